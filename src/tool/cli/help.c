@@ -1,0 +1,83 @@
+#include "tool/cli/help.h"
+
+#include <string.h>
+
+enum { LINE_WIDTH = 80, OPTION_WIDTH = 26 };
+
+static int compare_commands(const struct command *left, const struct command *right)
+{
+    return left->rank != right->rank ? COMPARE(left->rank, right->rank)
+                                     : strcmp(left->name, right->name);
+}
+
+const struct command *help_next_command(const struct command *previous)
+{
+    const struct command *next = NULL;
+    REGISTRY_EACH(chiri_commands, row) {
+        if ((*row)->summary && (!previous || compare_commands(*row, previous) > 0) &&
+            (!next || compare_commands(*row, next) < 0))
+            next = *row;
+    }
+    return next;
+}
+
+void help_print_overview(FILE *stream)
+{
+    fputs("chiri profiles native code, Ruby and JIT-generated code.\n\n"
+          "Usage: chiri COMMAND [OPTIONS]\n\nCommands:\n",
+          stream);
+    for (const struct command *command = NULL; (command = help_next_command(command));)
+        fprintf(stream, "  %-10s %s\n", command->name, command->summary);
+    fputs("\nExamples:\n  chiri record -- ./server --port 8080\n  chiri record -- ruby app.rb\n"
+          "  chiri report --tree\n\n"
+          "chiri COMMAND --help describes a command; chiri --version gives the version.\n",
+          stream);
+}
+
+/* Fills lines from column `indent`, where the stream stands. A newline in `text` is kept. */
+static void print_wrapped(FILE *stream, const char *text, int indent)
+{
+    for (int column = indent; *text;) {
+        int length = (int)strcspn(text, " \n");
+        if (column > indent && column + 1 + length > LINE_WIDTH)
+            column = fprintf(stream, "\n%*s", indent, "") - 1;
+        column += fprintf(stream, "%s%.*s", column > indent ? " " : "", length, text);
+        text += length;
+        if (*text == '\n')
+            column = fprintf(stream, "\n%*s", indent, "") - 1;
+        text += *text != '\0';
+    }
+    fputc('\n', stream);
+}
+
+static void print_option(FILE *stream, const struct option_spec *spec)
+{
+    int width = spec->letter ? fprintf(stream, "  -%c, ", spec->letter) : fprintf(stream, "      ");
+    width += fprintf(stream, "--%s %s", spec->name, spec->value_name ? spec->value_name : "");
+    if (width >= OPTION_WIDTH) {
+        fputc('\n', stream);
+        width = 0;
+    }
+    fprintf(stream, "%*s", OPTION_WIDTH - width, "");
+    print_wrapped(stream, spec->help, OPTION_WIDTH);
+}
+
+void help_print_command(FILE *stream, const struct command *command)
+{
+    print_wrapped(stream, command->usage, fprintf(stream, "Usage: chiri %s ", command->name));
+    fputc('\n', stream);
+    print_wrapped(stream, command->description, 0);
+    if (command->options[0])
+        fputs("\nOptions:\n", stream);
+    for (size_t list = 0; list < COUNT_OF(command->options); list++) {
+        for (const struct option_spec *spec = command->options[list]; spec && spec->name; spec++)
+            print_option(stream, spec);
+    }
+    if (command->examples)
+        fputs("\nExamples:\n", stream);
+    for (const char *line = command->examples; line && *line;) {
+        int length = (int)strcspn(line, "\n");
+        fprintf(stream, "  %.*s\n", length, line);
+        line += length + (line[length] != '\0');
+    }
+}

@@ -1,0 +1,16 @@
+/* The text of --help. */
+#ifndef TOOL_CLI_HELP_H
+#define TOOL_CLI_HELP_H
+
+#include <stdio.h>
+
+#include "tool/cli/command.h"
+
+/* The command that is listed after `previous` (NULL: the first), or NULL. Commands without a
+ * summary are for chiri's own use and are not listed. */
+const struct command *help_next_command(const struct command *previous);
+
+void help_print_overview(FILE *stream);
+void help_print_command(FILE *stream, const struct command *command);
+
+#endif

@@ -1,0 +1,79 @@
+/* Finds the command, runs it, and turns its error into a message and an exit status. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tool/cli/arguments.h"
+#include "tool/cli/help.h"
+
+static void out_of_memory(void)
+{
+    fputs("chiri: out of memory; close other programs, or raise ulimit -v\n", stderr);
+    _exit(EXIT_FAILED);
+}
+
+static const struct command *find_command(const char *name, struct error *error)
+{
+    REGISTRY_EACH(chiri_commands, row) {
+        if (strcmp((*row)->name, name) == 0)
+            return *row;
+    }
+    error_set_usage(
+        error,
+        "there is no command \"%s\"; chiri --help lists them, and chiri record -- PROGRAM "
+        "profiles a program",
+        name);
+    return NULL;
+}
+
+static int show_help(const char *name, struct error *error)
+{
+    const struct command *command = name ? find_command(name, error) : NULL;
+    if (command)
+        help_print_command(stdout, command);
+    else if (!name)
+        help_print_overview(stdout);
+    return command || !name ? EXIT_OK : EXIT_USAGE;
+}
+
+static int run_command(char **words, struct error *error)
+{
+    const struct command *command = find_command(words[0], error);
+    struct arguments arguments = { 0 };
+    int status = EXIT_USAGE;
+    if (command && arguments_parse(command, words + 1, &arguments, error))
+        status = arguments_has(&arguments, "help") ? show_help(command->name, error)
+                                                   : command->run(&arguments, error);
+    arguments_free(&arguments);
+    return status;
+}
+
+static int dispatch(char **words, struct error *error)
+{
+    if (!words[0]) {
+        help_print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
+        strcmp(words[0], "help") == 0)
+        return show_help(words[1], error);
+    if (strcmp(words[0], "--version") == 0) {
+        puts("chiri " CHIRI_VERSION);
+        return EXIT_OK;
+    }
+    return run_command(words, error);
+}
+
+int main(int argc, char **argv)
+{
+    memory_on_exhaustion(out_of_memory);
+    struct error error = { 0 };
+    int status = dispatch(argv + (argc > 0), &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_OK) {
+        error_set(&error, "cannot write to standard output: %s", strerror(errno));
+        status = EXIT_FAILED;
+    }
+    if (status != EXIT_OK && error.message[0])
+        command_say("%s", error.message);
+    return status;
+}

@@ -1,0 +1,98 @@
+#include "tool/util/escape.h"
+
+size_t utf8_decode(const char *text, uint32_t *character)
+{
+    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const uint8_t *bytes = (const uint8_t *)text;
+    *character = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    uint32_t value = bytes[0] & (0x7f >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        value = value << 6 | (bytes[i] & 0x3f);
+    }
+    *character = value;
+    bool is_surrogate = value >= 0xd800 && value < 0xe000;
+    return value < smallest[length] || value > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+static bool is_control(uint32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069) || character == 0xfffe ||
+           character == 0xffff;
+}
+
+static const char *entity_for(uint32_t character)
+{
+    switch (character) {
+    case '<':
+        return "&lt;";
+    case '>':
+        return "&gt;";
+    case '&':
+        return "&amp;";
+    case '"':
+        return "&quot;";
+    case '\'':
+        return "&#39;";
+    default:
+        return NULL;
+    }
+}
+
+static void escape_text(struct buffer *output, const char *text, bool is_markup)
+{
+    const char *clean = text;
+    while (*text) {
+        uint32_t character;
+        size_t length = utf8_decode(text, &character);
+        const char *entity = is_markup && length ? entity_for(character) : NULL;
+        if (length && !entity && !is_control(character)) {
+            text += length;
+            continue;
+        }
+        buffer_add(output, clean, text - clean);
+        if (entity)
+            buffer_add_string(output, entity);
+        else
+            buffer_format(output, "\\x%02x", (uint8_t)*text);
+        clean = ++text;
+    }
+    buffer_add(output, clean, text - clean);
+}
+
+void escape_plain(struct buffer *output, const char *text)
+{
+    escape_text(output, text, false);
+}
+
+void escape_markup(struct buffer *output, const char *text)
+{
+    escape_text(output, text, true);
+}
+
+void escape_json(struct buffer *output, const char *text)
+{
+    buffer_add_byte(output, '"');
+    while (*text) {
+        uint32_t character;
+        size_t length = utf8_decode(text, &character);
+        if (length == 0)
+            buffer_format(output, "\\\\x%02x", (uint8_t)*text);
+        else if (character == '"' || character == '\\')
+            buffer_format(output, "\\%c", *text);
+        else if (is_control(character) || (character == '<' && (text[1] == '/' || text[1] == '!')))
+            buffer_format(output, "\\u%04x", character);
+        else
+            buffer_add(output, text, length);
+        text += GREATER(length, 1);
+    }
+    buffer_add_byte(output, '"');
+}

@@ -1,0 +1,41 @@
+#include "tool/util/hash_index.h"
+
+#include "tool/util/memory.h"
+
+enum { FIRST_SLOTS = 16 };
+
+static void place(struct hash_index *index, struct hash_slot slot)
+{
+    size_t position = slot.hash & index->mask;
+    while (index->slots[position].id_plus_one)
+        position = (position + 1) & index->mask;
+    index->slots[position] = slot;
+}
+
+static void grow(struct hash_index *index)
+{
+    struct hash_slot *old_slots = index->slots;
+    size_t old_size = old_slots ? index->mask + 1 : 0;
+    size_t size = old_slots ? old_size * 2 : FIRST_SLOTS;
+    index->slots = memory_allocate(size, sizeof *index->slots);
+    index->mask = size - 1;
+    for (size_t i = 0; i < old_size; i++) {
+        if (old_slots[i].id_plus_one)
+            place(index, old_slots[i]);
+    }
+    free(old_slots);
+}
+
+void hash_index_add(struct hash_index *index, uint64_t hash, uint32_t id)
+{
+    if (!index->slots || index->count * 3 >= index->mask * 2)
+        grow(index);
+    place(index, (struct hash_slot){ .hash = (uint32_t)hash, .id_plus_one = id + 1 });
+    index->count++;
+}
+
+void hash_index_free(struct hash_index *index)
+{
+    free(index->slots);
+    *index = (struct hash_index){ 0 };
+}
