@@ -13,4 +13,8 @@ struct load_options {
 struct profile *load_file(const char *path, const struct load_options *options,
                           struct error *error);
 
+/* The same for a file's contents. The error does not name the file. */
+struct profile *load_bytes(const void *bytes, size_t size, const struct load_options *options,
+                           struct error *error);
+
 #endif

@@ -1,0 +1,37 @@
+#include "tool/formats/format.h"
+
+#include <string.h>
+
+/* In the order of detection: those with a signature first, and the most lenient last. */
+static const struct format formats[] = {
+    { "folded", folded_detect, folded_read, folded_write },
+};
+
+const struct format *format_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcmp(formats[i].name, name) == 0)
+            return &formats[i];
+    }
+    return NULL;
+}
+
+const struct format *format_detect(const struct format_input *input)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (formats[i].detect && formats[i].detect(input))
+            return &formats[i];
+    }
+    return NULL;
+}
+
+void format_list(bool written, struct buffer *output)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (written ? !formats[i].write : !formats[i].read)
+            continue;
+        buffer_format(output, "%s%s", separator, formats[i].name);
+        separator = ", ";
+    }
+}

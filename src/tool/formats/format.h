@@ -1,0 +1,49 @@
+/* The table of profile formats. A format is a row, with its reader and writer in files of their
+ * own; docs/formats.md says what each keeps. */
+#ifndef TOOL_FORMATS_FORMAT_H
+#define TOOL_FORMATS_FORMAT_H
+
+#include "tool/formats/load.h"
+#include "tool/util/buffer.h"
+
+/* A file's contents, decompressed. Text has lost its byte-order mark. */
+struct format_input {
+    const char *bytes;
+    size_t size;
+    const struct load_options *options;
+};
+
+struct export_options {
+    uint32_t metric; /* the one to write, or the default in a format that holds several */
+    bool with_lines; /* where frames are only names, append :LINE */
+};
+
+/* May be given only the first part of a file. */
+typedef bool format_detector(const struct format_input *input);
+/* Fills a profile from builder_create(). The error names the place, but not the file. */
+typedef bool format_reader(const struct format_input *input, struct profile *profile,
+                           struct error *error);
+typedef void format_writer(const struct profile *profile, const struct export_options *options,
+                           struct buffer *output);
+
+struct format {
+    const char *name;
+    format_detector *detect; /* NULL, as is `read`, for a format that is only written */
+    format_reader *read;
+    format_writer *write; /* NULL for a format that is only read */
+    bool is_binary;       /* what is written would garble a terminal */
+    bool has_edges;       /* it can hold the calls of a profile that has no stacks */
+};
+
+/* NULL when there is none. */
+const struct format *format_named(const char *name);
+const struct format *format_detect(const struct format_input *input);
+
+/* Appends the names of the formats that are written, or of those that are read, with commas. */
+void format_list(bool written, struct buffer *output);
+
+format_detector folded_detect;
+format_reader folded_read;
+format_writer folded_write;
+
+#endif

@@ -1,0 +1,22 @@
+/* What the readers refuse. docs/formats.md states these. */
+#ifndef TOOL_FORMATS_LIMITS_H
+#define TOOL_FORMATS_LIMITS_H
+
+#include <stddef.h>
+
+#define LIMIT_FILE_BYTES ((size_t)4 << 30)
+/* Of what comes out of a pipe or a decompressor, whose size cannot be known beforehand. */
+#define LIMIT_STREAM_BYTES ((size_t)1 << 30)
+
+enum {
+    LIMIT_LINE_BYTES = 16 << 20,
+    LIMIT_STACK_DEPTH = 100000,
+    /* Distinct stacks and their prefixes: a few bytes of input can ask for many. */
+    LIMIT_STACK_NODES = 50000000,
+    /* Of arrays and objects, in JSON and Marshal. */
+    LIMIT_NESTING = 4096,
+    /* How much of a file decides its format. */
+    LIMIT_DETECTION_BYTES = 1 << 20,
+};
+
+#endif
