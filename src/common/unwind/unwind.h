@@ -8,9 +8,15 @@
 #include "common/spool/frame_word.h"
 #include "common/unwind/memory.h"
 
+/* DWARF's numbers. On x86-64, UNWIND_RETURN is a column of the tables and not a register. */
+#if defined(__x86_64__)
+enum { UNWIND_FP = 6, UNWIND_SP = 7, UNWIND_RETURN = 16 };
+#else
+enum { UNWIND_FP = 29, UNWIND_SP = 31, UNWIND_RETURN = 30 };
+#endif
 enum { UNWIND_REGISTER_COUNT = 32 };
 
-/* The state of one frame. */
+/* The state of one frame. pc and sp alone are enough to start from. */
 struct unwind_frame {
     uintptr_t pc;
     uintptr_t sp;
@@ -19,6 +25,12 @@ struct unwind_frame {
     uint32_t known;
     /* pc is the next instruction to run, not a return address. */
     bool is_interrupted;
+};
+
+/* A row of .eh_frame_hdr's search table: two addresses, each less `header_address`. */
+struct unwind_index_row {
+    int32_t function;
+    int32_t entry;
 };
 
 /* An executable or library as it is loaded. */
@@ -35,6 +47,9 @@ struct unwind_module {
     size_t tables_size;
     uintptr_t tables_address;
     uintptr_t header_address; /* of .eh_frame_hdr in the same terms, or 0 */
+    /* For a file without that section: sorted rows to search in its place. Otherwise NULL. */
+    const struct unwind_index_row *index;
+    size_t index_count;
 };
 
 /* Rules already worked out. Threads may share one. UNWIND_CACHE_BYTES of zeroed, page-aligned
@@ -57,6 +72,9 @@ struct unwinder {
     enum unwind_result (*step_generated)(const struct unwinder *unwinder,
                                          struct stack_window *stack, struct unwind_frame *frame);
     void *context;
+    /* Whether `address` is in executable memory; may be NULL. Asked only about a return address
+     * whose code cannot be read, which is otherwise not believed. */
+    bool (*is_code)(void *context, uintptr_t address);
 };
 
 struct walked_frame {
@@ -75,6 +93,17 @@ struct walk {
     size_t steps;
     bool has_generated; /* some frame is FRAME_GENERATED */
 };
+
+static inline bool unwind_frame_has(const struct unwind_frame *frame, unsigned number)
+{
+    return number < UNWIND_REGISTER_COUNT && (frame->known >> number & 1);
+}
+
+static inline void unwind_frame_set(struct unwind_frame *frame, unsigned number, uintptr_t value)
+{
+    frame->registers[number] = value;
+    frame->known |= UINT32_C(1) << number;
+}
 
 void unwind_frame_from_context(struct unwind_frame *frame, const ucontext_t *context);
 

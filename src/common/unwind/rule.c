@@ -1,0 +1,132 @@
+#include "common/unwind/rule.h"
+
+_Static_assert(sizeof(struct unwind_cache) == UNWIND_CACHE_BYTES, "the cache fills its memory");
+
+void cache_put(struct unwind_cache *cache, uintptr_t pc, uint64_t key, uint64_t value)
+{
+    struct cache_slot *set = cache_set(cache, pc);
+    /* The victim depends on what the set holds, so that two keys cannot evict each other for ever.
+     */
+    uint64_t mixture = key;
+    size_t way = 0;
+    for (; way < CACHE_WAYS; way++) {
+        uint64_t check = atomic_load_explicit(&set[way].check, memory_order_relaxed);
+        if (check == 0)
+            break;
+        mixture += check;
+    }
+    if (way == CACHE_WAYS)
+        way = hash_word(mixture) % CACHE_WAYS;
+    atomic_store_explicit(&set[way].value, value, memory_order_relaxed);
+    atomic_store_explicit(&set[way].check, key ^ value * HASH_GOLDEN_RATIO, memory_order_relaxed);
+}
+
+/* A register's distance in words from `origin`, an offset from the CFA, if it is below `limit`. */
+static bool distance_of(const struct cfi_row *row, unsigned column, int64_t origin, int64_t limit,
+                        int64_t *words)
+{
+    *words = 0;
+    if (row->places[column] != CFI_AT_OFFSET)
+        return row->places[column] == CFI_UNCHANGED;
+    int64_t bytes = row->values[column] - origin;
+    *words = bytes / WORD_BYTES;
+    return bytes != 0 && bytes % WORD_BYTES == 0 && *words > -limit && *words < limit;
+}
+
+static bool pack_saves(const struct cfi_row *row, int64_t origin, unwind_saves *saves)
+{
+    *saves = 0;
+    unsigned shift = 0;
+    for (uint32_t left = MACHINE_SAVED_MASK; left; left &= left - 1, shift += SAVE_BITS) {
+        unsigned column = (unsigned)__builtin_ctz(left);
+        int64_t words = SAVE_LOST;
+        if (row->places[column] != CFI_UNDEFINED &&
+            !distance_of(row, column, origin, -SAVE_LOST, &words))
+            return false;
+        *saves |= ((uint64_t)words & ((1 << SAVE_BITS) - 1)) << shift;
+    }
+    return true;
+}
+
+static bool fits(int64_t offset)
+{
+    return offset >= -RULE_OFFSET_LIMIT && offset < RULE_OFFSET_LIMIT;
+}
+
+unwind_rule rule_from_row(const struct cfi_row *row, unsigned return_column, unwind_saves *saves)
+{
+    enum cfi_place place = row->places[return_column];
+    if (place == CFI_UNDEFINED)
+        return RULE_ROOT;
+    bool is_in_link =
+        MACHINE_HAS_LINK_REGISTER && place == CFI_UNCHANGED && return_column == UNWIND_RETURN;
+    int64_t origin = is_in_link ? 0 : row->values[return_column];
+    int64_t return_offset = row->cfa_offset + origin;
+    int64_t fp_words;
+    if ((place != CFI_AT_OFFSET && !is_in_link) || row->cfa_is_expression ||
+        (row->cfa_register != UNWIND_SP && row->cfa_register != UNWIND_FP) ||
+        row->places[UNWIND_SP] != CFI_UNCHANGED || !fits(row->cfa_offset) || !fits(return_offset) ||
+        !distance_of(row, UNWIND_FP, origin, INT8_MAX, &fp_words) ||
+        !pack_saves(row, origin, saves))
+        return RULE_COMPLEX;
+    return (uint64_t)return_offset << 40 | (uint64_t)row->cfa_offset << 40 >> 24 |
+           (uint64_t)(uint8_t)fp_words << 8 | (*saves ? RULE_HAS_SAVES : 0) |
+           (row->cfa_register == UNWIND_FP ? RULE_FROM_FP : 0) |
+           (is_in_link ? RULE_IN_LINK : RULE_PLAIN);
+}
+
+/* makecontext and its like start a coroutine as if it had been called from just before some
+ * function. `is_covered` says whether the tables describe the byte before the return address. */
+static bool is_planted(const struct unwind_module *module, struct stack_window *memory,
+                       uintptr_t pc, bool is_covered)
+{
+    struct cfi_entry next;
+    if (!cfi_find_entry(module, pc - module->bias, &next) || next.start != pc - module->bias)
+        return false;
+    uintptr_t target;
+    enum call_site site = machine_call_before(memory, pc, &target);
+    return site == CALL_SITE_NONE || (site == CALL_SITE_UNREADABLE && !is_covered);
+}
+
+static unwind_rule work_out(const struct unwind_module *module, struct stack_window *memory,
+                            const struct unwind_frame *frame, unwind_saves *saves)
+{
+    uintptr_t address = frame->pc - !frame->is_interrupted - module->bias;
+    unwind_rule not_called = frame->is_interrupted ? 0 : RULE_NOT_CALLED;
+    struct cfi_entry entry;
+    bool is_covered = cfi_find_entry(module, address, &entry);
+    bool is_at_edge = !is_covered || address + 1 == entry.end;
+    if ((is_at_edge || entry.is_signal_frame) &&
+        machine_is_signal_return(memory, frame->pc, frame->is_interrupted))
+        return RULE_SIGNAL | not_called;
+    if (is_at_edge && !frame->is_interrupted && is_planted(module, memory, frame->pc, is_covered))
+        return RULE_ROOT | RULE_NOT_CALLED;
+    struct cfi_row row;
+    if (!is_covered || !cfi_find_row(module, &entry, address, &row))
+        return RULE_UNKNOWN;
+    if (entry.is_signal_frame)
+        return RULE_COMPLEX | not_called;
+    return rule_from_row(&row, entry.return_column, saves);
+}
+
+unwind_rule rule_find(struct unwind_cache *cache, const struct unwind_module *module,
+                      struct stack_window *memory, const struct unwind_frame *frame,
+                      unwind_saves *saves)
+{
+    uint64_t key = word_of_frame(module, frame->pc, frame->is_interrupted) |
+                   (frame->is_interrupted ? KEY_INTERRUPTED : 0);
+    unwind_rule rule;
+    bool has_rule = cache_get(cache, frame->pc, key, &rule);
+    if (has_rule &&
+        (!saves || !(rule & RULE_HAS_SAVES) || cache_get(cache, frame->pc, key | KEY_SAVES, saves)))
+        return rule;
+    unwind_saves found = 0;
+    rule = work_out(module, memory, frame, &found);
+    if (!has_rule)
+        cache_put(cache, frame->pc, key, rule);
+    if (saves && (rule & RULE_HAS_SAVES)) {
+        cache_put(cache, frame->pc, key | KEY_SAVES, found);
+        *saves = found;
+    }
+    return rule;
+}
