@@ -2,6 +2,7 @@
 #ifndef TOOL_CLI_INPUT_H
 #define TOOL_CLI_INPUT_H
 
+#include "tool/analysis/selection.h"
 #include "tool/cli/arguments.h"
 #include "tool/model/profile.h"
 
@@ -12,5 +13,16 @@ extern const struct option_spec input_options[];
  * warnings on standard error. */
 struct profile *input_open(const struct arguments *arguments, const char *path,
                            struct error *error);
+
+/* --metric, the filters, --frames and --allocators, for a command's row beside input_options. */
+extern const struct option_spec selection_options[];
+
+/* `frames` applies without --frames. The caller frees selection->filters, whatever the result. */
+bool input_selection(const struct arguments *arguments, enum frame_choice frames,
+                     struct selection *selection, struct error *error);
+
+/* input_open(), and then the selection: the profile's default_metric is the one to show. */
+struct profile *input_open_selected(const struct arguments *arguments, const char *path,
+                                    enum frame_choice frames, struct error *error);
 
 #endif

@@ -2,8 +2,22 @@
 
 #include <string.h>
 
+#include "tool/store/store.h"
+
+static bool chiri_detect(const struct format_input *input)
+{
+    return store_detect(input->bytes, input->size);
+}
+
+static bool chiri_read(const struct format_input *input, struct profile *profile,
+                       struct error *error)
+{
+    return store_read(input->bytes, input->size, profile, error);
+}
+
 /* In the order of detection: those with a signature first, and the most lenient last. */
 static const struct format formats[] = {
+    { "chiri", chiri_detect, chiri_read },
     { "folded", folded_detect, folded_read, folded_write },
 };
 

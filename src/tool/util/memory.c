@@ -11,13 +11,18 @@ void memory_on_exhaustion(void (*handler)(void))
     on_exhaustion = handler;
 }
 
-static void *required(void *block)
+void memory_exhausted(void)
 {
-    if (block)
-        return block;
     if (on_exhaustion)
         on_exhaustion();
     abort();
+}
+
+static void *required(void *block)
+{
+    if (!block)
+        memory_exhausted();
+    return block;
 }
 
 void *memory_allocate(size_t count, size_t item_size)

@@ -11,6 +11,8 @@
 
 /* `handler` must not return. Without one, exhaustion aborts. */
 void memory_on_exhaustion(void (*handler)(void));
+/* For when a library has run out of memory. */
+_Noreturn void memory_exhausted(void);
 
 /* Zeroed. */
 void *memory_allocate(size_t count, size_t item_size) NEVER_NULL;

@@ -43,8 +43,8 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
     })
 
 /* Loops with `item` pointing at each in turn. */
-#define VECTOR_EACH(vector, item)                                  \
-    for (__typeof__ (&(vector)->items[0])(item) = (vector)->items; \
+#define VECTOR_EACH(vector, item)                                \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items; \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define VECTOR_SORT(vector, compare)                                                 \

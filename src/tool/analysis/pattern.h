@@ -1,0 +1,20 @@
+/* The REGEX of the command line: a POSIX extended expression, found anywhere in a name. It may use
+ * \d, and begin with (?i) to ignore case. A pattern that is exactly the name of one of the
+ * profile's functions, such as [kernel] or Array#[], stands for that text. */
+#ifndef TOOL_ANALYSIS_PATTERN_H
+#define TOOL_ANALYSIS_PATTERN_H
+
+#include <regex.h>
+
+#include "tool/model/profile.h"
+
+/* `option` is for the message, as in "--focus". Release `regex` with regfree(). */
+bool pattern_compile(regex_t *regex, const char *pattern, const char *option, struct error *error);
+bool pattern_matches(const regex_t *regex, const char *text);
+bool pattern_matches_whole(const regex_t *regex, const char *text);
+
+/* For each function, whether its name matches. The caller frees the array. NULL on an error. */
+bool *pattern_match_functions(const struct profile *profile, const char *pattern,
+                              const char *option, struct error *error);
+
+#endif

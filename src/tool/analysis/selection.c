@@ -1,0 +1,251 @@
+#include "tool/analysis/selection.h"
+
+#include "tool/analysis/filters.h"
+#include "tool/analysis/metrics.h"
+#include "tool/model/builder.h"
+#include "tool/model/schema.h"
+
+/* Whether plumbing is shown depends on what lies beneath it, so a source stack has two
+ * translations: as the end of a stack, and as the way to a Ruby frame. */
+enum role { AS_END, AS_WAY_TO_RUBY, ROLE_COUNT };
+
+#define UNTRANSLATED UINT32_MAX
+
+struct step {
+    stack_id stack;
+    enum role role;
+};
+
+struct derivation {
+    const struct profile *source;
+    const struct selection *selection;
+    struct profile *result;
+    struct verdicts verdicts;
+    stack_id (*translations)[ROLE_COUNT];
+    VECTOR(struct step) pending;
+    bool is_memory[PROFILE_MAX_METRICS];
+};
+
+bool selection_parse_frames(const char *word, enum frame_choice *frames, struct error *error)
+{
+    static const char *const words[] = { [FRAMES_MIXED] = "mixed",
+                                         [FRAMES_RUBY] = "ruby",
+                                         [FRAMES_NATIVE] = "native",
+                                         [FRAMES_ALL] = "all" };
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcmp(word, words[i]) == 0) {
+            *frames = i;
+            return true;
+        }
+    }
+    return error_set_usage(error, "--frames takes mixed, ruby, native or all, not \"%s\"", word);
+}
+
+/* A frame whose host is hidden must not seem inlined into the host's caller. */
+static stack_id push_frame(struct profile *result, stack_id parent, frame_id id, bool lost_caller)
+{
+    struct frame frame = result->frames.items[id];
+    if (lost_caller && frame.is_inlined &&
+        (!parent || profile_leaf(result, parent)->address != frame.address)) {
+        frame.is_inlined = false;
+        id = builder_frame(result, frame);
+    }
+    return builder_stack(result, parent, id);
+}
+
+static bool is_hidden(const struct derivation *derivation, struct step step)
+{
+    function_id function = profile_leaf(derivation->source, step.stack)->function;
+    return derivation->verdicts.hides_function[function] ||
+           (step.role == AS_WAY_TO_RUBY &&
+            (derivation->source->functions.items[function].flags & FUNCTION_PLUMBING));
+}
+
+static struct step caller_of(const struct derivation *derivation, struct step step)
+{
+    bool hides_plumbing =
+        derivation->selection->frames == FRAMES_MIXED &&
+        profile_leaf_function(derivation->source, step.stack)->kind == FUNCTION_RUBY;
+    return (struct step){ derivation->source->stacks.items[step.stack].parent,
+                          hides_plumbing ? AS_WAY_TO_RUBY : step.role };
+}
+
+static stack_id translate(struct derivation *derivation, struct step step)
+{
+    for (; derivation->translations[step.stack][step.role] == UNTRANSLATED;
+         step = caller_of(derivation, step))
+        VECTOR_PUSH(&derivation->pending, step);
+    stack_id stack = derivation->translations[step.stack][step.role];
+    while (derivation->pending.count > 0) {
+        bool lost_caller = is_hidden(derivation, step);
+        step = derivation->pending.items[--derivation->pending.count];
+        if (!is_hidden(derivation, step))
+            stack = push_frame(derivation->result, stack,
+                               derivation->source->stacks.items[step.stack].frame, lost_caller);
+        derivation->translations[step.stack][step.role] = stack;
+    }
+    return stack;
+}
+
+static uint32_t sample_for(struct derivation *derivation, struct sample sample)
+{
+    stack_id stack = translate(derivation, (struct step){ sample.stack, AS_END });
+    if (sample.stack && !stack) {
+        bool is_not_ruby =
+            derivation->selection->frames == FRAMES_RUBY && !derivation->verdicts.hides_by_pattern;
+        frame_id frame = builder_pseudo_frame(
+            derivation->result, is_not_ruby ? FRAME_NAME_NOT_RUBY : FRAME_NAME_HIDDEN,
+            derivation->source->stacks.items[sample.stack].category);
+        stack = builder_stack(derivation->result, 0, frame);
+    }
+    sample.stack = stack;
+    return builder_sample(derivation->result, sample);
+}
+
+static stack_id without_allocators(const struct profile *profile, stack_id stack)
+{
+    /* The bound keeps a hostile profile from costing quadratic time. */
+    enum { MOST_WRAPPERS = 256 };
+    for (int i = 0; i < MOST_WRAPPERS && profile->stacks.items[stack].parent &&
+                    (profile_leaf_function(profile, stack)->flags & FUNCTION_ALLOCATOR);
+         i++)
+        stack = profile->stacks.items[stack].parent;
+    return stack;
+}
+
+/* Returns the sample that took the value of the timeline's metric. Time spent in an allocator
+ * stays with it: only memory moves to the caller. */
+static uint32_t derive_sample(struct derivation *derivation, size_t index)
+{
+    const struct profile *source = derivation->source;
+    const int64_t *values = profile_sample_values(source, index);
+    struct sample samples[2] = { source->samples.items[index], source->samples.items[index] };
+    if (!derivation->selection->keeps_allocators)
+        samples[1].stack = without_allocators(source, samples[1].stack);
+    bool lost_leaf = is_hidden(derivation, (struct step){ samples[0].stack, AS_END });
+    uint32_t derived[2] = { UNTRANSLATED, UNTRANSLATED };
+    for (size_t metric = 0; metric < source->metrics.count; metric++) {
+        if (!values[metric] || (lost_leaf && metrics_have(source, metric, METRIC_COUNTS_CALLS)))
+            continue;
+        bool which = derivation->is_memory[metric];
+        if (derived[which] == UNTRANSLATED)
+            derived[which] = sample_for(derivation, samples[which]);
+        builder_add_to_sample(derivation->result, derived[which], metric, values[metric]);
+    }
+    return derived[derivation->is_memory[source->timeline_metric]];
+}
+
+static void derive_samples(struct derivation *derivation)
+{
+    const struct profile *source = derivation->source;
+    uint32_t *samples = memory_allocate(source->samples.count, sizeof *samples);
+    for (size_t i = 0; i < source->samples.count; i++)
+        samples[i] =
+            derivation->verdicts.drops_sample[i] ? UNTRANSLATED : derive_sample(derivation, i);
+    VECTOR_EACH(&source->events, event) {
+        if (samples[event->sample] != UNTRANSLATED)
+            VECTOR_PUSH(&derivation->result->events,
+                        (struct event){ event->time_ns, event->value, samples[event->sample] });
+    }
+    free(samples);
+}
+
+/* The lines of machine code are stacks too, but no filter applies to them. */
+static void derive_code(struct derivation *derivation)
+{
+    const struct profile *source = derivation->source;
+    struct profile *result = derivation->result;
+    stack_id *copies = memory_allocate(source->stacks.count, sizeof *copies);
+    VECTOR_EACH(&source->code, original) {
+        struct code code = *original;
+        struct code_line *lines = arena_allocate(&result->arena, code.line_count * sizeof *lines);
+        for (uint32_t i = 0; i < code.line_count; i++) {
+            stack_id stack = code.lines[i].stack;
+            for (; stack && !copies[stack]; stack = source->stacks.items[stack].parent)
+                VECTOR_PUSH(&derivation->pending, (struct step){ .stack = stack });
+            while (derivation->pending.count > 0) {
+                stack_id next = derivation->pending.items[--derivation->pending.count].stack;
+                copies[next] =
+                    builder_stack(result, copies[stack], source->stacks.items[next].frame);
+                stack = next;
+            }
+            lines[i] = (struct code_line){ code.lines[i].address, copies[stack] };
+        }
+        code.lines = lines;
+        VECTOR_PUSH(&result->code, code);
+    }
+    free(copies);
+}
+
+/* Everything but the stacks and what refers to them. The bytes of strings stay the source's. */
+static struct profile *copy_tables(const struct profile *source)
+{
+    struct profile *result = builder_create();
+    for (enum schema_table table = SCHEMA_STRINGS; table < SCHEMA_TABLE_COUNT; table++) {
+        size_t count = schema_count(source, table);
+        if (count && table != SCHEMA_STACKS && table != SCHEMA_SAMPLES && table != SCHEMA_EVENTS)
+            memcpy(schema_resize(result, table, count), schema_rows(source, table),
+                   count * schemas[table].row_size);
+    }
+    VECTOR_EACH(&source->edge_values, value)
+        VECTOR_PUSH(&result->edge_values, *value);
+    VECTOR_EACH(&source->sources, file)
+        VECTOR_PUSH(&result->sources, *file);
+    result->architecture = source->architecture;
+    result->timeline_metric = source->timeline_metric;
+    result->has_edges_only = source->has_edges_only;
+    return result;
+}
+
+struct profile *selection_derive(const struct profile *source, const struct selection *selection,
+                                 struct error *error)
+{
+    struct derivation derivation = { .source = source, .selection = selection };
+    uint32_t metric;
+    if (metrics_choose(source, selection->metric, &metric, error) &&
+        filters_judge(source, selection, &derivation.verdicts, error)) {
+        derivation.result = copy_tables(source);
+        derivation.result->default_metric = metric;
+        for (size_t i = 0; i < source->metrics.count; i++)
+            derivation.is_memory[i] = metrics_is_memory(source, i);
+        size_t row_size = sizeof *derivation.translations;
+        derivation.translations = memory_allocate(source->stacks.count, row_size);
+        memset(derivation.translations + 1, 0xff, (source->stacks.count - 1) * row_size);
+        derive_samples(&derivation);
+        derive_code(&derivation);
+        builder_drop_indexes(derivation.result);
+    }
+    free(derivation.translations);
+    VECTOR_FREE(&derivation.pending);
+    verdicts_free(&derivation.verdicts);
+    return derivation.result;
+}
+
+static bool changes_nothing(const struct profile *source, const struct selection *selection)
+{
+    unsigned moving_flags = selection->frames == FRAMES_MIXED ? FUNCTION_PLUMBING : 0;
+    for (size_t i = 0; i < source->metrics.count && !selection->keeps_allocators; i++)
+        moving_flags |= metrics_is_memory(source, i) ? FUNCTION_ALLOCATOR : 0;
+    VECTOR_EACH(&source->functions, function) {
+        if (function->flags & moving_flags)
+            return false;
+    }
+    return selection->filters.count == 0 &&
+           (selection->frames == FRAMES_MIXED || selection->frames == FRAMES_ALL);
+}
+
+struct profile *selection_consume(struct profile *source, const struct selection *selection,
+                                  struct error *error)
+{
+    bool is_unchanged = changes_nothing(source, selection);
+    if (is_unchanged && metrics_choose(source, selection->metric, &source->default_metric, error))
+        return source;
+    struct profile *result = is_unchanged ? NULL : selection_derive(source, selection, error);
+    if (result) {
+        VECTOR_EACH(&source->arena.blocks, block)
+            VECTOR_PUSH(&result->arena.blocks, *block);
+        source->arena.blocks.count = 0;
+    }
+    profile_free(source);
+    return result;
+}
