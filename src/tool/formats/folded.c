@@ -141,7 +141,6 @@ static bool add_line(struct folded_reader *reader, const char *frames, struct co
     return true;
 }
 
-/* Values are integers. What rounding takes from one stack goes to the next, to keep the total. */
 static void add_fractions(struct folded_reader *reader)
 {
     struct profile *profile = reader->profile;
@@ -159,9 +158,7 @@ static void add_fractions(struct folded_reader *reader)
             builder_add_to_sample(profile, i, fine,
                                   profile_sample_values(profile, i)[0] * MILLION +
                                       llround(fraction * MILLION));
-        int64_t rounded = fraction != 0 ? llround(carried + fraction) : 0;
-        carried += fraction - (double)rounded;
-        builder_add_to_sample(profile, i, 0, rounded);
+        builder_add_to_sample(profile, i, 0, import_round(fraction, &carried));
     }
     builder_note(profile, NOTE_WARNING, "counts with fractions were rounded%s",
                  fine ? "; --metric millionths keeps six decimal places" : "");

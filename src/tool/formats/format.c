@@ -18,6 +18,9 @@ static bool chiri_read(const struct format_input *input, struct profile *profile
 /* In the order of detection: those with a signature first, and the most lenient last. */
 static const struct format formats[] = {
     { "chiri", chiri_detect, chiri_read },
+    { "speedscope", speedscope_detect, speedscope_read },
+    { "cpuprofile", cpuprofile_detect, cpuprofile_read },
+    { "stackprof", stackprof_detect, stackprof_read },
     { "folded", folded_detect, folded_read, folded_write },
 };
 

@@ -42,8 +42,8 @@ const struct format *format_detect(const struct format_input *input);
 /* Appends the names of the formats that are written, or of those that are read, with commas. */
 void format_list(bool written, struct buffer *output);
 
-format_detector folded_detect;
-format_reader folded_read;
+format_detector cpuprofile_detect, folded_detect, speedscope_detect, stackprof_detect;
+format_reader cpuprofile_read, folded_read, speedscope_read, stackprof_read;
 format_writer folded_write;
 
 #endif

@@ -1,9 +1,12 @@
 #include "tool/formats/import.h"
 
+#include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "tool/formats/limits.h"
 #include "tool/formats/text.h"
+#include "tool/util/file.h"
 #include "tool/util/units.h"
 
 bool import_push(struct profile *profile, stack_id *stack, frame_id frame, struct error *error)
@@ -18,11 +21,16 @@ bool import_push(struct profile *profile, stack_id *stack, frame_id frame, struc
     return true;
 }
 
+stack_id import_no_stack(struct profile *profile)
+{
+    frame_id frame = builder_pseudo_frame(profile, FRAME_NAME_NO_STACK, CATEGORY_NATIVE);
+    return builder_stack(profile, 0, frame);
+}
+
 uint32_t import_sample(struct profile *profile, struct sample sample)
 {
     if (!sample.stack)
-        sample.stack = builder_stack(
-            profile, 0, builder_pseudo_frame(profile, FRAME_NAME_NO_STACK, CATEGORY_NATIVE));
+        sample.stack = import_no_stack(profile);
     return builder_sample(profile, sample);
 }
 
@@ -77,4 +85,60 @@ frame_id import_frame(struct profile *profile, struct function function, struct 
     }
     frame.function = builder_function(profile, function);
     return builder_frame(profile, frame);
+}
+
+module_id import_module(struct profile *profile, const char *path, const char *build_id)
+{
+    if (!*path)
+        return 0;
+    struct module module = { .name = builder_string(profile, file_base_name(path)) };
+    module.path = builder_string(profile, path);
+    module.build_id = builder_string(profile, build_id);
+    return builder_module(profile, module);
+}
+
+int64_t import_round(double value, double *carried)
+{
+    if (!(fabs(value) < 0x1p62))
+        return INT64_MAX;
+    double whole = trunc(value);
+    if (whole == value)
+        return (int64_t)whole;
+    *carried += value - whole;
+    double extra = floor(*carried + 0.5);
+    *carried -= extra;
+    return (int64_t)whole + (int64_t)extra;
+}
+
+const char *import_unit(const char *name, int64_t *factor)
+{
+    static const struct {
+        const char *names[3];
+        const char *unit;
+        int64_t factor;
+    } units[] = {
+        { { "nanoseconds", "nanosecond", "ns" }, UNIT_NANOSECONDS, 1 },
+        { { "microseconds", "microsecond", "us" }, UNIT_NANOSECONDS, NS_PER_US },
+        { { "milliseconds", "millisecond", "ms" }, UNIT_NANOSECONDS, NS_PER_MS },
+        { { "seconds", "second", "s" }, UNIT_NANOSECONDS, NS_PER_SECOND },
+        { { "bytes", "byte", "b" }, UNIT_BYTES, 1 },
+        { { "kilobytes", "kilobyte", "kb" }, UNIT_BYTES, 1 << 10 },
+        { { "megabytes", "megabyte", "mb" }, UNIT_BYTES, 1 << 20 },
+        { { "count", "none", "" }, UNIT_COUNT, 1 },
+    };
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        for (size_t j = 0; j < COUNT_OF(units[i].names); j++) {
+            *factor = units[i].factor;
+            if (strcasecmp(name, units[i].names[j]) == 0)
+                return units[i].unit;
+        }
+    }
+    *factor = 1;
+    return name;
+}
+
+struct function import_function_named(struct profile *profile, string_id name)
+{
+    (void)profile;
+    return (struct function){ .name = name };
 }

@@ -12,11 +12,25 @@
 /* Calls `frame` from `*stack`, unless that would pass a limit. */
 bool import_push(struct profile *profile, stack_id *stack, frame_id frame, struct error *error);
 
+stack_id import_no_stack(struct profile *profile);
 /* builder_sample(), with FRAME_NAME_NO_STACK for an empty stack. */
 uint32_t import_sample(struct profile *profile, struct sample sample);
 
 /* The frame for a function of which a file gives only names. The function's kind and the frame's
  * category, where they are left at 0, are told from the name, the file and the module. */
 frame_id import_frame(struct profile *profile, struct function function, struct frame frame);
+
+/* A function with only its name, demangled where that is mangled. */
+struct function import_function_named(struct profile *profile, string_id name);
+
+/* A module by its path; 0 for an empty one. */
+module_id import_module(struct profile *profile, const char *path, const char *build_id);
+
+/* Rounds, and keeps in `carried` what that took, for the next value: the total then holds. A value
+ * that is too large saturates, so that builder_finish() refuses it. */
+int64_t import_round(double value, double *carried);
+
+/* A unit's name in util/units.h, and how many of those make one. Others keep their name. */
+const char *import_unit(const char *name, int64_t *factor);
 
 #endif

@@ -13,8 +13,9 @@ enum {
     LIMIT_STACK_DEPTH = 100000,
     /* Distinct stacks and their prefixes: a few bytes of input can ask for many. */
     LIMIT_STACK_NODES = 50000000,
-    /* Of arrays and objects, in JSON and Marshal. */
-    LIMIT_NESTING = 4096,
+    /* For JSON and Marshal, which are parsed whole. */
+    LIMIT_NESTING = 2000,
+    LIMIT_VALUES = 50000000,
     /* How much of a file decides its format. */
     LIMIT_DETECTION_BYTES = 1 << 20,
 };

@@ -1,0 +1,90 @@
+/* chiri export: writes a profile for another tool. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tool/cli/input.h"
+#include "tool/formats/format.h"
+#include "tool/util/file.h"
+
+static const struct format *choose_format(const char *name, struct error *error)
+{
+    const struct format *format = name ? format_named(name) : NULL;
+    if (format && format->write)
+        return format;
+    struct buffer names = { 0 };
+    format_list(true, &names);
+    if (name)
+        error_set_usage(error, "cannot export to \"%s\"; choose one of: %s", name, names.bytes);
+    else
+        error_set_usage(error, "export needs -f FORMAT, one of: %s", names.bytes);
+    buffer_free(&names);
+    return NULL;
+}
+
+/* `path` is NULL for standard output. */
+static bool check_output(const struct format *format, const char *path, struct error *error)
+{
+    if (path)
+        return file_check_writable(path, error);
+    return !format->is_binary || !isatty(STDOUT_FILENO) ||
+           error_set_usage(error, "%s is binary and would garble the terminal; give -o OUT",
+                           format->name);
+}
+
+static bool export(const struct arguments *arguments, struct error *error)
+{
+    const struct format *format = choose_format(arguments_text(arguments, "format", NULL), error);
+    const char *input = arguments_operand(arguments, 0, DEFAULT_PROFILE_PATH);
+    const char *path = arguments_text(arguments, "output", "-");
+    path = strcmp(path, "-") == 0 ? NULL : path;
+    if (!format || !check_output(format, path, error))
+        return false;
+    struct profile *profile = input_open_selected(arguments, input, FRAMES_MIXED, error);
+    if (!profile)
+        return false;
+    if (profile->has_edges_only && !format->has_edges)
+        command_say("%s has callers but no stacks, so %s gets only each function's own cost; "
+                    "-f callgrind and -f dot keep the calls",
+                    input, format->name);
+    struct export_options options = { .metric = profile->default_metric,
+                                      .with_lines = arguments_has(arguments, "lines") };
+    struct buffer output = { 0 };
+    format->write(profile, &options, &output);
+    profile_free(profile);
+    bool is_written = !path || file_write(path, buffer_string(&output), output.size, 0, error);
+    if (!path)
+        fwrite(buffer_string(&output), 1, output.size, stdout);
+    buffer_free(&output);
+    return is_written;
+}
+
+static int run(const struct arguments *arguments, struct error *error)
+{
+    return export(arguments, error) ? EXIT_OK : command_failed(error);
+}
+
+static const struct option_spec export_options[] = {
+    { "format", 'f', "FORMAT",
+      "folded, pprof, callgrind, speedscope, firefox, svg, dot, csv or html",
+      "folded pprof callgrind speedscope firefox svg dot csv html" },
+    { "output", 'o', "OUT", "Write to this file, not to standard output" },
+    { "lines", 0, NULL, "Tell a function's lines apart, as NAME:LINE in folded stacks" },
+    { 0 },
+};
+
+static const struct command export_command = {
+    .name = "export",
+    .rank = 60,
+    .summary = "Write a profile in another tool's format",
+    .usage = "-f FORMAT [--metric NAME] [--lines] [-o OUT] [FILE]",
+    .description = "FILE is any profile that chiri reads, or - for standard input; it defaults "
+                   "to " DEFAULT_PROFILE_PATH ".\nThe filters are those of chiri report.",
+    .options = { export_options, selection_options, input_options },
+    .examples = "chiri export -f svg -o flames.svg\n"
+                "chiri export -f pprof -o profile.pb.gz\n"
+                "chiri export -f folded --metric samples perf.data",
+    .most_operands = 1,
+    .run = run,
+};
+REGISTRY_ADD(chiri_commands, export_command);
