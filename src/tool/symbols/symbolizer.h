@@ -46,4 +46,7 @@ struct frame_list symbolizer_resolve(struct binary *binary, uint64_t address);
 /* For formats that store mappings: the address, in the ELF file's terms, of a byte of the file. */
 bool symbolizer_address_of_offset(struct binary *binary, uint64_t file_offset, uint64_t *address);
 
+/* The address, in the same terms, of a function or variable, by its name in the symbol table. */
+bool symbolizer_address_of_symbol(struct binary *binary, const char *name, uint64_t *address);
+
 #endif

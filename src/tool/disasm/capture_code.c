@@ -1,0 +1,236 @@
+#include "tool/disasm/capture.h"
+
+#include "tool/disasm/disassembler.h"
+#include "tool/disasm/hints.h"
+#include "tool/model/builder.h"
+#include "tool/symbols/binary.h"
+
+/* The budget, in rough bytes before compression. It grows with the profile, so that code stays a
+ * modest part of any file. */
+enum {
+    BASE_BUDGET = 192 * 1024,
+    BUDGET_PER_STACK = 8,
+    LARGEST_BUDGET = 8 * 1024 * 1024,
+    COST_OF_LINE = 6,
+    COST_OF_TARGET = 8,
+};
+
+/* Code with this share of the leaves is kept even when the budget is spent. */
+#define ESSENTIAL_SHARE 0.005
+/* A caller's code explains less than that of a leaf. */
+#define WORTH_OF_TOTAL 0.05
+
+struct candidate {
+    struct binary *binary;
+    function_id function;
+    uint64_t start;
+    uint64_t end;
+    struct weight weight;
+};
+
+typedef VECTOR(struct candidate) candidate_vector;
+typedef VECTOR(struct code_target) target_vector;
+
+static struct binary *binary_of(const struct symbolizer *symbolizer, struct word_map *known,
+                                module_id module)
+{
+    if (!word_map_find(known, module))
+        *word_map_at(known, module) = (uintptr_t)symbolizer_binary_of_module(symbolizer, module);
+    return (struct binary *)(uintptr_t)*word_map_find(known, module);
+}
+
+static void find_candidates(const struct profile *profile, const struct symbolizer *symbolizer,
+                            const struct weight *weights, candidate_vector *candidates)
+{
+    struct word_map binaries = { 0 };
+    struct word_map places = { 0 };
+    for (size_t i = 1; i < profile->frames.count; i++) {
+        const struct frame *frame = &profile->frames.items[i];
+        const struct function *function = &profile->functions.items[frame->function];
+        if (weights[i].total == 0 || !frame->address || function->kind != FUNCTION_NATIVE)
+            continue;
+        struct binary *binary = binary_of(symbolizer, &binaries, function->module);
+        if (!binary || !binary->file)
+            continue;
+        struct piece piece = binary_piece(binary, frame->address);
+        if (piece.start == piece.end)
+            continue;
+        uint64_t *place = word_map_at(&places, hash_combine(frame->function, piece.start));
+        if (!*place)
+            *place = 1 + VECTOR_PUSH(candidates, (struct candidate){ binary, frame->function,
+                                                                     piece.start, piece.end });
+        candidates->items[*place - 1].weight.self += weights[i].self;
+        candidates->items[*place - 1].weight.total += weights[i].total;
+    }
+    word_map_free(&places);
+    word_map_free(&binaries);
+}
+
+static double worth(const struct candidate *candidate)
+{
+    return candidate->weight.self + WORTH_OF_TOTAL * LESSER(candidate->weight.total, 1);
+}
+
+static int worthiest_first(const void *left, const void *right)
+{
+    return COMPARE(worth(right), worth(left));
+}
+
+static int by_address(const void *left, const void *right)
+{
+    return COMPARE(((const struct code_target *)left)->address,
+                   ((const struct code_target *)right)->address);
+}
+
+/* The distinct addresses outside the code that it refers to, without names. */
+static target_vector find_targets(struct disassembler *disassembler, const struct code *code)
+{
+    target_vector targets = { 0 };
+    struct cursor bytes = cursor_over(code->bytes, code->size);
+    for (struct instruction next; disassembler_next(disassembler, &bytes, code->address, &next);) {
+        if (next.target && (next.target - code->address >= code->size || next.flow == FLOW_CALL))
+            VECTOR_PUSH(&targets, (struct code_target){ next.target });
+    }
+    VECTOR_SORT(&targets, by_address);
+    size_t count = 0;
+    VECTOR_EACH(&targets, target) {
+        if (count == 0 || targets.items[count - 1].address != target->address)
+            targets.items[count++] = *target;
+    }
+    targets.count = count;
+    return targets;
+}
+
+/* Gives the code those of `targets` that have names, and frees the vector. */
+static void keep_targets(struct profile *profile, struct code *code, target_vector *targets)
+{
+    code->target_count = 0;
+    VECTOR_EACH(targets, target) {
+        if (target->name)
+            targets->items[code->target_count++] = *target;
+    }
+    if (code->target_count)
+        code->targets = arena_copy(&profile->arena, targets->items,
+                                   code->target_count * sizeof *targets->items);
+    VECTOR_FREE(targets);
+}
+
+static void add_lines(struct binary *binary, struct disassembler *disassembler, struct code *code)
+{
+    VECTOR(struct code_line) lines = { 0 };
+    struct cursor bytes = cursor_over(code->bytes, code->size);
+    stack_id last = 0;
+    for (struct instruction next; disassembler_next(disassembler, &bytes, code->address, &next);) {
+        stack_id stack = binary_code_stack(binary, next.address);
+        if (stack != last)
+            VECTOR_PUSH(&lines, (struct code_line){ next.address, stack });
+        last = stack;
+    }
+    if (lines.count)
+        code->lines =
+            arena_copy(&binary->profile->arena, lines.items, lines.count * sizeof *lines.items);
+    code->line_count = lines.count;
+    VECTOR_FREE(&lines);
+}
+
+/* Returns what it cost. */
+static int64_t capture_piece(struct profile *profile, const struct candidate *candidate)
+{
+    struct binary *binary = candidate->binary;
+    struct cursor stored = elf_file_bytes_at(binary->file, candidate->start);
+    size_t size = LESSER(candidate->end - candidate->start, cursor_left(&stored));
+    if (profile->architecture == ARCHITECTURE_UNKNOWN)
+        profile->architecture = binary->file->architecture;
+    struct disassembler *disassembler = size && profile->architecture == binary->file->architecture
+                                            ? disassembler_create(profile->architecture, false)
+                                            : NULL;
+    if (!disassembler)
+        return 0;
+    struct code code = {
+        .function = candidate->function,
+        .address = candidate->start,
+        .bytes = arena_copy(&profile->arena, stored.start, size),
+        .size = size,
+    };
+    target_vector targets = find_targets(disassembler, &code);
+    VECTOR_EACH(&targets, target) {
+        struct buffer name = { 0 };
+        if (binary_name_address(binary, target->address, &name))
+            target->name = builder_bytes(profile, name.bytes, name.size);
+        buffer_free(&name);
+    }
+    keep_targets(profile, &code, &targets);
+    if (binary->debug)
+        add_lines(binary, disassembler, &code);
+    disassembler_free(disassembler);
+    VECTOR_PUSH(&profile->code, code);
+    return (int64_t)code.size + code.line_count * COST_OF_LINE + code.target_count * COST_OF_TARGET;
+}
+
+/* Generated code mostly calls other generated code of its process. Where one address has held
+ * several functions, the name is left out. */
+static string_id name_generated(struct profile *profile, const struct range_index *ranges,
+                                const struct code *caller, uint64_t address)
+{
+    const struct range *range = range_index_find(ranges, address);
+    if (!range)
+        return 0;
+    const struct code *callee = &profile->code.items[range->value];
+    const struct range *outer =
+        range->enclosing ? &ranges->ranges.items[range->enclosing - 1] : NULL;
+    if (outer && profile->code.items[outer->value].function != callee->function)
+        return 0;
+    const struct function *function = &profile->functions.items[callee->function];
+    if (function->kind == FUNCTION_GENERATED &&
+        function->module != profile->functions.items[caller->function].module)
+        return 0;
+    if (address == callee->address)
+        return function->name;
+    return builder_format(profile, "%s+0x%x", profile_string(profile, function->name),
+                          (unsigned)(address - callee->address));
+}
+
+static void name_generated_targets(struct profile *profile)
+{
+    struct disassembler *disassembler = disassembler_create(profile->architecture, false);
+    struct range_index ranges = { 0 };
+    VECTOR_EACH(&profile->code, code)
+        range_index_add(&ranges, code->address, code->address + code->size,
+                        code - profile->code.items);
+    range_index_sort(&ranges);
+    for (size_t i = 0; disassembler && i < profile->code.count; i++) {
+        struct code *code = &profile->code.items[i];
+        target_vector targets = find_targets(disassembler, code);
+        VECTOR_EACH(&targets, target) {
+            const struct code_target *given =
+                code->target_count
+                    ? bsearch(target, code->targets, code->target_count, sizeof *target, by_address)
+                    : NULL;
+            target->name =
+                given ? given->name : name_generated(profile, &ranges, code, target->address);
+        }
+        keep_targets(profile, code, &targets);
+    }
+    range_index_free(&ranges);
+    disassembler_free(disassembler);
+}
+
+void capture_code(struct profile *profile, struct symbolizer *symbolizer)
+{
+    name_generated_targets(profile);
+    struct weight *weights = weights_of_frames(profile);
+    hints_add(profile, symbolizer, weights, profile->frames.count);
+    candidate_vector candidates = { 0 };
+    find_candidates(profile, symbolizer, weights, &candidates);
+    free(weights);
+    VECTOR_SORT(&candidates, worthiest_first);
+
+    int64_t left = LESSER(BASE_BUDGET + BUDGET_PER_STACK * profile->stacks.count, LARGEST_BUDGET);
+    VECTOR_EACH(&candidates, candidate) {
+        uint64_t size = candidate->end - candidate->start;
+        bool is_essential = candidate->weight.self >= ESSENTIAL_SHARE && left > -LARGEST_BUDGET;
+        if (size <= LARGEST_BUDGET && ((int64_t)size <= left || is_essential))
+            left -= capture_piece(profile, candidate);
+    }
+    VECTOR_FREE(&candidates);
+}

@@ -1,0 +1,101 @@
+/* x86-64 through Zydis, in Intel's syntax. */
+#include <Zydis/Zydis.h>
+
+#include "tool/disasm/decoders.h"
+#include "tool/util/memory.h"
+
+struct state {
+    ZydisDecoder decoder;
+    ZydisFormatter formatter;
+    bool wants_text;
+};
+
+static void *create(bool wants_text)
+{
+    struct state *state = memory_allocate(1, sizeof *state);
+    state->wants_text = wants_text;
+    ZydisDecoderInit(&state->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisFormatterInit(&state->formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+    ZydisFormatterSetProperty(&state->formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+    static const ZydisFormatterProperty paddings[] = {
+        ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+        ZYDIS_FORMATTER_PROP_DISP_PADDING,
+        ZYDIS_FORMATTER_PROP_IMM_PADDING,
+    };
+    for (size_t i = 0; i < COUNT_OF(paddings); i++)
+        ZydisFormatterSetProperty(&state->formatter, paddings[i], ZYDIS_PADDING_DISABLED);
+    return state;
+}
+
+static enum instruction_flow flow_of(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->meta.category) {
+    case ZYDIS_CATEGORY_COND_BR:
+        return FLOW_BRANCH;
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return FLOW_JUMP;
+    case ZYDIS_CATEGORY_CALL:
+        return FLOW_CALL;
+    case ZYDIS_CATEGORY_RET:
+        return FLOW_STOP;
+    default:
+        return decoded->mnemonic == ZYDIS_MNEMONIC_UD2 || decoded->mnemonic == ZYDIS_MNEMONIC_INT3
+                   ? FLOW_STOP
+                   : FLOW_ONWARD;
+    }
+}
+
+static enum instruction_delay delay_of(const ZydisDecodedInstruction *decoded, bool reads_memory)
+{
+    const char *name = ZydisMnemonicGetString(decoded->mnemonic);
+    if (decoded->meta.category == ZYDIS_CATEGORY_SYSCALL)
+        return DELAY_SYSTEM_CALL;
+    if (strstr(name, "div") || strstr(name, "sqrt"))
+        return DELAY_DIVISION;
+    if ((decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK) || strstr(name, "fence") ||
+        (decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && reads_memory))
+        return DELAY_ATOMIC;
+    if (strstr(name, "rdtsc") || !strcmp(name, "pause") || !strcmp(name, "cpuid") ||
+        !strcmp(name, "rdrand"))
+        return DELAY_MICROCODE;
+    if (reads_memory)
+        return DELAY_LOAD;
+    return strstr(name, "mul") || strstr(name, "madd") ? DELAY_MULTIPLICATION : DELAY_NONE;
+}
+
+static bool decode(void *context, const uint8_t *bytes, size_t size,
+                   struct instruction *instruction)
+{
+    const struct state *state = context;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&state->decoder, bytes, size, &decoded, operands)))
+        return false;
+    bool reads_memory = false;
+    for (size_t i = 0; i < decoded.operand_count_visible; i++) {
+        const ZydisDecodedOperand *operand = &operands[i];
+        bool is_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
+        reads_memory |= is_memory && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
+                        (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ) &&
+                        decoded.mnemonic != ZYDIS_MNEMONIC_NOP;
+        ZyanU64 target;
+        if ((is_memory ? operand->mem.base == ZYDIS_REGISTER_RIP
+                       : operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) &&
+            ZYAN_SUCCESS(
+                ZydisCalcAbsoluteAddress(&decoded, operand, instruction->address, &target)))
+            instruction->target = target;
+    }
+    instruction->size = decoded.length;
+    instruction->flow = flow_of(&decoded);
+    if (state->wants_text) {
+        instruction->delay = delay_of(&decoded, reads_memory);
+        ZydisFormatterFormatInstruction(&state->formatter, &decoded, operands,
+                                        decoded.operand_count_visible, instruction->text,
+                                        sizeof instruction->text, instruction->address, NULL);
+    }
+    return true;
+}
+
+const struct decoder x86_64_decoder = {
+    .alignment = 1, .create = create, .destroy = free, .decode = decode
+};

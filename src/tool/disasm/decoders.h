@@ -1,0 +1,19 @@
+/* What disassembler.c needs from each architecture. */
+#ifndef TOOL_DISASM_DECODERS_H
+#define TOOL_DISASM_DECODERS_H
+
+#include "tool/disasm/disassembler.h"
+
+struct decoder {
+    size_t alignment;
+    /* The state, or NULL on failure. */
+    void *(*create)(bool wants_text);
+    void (*destroy)(void *state);
+    /* `instruction` comes zeroed but for its address. False when the bytes are no instruction. */
+    bool (*decode)(void *state, const uint8_t *bytes, size_t size, struct instruction *instruction);
+};
+
+extern const struct decoder x86_64_decoder;
+extern const struct decoder aarch64_decoder;
+
+#endif

@@ -1,0 +1,54 @@
+/* One executable or library behind symbolizer.h: for this folder, and for capturing its code. */
+#ifndef TOOL_SYMBOLS_BINARY_H
+#define TOOL_SYMBOLS_BINARY_H
+
+#include "tool/symbols/debug_info.h"
+#include "tool/symbols/plt.h"
+#include "tool/symbols/symbolizer.h"
+#include "tool/util/buffer.h"
+
+struct binary {
+    struct profile *profile;
+    struct binary_identity identity; /* its own copy; `root` is never NULL */
+    struct arena arena;
+    module_id module; /* 0 until a function needs it */
+
+    bool is_open;
+    struct elf_file *file;       /* NULL when it is gone or has changed */
+    struct elf_file *debug_file; /* or NULL */
+    struct debug_info *debug;    /* or NULL */
+    bool is_go;
+    struct symbol_table symbols;
+    struct plt plt;
+    struct range_index unwind_ranges;
+    bool has_unwind_ranges;
+
+    struct function_rows *rows;
+    struct word_map frame_lists; /* from an address to its struct frame_list */
+};
+
+/* A stretch of code that belongs to one function. */
+struct piece {
+    uint64_t start;
+    uint64_t end;                /* the same as `start` when nothing tells */
+    const struct symbol *symbol; /* or NULL */
+    bool is_plt;
+    const char *plt_callee; /* or NULL */
+};
+
+/* Reads the files, once, and warns if they are not the ones that ran. */
+void binary_open(struct binary *binary);
+void binary_close(struct binary *binary);
+module_id binary_module(struct binary *binary);
+
+/* The binary must be open for these. */
+struct piece binary_piece(struct binary *binary, uint64_t address);
+/* What symbolizer_resolve() gives, as a stack whose frames have no address. */
+stack_id binary_code_stack(struct binary *binary, uint64_t address);
+/* Appends "function", "variable+0x8" or "function@got"; false when nothing is known to be there. */
+bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name);
+
+/* The binary whose functions have this module, or NULL. */
+struct binary *symbolizer_binary_of_module(const struct symbolizer *symbolizer, module_id module);
+
+#endif

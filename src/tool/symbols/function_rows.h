@@ -1,0 +1,22 @@
+/* Decides which code is one function, and what it is called. A function's pieces, clones and
+ * inlined copies are one row; overloads are not, and only they are shown with their parameters. */
+#ifndef TOOL_SYMBOLS_FUNCTION_ROWS_H
+#define TOOL_SYMBOLS_FUNCTION_ROWS_H
+
+#include "tool/symbols/binary.h"
+
+/* `scope` is the outermost at the piece, or NULL. */
+function_id function_rows_of_piece(struct binary *binary, const struct piece *piece,
+                                   struct debug_scope *scope);
+function_id function_rows_of_inlined(struct binary *binary, struct debug_scope *scope);
+
+/* These append a name without making a row. */
+void function_rows_name_symbol(const struct binary *binary, const char *symbol,
+                               struct buffer *name);
+void function_rows_name_piece(struct binary *binary, const struct piece *piece,
+                              struct buffer *name);
+
+/* NULL is allowed. */
+void function_rows_free(struct function_rows *rows);
+
+#endif
