@@ -104,7 +104,7 @@ static enum instruction_delay delay_of(const char *name)
             return prefixes[i].delay;
     }
     if (strstr(name, "div") || strstr(name, "sqrt"))
-        return DELAY_DIVISION;
+        return strstr(name, "div") ? DELAY_DIVISION : DELAY_ROOT;
     return strstr(name, "mul") || strstr(name, "madd") ? DELAY_MULTIPLICATION : DELAY_NONE;
 }
 

@@ -51,7 +51,7 @@ static enum instruction_delay delay_of(const ZydisDecodedInstruction *decoded, b
     if (decoded->meta.category == ZYDIS_CATEGORY_SYSCALL)
         return DELAY_SYSTEM_CALL;
     if (strstr(name, "div") || strstr(name, "sqrt"))
-        return DELAY_DIVISION;
+        return strstr(name, "div") ? DELAY_DIVISION : DELAY_ROOT;
     if ((decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK) || strstr(name, "fence") ||
         (decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && reads_memory))
         return DELAY_ATOMIC;

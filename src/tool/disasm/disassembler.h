@@ -18,8 +18,9 @@ enum instruction_delay {
     DELAY_NONE,
     DELAY_LOAD,
     DELAY_MULTIPLICATION,
-    DELAY_DIVISION, /* or square root */
-    DELAY_ATOMIC,   /* or barrier */
+    DELAY_DIVISION,
+    DELAY_ROOT,
+    DELAY_ATOMIC, /* or barrier */
     DELAY_SYSTEM_CALL,
     DELAY_MICROCODE,
 };
