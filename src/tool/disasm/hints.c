@@ -26,14 +26,15 @@ static void hint(struct profile *profile, const struct binary *binary, struct mo
     const char *name = file_base_name(binary->identity.path);
     bool is_packaged = is_from_distribution(binary->identity.path);
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (shares.unnamed >= NOTABLE_SHARE && is_packaged)
+    bool is_stripped = shares.unnamed >= NOTABLE_SHARE && !binary->has_symbol_table;
+    if (is_stripped && is_packaged)
         builder_note(profile, NOTE_HINT,
                      "%s is stripped, so some of its functions have no names: install its -dbgsym "
                      "or debuginfo package%s",
                      name,
                      servers && *servers ? " (DEBUGINFOD_URLS did not have it)"
                                          : ", or set DEBUGINFOD_URLS");
-    else if (shares.unnamed >= NOTABLE_SHARE)
+    else if (is_stripped)
         builder_note(profile, NOTE_HINT,
                      "%s is stripped, so some of its functions have no names: build it with -g, "
                      "and do not strip it",

@@ -6,6 +6,7 @@
 #include "tool/model/builder.h"
 #include "tool/symbols/debug_file.h"
 #include "tool/symbols/function_rows.h"
+#include "tool/symbols/leftovers.h"
 #include "tool/symbols/unwind_ranges.h"
 #include "tool/util/file.h"
 
@@ -88,6 +89,23 @@ static void warn(struct binary *binary, const char *trouble)
                      binary->identity.path, trouble);
 }
 
+static void add_symbols(struct binary *binary, const struct elf_file *file)
+{
+    struct elf_section section;
+    binary->is_go |= elf_file_section_named(file, ".go.buildinfo", &section);
+    binary->has_symbol_table |= elf_file_section_of_type(file, SHT_SYMTAB, &section);
+    symbol_table_add_file(&binary->symbols, file);
+}
+
+static void add_leftover_symbols(struct binary *binary)
+{
+    binary->mini_debug_file = leftovers_open_mini_debug_file(binary->file);
+    if (binary->mini_debug_file)
+        add_symbols(binary, binary->mini_debug_file);
+    if (binary->is_go)
+        leftovers_add_go_functions(binary->file, &binary->symbols);
+}
+
 void binary_open(struct binary *binary)
 {
     if (binary->is_open)
@@ -105,13 +123,13 @@ void binary_open(struct binary *binary)
     free(trouble);
 
     if (binary->debug_file)
-        symbol_table_add_file(&binary->symbols, binary->debug_file);
+        add_symbols(binary, binary->debug_file);
     if (file) {
-        struct elf_section section;
-        binary->is_go = elf_file_section_named(file, ".go.buildinfo", &section);
-        symbol_table_add_file(&binary->symbols, file);
+        add_symbols(binary, file);
         plt_open(&binary->plt, file, &binary->symbols);
     }
+    if (file && !binary->has_symbol_table)
+        add_leftover_symbols(binary);
     symbol_table_sort(&binary->symbols);
     if (binary->debug_file || file)
         binary->debug =
@@ -126,6 +144,7 @@ void binary_close(struct binary *binary)
     plt_close(&binary->plt);
     symbol_table_free(&binary->symbols);
     debug_info_close(binary->debug);
+    elf_file_close(binary->mini_debug_file);
     elf_file_close(binary->debug_file);
     elf_file_close(binary->file);
     arena_free(&binary->arena);

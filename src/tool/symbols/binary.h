@@ -14,10 +14,12 @@ struct binary {
     module_id module; /* 0 until a function needs it */
 
     bool is_open;
-    struct elf_file *file;       /* NULL when it is gone or has changed */
-    struct elf_file *debug_file; /* or NULL */
-    struct debug_info *debug;    /* or NULL */
+    struct elf_file *file;            /* NULL when it is gone or has changed */
+    struct elf_file *debug_file;      /* or NULL */
+    struct debug_info *debug;         /* or NULL */
+    struct elf_file *mini_debug_file; /* or NULL */
     bool is_go;
+    bool has_symbol_table; /* more than the symbols that it exports */
     struct symbol_table symbols;
     struct plt plt;
     struct range_index unwind_ranges;

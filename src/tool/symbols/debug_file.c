@@ -84,8 +84,8 @@ static struct elf_file *find_by_link(const struct debug_search *search)
     for (size_t i = 0; !found && i < COUNT_OF(patterns); i++) {
         found = try_path(memory_format(patterns[i], search->root, folder, name), &proof);
         /* The link may have the binary's own name, and the binary has the right build id. */
-        if (found && !debug_file_has_dwarf(found) &&
-            strcmp(name, file_base_name(search->path)) == 0 && i == 0) {
+        if (found && cursor_left(&found->contents) == cursor_left(&search->file->contents) &&
+            found->modified_ns == search->file->modified_ns && !debug_file_has_dwarf(found)) {
             elf_file_close(found);
             found = NULL;
         }

@@ -6,6 +6,7 @@
 #include "tool/symbols/debug_sections.h"
 #include "tool/symbols/range_index.h"
 #include "tool/symbols/source_path.h"
+#include "tool/util/file.h"
 #include "tool/util/word_map.h"
 
 /* Bounds on what a corrupt file can make us follow. */
@@ -37,8 +38,10 @@ struct debug_info {
     struct range_index unit_ranges;
     bool has_unit_ranges;
     bool lacks_split_unit;
-    struct word_map units; /* from an offset to its struct unit, or NULL */
-    struct word_map paths; /* from libdw's string to ours */
+    struct word_map units;  /* from an offset to its struct unit, or NULL */
+    struct word_map paths;  /* from libdw's string to ours */
+    struct word_map copies; /* from a declaration to the address of its code */
+    size_t units_with_copies;
     struct arena arena;
 };
 
@@ -153,6 +156,7 @@ void debug_info_close(struct debug_info *info)
     range_index_free(&info->unit_ranges);
     word_map_free(&info->units);
     word_map_free(&info->paths);
+    word_map_free(&info->copies);
     arena_free(&info->arena);
     free(info);
 }
@@ -178,7 +182,7 @@ static void need_lines(struct debug_info *info, Dwarf_Die *root)
 
 static const char *full_path(struct debug_info *info, Dwarf_Die *root, const char *path)
 {
-    if (!path)
+    if (!path || strcmp(file_base_name(path), "??") == 0)
         return NULL;
     uint64_t *known = word_map_at(&info->paths, (uintptr_t)path);
     if (!*known) {
@@ -348,13 +352,22 @@ static bool step_to_origin(struct debug_info *info, Dwarf_Die *entry)
     return true;
 }
 
-static bool has_namespaces(Dwarf_Die *entry)
+static enum debug_language language_of(Dwarf_Die *entry)
 {
     Dwarf_Die root;
-    int language = dwarf_diecu(entry, &root, NULL, NULL) ? dwarf_srclang(&root) : -1;
-    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
-           language == DW_LANG_Rust;
+    switch (dwarf_diecu(entry, &root, NULL, NULL) ? dwarf_srclang(&root) : -1) {
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_03:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+    case DW_LANG_Rust:
+        break;
+    default:
+        return LANGUAGE_PLAIN;
+    }
+    /* Crystal claims to be C++. */
+    const char *producer = text_of(&root, DW_AT_producer);
+    return producer && strcmp(producer, "Crystal") == 0 ? LANGUAGE_CRYSTAL : LANGUAGE_SCOPED;
 }
 
 struct debug_function debug_info_describe(struct debug_info *info, Dwarf_Die entry)
@@ -372,10 +385,28 @@ struct debug_function debug_info_describe(struct debug_info *info, Dwarf_Die ent
             function.file = file_of(info, &entry, DW_AT_decl_file);
         if (!function.line)
             function.line = number_of(&entry, DW_AT_decl_line);
-        function.is_in_scopes |= has_namespaces(&entry);
+        if (function.language == LANGUAGE_PLAIN)
+            function.language = language_of(&entry);
     } while (++steps < LONGEST_ORIGIN_CHAIN && step_to_origin(info, &entry));
     function.declaration = entry;
     return function;
+}
+
+uint64_t debug_info_out_of_line(struct debug_info *info, const Dwarf_Die *declaration)
+{
+    for (; info->units_with_copies < info->units.entries.count; info->units_with_copies++) {
+        const struct unit *unit =
+            (const struct unit *)(uintptr_t)info->units.entries.items[info->units_with_copies]
+                .value;
+        for (size_t i = 0; unit && i < unit->subprogram_ranges.ranges.count; i++) {
+            const struct range *range = &unit->subprogram_ranges.ranges.items[i];
+            Dwarf_Die entry = unit->subprograms.items[range->value]->scope.entry;
+            if (step_to_origin(info, &entry))
+                *word_map_at(&info->copies, (uintptr_t)entry.addr) = range->start;
+        }
+    }
+    const uint64_t *address = word_map_find(&info->copies, (uintptr_t)declaration->addr);
+    return address ? *address : 0;
 }
 
 bool debug_info_lacks_split_unit(const struct debug_info *info)

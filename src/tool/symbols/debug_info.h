@@ -22,12 +22,18 @@ struct debug_place {
     uint32_t line;
 };
 
+enum debug_language {
+    LANGUAGE_PLAIN,   /* the name says all, as in C and Go */
+    LANGUAGE_SCOPED,  /* debug_names.h can qualify the name */
+    LANGUAGE_CRYSTAL, /* only a symbol tells a method's type */
+};
+
 struct debug_function {
     const char *name;         /* or NULL */
     const char *linkage_name; /* or NULL */
     const char *file;         /* or NULL */
     uint32_t line;
-    bool is_in_scopes; /* its language has namespaces: debug_names.h can qualify it */
+    enum debug_language language;
     Dwarf_Die declaration;
 };
 
@@ -42,6 +48,9 @@ struct debug_place debug_info_find(struct debug_info *info, uint64_t address);
 uint64_t debug_info_next_row(struct debug_info *info, uint64_t address);
 /* Follows a function's entry through its abstract origin to its declaration. */
 struct debug_function debug_info_describe(struct debug_info *info, Dwarf_Die entry);
+
+/* The address of code of a declaration's own, in the units looked at so far; or 0. */
+uint64_t debug_info_out_of_line(struct debug_info *info, const Dwarf_Die *declaration);
 
 /* Whether some unit that was looked at has lost its .dwo file, and with it its inlined calls. */
 bool debug_info_lacks_split_unit(const struct debug_info *info);

@@ -1,9 +1,9 @@
 #include "tool/symbols/demangle.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "tool/symbols/demangle_languages.h"
+#include "tool/util/file.h"
 
 /* Longer symbols stay mangled: the work can grow much faster than the length. */
 enum { LONGEST_SYMBOL = 16 * 1024 };
@@ -82,6 +82,16 @@ static bool demangle_crystal(const char *symbol, struct buffer *output, size_t *
     return true;
 }
 
+/* "~proc2Proc(Nil)@/src/fiber.cr:126": a block, with its type and its place. */
+static bool demangle_crystal_block(const char *symbol, struct buffer *output)
+{
+    const char *place =
+        strncmp(symbol, "~proc", strlen("~proc")) == 0 ? strrchr(symbol, '@') : NULL;
+    if (place)
+        buffer_format(output, "block at %s", file_base_name(place + 1));
+    return place != NULL;
+}
+
 /* Go escapes the dots in the last part of a package's path. */
 static bool demangle_go(const char *symbol, struct buffer *output)
 {
@@ -105,7 +115,8 @@ static bool demangle_any(const char *stem, struct buffer *output, size_t *name_e
         return demangle_cxx(stem, output, name_end);
     if (strncmp(stem, "_R", 2) == 0)
         return demangle_rust_v0(stem, output);
-    return demangle_crystal(stem, output, name_end) || demangle_go(stem, output);
+    return demangle_crystal(stem, output, name_end) || demangle_crystal_block(stem, output) ||
+           demangle_go(stem, output);
 }
 
 size_t demangle(const char *symbol, struct buffer *output)

@@ -169,6 +169,22 @@ static void name_from_scopes(struct binary *binary, const struct debug_function 
     debug_names_parameters(described, &candidate->name);
 }
 
+/* A method that is only ever inlined has lost its type, and "new" alone says too little. */
+static void name_crystal_method(struct binary *binary, const struct debug_function *described,
+                                struct candidate *candidate)
+{
+    uint64_t address = debug_info_out_of_line(binary->debug, &described->declaration);
+    const struct symbol *symbol = address ? symbol_table_covering(&binary->symbols, address) : NULL;
+    if (symbol) {
+        candidate->symbol = symbol->name;
+        return;
+    }
+    if (described->file)
+        buffer_format(&candidate->name, "%s:", file_base_name(described->file));
+    buffer_add_string(&candidate->name, described->name);
+    candidate->short_length = candidate->name.size;
+}
+
 /* Inlined copies have no symbol, so DWARF's name goes first wherever the two might differ. `symbol`
  * is that of the code, or NULL. Returns 0 when neither has a name. */
 static function_id add_described(struct binary *binary, const struct debug_function *described,
@@ -177,18 +193,20 @@ static function_id add_described(struct binary *binary, const struct debug_funct
     struct candidate candidate = { .symbol = symbol,
                                    .file = described->file,
                                    .line = described->line };
-    if (is_mangled(described->linkage_name)) {
+    const char *name = described->linkage_name ? described->linkage_name : described->name;
+    if (is_mangled(described->linkage_name) && described->language != LANGUAGE_CRYSTAL)
         candidate.symbol = described->linkage_name;
-    } else if (described->is_in_scopes && described->name && (!symbol || is_mangled(symbol))) {
+    else if (described->name && described->language == LANGUAGE_SCOPED &&
+             (symbol ? is_mangled(symbol) : !described->linkage_name))
         name_from_scopes(binary, described, &candidate);
-        return finish(binary, &candidate);
-    } else if (!symbol && described->name) {
-        candidate.symbol = public_alias(binary, described->linkage_name ? described->linkage_name
-                                                                        : described->name);
-    }
-    if (!candidate.symbol)
+    else if (described->name && described->language == LANGUAGE_CRYSTAL && !symbol)
+        name_crystal_method(binary, described, &candidate);
+    else if (name && (!symbol || binary->is_go))
+        candidate.symbol = public_alias(binary, name);
+    if (!candidate.name.size && !candidate.symbol)
         return 0;
-    candidate.short_length = add_readable(binary, candidate.symbol, &candidate.name);
+    if (!candidate.name.size)
+        candidate.short_length = add_readable(binary, candidate.symbol, &candidate.name);
     return finish(binary, &candidate);
 }
 

@@ -92,8 +92,8 @@ static uint64_t demerits(const struct symbol *symbol)
 {
     uint64_t underscores = LESSER(strspn(symbol->name, "_"), 7);
     bool is_compilers = strchr(symbol->name, '.') != NULL;
-    return (uint64_t)(symbol->size == 0) << 40 | (uint64_t)symbol->is_obsolete << 39 |
-           (uint64_t)symbol->is_local << 38 | (uint64_t)is_compilers << 37 | underscores << 32 |
+    return (uint64_t)(symbol->size == 0) << 40 | (uint64_t)symbol->is_local << 39 |
+           (uint64_t)symbol->is_obsolete << 38 | (uint64_t)is_compilers << 37 | underscores << 32 |
            strlen(symbol->name);
 }
 
