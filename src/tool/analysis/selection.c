@@ -3,6 +3,7 @@
 #include "tool/analysis/filters.h"
 #include "tool/analysis/metrics.h"
 #include "tool/model/builder.h"
+#include "tool/model/facts.h"
 #include "tool/model/schema.h"
 
 /* Whether plumbing is shown depends on what lies beneath it, so a source stack has two
@@ -213,6 +214,9 @@ struct profile *selection_derive(const struct profile *source, const struct sele
         memset(derivation.translations + 1, 0xff, (source->stacks.count - 1) * row_size);
         derive_samples(&derivation);
         derive_code(&derivation);
+        if (selection->filters.count > 0)
+            facts_set_number(derivation.result, FACT_UNFILTERED_TOTAL, metrics_unit(source, metric),
+                             profile_total(source, metric));
         builder_drop_indexes(derivation.result);
     }
     free(derivation.translations);

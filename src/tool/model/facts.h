@@ -25,6 +25,8 @@
 #define FACT_LOST_SAMPLES "lost_samples"
 /* What tracing itself took, which was taken out of the times. */
 #define FACT_TRACING_COST "tracing_cost_ns"
+/* The default metric's total before filters took samples out. Only a selection has it. */
+#define FACT_UNFILTERED_TOTAL "unfiltered_total"
 
 /* NULL when the fact is unknown. */
 const struct fact *facts_find(const struct profile *profile, const char *name);

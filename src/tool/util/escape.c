@@ -1,5 +1,7 @@
 #include "tool/util/escape.h"
 
+#include <string.h>
+
 size_t utf8_decode(const char *text, uint32_t *character)
 {
     static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
@@ -95,4 +97,22 @@ void escape_json(struct buffer *output, const char *text)
         text += GREATER(length, 1);
     }
     buffer_add_byte(output, '"');
+}
+
+void escape_shell(struct buffer *output, const char *text)
+{
+    static const char harmless[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-./:,@";
+    struct buffer plain = { 0 };
+    escape_plain(&plain, text);
+    bool is_quoted = !*text || text[strspn(text, harmless)];
+    buffer_add_string(output, is_quoted ? "'" : "");
+    for (size_t i = 0; i < plain.size; i++) {
+        if (plain.bytes[i] == '\'')
+            buffer_add_string(output, "'\\''");
+        else
+            buffer_add_byte(output, plain.bytes[i]);
+    }
+    buffer_add_string(output, is_quoted ? "'" : "");
+    buffer_free(&plain);
 }

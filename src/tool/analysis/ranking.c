@@ -1,0 +1,46 @@
+#include "tool/analysis/ranking.h"
+
+#include <string.h>
+
+static int compare_rows(const struct row *left, const struct row *right, enum ranking_order order)
+{
+    int by_self = COMPARE(llabs(right->cost.self), llabs(left->cost.self));
+    int by_total = COMPARE(llabs(right->cost.total), llabs(left->cost.total));
+    if (by_self || by_total)
+        return by_self && (order == RANK_BY_SELF || !by_total) ? by_self : by_total;
+    int by_name = strcmp(left->name, right->name);
+    return by_name ? by_name : COMPARE(left->group, right->group);
+}
+
+static int compare_selves(const void *left, const void *right)
+{
+    return compare_rows(left, right, RANK_BY_SELF);
+}
+
+int ranking_compare_totals(const void *left, const void *right)
+{
+    return compare_rows(left, right, RANK_BY_TOTAL);
+}
+
+struct ranking ranking_create(const struct profile *profile, struct grouping_key key,
+                              enum ranking_order order)
+{
+    struct ranking ranking = { .grouping = grouping_create(profile, key) };
+    struct cost *costs = tally_groups(profile, &ranking.grouping, profile->default_metric);
+    bool calls_matter = key.kind == BY_FUNCTION;
+    for (uint32_t i = 0; i < ranking.grouping.groups.count; i++) {
+        const struct group *group = &ranking.grouping.groups.items[i];
+        if (costs[i].self || costs[i].total || (calls_matter && costs[i].calls))
+            VECTOR_PUSH(&ranking.rows, (struct row){ group->name, group->function, i, costs[i] });
+        ranking.whole += costs[i].self;
+    }
+    free(costs);
+    VECTOR_SORT(&ranking.rows, order == RANK_BY_SELF ? compare_selves : ranking_compare_totals);
+    return ranking;
+}
+
+void ranking_free(struct ranking *ranking)
+{
+    grouping_free(&ranking->grouping);
+    VECTOR_FREE(&ranking->rows);
+}

@@ -1,0 +1,30 @@
+/* The rows of a flat report, heaviest first. */
+#ifndef TOOL_ANALYSIS_RANKING_H
+#define TOOL_ANALYSIS_RANKING_H
+
+#include "tool/analysis/tally.h"
+
+struct row {
+    const char *name;
+    function_id function; /* or 0 */
+    uint32_t group;
+    struct cost cost;
+};
+
+struct ranking {
+    struct grouping grouping;
+    VECTOR(struct row) rows; /* none that cost nothing */
+    int64_t whole;
+};
+
+enum ranking_order { RANK_BY_SELF, RANK_BY_TOTAL };
+
+/* Of the profile's default metric. Rows of equal cost are in the order of their names. */
+struct ranking ranking_create(const struct profile *profile, struct grouping_key key,
+                              enum ranking_order order);
+void ranking_free(struct ranking *ranking);
+
+/* For qsort() over rows. */
+int ranking_compare_totals(const void *left, const void *right);
+
+#endif

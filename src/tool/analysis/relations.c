@@ -1,0 +1,231 @@
+#include "tool/analysis/relations.h"
+
+#include <string.h>
+
+#include "tool/analysis/metrics.h"
+#include "tool/util/word_map.h"
+
+static int compare_relations(const void *left_item, const void *right_item)
+{
+    const struct relation *left = left_item;
+    const struct relation *right = right_item;
+    return left->subject != right->subject ? COMPARE(left->subject, right->subject)
+                                           : ranking_compare_totals(&left->other, &right->other);
+}
+
+/* Numbers the pairs of a subject and another group from 1. */
+static uint32_t key_of(struct word_map *pairs, uint32_t subject, uint32_t other)
+{
+    uint64_t *key = word_map_at(pairs, word_pair(subject, other));
+    *key = *key ? *key : pairs->entries.count;
+    return (uint32_t)*key;
+}
+
+/* Takes `pairs` and `costs` over. */
+static void collect(struct relations *relations, struct word_map *pairs, struct cost *costs,
+                    const struct grouping *others)
+{
+    VECTOR_EACH(&pairs->entries, pair) {
+        uint32_t other = (uint32_t)pair->key;
+        const struct group *group = &others->groups.items[other];
+        struct row row = { group->name, group->function, other, costs[pair->value] };
+        if (row.cost.total || row.cost.calls)
+            VECTOR_PUSH(&relations->list, (struct relation){ (uint32_t)(pair->key >> 32), row });
+    }
+    VECTOR_SORT(&relations->list, compare_relations);
+    word_map_free(pairs);
+    free(costs);
+}
+
+static struct cost *tally_edges(const struct profile *profile, const struct grouping *functions,
+                                const bool *is_wanted, bool of_callers, struct word_map *pairs)
+{
+    uint32_t *of_function = grouping_of_functions(profile, functions);
+    struct cost *costs = memory_allocate(profile->edges.count + 1, sizeof *costs);
+    bool is_calls = metrics_have(profile, profile->default_metric, METRIC_COUNTS_CALLS);
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const struct edge *edge = &profile->edges.items[i];
+        uint32_t ends[] = { functions->of_frame[edge->caller], of_function[edge->callee] };
+        if (!is_wanted[ends[of_callers]])
+            continue;
+        struct cost *cost = &costs[key_of(pairs, ends[of_callers], ends[!of_callers])];
+        cost->calls += (uint64_t)edge->calls;
+        cost->total = is_calls
+                          ? cost->calls
+                          : cost->total + profile_edge_values(profile, i)[profile->default_metric];
+    }
+    free(of_function);
+    return costs;
+}
+
+static struct cost *tally_calls(const struct profile *profile, const struct grouping *functions,
+                                const bool *is_wanted, bool of_callers, struct word_map *pairs)
+{
+    uint32_t *keys = memory_allocate(profile->stacks.count, sizeof *keys);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct stack *stack = &profile->stacks.items[i];
+        uint32_t ends[] = { functions->of_frame[profile->stacks.items[stack->parent].frame],
+                            functions->of_frame[stack->frame] };
+        if (stack->parent && is_wanted[ends[of_callers]])
+            keys[i] = key_of(pairs, ends[of_callers], ends[!of_callers]);
+    }
+    struct cost *costs =
+        tally_stacks(profile, keys, pairs->entries.count + 1, profile->default_metric);
+    free(keys);
+    return costs;
+}
+
+static struct relations of_calls(const struct profile *profile, const struct grouping *functions,
+                                 const bool *is_wanted, bool of_callers)
+{
+    struct relations relations = { 0 };
+    struct word_map pairs = { 0 };
+    struct cost *costs = (profile->has_edges_only ? tally_edges : tally_calls)(
+        profile, functions, is_wanted, of_callers, &pairs);
+    collect(&relations, &pairs, costs, functions);
+    return relations;
+}
+
+struct relations relations_of_callers(const struct profile *profile,
+                                      const struct grouping *functions, const bool *is_wanted)
+{
+    return of_calls(profile, functions, is_wanted, true);
+}
+
+struct relations relations_of_callees(const struct profile *profile,
+                                      const struct grouping *functions, const bool *is_wanted)
+{
+    return of_calls(profile, functions, is_wanted, false);
+}
+
+typedef bool stack_test(const struct profile *profile, stack_id stack);
+
+/* For each stack, the frame nearest to its end that passes the test, or 0. */
+static frame_id *find_nearest(const struct profile *profile, stack_test *test)
+{
+    frame_id *frames = memory_allocate(profile->stacks.count, sizeof *frames);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct stack *stack = &profile->stacks.items[i];
+        frames[i] = test(profile, i) ? stack->frame : frames[stack->parent];
+    }
+    return frames;
+}
+
+static bool has_line(const struct profile *profile, stack_id stack)
+{
+    return profile_leaf(profile, stack)->line != 0;
+}
+
+/* Methods such as Integer#times are written in Ruby, but their lines are not the program's. */
+static bool has_ruby_line(const struct profile *profile, stack_id stack)
+{
+    static const char built_in[] = "<internal:";
+    const struct function *function = profile_leaf_function(profile, stack);
+    return function->kind == FUNCTION_RUBY && has_line(profile, stack) &&
+           strncmp(profile_string(profile, function->file), built_in, sizeof built_in - 1) != 0;
+}
+
+static bool is_programs_own(const struct profile *profile, stack_id stack)
+{
+    enum function_kind kind = profile_leaf_function(profile, stack)->kind;
+    return kind == FUNCTION_RUBY || kind == FUNCTION_GENERATED ||
+           (kind == FUNCTION_NATIVE && profile_leaf(profile, stack)->category == CATEGORY_NATIVE);
+}
+
+struct relations relations_of_ruby_lines(const struct profile *profile,
+                                         const struct grouping *functions, const bool *is_wanted)
+{
+    struct relations relations = { .places =
+                                       grouping_create(profile, (struct grouping_key){ BY_LINE }) };
+    struct word_map pairs = { 0 };
+    frame_id *lines = find_nearest(profile, has_ruby_line);
+    uint32_t *keys = memory_allocate(profile->stacks.count, sizeof *keys);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct stack *stack = &profile->stacks.items[i];
+        uint32_t subject = functions->of_frame[stack->frame];
+        if (is_wanted[subject] && lines[stack->parent])
+            keys[i] = key_of(&pairs, subject, relations.places.of_frame[lines[stack->parent]]);
+    }
+    collect(&relations, &pairs,
+            tally_stacks(profile, keys, pairs.entries.count + 1, profile->default_metric),
+            &relations.places);
+    free(keys);
+    free(lines);
+    return relations;
+}
+
+static void add_sample(struct cost *cost, const struct profile *profile, size_t sample)
+{
+    cost->total = cost->self += profile_sample_values(profile, sample)[profile->default_metric];
+}
+
+struct relations relations_of_last_lines(const struct profile *profile,
+                                         const struct grouping *grouping)
+{
+    struct relations relations = { .places =
+                                       grouping_create(profile, (struct grouping_key){ BY_LINE }) };
+    struct word_map pairs = { 0 };
+    frame_id *ruby_lines = find_nearest(profile, has_ruby_line);
+    frame_id *lines = find_nearest(profile, has_line);
+    struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        stack_id stack = profile->samples.items[i].stack;
+        frame_id frame = ruby_lines[stack] ? ruby_lines[stack] : lines[stack];
+        if (frame)
+            add_sample(
+                &costs[key_of(&pairs, grouping->of_sample[i], relations.places.of_frame[frame])],
+                profile, i);
+    }
+    collect(&relations, &pairs, costs, &relations.places);
+    free(lines);
+    free(ruby_lines);
+    return relations;
+}
+
+struct relations relations_of_causes(const struct profile *profile,
+                                     const struct grouping *functions, uint32_t subject)
+{
+    struct relations relations = { 0 };
+    struct word_map pairs = { 0 };
+    frame_id *own = find_nearest(profile, is_programs_own);
+    struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct stack *stack = &profile->stacks.items[profile->samples.items[i].stack];
+        if (!stack->parent || functions->of_frame[stack->frame] != subject)
+            continue;
+        uint32_t caller = functions->of_frame[profile->stacks.items[stack->parent].frame];
+        uint32_t origin = own[stack->parent] ? functions->of_frame[own[stack->parent]] : 0;
+        add_sample(&costs[key_of(&pairs, origin == caller ? 0 : origin, caller)], profile, i);
+    }
+    collect(&relations, &pairs, costs, functions);
+    VECTOR_EACH(&relations.list, relation) {
+        relation->other.function = functions->groups.items[relation->subject].function;
+        relation->subject = subject;
+    }
+    VECTOR_SORT(&relations.list, compare_relations);
+    free(own);
+    return relations;
+}
+
+const struct relation *relations_find(const struct relations *relations, uint32_t subject,
+                                      size_t *count)
+{
+    size_t first = 0;
+    for (size_t end = relations->list.count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (relations->list.items[middle].subject < subject)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (*count = 0; first + *count < relations->list.count &&
+                     relations->list.items[first + *count].subject == subject;)
+        ++*count;
+    return *count ? &relations->list.items[first] : NULL;
+}
+
+void relations_free(struct relations *relations)
+{
+    VECTOR_FREE(&relations->list);
+    grouping_free(&relations->places);
+}

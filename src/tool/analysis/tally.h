@@ -1,0 +1,25 @@
+/* Self and total. A sample counts once in a total, however often its stack recurses. The time is
+ * linear in the number of stacks and samples, whatever their depth. */
+#ifndef TOOL_ANALYSIS_TALLY_H
+#define TOOL_ANALYSIS_TALLY_H
+
+#include "tool/analysis/grouping.h"
+
+struct cost {
+    int64_t self;
+    int64_t total;
+    int64_t calls;     /* 0 when the profile does not count them */
+    bool is_recursive; /* in a profile of edges, the total is then an upper bound */
+};
+
+/* One cost for each group. The caller frees the array. */
+struct cost *tally_groups(const struct profile *profile, const struct grouping *grouping,
+                          size_t metric);
+
+/* The same for any `key_count` keys, given each stack's. Key 0 has no total beyond its self. */
+struct cost *tally_stacks(const struct profile *profile, const uint32_t *key_of_stack,
+                          size_t key_count, size_t metric);
+
+bool tally_counts_calls(const struct profile *profile);
+
+#endif

@@ -1,0 +1,193 @@
+#include <string.h>
+
+#include "tool/analysis/labels.h"
+#include "tool/analysis/metrics.h"
+#include "tool/model/facts.h"
+#include "tool/util/units.h"
+#include "tool/views/report_parts.h"
+
+enum { HOT_PERCENT = 20, WARM_PERCENT = 5 };
+
+size_t report_limit(const struct report *report, size_t count, size_t usual)
+{
+    int64_t limit = report->options.limit;
+    if (limit == REPORT_DEFAULT_LIMIT && !report->options.is_json)
+        return LESSER(count, usual);
+    return limit > 0 ? LESSER(count, (size_t)limit) : count;
+}
+
+static void describe_whole(const struct report *report, struct buffer *text)
+{
+    const struct profile *profile = report->profile;
+    size_t metric = profile->default_metric;
+    buffer_format(text, "%s: %s", metrics_name(profile, metric),
+                  units_value(report->whole, report->unit).text);
+    if (metrics_have(profile, metric, METRIC_ESTIMATED))
+        buffer_add_string(text, " (an estimate, scaled up from samples)");
+    int samples = profile_find_metric(profile, "samples");
+    if (samples >= 0 && (size_t)samples != metric && !metrics_is_memory(profile, metric))
+        buffer_format(text, " in %s samples", units_count(profile_total(profile, samples)).text);
+    int64_t unfiltered = facts_number(profile, FACT_UNFILTERED_TOTAL, 0);
+    if (unfiltered && unfiltered != report->whole)
+        buffer_format(text, ", which is %.1f%% of the %s before filtering",
+                      units_percent(report->whole, unfiltered),
+                      units_value(unfiltered, report->unit).text);
+}
+
+void report_print_heading(const struct report *report)
+{
+    if (report->options.is_brief)
+        return;
+    struct buffer text = { 0 };
+    describe_whole(report, &text);
+    terminal_say(report->terminal, STYLE_BOLD, "%s", buffer_string(&text));
+    buffer_free(&text);
+    int64_t tracing_ns = facts_number(report->profile, FACT_TRACING_COST, 0);
+    if (tracing_ns && strcmp(report->unit, UNIT_NANOSECONDS) == 0)
+        terminal_say(report->terminal, STYLE_PLAIN,
+                     "The cost of tracing, %s, was taken out of these times.",
+                     units_time(tracing_ns).text);
+    if (report->profile->has_edges_only && report->options.key.kind <= BY_MODULE)
+        terminal_say(report->terminal, STYLE_PLAIN, "This profile has calls but no stacks: %s.",
+                     report->options.shape == REPORT_TREE
+                         ? "each function is shown with its direct callees only"
+                     : report->options.shape == REPORT_CALLERS
+                         ? "each function is shown with its direct callers only"
+                         : "totals that involve recursion are upper bounds");
+    fputc('\n', report->terminal->stream);
+}
+
+void report_add_value(const struct report *report, struct table *table, enum style style,
+                      int64_t value)
+{
+    table_add(table, style, value ? units_value(value, report->unit).text : "");
+}
+
+void report_add_share(const struct report *report, struct table *table, enum style style,
+                      int64_t value)
+{
+    double percent = units_percent(value, report->whole);
+    if (!style && percent >= WARM_PERCENT)
+        style = percent >= HOT_PERCENT ? STYLE_RED : STYLE_YELLOW;
+    table_add_format(table, style, value ? "%.1f%%" : "", percent);
+}
+
+void report_add_calls(const struct report *report, struct table *table, enum style style,
+                      int64_t calls)
+{
+    table_add(table, style, report->has_calls && calls ? units_count(calls).text : "");
+}
+
+const char *report_function_name(const struct report *report, function_id function)
+{
+    return profile_string(report->profile, report->profile->functions.items[function].name);
+}
+
+const char *report_module_name(const struct report *report, function_id function)
+{
+    const struct profile *profile = report->profile;
+    return profile_string(profile,
+                          profile->modules.items[profile->functions.items[function].module].name);
+}
+
+void report_open_json(const struct report *report, struct buffer *json)
+{
+    const struct profile *profile = report->profile;
+    json_open_object(json, NULL);
+    json_add_text(json, "metric", metrics_name(profile, profile->default_metric));
+    json_add_text(json, "unit", report->unit);
+    json_add_integer(json, "total", report->whole);
+    if (facts_find(profile, FACT_UNFILTERED_TOTAL))
+        json_add_integer(json, "unfiltered_total", facts_number(profile, FACT_UNFILTERED_TOTAL, 0));
+    json_add_bool(json, "estimated",
+                  metrics_have(profile, profile->default_metric, METRIC_ESTIMATED));
+    json_add_text(json, "by", grouping_title(report->options.key));
+    json_open_array(json, "rows");
+}
+
+void report_open_json_row(const struct report *report, struct buffer *json, const struct row *row)
+{
+    json_open_object(json, NULL);
+    json_add_text(json, "name", row->name);
+    json_add_integer(json, "self", row->cost.self);
+    json_add_integer(json, "total", row->cost.total);
+    if (report->has_calls)
+        json_add_integer(json, "calls", row->cost.calls);
+    const struct function *function = &report->profile->functions.items[row->function];
+    const char *name = report_function_name(report, row->function);
+    if (row->function && strcmp(name, row->name) != 0)
+        json_add_text(json, "function", name);
+    else if (row->function && row->cost.is_recursive)
+        json_add_bool(json, "recursive", true);
+    if (function->module)
+        json_add_text(json, "module", report_module_name(report, row->function));
+    if (function->file)
+        json_add_text(json, "file", profile_string(report->profile, function->file));
+}
+
+void report_add_json_relations(const struct report *report, struct buffer *json, const char *key,
+                               const struct relations *relations, uint32_t subject)
+{
+    size_t count;
+    const struct relation *first = relations_find(relations, subject, &count);
+    json_open_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        report_open_json_row(report, json, &first[i].other);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void report_close_json(const struct report *report, struct buffer *json)
+{
+    json_close_array(json);
+    json_close_object(json);
+    json_print(json, report->terminal->stream);
+}
+
+static struct grouping_key key_that_suits(const struct profile *profile, enum report_shape shape)
+{
+    const char *metric = metrics_name(profile, profile->default_metric);
+    bool counts_objects = strcmp(metric, "objects") == 0 || strncmp(metric, "retained_", 9) == 0;
+    bool is_by_class = shape == REPORT_FLAT && counts_objects && labels_exist(profile, LABEL_CLASS);
+    return (struct grouping_key){ is_by_class ? BY_CLASS : BY_FUNCTION };
+}
+
+static bool check_key(const struct profile *profile, const struct report_options *options,
+                      struct error *error)
+{
+    enum grouping_kind kind = options->key.kind;
+    if (options->shape == REPORT_PEEK && kind != BY_FUNCTION)
+        return error_set_usage(error,
+                               "--peek shows functions; leave --by out, or use --focus with it");
+    if (profile->has_edges_only && options->shape != REPORT_FLAT && kind != BY_FUNCTION)
+        return error_set(error,
+                         "this profile has calls between functions but no stacks, so it has "
+                         "no tree by %s; leave --by out",
+                         grouping_title(options->key));
+    return kind != BY_LABEL || labels_require(profile, options->key.label, error);
+}
+
+bool report_print(const struct terminal *terminal, const struct profile *profile,
+                  const struct report_options *options, struct error *error)
+{
+    uint32_t metric;
+    if (!metrics_choose(profile, NULL, &metric, error))
+        return false;
+    struct report report = {
+        .terminal = terminal,
+        .profile = profile,
+        .options = *options,
+        .unit = metrics_unit(profile, metric),
+        .whole = profile_total(profile, metric),
+        .has_calls = tally_counts_calls(profile),
+    };
+    if (!options->has_key)
+        report.options.key = key_that_suits(profile, options->shape);
+    if (!check_key(profile, &report.options, error))
+        return false;
+    if (options->shape == REPORT_PEEK)
+        return report_peek(&report, error);
+    (options->shape == REPORT_FLAT ? report_flat : report_tree)(&report);
+    return true;
+}
