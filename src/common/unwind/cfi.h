@@ -3,7 +3,6 @@
 #ifndef COMMON_UNWIND_CFI_H
 #define COMMON_UNWIND_CFI_H
 
-#include "common/base/cursor.h"
 #include "common/unwind/machine.h"
 
 /* An FDE, with what its CIE adds. The offsets are into the module's tables. */

@@ -2,6 +2,7 @@
 #ifndef COMMON_UNWIND_MACHINE_H
 #define COMMON_UNWIND_MACHINE_H
 
+#include "common/base/cursor.h"
 #include "common/unwind/unwind.h"
 
 #define WORD_BYTES ((intptr_t)sizeof(uintptr_t))
@@ -48,11 +49,59 @@ static inline uintptr_t machine_strip_signature(uintptr_t address)
 #endif
 }
 
-enum call_site { CALL_SITE_UNREADABLE, CALL_SITE_NONE, CALL_SITE_FOUND };
+enum call_site {
+    CALL_SITE_UNREADABLE,
+    CALL_SITE_NONE,
+    CALL_SITE_FOUND,
+    CALL_SITE_GOEXIT, /* no call, but the address to which every goroutine's first function returns
+                       */
+};
 
-/* Whether a call ends at `address`. `target` is where it goes, or 0 when the code does not say. */
-enum call_site machine_call_before(struct stack_window *memory, uintptr_t address,
-                                   uintptr_t *target);
+/* Whether a call ends at `address`. */
+enum call_site machine_call_before(struct stack_window *memory, uintptr_t address);
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_PADDING,
+    FLOW_CALL,
+    FLOW_BRANCH, /* to `target`, or on */
+    FLOW_JUMP,
+    FLOW_LEAVE, /* a return, or a jump that is known to be a tail call */
+    FLOW_STOP,  /* a trap, a computed jump, or not an instruction */
+};
+
+enum effect_kind {
+    EFFECT_SET,   /* subject = base + offset */
+    EFFECT_LOAD,  /* subject = the word at base + offset */
+    EFFECT_STORE, /* the word at base + offset = subject */
+    EFFECT_SPOIL, /* subject = something else */
+};
+
+/* As much of an instruction as bears on where a function's caller is: all that it does to sp, and
+ * its saving and restoring of registers. Registers have DWARF's numbers. */
+struct machine_instruction {
+    enum flow flow;
+    uint8_t size;
+    uint8_t effect_count;
+    struct effect {
+        uint8_t kind;
+        uint8_t subject;
+        uint8_t base;
+        int32_t offset;
+    } effects[3];
+    intptr_t target; /* from the start of the instruction */
+};
+
+enum { MACHINE_LONGEST_INSTRUCTION = 15 };
+
+static inline void instruction_add(struct machine_instruction *instruction, enum effect_kind kind,
+                                   unsigned subject, unsigned base, intptr_t offset)
+{
+    instruction->effects[instruction->effect_count++] =
+        (struct effect){ (uint8_t)kind, (uint8_t)subject, (uint8_t)base, (int32_t)offset };
+}
+
+void machine_decode(struct cursor code, struct machine_instruction *instruction);
 
 /* Whether `pc` is in the code to which signal handlers return. */
 bool machine_is_signal_return(struct stack_window *memory, uintptr_t pc, bool is_interrupted);

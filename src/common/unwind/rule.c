@@ -1,5 +1,7 @@
 #include "common/unwind/rule.h"
 
+#include "common/unwind/scan.h"
+
 _Static_assert(sizeof(struct unwind_cache) == UNWIND_CACHE_BYTES, "the cache fills its memory");
 
 void cache_put(struct unwind_cache *cache, uintptr_t pc, uint64_t key, uint64_t value)
@@ -83,49 +85,61 @@ static bool is_planted(const struct unwind_module *module, struct stack_window *
     struct cfi_entry next;
     if (!cfi_find_entry(module, pc - module->bias, &next) || next.start != pc - module->bias)
         return false;
-    uintptr_t target;
-    enum call_site site = machine_call_before(memory, pc, &target);
+    enum call_site site = machine_call_before(memory, pc);
     return site == CALL_SITE_NONE || (site == CALL_SITE_UNREADABLE && !is_covered);
 }
 
-static unwind_rule work_out(const struct unwind_module *module, struct stack_window *memory,
-                            const struct unwind_frame *frame, unwind_saves *saves)
+/* Apart, so that the row's room on the stack is free during a scan. */
+__attribute__((noinline)) static unwind_rule rule_from_tables(const struct unwind_module *module,
+                                                              const struct cfi_entry *entry,
+                                                              uintptr_t address,
+                                                              unwind_saves *saves)
 {
-    uintptr_t address = frame->pc - !frame->is_interrupted - module->bias;
-    unwind_rule not_called = frame->is_interrupted ? 0 : RULE_NOT_CALLED;
+    struct cfi_row row;
+    if (!cfi_find_row(module, entry, address, &row))
+        return RULE_UNKNOWN;
+    return rule_from_row(&row, entry->return_column, saves);
+}
+
+static unwind_rule work_out(const struct unwind_module *module, struct stack_window *memory,
+                            uintptr_t pc, bool is_interrupted, unwind_saves *saves)
+{
+    uintptr_t address = pc - !is_interrupted - module->bias;
+    unwind_rule not_called = is_interrupted ? 0 : RULE_NOT_CALLED;
     struct cfi_entry entry;
     bool is_covered = cfi_find_entry(module, address, &entry);
     bool is_at_edge = !is_covered || address + 1 == entry.end;
     if ((is_at_edge || entry.is_signal_frame) &&
-        machine_is_signal_return(memory, frame->pc, frame->is_interrupted))
+        machine_is_signal_return(memory, pc, is_interrupted))
         return RULE_SIGNAL | not_called;
-    if (is_at_edge && !frame->is_interrupted && is_planted(module, memory, frame->pc, is_covered))
+    if (is_at_edge && !is_interrupted && is_planted(module, memory, pc, is_covered))
         return RULE_ROOT | RULE_NOT_CALLED;
-    struct cfi_row row;
-    if (!is_covered || !cfi_find_row(module, &entry, address, &row))
-        return RULE_UNKNOWN;
-    if (entry.is_signal_frame)
+    if (is_covered && entry.is_signal_frame)
         return RULE_COMPLEX | not_called;
-    return rule_from_row(&row, entry.return_column, saves);
+    unwind_rule rule = is_covered ? rule_from_tables(module, &entry, address, saves) : RULE_UNKNOWN;
+    if (rule != RULE_UNKNOWN)
+        return rule;
+    if (!is_interrupted && machine_call_before(memory, pc) == CALL_SITE_GOEXIT)
+        return RULE_ROOT | RULE_NOT_CALLED;
+    return scan_for_rule(memory, pc, is_interrupted, SCAN_LIMIT_ONCE, saves);
 }
 
 unwind_rule rule_find(struct unwind_cache *cache, const struct unwind_module *module,
-                      struct stack_window *memory, const struct unwind_frame *frame,
+                      struct stack_window *memory, uintptr_t pc, bool is_interrupted,
                       unwind_saves *saves)
 {
-    uint64_t key = word_of_frame(module, frame->pc, frame->is_interrupted) |
-                   (frame->is_interrupted ? KEY_INTERRUPTED : 0);
+    uint64_t key = key_of_frame(module, pc, is_interrupted);
     unwind_rule rule;
-    bool has_rule = cache_get(cache, frame->pc, key, &rule);
+    bool has_rule = cache_get(cache, pc, key, &rule);
     if (has_rule &&
-        (!saves || !(rule & RULE_HAS_SAVES) || cache_get(cache, frame->pc, key | KEY_SAVES, saves)))
+        (!saves || !(rule & RULE_HAS_SAVES) || cache_get(cache, pc, key | KEY_SAVES, saves)))
         return rule;
     unwind_saves found = 0;
-    rule = work_out(module, memory, frame, &found);
+    rule = work_out(module, memory, pc, is_interrupted, &found);
     if (!has_rule)
-        cache_put(cache, frame->pc, key, rule);
+        cache_put(cache, pc, key, rule);
     if (saves && (rule & RULE_HAS_SAVES)) {
-        cache_put(cache, frame->pc, key | KEY_SAVES, found);
+        cache_put(cache, pc, key | KEY_SAVES, found);
         *saves = found;
     }
     return rule;

@@ -56,12 +56,18 @@ static inline intptr_t rule_return_offset(unwind_rule rule)
     return (int64_t)rule >> 40;
 }
 
+/* The same RULE_PLAIN or RULE_IN_LINK, with its result to be checked. */
+static inline unwind_rule rule_as_scanned(unwind_rule rule)
+{
+    return rule + (RULE_SCANNED - RULE_PLAIN);
+}
+
 /* Packs a row: RULE_PLAIN, RULE_IN_LINK, RULE_ROOT, or else RULE_COMPLEX. */
 unwind_rule rule_from_row(const struct cfi_row *row, unsigned return_column, unwind_saves *saves);
 
 /* Gives the rule for a frame in `module`, from the cache or into it. `saves` may be NULL. */
 unwind_rule rule_find(struct unwind_cache *cache, const struct unwind_module *module,
-                      struct stack_window *memory, const struct unwind_frame *frame,
+                      struct stack_window *memory, uintptr_t pc, bool is_interrupted,
                       unwind_saves *saves);
 
 /* A slot's two words are written without a lock, so a reader may find halves of different writes.
@@ -77,10 +83,11 @@ struct unwind_cache {
     struct cache_slot sets[CACHE_SETS][CACHE_WAYS];
 };
 
-/* A key is a frame_word, with these in the bits that its kind leaves free. */
+/* A key is a native or generated frame_word, with these in the bits that its kind leaves free. */
 #define KEY_INTERRUPTED (UINT64_C(1) << 63)
 #define KEY_SAVES (UINT64_C(1) << 62)
-#define KEY_CALL_SITE (KEY_INTERRUPTED | KEY_SAVES | frame_make(FRAME_RUBY, 0))
+/* The address is known to follow a call. No frame has this kind, so it is no other key. */
+#define KEY_CALL_SITE (KEY_INTERRUPTED | KEY_SAVES | frame_make(FRAME_NATIVE | FRAME_GENERATED, 0))
 
 /* A set is one cache line. It is picked by the pc's own bits, because a walk waits for this
  * address at every frame, and so that neighbouring code shares pages of the cache. */
@@ -113,6 +120,12 @@ static inline frame_word word_of_frame(const struct unwind_module *module, uintp
     uintptr_t address = pc - !is_interrupted;
     return module ? frame_native(module->number, address - module->bias)
                   : frame_make(FRAME_GENERATED, address);
+}
+
+static inline uint64_t key_of_frame(const struct unwind_module *module, uintptr_t pc,
+                                    bool is_interrupted)
+{
+    return word_of_frame(module, pc, is_interrupted) | (is_interrupted ? KEY_INTERRUPTED : 0);
 }
 
 #endif

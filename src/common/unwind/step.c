@@ -1,8 +1,5 @@
 #include "common/unwind/step.h"
 
-/* How far above sp a frame pointer is believed, and how many arguments a process may have. */
-enum { MAX_FRAME_BYTES = 1 << 20, MAX_ARGUMENTS = 1 << 20 };
-
 bool step_can_return_to(const struct unwinder *unwinder, struct stack_window *stack,
                         uintptr_t address)
 {
@@ -13,12 +10,12 @@ bool step_can_return_to(const struct unwinder *unwinder, struct stack_window *st
     if (cache_get(unwinder->cache, address, key, &cached_kind) &&
         cached_kind == frame_kind_of(word))
         return true;
-    uintptr_t target;
-    enum call_site site = machine_call_before(stack, address, &target);
+    enum call_site site = machine_call_before(stack, address);
     if (site == CALL_SITE_UNREADABLE && unwinder->is_code &&
         unwinder->is_code(unwinder->context, address))
         return true;
-    if (site != CALL_SITE_FOUND && !machine_is_signal_return(stack, address, false))
+    if (site != CALL_SITE_FOUND && site != CALL_SITE_GOEXIT &&
+        !machine_is_signal_return(stack, address, false))
         return false;
     cache_put(unwinder->cache, address, key, frame_kind_of(word));
     return true;
@@ -87,7 +84,7 @@ static enum unwind_result step_by_offsets(const struct unwinder *unwinder,
         return UNWIND_FAILED;
     pc = machine_strip_signature(pc);
     if (pc == 0)
-        return sp < frame->sp ? UNWIND_FAILED : UNWIND_AT_ROOT;
+        return sp < frame->sp || is_scanned ? UNWIND_FAILED : UNWIND_AT_ROOT;
     if (!is_progress(unwinder, stack, frame, pc, sp) ||
         (is_scanned && !step_can_return_to(unwinder, stack, pc)))
         return UNWIND_FAILED;
@@ -213,88 +210,4 @@ enum unwind_result step_by_rule(const struct unwinder *unwinder, struct stack_wi
     default:
         return step_by_offsets(unwinder, stack, rule, saves, frame);
     }
-}
-
-/* Whether the kernel's argc, argv and closing NULL are at `address`. */
-static bool holds_arguments(struct stack_window *stack, uintptr_t address)
-{
-    uintptr_t count;
-    uintptr_t first;
-    uintptr_t closing;
-    if (!window_read_word(stack, address, &count) || count == 0 || count > MAX_ARGUMENTS)
-        return false;
-    uintptr_t end = address + (count + 1) * WORD_BYTES;
-    return window_read_word(stack, address + WORD_BYTES, &first) && first > end &&
-           first - end < (uintptr_t)MAX_ARGUMENTS * WORD_BYTES &&
-           window_read_word(stack, end, &closing) && closing == 0;
-}
-
-/* The entry points of dynamic loaders and of some C libraries have no tables. Their frame is the
- * one that lies right under the arguments, give or take the stack's alignment. */
-static bool is_process_entry(struct stack_window *stack, const struct unwind_frame *frame)
-{
-    return holds_arguments(stack, frame->sp) || holds_arguments(stack, frame->sp + WORD_BYTES);
-}
-
-static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
-                                                struct stack_window *stack,
-                                                struct unwind_frame *frame)
-{
-    uintptr_t record;
-    uintptr_t fp;
-    uintptr_t pc;
-    if (!cfi_register(frame, UNWIND_FP, &record) || record % WORD_BYTES != 0 ||
-        record - frame->sp > MAX_FRAME_BYTES || !window_read_word(stack, record, &fp) ||
-        !window_read_word(stack, record + WORD_BYTES, &pc))
-        return UNWIND_FAILED;
-    pc = machine_strip_signature(pc);
-    if (!step_can_return_to(unwinder, stack, pc))
-        return UNWIND_FAILED;
-    frame->known = 0;
-    unwind_frame_set(frame, UNWIND_FP, fp);
-    return arrive(frame, pc, record + 2 * WORD_BYTES);
-}
-
-static enum unwind_result step_in_generated(const struct unwinder *unwinder,
-                                            struct stack_window *stack, struct unwind_frame *frame,
-                                            unwind_rule *rule)
-{
-    if (unwinder->step_generated) {
-        enum unwind_result result = unwinder->step_generated(unwinder, stack, frame);
-        if (result != UNWIND_FAILED)
-            return result;
-    }
-    if (machine_is_signal_return(stack, frame->pc, frame->is_interrupted)) {
-        *rule = RULE_SIGNAL | (frame->is_interrupted ? 0 : RULE_NOT_CALLED);
-        return step_by_rule(unwinder, stack, NULL, *rule, NULL, frame);
-    }
-    return step_by_frame_pointer(unwinder, stack, frame);
-}
-
-enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_window *stack,
-                                  const struct unwind_module *module, struct unwind_frame *frame,
-                                  unwind_rule *rule)
-{
-    *rule = RULE_UNKNOWN;
-    if (!module)
-        return step_in_generated(unwinder, stack, frame, rule);
-    unwind_saves saves = 0;
-    *rule = rule_find(unwinder->cache, module, stack, frame, &saves);
-    enum unwind_result result = step_by_rule(unwinder, stack, module, *rule, &saves, frame);
-    if (result != UNWIND_FAILED || rule_kind_of(*rule) != RULE_UNKNOWN)
-        return result;
-    if (is_process_entry(stack, frame))
-        return UNWIND_AT_ROOT;
-    return step_by_frame_pointer(unwinder, stack, frame);
-}
-
-enum unwind_result unwind_step(const struct unwinder *unwinder, struct stack_window *stack,
-                               struct unwind_frame *frame)
-{
-    if (frame->is_interrupted && machine_is_new_thread(stack, frame))
-        return UNWIND_AT_ROOT;
-    const struct unwind_module *module =
-        unwinder->find_module(unwinder->context, frame->pc - !frame->is_interrupted);
-    unwind_rule rule;
-    return step_in_module(unwinder, stack, module, frame, &rule);
 }

@@ -167,7 +167,8 @@ static enum unwind_result walk_quickly(struct walker *walker)
             return UNWIND_FAILED;
         if (run_plain(walker, module) > 0)
             continue;
-        unwind_rule rule = rule_find(walker->unwinder->cache, module, walker->stack, frame, NULL);
+        unwind_rule rule = rule_find(walker->unwinder->cache, module, walker->stack, frame->pc,
+                                     frame->is_interrupted, NULL);
         uintptr_t sp = frame->sp;
         emit_frame(walker, word_of_frame(module, frame->pc, frame->is_interrupted), sp, rule);
         enum unwind_result result =

@@ -1,0 +1,163 @@
+/* The order in which the ways of leaving a frame are tried, and those that need no tables. */
+#include "common/unwind/scan.h"
+#include "common/unwind/step.h"
+
+/* How far above sp a frame pointer is believed, and how many arguments a process may have. */
+enum { MAX_FRAME_BYTES = 1 << 20, MAX_ARGUMENTS = 1 << 20 };
+
+/* Whether the kernel's argc, argv and closing NULL are at `address`. */
+static bool holds_arguments(struct stack_window *stack, uintptr_t address)
+{
+    uintptr_t count;
+    uintptr_t first;
+    uintptr_t closing;
+    if (!window_read_word(stack, address, &count) || count == 0 || count > MAX_ARGUMENTS)
+        return false;
+    uintptr_t end = address + (count + 1) * WORD_BYTES;
+    return window_read_word(stack, address + WORD_BYTES, &first) && first > end &&
+           first - end < (uintptr_t)MAX_ARGUMENTS * WORD_BYTES &&
+           window_read_word(stack, end, &closing) && closing == 0;
+}
+
+/* The entry points of dynamic loaders and of some C libraries have no tables. Their frame is the
+ * one that lies right under the arguments, give or take the stack's alignment. */
+static bool is_process_entry(struct stack_window *stack, const struct unwind_frame *frame)
+{
+    return holds_arguments(stack, frame->sp) || holds_arguments(stack, frame->sp + WORD_BYTES);
+}
+
+/* Where the return address has a register, a frame record may lie anywhere in its frame, and so
+ * does not give the caller's sp. The caller's own record does, by the caller's rule. */
+static bool find_caller_sp(const struct unwinder *unwinder, struct stack_window *stack,
+                           uintptr_t pc, uintptr_t fp, uintptr_t *sp)
+{
+    const struct unwind_module *module = unwinder->find_module(unwinder->context, pc - 1);
+    if (!module)
+        return true;
+    unwind_rule rule = rule_find(unwinder->cache, module, stack, pc, false, NULL);
+    enum rule_kind kind = rule_kind_of(rule);
+    if ((kind != RULE_PLAIN && kind != RULE_SCANNED) || (rule & RULE_FROM_FP))
+        return kind != RULE_COMPLEX;
+    uintptr_t found = fp - (uintptr_t)(rule_return_offset(rule) + rule_fp_distance(rule));
+    if (rule_fp_distance(rule) == 0 || found < *sp)
+        return false;
+    *sp = found;
+    return true;
+}
+
+static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
+                                                struct stack_window *stack,
+                                                struct unwind_frame *frame)
+{
+    uintptr_t record;
+    uintptr_t fp;
+    uintptr_t pc;
+    if (!cfi_register(frame, UNWIND_FP, &record) || record % WORD_BYTES != 0 ||
+        record - frame->sp > MAX_FRAME_BYTES || !window_read_word(stack, record, &fp) ||
+        !window_read_word(stack, record + WORD_BYTES, &pc))
+        return UNWIND_FAILED;
+    pc = machine_strip_signature(pc);
+    uintptr_t sp = record + 2 * WORD_BYTES;
+    if (!step_can_return_to(unwinder, stack, pc) ||
+        (MACHINE_HAS_LINK_REGISTER && !find_caller_sp(unwinder, stack, pc, fp, &sp)))
+        return UNWIND_FAILED;
+    frame->pc = pc;
+    frame->sp = sp;
+    frame->is_interrupted = false;
+    frame->known = 0;
+    unwind_frame_set(frame, UNWIND_FP, fp);
+    return UNWIND_STEPPED;
+}
+
+/* Generated code may be replaced at any time, so its rules are not kept. What is kept is that an
+ * address is best left by its frame pointer, for that step checks itself. */
+static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct stack_window *stack,
+                                       struct unwind_frame *frame)
+{
+    uint64_t key = key_of_frame(NULL, frame->pc, frame->is_interrupted);
+    unwind_rule rule;
+    bool is_marked = cache_get(unwinder->cache, frame->pc, key, &rule);
+    if (is_marked && step_by_frame_pointer(unwinder, stack, frame) == UNWIND_STEPPED)
+        return UNWIND_STEPPED;
+    unwind_saves saves = 0;
+    rule = scan_for_rule(stack, frame->pc, frame->is_interrupted, SCAN_LIMIT_EACH_TIME, &saves);
+    bool is_framed = (rule & RULE_FROM_FP) && !(rule & RULE_HAS_SAVES);
+    if (!is_marked && (is_framed || rule == RULE_UNKNOWN))
+        cache_put(unwinder->cache, frame->pc, key, RULE_UNKNOWN);
+    if (step_by_rule(unwinder, stack, NULL, rule, &saves, frame) == UNWIND_STEPPED)
+        return UNWIND_STEPPED;
+    return is_marked ? UNWIND_FAILED : step_by_frame_pointer(unwinder, stack, frame);
+}
+
+/* For a blocked thread the kernel tells only pc and sp. The function's code then tells how far
+ * above sp its frame pointer is. */
+static enum unwind_result step_without_fp(const struct unwinder *unwinder,
+                                          struct stack_window *stack,
+                                          const struct unwind_module *module, unwind_rule rule,
+                                          const unwind_saves *saves, struct unwind_frame *frame)
+{
+    struct cfi_entry entry;
+    intptr_t distance;
+    if (!cfi_find_entry(module, frame->pc - !frame->is_interrupted - module->bias, &entry) ||
+        !scan_for_fp(stack, entry.start + module->bias, frame->pc, &distance))
+        return UNWIND_FAILED;
+    unwind_frame_set(frame, UNWIND_FP, frame->sp + (uintptr_t)distance);
+    enum unwind_result result =
+        step_by_rule(unwinder, stack, module, rule_as_scanned(rule), saves, frame);
+    if (result != UNWIND_STEPPED)
+        frame->known &= ~REGISTER_BIT(UNWIND_FP);
+    return result;
+}
+
+static enum unwind_result step_in_generated(const struct unwinder *unwinder,
+                                            struct stack_window *stack, struct unwind_frame *frame,
+                                            unwind_rule *rule)
+{
+    if (unwinder->step_generated) {
+        enum unwind_result result = unwinder->step_generated(unwinder, stack, frame);
+        if (result != UNWIND_FAILED)
+            return result;
+    }
+    if (machine_is_signal_return(stack, frame->pc, frame->is_interrupted)) {
+        *rule = RULE_SIGNAL | (frame->is_interrupted ? 0 : RULE_NOT_CALLED);
+        return step_by_rule(unwinder, stack, NULL, *rule, NULL, frame);
+    }
+    return step_by_scan(unwinder, stack, frame);
+}
+
+enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_window *stack,
+                                  const struct unwind_module *module, struct unwind_frame *frame,
+                                  unwind_rule *rule)
+{
+    *rule = RULE_UNKNOWN;
+    if (!module)
+        return step_in_generated(unwinder, stack, frame, rule);
+    unwind_saves saves = 0;
+    *rule = rule_find(unwinder->cache, module, stack, frame->pc, frame->is_interrupted, &saves);
+    enum unwind_result result = step_by_rule(unwinder, stack, module, *rule, &saves, frame);
+    enum rule_kind kind = rule_kind_of(*rule);
+    if (result != UNWIND_FAILED || kind == RULE_SIGNAL || kind == RULE_IN_LINK)
+        return result;
+    if (kind == RULE_PLAIN) {
+        bool lacks_fp = (*rule & RULE_FROM_FP) && !unwind_frame_has(frame, UNWIND_FP);
+        return lacks_fp ? step_without_fp(unwinder, stack, module, *rule, &saves, frame) : result;
+    }
+    /* A frame that the tables describe and that still cannot be left has no frame pointer to trust.
+     * The exception is a frame of scalable vectors, whose size the tables give by a register. */
+    if (kind == RULE_COMPLEX && !MACHINE_HAS_LINK_REGISTER)
+        return result;
+    if (is_process_entry(stack, frame))
+        return UNWIND_AT_ROOT;
+    return step_by_frame_pointer(unwinder, stack, frame);
+}
+
+enum unwind_result unwind_step(const struct unwinder *unwinder, struct stack_window *stack,
+                               struct unwind_frame *frame)
+{
+    if (frame->is_interrupted && machine_is_new_thread(stack, frame))
+        return UNWIND_AT_ROOT;
+    const struct unwind_module *module =
+        unwinder->find_module(unwinder->context, frame->pc - !frame->is_interrupted);
+    unwind_rule rule;
+    return step_in_module(unwinder, stack, module, frame, &rule);
+}

@@ -1,0 +1,262 @@
+#include "common/unwind/scan.h"
+
+enum { CODE_BYTES = 256, TURN_COUNT = 1024, OFFSET_BITS = 24 };
+
+/* A register's value at the start of the scan plus an offset, or the word at that address. */
+struct value {
+    bool is_known : 1;
+    bool is_loaded : 1;
+    unsigned base : 6;
+    signed offset : OFFSET_BITS;
+};
+
+/* One path through the code. */
+struct path {
+    uintptr_t pc;
+    struct value values[MACHINE_COLUMN_COUNT];
+    /* Where the path first stored each register's starting value. */
+    struct value slots[MACHINE_COLUMN_COUNT];
+    struct value sp_at_call;
+    bool follows_call;
+    bool may_have_overrun;
+};
+
+struct scan {
+    struct stack_window *memory;
+    size_t instructions_left;
+    uintptr_t code_address;
+    size_t code_size;
+    uint8_t code[CODE_BYTES];
+    /* Each branch is passed and taken by turns. That leaves every loop and in time tries every
+     * path, with no stack of states. */
+    uint8_t turns[TURN_COUNT / 8];
+    struct path path;
+};
+
+static const struct value unknown;
+
+static struct value value_of(unsigned base)
+{
+    return (struct value){ .is_known = true, .base = base };
+}
+
+static bool is_same(struct value left, struct value right)
+{
+    return left.is_known && right.is_known && left.is_loaded == right.is_loaded &&
+           left.base == right.base && left.offset == right.offset;
+}
+
+static bool is_stack_address(struct value value)
+{
+    return value.is_known && !value.is_loaded &&
+           (value.base == UNWIND_SP || value.base == UNWIND_FP);
+}
+
+static struct value plus(struct value value, int64_t offset)
+{
+    int64_t sum = value.offset + offset;
+    if (offset == 0)
+        return value;
+    if (!is_stack_address(value) || sum < -RULE_OFFSET_LIMIT || sum >= RULE_OFFSET_LIMIT)
+        return unknown;
+    value.offset = (int)sum;
+    return value;
+}
+
+static struct value load(const struct path *path, struct value address)
+{
+    if (!is_stack_address(address))
+        return unknown;
+    for (unsigned number = 0; number < MACHINE_COLUMN_COUNT; number++) {
+        if (is_same(path->slots[number], address))
+            return value_of(number);
+    }
+    address.is_loaded = true;
+    return address.base == UNWIND_SP && address.offset < 0 ? unknown : address;
+}
+
+static bool is_worth_saving(unsigned number)
+{
+    return (MACHINE_PRESERVED_MASK | REGISTER_BIT(UNWIND_RETURN)) & REGISTER_BIT(number);
+}
+
+static void store(struct path *path, struct value address, struct value value)
+{
+    if (is_same(value, value_of(value.base)) && is_worth_saving(value.base) &&
+        !path->slots[value.base].is_known)
+        path->slots[value.base] = address;
+}
+
+static void apply(struct path *path, const struct machine_instruction *instruction)
+{
+    struct value address = unknown;
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        /* The second load of a pair has the base as it was before the first. */
+        if (i > 0 && effect->kind == EFFECT_LOAD && effect[-1].kind == EFFECT_LOAD)
+            address = plus(address, WORD_BYTES);
+        else
+            address = plus(path->values[effect->base], effect->offset);
+        struct value *subject = &path->values[effect->subject];
+        if (effect->kind == EFFECT_STORE)
+            store(path, address, *subject);
+        else if (effect->kind == EFFECT_LOAD)
+            *subject = load(path, address);
+        else
+            *subject = effect->kind == EFFECT_SET ? address : unknown;
+    }
+}
+
+static void note_call(struct path *path)
+{
+    for (unsigned number = 0; number < MACHINE_COLUMN_COUNT; number++) {
+        if (number != UNWIND_SP && !(MACHINE_PRESERVED_MASK & REGISTER_BIT(number)))
+            path->values[number] = unknown;
+    }
+    path->sp_at_call = path->values[UNWIND_SP];
+    path->follows_call = true;
+    path->may_have_overrun = false;
+}
+
+static void start_path(struct path *path, uintptr_t pc, bool follows_call)
+{
+    *path = (struct path){ .pc = pc };
+    for (unsigned number = 0; number < MACHINE_COLUMN_COUNT; number++)
+        path->values[number] = value_of(number);
+    if (follows_call)
+        note_call(path);
+}
+
+static struct cursor code_at(struct scan *scan, uintptr_t pc)
+{
+    size_t offset = pc - scan->code_address;
+    if (offset >= scan->code_size || scan->code_size - offset < MACHINE_LONGEST_INSTRUCTION) {
+        size_t in_page = MACHINE_PAGE_BYTES - pc % MACHINE_PAGE_BYTES;
+        offset = 0;
+        scan->code_address = pc;
+        if (window_read(scan->memory, pc, scan->code, CODE_BYTES))
+            scan->code_size = CODE_BYTES;
+        else if (in_page < CODE_BYTES && window_read(scan->memory, pc, scan->code, in_page))
+            scan->code_size = in_page;
+        else
+            scan->code_size = 0;
+    }
+    return cursor_over(scan->code + offset,
+                       LESSER(scan->code_size - offset, MACHINE_LONGEST_INSTRUCTION));
+}
+
+static bool take_turn(struct scan *scan, uintptr_t pc)
+{
+    size_t turn = hash_word(pc) % TURN_COUNT;
+    scan->turns[turn / 8] ^= (uint8_t)(1U << turn % 8);
+    return !(scan->turns[turn / 8] >> turn % 8 & 1);
+}
+
+/* Follows one instruction, and returns its flow. */
+static enum flow advance(struct scan *scan)
+{
+    struct path *path = &scan->path;
+    struct machine_instruction instruction;
+    machine_decode(code_at(scan, path->pc), &instruction);
+    scan->instructions_left--;
+    if (instruction.flow == FLOW_STOP)
+        return FLOW_STOP;
+    apply(path, &instruction);
+    path->may_have_overrun |= (path->follows_call && instruction.flow == FLOW_PADDING) ||
+                              path->values[UNWIND_SP].offset < path->sp_at_call.offset;
+    path->follows_call = false;
+    if (instruction.flow == FLOW_CALL)
+        note_call(path);
+    bool is_taken = instruction.flow == FLOW_JUMP ||
+                    (instruction.flow == FLOW_BRANCH && take_turn(scan, path->pc));
+    path->pc += is_taken ? (uintptr_t)instruction.target : instruction.size;
+    return instruction.flow;
+}
+
+static void place_column(struct cfi_row *row, unsigned column, struct value value)
+{
+    if (is_same(value, value_of(column))) {
+        row->places[column] = CFI_UNCHANGED;
+    } else if (value.is_known && value.is_loaded && value.base == row->cfa_register) {
+        row->places[column] = CFI_AT_OFFSET;
+        row->values[column] = value.offset - row->cfa_offset;
+    } else {
+        row->places[column] = CFI_UNDEFINED;
+    }
+}
+
+/* The rule at the start of a path that has reached its function's end. */
+__attribute__((noinline)) static unwind_rule rule_of_path(const struct path *path,
+                                                          unwind_saves *saves)
+{
+    struct value sp = path->values[UNWIND_SP];
+    /* After a call that never returns comes another function, which ends with sp as it found it. */
+    if (!is_stack_address(sp) || (sp.base == UNWIND_SP && sp.offset < 0) ||
+        (path->may_have_overrun && is_same(sp, path->sp_at_call)))
+        return RULE_UNKNOWN;
+    struct cfi_row row = { .cfa_register = sp.base, .cfa_offset = sp.offset };
+    row.cfa_offset += MACHINE_HAS_LINK_REGISTER ? 0 : WORD_BYTES;
+    for (uint32_t left = MACHINE_PRESERVED_MASK; left; left &= left - 1)
+        place_column(&row, (unsigned)__builtin_ctz(left), path->values[__builtin_ctz(left)]);
+    place_column(&row, UNWIND_RETURN,
+                 MACHINE_HAS_LINK_REGISTER ? path->values[UNWIND_RETURN] : load(path, sp));
+    /* A stale fp does little harm, for whatever is found through it is checked. */
+    if (row.places[UNWIND_FP] == CFI_UNDEFINED)
+        row.places[UNWIND_FP] = CFI_UNCHANGED;
+    unwind_rule rule = rule_from_row(&row, UNWIND_RETURN, saves);
+    enum rule_kind kind = rule_kind_of(rule);
+    return kind == RULE_PLAIN || kind == RULE_IN_LINK ? rule_as_scanned(rule) : RULE_UNKNOWN;
+}
+
+/* Each new path reads its code again, so it counts for more than its instructions. */
+static bool can_go_on(struct scan *scan)
+{
+    enum { PATH_COST = 32 };
+    scan->instructions_left -= LESSER(scan->instructions_left, PATH_COST);
+    return scan->instructions_left > 0;
+}
+
+unwind_rule scan_for_rule(struct stack_window *memory, uintptr_t pc, bool is_interrupted,
+                          size_t limit, unwind_saves *saves)
+{
+    struct scan scan = { .memory = memory, .instructions_left = limit };
+    bool has_branched;
+    do {
+        has_branched = false;
+        start_path(&scan.path, pc, !is_interrupted);
+        enum flow flow = FLOW_NEXT;
+        while (flow != FLOW_STOP && flow != FLOW_LEAVE && scan.instructions_left > 0) {
+            flow = advance(&scan);
+            has_branched |= flow == FLOW_BRANCH;
+        }
+        unwind_rule rule = flow == FLOW_LEAVE ? rule_of_path(&scan.path, saves) : RULE_UNKNOWN;
+        if (rule != RULE_UNKNOWN)
+            return rule;
+    } while (has_branched && can_go_on(&scan));
+    return RULE_UNKNOWN;
+}
+
+static bool find_distance(const struct path *path, intptr_t *distance)
+{
+    struct value sp = path->values[UNWIND_SP];
+    struct value fp = path->values[UNWIND_FP];
+    if (!is_stack_address(sp) || !is_stack_address(fp) || sp.base != fp.base)
+        return false;
+    *distance = fp.offset - sp.offset;
+    return true;
+}
+
+bool scan_for_fp(struct stack_window *memory, uintptr_t start, uintptr_t pc, intptr_t *distance)
+{
+    struct scan scan = { .memory = memory, .instructions_left = SCAN_LIMIT_ONCE };
+    do {
+        start_path(&scan.path, start, false);
+        enum flow flow = FLOW_NEXT;
+        while (flow != FLOW_STOP && flow != FLOW_LEAVE && scan.instructions_left > 0) {
+            if (scan.path.pc == pc)
+                return find_distance(&scan.path, distance);
+            flow = advance(&scan);
+        }
+    } while (can_go_on(&scan));
+    return false;
+}
