@@ -123,7 +123,9 @@ static enum flow flow_of(uint32_t code, intptr_t *target)
     if (code == 0xd65f03c0 || (code & ~UINT32_C(0x400)) == 0xd65f0bff ||
         (code & ~UINT32_C(0x20)) == 0xd61f0200)
         return FLOW_LEAVE;
-    /* Other computed jumps, udf, and traps other than svc. */
+    if ((code & 0xfefff000) == 0xd61f0000)
+        return FLOW_COMPUTED;
+    /* eret and its like, udf, and traps other than svc. */
     if (code >> 25 == 0x6b || code >> 16 == 0 || (code >> 24 == 0xd4 && code != SVC))
         return FLOW_STOP;
     return code == 0xd503201f ? FLOW_PADDING : FLOW_NEXT;

@@ -1,11 +1,34 @@
 /* The order in which the ways of leaving a frame are tried, and those that need no tables. */
+#include <elf.h>
+
 #include "common/unwind/scan.h"
 #include "common/unwind/step.h"
 
 /* How far above sp a frame pointer is believed, and how many arguments a process may have. */
 enum { MAX_FRAME_BYTES = 1 << 20, MAX_ARGUMENTS = 1 << 20 };
 
-/* Whether the kernel's argc, argv and closing NULL are at `address`. */
+/* Whether pointers, such as the environment's, and then the auxiliary vector start at `address`. */
+static bool leads_to_auxiliary_vector(struct stack_window *stack, uintptr_t address)
+{
+    enum { MAX_VARIABLES = 4096, FIRST_ENTRIES = 8 };
+    uintptr_t word = 0;
+    for (size_t i = 0; i < MAX_VARIABLES; i++, address += WORD_BYTES) {
+        if (!window_read_word(stack, address, &word))
+            return false;
+        if (word != 0 && word < MACHINE_PAGE_BYTES)
+            break;
+    }
+    for (size_t i = 0; i < FIRST_ENTRIES; i++, address += 2 * WORD_BYTES) {
+        if (!window_read_word(stack, address, &word) || word == AT_NULL || word > UINT8_MAX)
+            return false;
+        if (word == AT_PAGESZ)
+            return window_read_word(stack, address + WORD_BYTES, &word) &&
+                   word >= MACHINE_PAGE_BYTES && (word & (word - 1)) == 0;
+    }
+    return false;
+}
+
+/* Whether what the kernel gives a new program, from argc on, is at `address`. */
 static bool holds_arguments(struct stack_window *stack, uintptr_t address)
 {
     uintptr_t count;
@@ -16,7 +39,8 @@ static bool holds_arguments(struct stack_window *stack, uintptr_t address)
     uintptr_t end = address + (count + 1) * WORD_BYTES;
     return window_read_word(stack, address + WORD_BYTES, &first) && first > end &&
            first - end < (uintptr_t)MAX_ARGUMENTS * WORD_BYTES &&
-           window_read_word(stack, end, &closing) && closing == 0;
+           window_read_word(stack, end, &closing) && closing == 0 &&
+           leads_to_auxiliary_vector(stack, end);
 }
 
 /* The entry points of dynamic loaders and of some C libraries have no tables. Their frame is the
@@ -80,7 +104,7 @@ static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct s
     if (is_marked && step_by_frame_pointer(unwinder, stack, frame) == UNWIND_STEPPED)
         return UNWIND_STEPPED;
     unwind_saves saves = 0;
-    rule = scan_for_rule(stack, frame->pc, frame->is_interrupted, SCAN_LIMIT_EACH_TIME, &saves);
+    rule = scan_for_rule(stack, frame->pc, frame->is_interrupted, true, &saves);
     bool is_framed = (rule & RULE_FROM_FP) && !(rule & RULE_HAS_SAVES);
     if (!is_marked && (is_framed || rule == RULE_UNKNOWN))
         cache_put(unwinder->cache, frame->pc, key, RULE_UNKNOWN);
@@ -122,6 +146,8 @@ static enum unwind_result step_in_generated(const struct unwinder *unwinder,
         *rule = RULE_SIGNAL | (frame->is_interrupted ? 0 : RULE_NOT_CALLED);
         return step_by_rule(unwinder, stack, NULL, *rule, NULL, frame);
     }
+    if (!frame->is_interrupted && !step_can_return_to(unwinder, stack, frame->pc))
+        return UNWIND_FAILED;
     return step_by_scan(unwinder, stack, frame);
 }
 

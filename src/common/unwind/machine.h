@@ -66,8 +66,9 @@ enum flow {
     FLOW_CALL,
     FLOW_BRANCH, /* to `target`, or on */
     FLOW_JUMP,
-    FLOW_LEAVE, /* a return, or a jump that is known to be a tail call */
-    FLOW_STOP,  /* a trap, a computed jump, or not an instruction */
+    FLOW_LEAVE,    /* a return, or a jump that is known to be a tail call */
+    FLOW_COMPUTED, /* any other jump through a register or a table */
+    FLOW_STOP,     /* a trap, or not an instruction */
 };
 
 enum effect_kind {

@@ -121,7 +121,7 @@ static unwind_rule work_out(const struct unwind_module *module, struct stack_win
         return rule;
     if (!is_interrupted && machine_call_before(memory, pc) == CALL_SITE_GOEXIT)
         return RULE_ROOT | RULE_NOT_CALLED;
-    return scan_for_rule(memory, pc, is_interrupted, SCAN_LIMIT_ONCE, saves);
+    return scan_for_rule(memory, pc, is_interrupted, false, saves);
 }
 
 unwind_rule rule_find(struct unwind_cache *cache, const struct unwind_module *module,

@@ -1,6 +1,8 @@
 #include "common/unwind/scan.h"
 
-enum { CODE_BYTES = 256, TURN_COUNT = 1024, OFFSET_BITS = 24 };
+enum { CODE_BYTES = 256, TURN_COUNT = 1024, OFFSET_BITS = 24, MAX_GUESSES = 2 };
+/* The most instructions to follow. Generated code gets fewer, for its rules are not cached. */
+enum { MAX_INSTRUCTIONS = 4096, GENERATED_INSTRUCTIONS = 512 };
 
 /* A register's value at the start of the scan plus an offset, or the word at that address. */
 struct value {
@@ -16,7 +18,9 @@ struct path {
     struct value values[MACHINE_COLUMN_COUNT];
     /* Where the path first stored each register's starting value. */
     struct value slots[MACHINE_COLUMN_COUNT];
-    struct value sp_at_call;
+    struct value sp_at_call; /* the highest */
+    bool has_epilogue;
+    bool may_have_left; /* it has jumped since then */
     bool follows_call;
     bool may_have_overrun;
 };
@@ -113,9 +117,12 @@ static void note_call(struct path *path)
         if (number != UNWIND_SP && !(MACHINE_PRESERVED_MASK & REGISTER_BIT(number)))
             path->values[number] = unknown;
     }
-    path->sp_at_call = path->values[UNWIND_SP];
+    if (!path->sp_at_call.is_known || path->values[UNWIND_SP].offset > path->sp_at_call.offset) {
+        path->sp_at_call = path->values[UNWIND_SP];
+        path->may_have_overrun = false;
+    }
     path->follows_call = true;
-    path->may_have_overrun = false;
+    path->has_epilogue = path->may_have_left = false;
 }
 
 static void start_path(struct path *path, uintptr_t pc, bool follows_call)
@@ -152,6 +159,29 @@ static bool take_turn(struct scan *scan, uintptr_t pc)
     return !(scan->turns[turn / 8] >> turn % 8 & 1);
 }
 
+static bool is_epilogue(const struct machine_instruction *instruction)
+{
+    size_t count = instruction->effect_count;
+    bool is_pop = count > 1 && instruction->effects[count - 1].subject == UNWIND_SP;
+    for (size_t i = 0; i < count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        if (effect->kind == EFFECT_LOAD && is_worth_saving(effect->subject) &&
+            (is_pop || effect->subject == UNWIND_RETURN))
+            return true;
+    }
+    return false;
+}
+
+static bool is_prologue(const struct machine_instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->effect_count; i++) {
+        const struct effect *effect = &instruction->effects[i];
+        if (effect->kind == EFFECT_SET && effect->subject == UNWIND_SP && effect->offset < 0)
+            return effect->base == UNWIND_SP;
+    }
+    return false;
+}
+
 /* Follows one instruction, and returns its flow. */
 static enum flow advance(struct scan *scan)
 {
@@ -161,6 +191,10 @@ static enum flow advance(struct scan *scan)
     scan->instructions_left--;
     if (instruction.flow == FLOW_STOP)
         return FLOW_STOP;
+    /* A function that was reached by a tail call would save the registers again, elsewhere. */
+    if (path->may_have_left && is_prologue(&instruction))
+        return FLOW_LEAVE;
+    path->has_epilogue |= is_epilogue(&instruction);
     apply(path, &instruction);
     path->may_have_overrun |= (path->follows_call && instruction.flow == FLOW_PADDING) ||
                               path->values[UNWIND_SP].offset < path->sp_at_call.offset;
@@ -169,6 +203,7 @@ static enum flow advance(struct scan *scan)
         note_call(path);
     bool is_taken = instruction.flow == FLOW_JUMP ||
                     (instruction.flow == FLOW_BRANCH && take_turn(scan, path->pc));
+    path->may_have_left |= is_taken && path->has_epilogue;
     path->pc += is_taken ? (uintptr_t)instruction.target : instruction.size;
     return instruction.flow;
 }
@@ -216,24 +251,52 @@ static bool can_go_on(struct scan *scan)
     return scan->instructions_left > 0;
 }
 
-unwind_rule scan_for_rule(struct stack_window *memory, uintptr_t pc, bool is_interrupted,
-                          size_t limit, unwind_saves *saves)
+/* Follows a path to its end, over at most `guesses` computed jumps. One that comes after an
+ * epilogue is taken for a tail call. Any other is taken for a switch, and one of its cases is
+ * likely next. */
+static enum flow follow_path(struct scan *scan, size_t guesses, bool *has_branched)
 {
-    struct scan scan = { .memory = memory, .instructions_left = limit };
+    struct path *path = &scan->path;
+    int lowest_sp = 0;
+    while (scan->instructions_left > 0) {
+        enum flow flow = advance(scan);
+        struct value sp = path->values[UNWIND_SP];
+        *has_branched |= flow == FLOW_BRANCH;
+        lowest_sp = LESSER(lowest_sp, sp.offset);
+        if (flow == FLOW_STOP || flow == FLOW_LEAVE || (flow == FLOW_COMPUTED && guesses-- == 0))
+            return flow;
+        if (flow == FLOW_COMPUTED && (sp.base != UNWIND_SP || sp.offset > lowest_sp))
+            return FLOW_LEAVE;
+    }
+    return FLOW_STOP;
+}
+
+static unwind_rule try_paths(struct scan *scan, uintptr_t pc, bool is_interrupted, size_t guesses,
+                             unwind_saves *saves)
+{
     bool has_branched;
     do {
         has_branched = false;
-        start_path(&scan.path, pc, !is_interrupted);
-        enum flow flow = FLOW_NEXT;
-        while (flow != FLOW_STOP && flow != FLOW_LEAVE && scan.instructions_left > 0) {
-            flow = advance(&scan);
-            has_branched |= flow == FLOW_BRANCH;
-        }
-        unwind_rule rule = flow == FLOW_LEAVE ? rule_of_path(&scan.path, saves) : RULE_UNKNOWN;
+        start_path(&scan->path, pc, !is_interrupted);
+        if (follow_path(scan, guesses, &has_branched) != FLOW_LEAVE)
+            continue;
+        unwind_rule rule = rule_of_path(&scan->path, saves);
         if (rule != RULE_UNKNOWN)
             return rule;
-    } while (has_branched && can_go_on(&scan));
+    } while (has_branched && can_go_on(scan));
     return RULE_UNKNOWN;
+}
+
+unwind_rule scan_for_rule(struct stack_window *memory, uintptr_t pc, bool is_interrupted,
+                          bool is_generated, unwind_saves *saves)
+{
+    struct scan scan = { .memory = memory };
+    scan.instructions_left = is_generated ? GENERATED_INSTRUCTIONS : MAX_INSTRUCTIONS;
+    unwind_rule rule = try_paths(&scan, pc, is_interrupted, 0, saves);
+    if (rule != RULE_UNKNOWN || is_generated)
+        return rule;
+    scan.instructions_left = MAX_INSTRUCTIONS;
+    return try_paths(&scan, pc, is_interrupted, MAX_GUESSES, saves);
 }
 
 static bool find_distance(const struct path *path, intptr_t *distance)
@@ -248,11 +311,10 @@ static bool find_distance(const struct path *path, intptr_t *distance)
 
 bool scan_for_fp(struct stack_window *memory, uintptr_t start, uintptr_t pc, intptr_t *distance)
 {
-    struct scan scan = { .memory = memory, .instructions_left = SCAN_LIMIT_ONCE };
+    struct scan scan = { .memory = memory, .instructions_left = MAX_INSTRUCTIONS };
     do {
         start_path(&scan.path, start, false);
-        enum flow flow = FLOW_NEXT;
-        while (flow != FLOW_STOP && flow != FLOW_LEAVE && scan.instructions_left > 0) {
+        for (enum flow flow = FLOW_NEXT; flow < FLOW_LEAVE && scan.instructions_left > 0;) {
             if (scan.path.pc == pc)
                 return find_distance(&scan.path, distance);
             flow = advance(&scan);

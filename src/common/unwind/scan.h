@@ -5,12 +5,9 @@
 
 #include "common/unwind/rule.h"
 
-/* The most instructions to follow: when the rule will be cached, and when it will not. */
-enum { SCAN_LIMIT_ONCE = 4096, SCAN_LIMIT_EACH_TIME = 512 };
-
 /* Gives RULE_SCANNED, RULE_SCANNED_IN_LINK or RULE_UNKNOWN. */
 unwind_rule scan_for_rule(struct stack_window *memory, uintptr_t pc, bool is_interrupted,
-                          size_t limit, unwind_saves *saves);
+                          bool is_generated, unwind_saves *saves);
 
 /* Finds how far fp lies above sp at `pc`, in the function that starts at `start`. */
 bool scan_for_fp(struct stack_window *memory, uintptr_t start, uintptr_t pc, intptr_t *distance);

@@ -4,6 +4,8 @@ bool step_can_return_to(const struct unwinder *unwinder, struct stack_window *st
                         uintptr_t address)
 {
     const struct unwind_module *module = unwinder->find_module(unwinder->context, address - 1);
+    if (!module && window_holds(stack, address, 1))
+        return false;
     frame_word word = word_of_frame(module, address, false);
     uint64_t key = frame_payload(word) | KEY_CALL_SITE;
     uint64_t cached_kind;

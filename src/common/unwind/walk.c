@@ -103,7 +103,12 @@ READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwi
         if (UNLIKELY(!cache_get(cache, pc, pc + pc_to_word, &rule) ||
                      rule_kind_of(rule) != RULE_PLAIN))
             break;
-        uintptr_t base = rule & RULE_FROM_FP ? fp : sp;
+        uintptr_t base = sp;
+        if (rule & RULE_FROM_FP) {
+            /* A branch is foreseen, while a conditional move would wait for the rule. */
+            __asm__ volatile("");
+            base = fp;
+        }
         uintptr_t return_slot = base + (uintptr_t)rule_return_offset(rule);
         uintptr_t fp_slot = return_slot + (uintptr_t)rule_fp_distance(rule);
         uintptr_t caller_sp = base + (uintptr_t)rule_cfa_offset(rule);
@@ -148,7 +153,14 @@ static bool is_circling(struct walker *walker, uintptr_t callee_sp)
 
 static void begin(struct walker *walker, const struct unwind_frame *start)
 {
-    walker->frame = *start;
+    /* To copy all the registers would cost as much as three frames. */
+    struct unwind_frame *frame = &walker->frame;
+    frame->pc = start->pc;
+    frame->sp = start->sp;
+    frame->known = start->known;
+    frame->is_interrupted = start->is_interrupted;
+    for (uint32_t left = start->known; left; left &= left - 1)
+        frame->registers[__builtin_ctz(left)] = start->registers[__builtin_ctz(left)];
     walker->next = walker->walk->frames;
     walker->has_wrapped = false;
     walker->last_descent = 0;

@@ -256,8 +256,10 @@ static enum flow flow_of(const struct fields *fields)
     if (opcode == 0xc2 || opcode == 0xc3)
         return FLOW_LEAVE;
     /* A jump through a fixed slot, as in a PLT, is no switch statement. */
-    if (opcode == 0xff && fields->extension >= 3 && fields->extension <= 5)
-        return fields->extension == 4 && fields->base == RIP ? FLOW_LEAVE : FLOW_STOP;
+    if (opcode == 0xff && fields->extension == 4)
+        return fields->base == RIP ? FLOW_LEAVE : FLOW_COMPUTED;
+    if (opcode == 0xff && (fields->extension == 3 || fields->extension == 5))
+        return FLOW_STOP;
     return opcode == 0x90 ? FLOW_PADDING : FLOW_NEXT;
 }
 

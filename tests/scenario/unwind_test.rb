@@ -1,0 +1,33 @@
+# The unwinder at every instruction of real code, and its unit tests on AArch64.
+require_relative "support/scenario"
+
+class UnwindTest < Scenario
+  SOURCES = Dir[File.join(ROOT, "src/common/unwind/*.c")].freeze
+  FLAGS = %W[-O2 -D_GNU_SOURCE -I#{ROOT}/src -I#{ROOT}/tests/unit].freeze
+  CROSS_ROOT = "/usr/aarch64-linux-gnu".freeze
+
+  def test_the_stack_is_right_at_every_instruction
+    skip "only x86-64 lets a program step itself" unless X86_64
+    execute!("cc", *FLAGS, "#{ROOT}/tests/programs/unwind_stepping.c", *SOURCES, "-lgmp", "-o", "stepping")
+    %w[libc loader gmp clone].each do |work|
+      counts = execute!("./stepping", work).json
+      assert_operator counts["steps"], :>, 100, work
+      assert_equal 0, counts["wrong"], work
+      assert_equal 0, counts["truncated"], work
+      assert_operator counts["stack_bytes"], :<, 2048, work
+      assert_operator counts["thread_steps"], :>, 3 if work == "clone"
+    end
+  end
+
+  def test_the_unit_tests_pass_on_aarch64_with_and_without_signed_return_addresses
+    skip "the unit tests run here natively" unless X86_64
+    execute!("aarch64-linux-gnu-gcc", *FLAGS, "-mbranch-protection=standard", "-c", *SOURCES)
+    [%w[tables none], %w[walk none], %w[walk standard], %w[walk pac-ret+leaf+b-key]].each do |name, protection|
+      execute!("aarch64-linux-gnu-gcc", *FLAGS, "-I#{ROOT}/tests/unit/unwind/cross", "-mbranch-protection=#{protection}",
+               "#{ROOT}/tests/unit/unwind/unwind_#{name}_test.c", "#{ROOT}/tests/unit/support/unit.c",
+               *Dir[path("*.o")], "-o", name)
+      run = execute!("qemu-aarch64", "-cpu", "max,pauth-impdef=on", name, env: { "QEMU_LD_PREFIX" => CROSS_ROOT })
+      assert_match(/^[1-9]\d* passed$/, run.out)
+    end
+  end
+end
