@@ -1,0 +1,64 @@
+/* System calls without libc: they leave errno alone, are no cancellation points, and never reach a
+ * wrapper, be it ours or another library's. A failure is -errno. */
+#ifndef COMMON_BASE_SYSTEM_CALL_H
+#define COMMON_BASE_SYSTEM_CALL_H
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "common/base/compiler.h"
+
+static inline long system_call6(long number, long first, long second, long third, long fourth,
+                                long fifth, long sixth)
+{
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = fourth;
+    register long r8 __asm__("r8") = fifth;
+    register long r9 __asm__("r9") = sixth;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = first;
+    register long x1 __asm__("x1") = second;
+    register long x2 __asm__("x2") = third;
+    register long x3 __asm__("x3") = fourth;
+    register long x4 __asm__("x4") = fifth;
+    register long x5 __asm__("x5") = sixth;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+#endif
+}
+
+#define SYSTEM_CALL_PADDED(number, first, second, third, fourth, fifth, sixth, ...)    \
+    system_call6(number, (long)(first), (long)(second), (long)(third), (long)(fourth), \
+                 (long)(fifth), (long)(sixth))
+/* SYSTEM_CALL(SYS_close, descriptor) */
+#define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* NULL on failure. */
+static inline void *system_map(size_t size, int protection, int flags, int descriptor)
+{
+    long address = SYSTEM_CALL(SYS_mmap, NULL, size, protection, flags, descriptor, 0);
+    return address < 0 ? NULL : (void *)address;
+}
+
+/* Zeroed private memory, which costs nothing until it is touched. */
+static inline void *system_map_zeroes(size_t size)
+{
+    return system_map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                      -1);
+}
+
+static inline void system_unmap(void *address, size_t size)
+{
+    SYSTEM_CALL(SYS_munmap, address, size);
+}
+
+#endif

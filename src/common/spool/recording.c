@@ -1,0 +1,144 @@
+#include "common/spool/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/system_call.h"
+
+struct recording_settings recording_default_settings(void)
+{
+    return (struct recording_settings){
+        .meters = METER_BIT(METER_CPU),
+        .period_ns = NS_PER_MS,
+        .spool_bytes = UINT64_C(1) << 30,
+        .timeline_bytes = UINT64_C(64) << 20,
+    };
+}
+
+bool recording_place(size_t index, const char *output, struct text *place)
+{
+    const char *chosen = secure_getenv("TMPDIR");
+    const char *const places[] = { chosen && chosen[0] == '/' ? chosen : "/tmp", "/tmp", "/var/tmp",
+                                   "/dev/shm", output };
+    if (index >= COUNT_OF(places))
+        return false;
+    text_add(place, places[index]);
+    if (places[index] == output) {
+        while (place->size > 0 && place->bytes[--place->size] != '/')
+            continue;
+        place->bytes[place->size] = '\0';
+    }
+    text_add(place, "/");
+    return true;
+}
+
+void recording_add_prefix(struct text *name, const char *output)
+{
+    text_add(name, "chiri-");
+    text_add_number(name, (uint32_t)hash_bytes(output, strlen(output)), 16);
+    text_add(name, "-");
+}
+
+/* A page that is written through the mapping must have its space on disk, or the write is fatal. */
+static long fill_with_zeroes(long descriptor)
+{
+    static const struct recording zeroes;
+    struct rlimit limit = { 0 };
+    if (SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 &&
+        limit.rlim_cur < sizeof zeroes)
+        return -EFBIG;
+    long written = SYSTEM_CALL(SYS_write, descriptor, &zeroes, sizeof zeroes);
+    if (written < 0)
+        return written;
+    return written == sizeof zeroes ? 0 : -ENOSPC;
+}
+
+static long check_size(long descriptor)
+{
+    return SYSTEM_CALL(SYS_lseek, descriptor, 0, SEEK_END) == sizeof(struct recording) ? 0
+                                                                                       : -EPROTO;
+}
+
+static struct recording *map_file(const char *folder, enum recording_lock role, int *failure)
+{
+    bool is_new = role == RECORDING_LOCK_RECORDER;
+    long directory =
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    long descriptor = directory;
+    if (directory >= 0) {
+        int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (is_new ? O_CREAT | O_EXCL : 0);
+        descriptor = SYSTEM_CALL(SYS_openat, directory, RECORDING_FILE, flags, S_IRUSR | S_IWUSR);
+    }
+    long result = descriptor;
+    if (descriptor >= 0) {
+        struct flock lock = { .l_type = F_RDLCK, .l_start = role, .l_len = 1 };
+        SYSTEM_CALL(SYS_fcntl, descriptor, F_OFD_SETLK, &lock);
+        result = is_new ? fill_with_zeroes(descriptor) : check_size(descriptor);
+        if (result == 0)
+            result = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct recording), PROT_READ | PROT_WRITE,
+                                 MAP_SHARED, descriptor, 0);
+        SYSTEM_CALL(SYS_close, descriptor);
+        if (result < 0 && is_new)
+            SYSTEM_CALL(SYS_unlinkat, directory, RECORDING_FILE, 0);
+    }
+    if (directory >= 0)
+        SYSTEM_CALL(SYS_close, directory);
+    *failure = result < 0 ? (int)-result : 0;
+    return result < 0 ? NULL : (struct recording *)result;
+}
+
+static struct recording *create_in(struct text *folder, const char *output, int *failure)
+{
+    uint64_t random = (uint64_t)clock_now_ns();
+    SYSTEM_CALL(SYS_getrandom, &random, sizeof random, 1 /* GRND_NONBLOCK */);
+    recording_add_prefix(folder, output);
+    text_add_number(folder, random, 16);
+    *failure = folder->is_cut ? ENAMETOOLONG
+                              : (int)-SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, folder->bytes, S_IRWXU);
+    if (*failure)
+        return NULL;
+    struct recording *recording = map_file(folder->bytes, RECORDING_LOCK_RECORDER, failure);
+    if (!recording)
+        SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, AT_REMOVEDIR);
+    return recording;
+}
+
+struct recording *recording_create(const struct recording_settings *settings, const char *output,
+                                   char folder[static PATH_MAX], int *failure)
+{
+    struct recording *recording = NULL;
+    for (size_t index = 0; !recording; index++) {
+        struct text place = text_over(folder, PATH_MAX);
+        if (!recording_place(index, output, &place))
+            return NULL;
+        recording = create_in(&place, output, failure);
+    }
+    recording->version = RECORDING_VERSION;
+    recording->settings = *settings;
+    recording->start_ns = clock_now_ns();
+    recording->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    text_copy(recording->output, sizeof recording->output, output);
+    memcpy(recording->magic, RECORDING_MAGIC, sizeof recording->magic);
+    return recording;
+}
+
+struct recording *recording_join(const char *folder, int *failure)
+{
+    struct recording *recording = map_file(folder, RECORDING_LOCK_AGENT, failure);
+    if (!recording || (memcmp(recording->magic, RECORDING_MAGIC, sizeof recording->magic) == 0 &&
+                       recording->version == RECORDING_VERSION))
+        return recording;
+    recording_leave(recording);
+    *failure = EPROTO;
+    return NULL;
+}
+
+void recording_leave(struct recording *recording)
+{
+    system_unmap(recording, sizeof *recording);
+}

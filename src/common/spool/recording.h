@@ -1,0 +1,99 @@
+/* A recording is a private folder: one spool for each process image, and the file "recording",
+ * which every party maps. That holds what to measure, and all that is needed to finish the profile
+ * when the recorder is gone. Async-signal-safe. */
+#ifndef COMMON_SPOOL_RECORDING_H
+#define COMMON_SPOOL_RECORDING_H
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#include "common/base/text.h"
+
+/* Names the folder to the agent. */
+#define RECORDING_VARIABLE "CHIRI_RECORDING"
+#define RECORDING_FILE "recording"
+#define RECORDING_MAGIC "chirirec"
+
+/* Of this file and of spools. They are no stored format: only the chiri that made them reads them.
+ */
+enum { RECORDING_VERSION = 1 };
+
+/* What is measured. A mode is the meter of the same name. */
+enum meter {
+    METER_CPU,
+    METER_WALL,
+    METER_HEAP,
+    METER_OBJECTS,
+    METER_CALLS,
+    METER_INSTRUCTIONS,
+    METER_EVENT,
+    METER_COUNT
+};
+#define METER_BIT(meter) (UINT32_C(1) << (meter))
+
+enum sample_source { SOURCE_AUTO, SOURCE_PERF, SOURCE_TIMER, SOURCE_KERNEL };
+enum call_clock { CALL_CLOCK_WALL, CALL_CLOCK_PROCESS, CALL_CLOCK_THREAD, CALL_CLOCK_CYCLES };
+
+struct recording_settings {
+    uint32_t meters;      /* METER_BIT of each */
+    uint32_t first_meter; /* gives the default metric */
+    uint32_t source;
+    uint32_t call_clock;
+    bool is_exact;
+    bool embeds_source;
+    int64_t period_ns;
+    int64_t interval; /* bytes or objects between samples; 0: the meter's default */
+    /* Caps for each process image. Past the second, totals stay right and the timeline coarsens. */
+    uint64_t spool_bytes;
+    uint64_t timeline_bytes;
+};
+
+/* How the program ended. */
+struct recording_outcome {
+    bool is_known;
+    int32_t status; /* as a shell gives it */
+    int64_t wall_ns;
+    int64_t user_ns;
+    int64_t system_ns;
+    int64_t peak_resident_bytes;
+    int64_t minor_faults;
+    int64_t major_faults;
+};
+
+struct recording {
+    char magic[8];
+    uint32_t version;
+    _Atomic uint32_t is_stopped; /* nothing more is wanted, from any process */
+    _Atomic uint32_t is_paused;
+    _Atomic uint32_t was_paused;
+    _Atomic uint32_t image_count;
+    _Atomic uint32_t lost_images; /* could not make a spool */
+    _Atomic int32_t lost_image_errno;
+    int64_t start_ns;
+    int64_t start_unix_ns;
+    struct recording_settings settings;
+    struct recording_outcome outcome;
+    char output[PATH_MAX]; /* absolute */
+    char command[2048];
+};
+
+/* CPU time at 1,000 Hz. */
+struct recording_settings recording_default_settings(void);
+
+/* The folders to try for a recording of `output`, best first. False when `index` is past the last.
+ */
+bool recording_place(size_t index, const char *output, struct text *place);
+/* How the names of the folders for `output` begin. */
+void recording_add_prefix(struct text *name, const char *output);
+
+/* These two return NULL and set `failure` to an errno. The mapping holds a lock that tells others
+ * that the recording is in use: no descriptor stays open. */
+struct recording *recording_create(const struct recording_settings *settings, const char *output,
+                                   char folder[static PATH_MAX], int *failure);
+struct recording *recording_join(const char *folder, int *failure);
+void recording_leave(struct recording *recording);
+
+/* The bytes of the file that recording_create() and recording_join() lock. */
+enum recording_lock { RECORDING_LOCK_RECORDER, RECORDING_LOCK_AGENT };
+
+#endif

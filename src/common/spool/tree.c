@@ -1,0 +1,116 @@
+#include "common/spool/tree.h"
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+
+enum { CACHE_LINE_BYTES = 64 };
+
+/* Where a look-up among siblings stands. The bits of a frame's hash choose its way down, which
+ * keeps the search tree balanced without ever moving a node. */
+struct search {
+    _Atomic spool_ref *link;
+    uint64_t way;
+    frame_word frame;
+};
+
+static inline struct search search_begin(struct spool_header *spool, spool_ref parent,
+                                         frame_word frame)
+{
+    struct spool_node *node = spool_at(spool, parent);
+    return (struct search){ .link = parent ? &node->children : &spool->roots,
+                            .way = frame * HASH_GOLDEN_RATIO,
+                            .frame = frame };
+}
+
+/* The node, or 0 with the search at the empty link where it belongs. */
+static inline spool_ref search_on(struct spool_header *spool, struct search *search)
+{
+    for (spool_ref ref; (ref = atomic_load_explicit(search->link, memory_order_acquire));) {
+        struct spool_node *node = spool_at(spool, ref);
+        if (node->frame == search->frame)
+            return ref;
+        search->link = &node->siblings[search->way >> 63];
+        search->way <<= 1;
+    }
+    return 0;
+}
+
+/* Returns `fresh`, or the equal node that another thread linked first. */
+static spool_ref insert(struct spool_header *spool, struct search *search, spool_ref parent,
+                        spool_ref fresh)
+{
+    struct spool_node *node = spool_at(spool, fresh);
+    node->frame = search->frame;
+    node->parent = parent;
+    for (;;) {
+        spool_ref seen = 0;
+        if (atomic_compare_exchange_strong(search->link, &seen, fresh))
+            return fresh;
+        seen = search_on(spool, search);
+        if (seen)
+            return seen;
+    }
+}
+
+spool_ref tree_child(struct spool_header *spool, spool_ref parent, frame_word frame)
+{
+    struct search search = search_begin(spool, parent, frame);
+    spool_ref found = search_on(spool, &search);
+    if (LIKELY(found))
+        return found;
+    spool_ref fresh = spool_allocate(spool, sizeof(struct spool_node), SPOOL_UNIT_BYTES);
+    return fresh ? insert(spool, &search, parent, fresh) : 0;
+}
+
+spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const frame_word *frames,
+                     ptrdiff_t stride_bytes, size_t count)
+{
+    const char *next = (const char *)frames;
+    size_t depth = 0;
+    for (size_t shared = LESSER(count, memo->count); depth < shared;
+         depth++, next += stride_bytes) {
+        if (memo->steps[depth].frame != *(const frame_word *)next)
+            break;
+    }
+    spool_ref node = depth ? memo->steps[depth - 1].node : 0;
+    for (; depth < count; depth++, next += stride_bytes) {
+        frame_word frame = *(const frame_word *)next;
+        node = tree_child(spool, node, frame);
+        if (!node)
+            break;
+        memo->steps[depth].frame = frame;
+        memo->steps[depth].node = node;
+    }
+    memo->count = depth;
+    return node;
+}
+
+spool_ref tree_label(struct spool_header *spool, spool_ref labels, uint32_t key, uint32_t value)
+{
+    return tree_child(spool, labels,
+                      frame_make(FRAME_LABEL, (uint64_t)key << LABEL_KEY_SHIFT | value));
+}
+
+struct spool_tally *tree_tally(struct spool_header *spool, struct tally_key key,
+                               uint32_t value_count)
+{
+    uint64_t packed = (uint64_t)key.meter << TALLY_METER_SHIFT |
+                      (uint64_t)key.thread << TALLY_THREAD_SHIFT | key.labels;
+    struct search search = search_begin(spool, key.stack, frame_make(FRAME_TALLY, packed));
+    spool_ref found = search_on(spool, &search);
+    if (LIKELY(found))
+        return spool_at(spool, found);
+
+    spool_ref fresh = spool_allocate(
+        spool, sizeof(struct spool_tally) + value_count * sizeof(int64_t), CACHE_LINE_BYTES);
+    if (!fresh)
+        return NULL;
+    struct spool_tally *tally = spool_at(spool, fresh);
+    tally->value_count = value_count;
+    tally->created_ns = clock_now_ns();
+    /* Listed before others can find it, so that nothing is ever added to a tally that is not. */
+    tally->node.frame = search.frame;
+    tally->node.parent = key.stack;
+    spool_publish(&spool->last_tally, fresh, &tally->previous);
+    return spool_at(spool, insert(spool, &search, key.stack, fresh));
+}
