@@ -1,0 +1,271 @@
+/* Samples CPU time, with two clocks for each thread.
+ *
+ * A perf event signals once a period, but only when the period ends in user code. The thread's own
+ * CPU clock shows the periods that were missed: they ended in the kernel. A CPU timer signals at
+ * every tick, and a tick that found the thread in the kernel arrives at the user stack that took it
+ * there: that stack is charged with the missed periods. Without perf events the ticks take all the
+ * samples. Either way a sample is worth CPU time that was really used. */
+#include "agent/cpu/perf_clock.h"
+#include "agent/runtime/labels.h"
+#include "agent/runtime/modules.h"
+#include "agent/runtime/stack.h"
+#include "agent/runtime/timer.h"
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+
+enum {
+    /* Deep stacks are walked less often, to keep them under about a twentieth of the time. */
+    BUDGET_NS_PER_STEP = 100,
+    SHORTEST_PERIOD_NS = 10000,
+};
+
+struct cpu_state {
+    void *perf_clock;
+    int timer;
+    bool is_first_period;
+    bool is_first_thread;
+    int64_t accounted_ns; /* how far along the thread's CPU clock its samples reach */
+    int64_t carried_ns;   /* of samples that were passed over, for the next one */
+    int64_t rest_until_ns;
+    int64_t ticks_ns;
+    int64_t user_ticks_ns;
+    spool_ref kernel_stack; /* the last one seen */
+};
+
+static _Atomic uint64_t threads_started;
+
+static struct cpu_state *state_of(struct thread *thread)
+{
+    return THREAD_STATE(thread, FEATURE_CPU, struct cpu_state);
+}
+
+static int64_t read_own_clock(enum cpu_clock which)
+{
+    return clock_read_ns(timer_thread_clock(0, which));
+}
+
+static void account(struct thread *thread, int64_t ns)
+{
+    struct cpu_state *state = state_of(thread);
+    state->accounted_ns += ns;
+    if (state->is_first_thread)
+        spool_set(thread->writer.spool, COUNTER_ACCOUNTED_CPU_NS, state->accounted_ns);
+}
+
+static void emit(struct thread *thread, spool_ref stack, int64_t ns, bool is_sample)
+{
+    writer_sample(&thread->writer, (struct sample_record){ .time_ns = clock_now_ns(),
+                                                           .value = ns,
+                                                           .meter = METER_CPU,
+                                                           .count = is_sample,
+                                                           .stack = stack,
+                                                           .labels = labels_of(thread, thread) });
+}
+
+/* The thread's last known stack, with a frame that is not code beneath it. */
+static spool_ref beneath_last_stack(struct thread *thread, enum pseudo_frame leaf)
+{
+    spool_ref stack = thread->last_stack;
+    if (!stack)
+        stack = tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_TRUNCATED));
+    return stack_push(thread, stack, frame_pseudo(leaf));
+}
+
+static void take_sample(struct thread *thread, const ucontext_t *context, int64_t ns,
+                        bool is_kernel)
+{
+    struct cpu_state *state = state_of(thread);
+    account(thread, ns);
+    if (!session_is_measuring())
+        return;
+    if (!context) {
+        emit(thread, beneath_last_stack(thread, PSEUDO_PROFILER), ns, true);
+        return;
+    }
+    if (!is_kernel && state->accounted_ns < state->rest_until_ns) {
+        state->carried_ns += ns;
+        return;
+    }
+
+    struct unwind_frame start;
+    unwind_frame_from_context(&start, context);
+    size_t steps;
+    spool_ref stack = stack_capture(thread, thread, &start, &steps);
+    if (is_kernel) {
+        stack = state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
+    } else {
+        if (modules_is_in_agent(start.pc))
+            stack = stack_push(thread, stack, frame_pseudo(PSEUDO_PROFILER));
+        if (steps > WALK_MAX_FRAMES)
+            state->rest_until_ns = state->accounted_ns + (int64_t)steps * BUDGET_NS_PER_STEP;
+        ns += state->carried_ns;
+        state->carried_ns = 0;
+    }
+    emit(thread, stack, ns, true);
+}
+
+static int64_t unaccounted_ns(struct thread *thread)
+{
+    uint32_t tid = thread == current_thread ? 0 : thread->tid;
+    int64_t ns =
+        clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_EXACT)) - state_of(thread)->accounted_ns;
+    return GREATER(ns, 0);
+}
+
+static int64_t missed_periods_ns(struct thread *thread)
+{
+    int64_t ns = unaccounted_ns(thread);
+    return ns - ns % session->settings.period_ns;
+}
+
+static void start_perf_clock(struct thread *thread, int64_t period_ns)
+{
+    int failure;
+    state_of(thread)->perf_clock = perf_clock_start(period_ns, &failure);
+    if (failure) {
+        spool_set(thread->writer.spool, COUNTER_PERF_ERRNO, failure);
+        spool_count(thread->writer.spool, COUNTER_TIMER_THREADS, 1);
+    }
+}
+
+static void on_period(struct thread *thread, const ucontext_t *context)
+{
+    struct cpu_state *state = state_of(thread);
+    int64_t period_ns = session->settings.period_ns;
+    int64_t ns = unaccounted_ns(thread);
+    /* A new period needs the descriptor, which is long closed: start afresh. */
+    if (state->is_first_period) {
+        state->is_first_period = false;
+        perf_clock_stop(state->perf_clock);
+        start_perf_clock(thread, period_ns);
+    }
+    /* The event's clock runs on while a hypervisor has the processor; the thread's does not. */
+    take_sample(thread, context, LESSER(ns, period_ns), false);
+}
+
+static void on_tick(struct thread *thread, const ucontext_t *context)
+{
+    struct cpu_state *state = state_of(thread);
+    int64_t tick_ns = read_own_clock(CPU_CLOCK_TICKS) - state->ticks_ns;
+    int64_t user_ns = read_own_clock(CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
+    state->ticks_ns += tick_ns;
+    state->user_ticks_ns += user_ns;
+    bool is_kernel = user_ns * 2 <= tick_ns && user_ns < tick_ns;
+
+    if (state->perf_clock) {
+        int64_t ns = is_kernel ? missed_periods_ns(thread) : 0;
+        if (ns > 0)
+            take_sample(thread, context, ns, true);
+        return;
+    }
+    /* The first tick stands for a whole one, to make up for threads that end before theirs. */
+    if (state->is_first_period)
+        state->accounted_ns -= GREATER(tick_ns - unaccounted_ns(thread), 0);
+    state->is_first_period = false;
+    int64_t ns = unaccounted_ns(thread);
+    if (ns + tick_ns / 2 >= session->settings.period_ns)
+        take_sample(thread, context, ns, is_kernel);
+}
+
+static void stop_clocks(struct cpu_state *state)
+{
+    if (state->perf_clock)
+        perf_clock_stop(state->perf_clock);
+    if (state->timer >= 0)
+        timer_stop(state->timer);
+    state->perf_clock = NULL;
+    state->timer = -1;
+}
+
+static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
+{
+    struct cpu_state *state = state_of(thread);
+    if (session->recording->is_stopped) {
+        stop_clocks(state);
+    } else if (!context) {
+        /* Which clock it was is not known, and need not be: all that is due was ours. */
+        int64_t ns = missed_periods_ns(thread);
+        if (ns > 0)
+            take_sample(thread, NULL, LESSER(ns, session->settings.period_ns), false);
+    } else if (cause == SIGNAL_FROM_TIMER) {
+        on_tick(thread, context);
+    } else if (state->perf_clock) {
+        on_period(thread, context);
+    }
+}
+
+/* Threads shorter than a period get their fair share if the first period is of any length with
+ * equal odds. Multiples of the golden ratio spread more evenly than chance does. */
+static int64_t first_period_ns(int64_t period_ns)
+{
+    uint64_t fraction = atomic_fetch_add(&threads_started, HASH_GOLDEN_RATIO) >> 44;
+    int64_t ns = (int64_t)(fraction * (uint64_t)period_ns >> 20);
+    return GREATER(ns, SHORTEST_PERIOD_NS);
+}
+
+static void thread_start(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    struct spool_header *spool = thread->writer.spool;
+    int64_t period_ns = session->settings.period_ns;
+    int64_t first_ns = first_period_ns(period_ns);
+    state->is_first_period = true;
+    state->is_first_thread = thread->writer.thread == 1;
+    state->ticks_ns = read_own_clock(CPU_CLOCK_TICKS);
+    state->user_ticks_ns = read_own_clock(CPU_CLOCK_USER_TICKS);
+    state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
+    if (session->settings.source == SOURCE_TIMER)
+        spool_count(spool, COUNTER_TIMER_THREADS, 1);
+    else
+        start_perf_clock(thread, first_ns);
+
+    int64_t now_ns = read_own_clock(CPU_CLOCK_EXACT);
+    if (state->is_first_thread)
+        spool_set(spool, COUNTER_START_CPU_NS, now_ns);
+    account(thread, state->perf_clock ? now_ns - (period_ns - first_ns) : now_ns);
+    if (state->perf_clock)
+        spool_count(spool, COUNTER_PERF_THREADS, 1);
+    else if (state->timer < 0)
+        spool_count(spool, COUNTER_LOST_THREADS, 1);
+}
+
+/* Kernel time that no tick has claimed yet goes to the last stack known to have caused some. */
+static void settle(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    int64_t ns = state->perf_clock ? missed_periods_ns(thread) : 0;
+    account(thread, ns);
+    if (!session_is_measuring())
+        return;
+    if (ns > 0 && state->kernel_stack)
+        emit(thread, state->kernel_stack, ns, false);
+    else if (ns > 0)
+        emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL)), ns, false);
+    if (state->carried_ns > 0)
+        emit(thread, thread->last_stack, state->carried_ns, false);
+    state->carried_ns = 0;
+}
+
+static void thread_end(struct thread *thread)
+{
+    settle(thread);
+    stop_clocks(state_of(thread));
+}
+
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    (void)is_forked;
+    threads_started =
+        HASH_GOLDEN_RATIO * session->spool->number + hash_word(session->recording->start_ns);
+    return settings->meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL));
+}
+
+static const struct feature cpu_feature = {
+    .id = FEATURE_CPU,
+    .start = start,
+    .at_exit = settle,
+    .thread_start = thread_start,
+    .thread_end = thread_end,
+    .on_signal = on_signal,
+};
+REGISTRY_ADD(chiri_features, cpu_feature);

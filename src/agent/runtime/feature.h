@@ -1,0 +1,80 @@
+/* What the agent measures is made of features. Each is one row, beside its code, with the hooks
+ * that it needs; the others are NULL. Hooks are called in the order of the ids. */
+#ifndef AGENT_RUNTIME_FEATURE_H
+#define AGENT_RUNTIME_FEATURE_H
+
+#include "common/base/registry.h"
+#include "common/spool/recording.h"
+#include "common/unwind/unwind.h"
+
+enum feature_id {
+    FEATURE_CPU,
+    FEATURE_RUBY,
+    FEATURE_JIT,
+    FEATURE_WALL,
+    FEATURE_HEAP,
+    FEATURE_CALLS,
+    FEATURE_RUBY_CALLS,
+    FEATURE_OBJECTS,
+    FEATURE_API,
+    FEATURE_COUNT
+};
+
+enum signal_cause {
+    SIGNAL_FROM_PERF,
+    SIGNAL_FROM_TIMER,
+    SIGNAL_TO_JOIN, /* only wakes a thread to a new session */
+};
+
+struct capture;
+struct thread;
+
+struct feature {
+    enum feature_id id;
+
+    /* Once, when the agent is loaded, with or without a session. libc may not have run its own
+     * constructors yet. */
+    void (*load)(void);
+
+    /* A session begins: returns whether the feature takes part, and so gets the hooks below. No
+     * thread has joined yet. `is_forked`: in the child of a fork, with a new spool, where the
+     * parent's other threads are gone without their thread_end; the handlers of pthread_atfork
+     * apply, and locks may be held. */
+    bool (*start)(const struct recording_settings *settings, bool is_forked);
+    /* The session ends. No thread is inside the agent; `thread` is the caller's, for writing. */
+    void (*stop)(struct thread *thread);
+    /* The process is leaving through exit(), on `thread`. Other threads run on. */
+    void (*at_exit)(struct thread *thread);
+
+    /* On the thread itself, perhaps in a signal handler. Its state for the feature is zeroed. */
+    void (*thread_start)(struct thread *thread);
+    /* On the thread itself when it ends, or on the one that stops the session. */
+    void (*thread_end)(struct thread *thread);
+
+    /* In the handler, on the agent's stack, with all signals blocked. `context` is NULL for a
+     * signal that found the thread inside the agent, and is passed on as it leaves. */
+    void (*on_signal)(struct thread *thread, enum signal_cause cause, const ucontext_t *context);
+
+    /* The rest serve stack_capture(), and so run in handlers and hooks. */
+
+    /* As the unwinder's. Its context is the struct capture. */
+    enum unwind_result (*step_generated)(const struct unwinder *unwinder,
+                                         struct stack_window *stack, struct unwind_frame *frame);
+    /* Sees the native walk, and may put other frames in its place: see struct capture. */
+    void (*after_walk)(struct capture *capture);
+};
+
+REGISTRY_DECLARE(chiri_features, struct feature);
+
+/* Those that take part in the session; ends with NULL. */
+extern const struct feature *active_features[FEATURE_COUNT + 1];
+
+#define FEATURES_CALL(hook, ...)                                             \
+    do {                                                                     \
+        for (const struct feature **each = active_features; *each; each++) { \
+            if ((*each)->hook)                                               \
+                (*each)->hook(__VA_ARGS__);                                  \
+        }                                                                    \
+    } while (0)
+
+#endif

@@ -1,0 +1,37 @@
+#include "agent/runtime/labels.h"
+
+static _Atomic(struct name *) keys[THREAD_LABEL_SLOTS];
+
+int labels_slot(struct name *key)
+{
+    for (int slot = 0; key && slot < THREAD_LABEL_SLOTS; slot++) {
+        struct name *owner = atomic_load_explicit(&keys[slot], memory_order_acquire);
+        if (owner == key ||
+            (!owner && (atomic_compare_exchange_strong(&keys[slot], &owner, key) || owner == key)))
+            return slot;
+    }
+    return -1;
+}
+
+spool_ref labels_with(struct thread *thread, spool_ref labels, struct name *key, struct name *value)
+{
+    spool_ref more =
+        tree_label(thread->writer.spool, labels, names_use(thread, key), names_use(thread, value));
+    if (!more)
+        spool_count(thread->writer.spool, COUNTER_LOST_RECORDS, 1);
+    return more ? more : labels;
+}
+
+spool_ref labels_of(struct thread *thread, const struct thread *subject)
+{
+    spool_ref labels = 0;
+    struct name *key;
+    for (size_t slot = 0; slot < THREAD_LABEL_SLOTS &&
+                          (key = atomic_load_explicit(&keys[slot], memory_order_acquire));
+         slot++) {
+        struct name *value = subject->labels[slot];
+        if (value)
+            labels = labels_with(thread, labels, key, value);
+    }
+    return labels;
+}

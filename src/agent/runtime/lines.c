@@ -1,0 +1,72 @@
+#include "agent/runtime/lines.h"
+
+#include <fcntl.h>
+
+#include "common/base/system_call.h"
+
+bool lines_read(const char *path, char *buffer, size_t buffer_size,
+                bool (*visit)(const char *line, void *context), void *context)
+{
+    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    char block[512] = "";
+    size_t length = 0;
+    bool wants_more = true;
+    for (long size;
+         wants_more && (size = SYSTEM_CALL(SYS_read, descriptor, block, sizeof block)) > 0;) {
+        for (long i = 0; wants_more && i < size; i++) {
+            if (block[i] == '\n') {
+                buffer[length] = '\0';
+                length = 0;
+                wants_more = visit(buffer, context);
+            } else if (length + 1 < buffer_size) {
+                buffer[length++] = block[i];
+            }
+        }
+    }
+    SYSTEM_CALL(SYS_close, descriptor);
+    return true;
+}
+
+static const char *parse_hexadecimal(const char *text, uintptr_t *value)
+{
+    for (*value = 0; (*text >= '0' && *text <= '9') || (*text >= 'a' && *text <= 'f'); text++)
+        *value = *value << 4 | (uintptr_t)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
+    return *text ? text + 1 : text;
+}
+
+void lines_parse_mapping(const char *line, struct mapping *mapping)
+{
+    enum { FIELDS_BEFORE_PATH = 4 };
+    const char *rest = parse_hexadecimal(parse_hexadecimal(line, &mapping->start), &mapping->end);
+    mapping->is_executable = rest[0] && rest[1] && rest[2] == 'x';
+    for (int field = 0; field < FIELDS_BEFORE_PATH; field++) {
+        while (*rest && *rest != ' ')
+            rest++;
+        while (*rest == ' ')
+            rest++;
+    }
+    mapping->path = rest;
+}
+
+struct mapping_search {
+    uintptr_t address;
+    struct mapping *mapping;
+};
+
+static bool lies_before(const char *line, void *context)
+{
+    struct mapping_search *search = context;
+    lines_parse_mapping(line, search->mapping);
+    return search->mapping->end <= search->address;
+}
+
+bool lines_find_mapping(uintptr_t address, char *buffer, size_t buffer_size,
+                        struct mapping *mapping)
+{
+    struct mapping_search search = { .address = address, .mapping = mapping };
+    *mapping = (struct mapping){ .path = "" };
+    lines_read("/proc/self/maps", buffer, buffer_size, lies_before, &search);
+    return mapping->start <= address && address < mapping->end;
+}

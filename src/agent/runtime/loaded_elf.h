@@ -1,0 +1,25 @@
+/* What the headers of a loaded ELF file say about it. Async-signal-safe. */
+#ifndef AGENT_RUNTIME_LOADED_ELF_H
+#define AGENT_RUNTIME_LOADED_ELF_H
+
+#include <link.h>
+
+#include "agent/runtime/names.h"
+
+struct loaded_elf {
+    struct unwind_module unwind;
+    struct module_record record;
+    struct name *path;
+    size_t image_size;           /* of the vDSO, which is in no file; else 0 */
+    const void *loaded_build_id; /* NULL unless it lies in the first page */
+};
+
+/* Leaves the module's numbers 0. Needs PATH_MAX bytes of stack and a little more. */
+bool loaded_elf_read(const struct dl_find_object *found, struct loaded_elf *elf);
+
+/* For a module of the same name that is loaded at the same place now. */
+bool loaded_elf_is_unchanged(const struct loaded_elf *elf);
+
+bool loaded_elf_program_has_note(const char *owner);
+
+#endif

@@ -1,0 +1,98 @@
+#include "agent/runtime/memory.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/uio.h>
+
+#include "common/base/system_call.h"
+
+enum { SMALLEST_PAGE_BYTES = 4096, BLOCK_BYTES = 256 * 1024, ALIGNMENT = 16 };
+
+/* The kernel reads the new mask before it finds that the request means nothing. */
+static bool is_readable(uintptr_t page)
+{
+    enum { NO_SUCH_REQUEST = -1 };
+    return page && SYSTEM_CALL(SYS_rt_sigprocmask, NO_SUCH_REQUEST, page, NULL, sizeof(uint64_t)) ==
+                       -EINVAL;
+}
+
+static bool read_pages(uintptr_t *known_pages, uintptr_t address, void *into, size_t size)
+{
+    if (address + size < address)
+        return false;
+    for (uintptr_t page = align_down(address, SMALLEST_PAGE_BYTES); page < address + size;
+         page += SMALLEST_PAGE_BYTES) {
+        uintptr_t *known =
+            known_pages ? &known_pages[page / SMALLEST_PAGE_BYTES % MEMORY_KNOWN_PAGES] : NULL;
+        if (!page || ((!known || *known != page) && !is_readable(page)))
+            return false;
+        if (known)
+            *known = page;
+    }
+    memcpy(into, (const void *)address, size);
+    return true;
+}
+
+bool memory_read(uintptr_t address, void *into, size_t size)
+{
+    return read_pages(NULL, address, into, size);
+}
+
+bool memory_copy(uintptr_t address, void *into, size_t size)
+{
+    struct iovec to = { .iov_base = into, .iov_len = size };
+    struct iovec from = { .iov_base = (void *)address, .iov_len = size };
+    long copied = SYSTEM_CALL(SYS_process_vm_readv, SYSTEM_CALL(SYS_gettid), &to, 1, &from, 1, 0);
+    if (copied == -EPERM || copied == -ENOSYS)
+        return memory_read(address, into, size);
+    return copied == (long)size;
+}
+
+static bool read_outside(struct stack_window *window, uintptr_t address, void *into, size_t size)
+{
+    struct probing_window *probing = (struct probing_window *)window;
+    if (!probing->has_known_pages)
+        memset(probing->known_pages, 0, sizeof probing->known_pages);
+    probing->has_known_pages = true;
+    return read_pages(probing->known_pages, address, into, size);
+}
+
+void memory_open_window(struct probing_window *probing, uintptr_t low, uintptr_t high)
+{
+    probing->window =
+        (struct stack_window){ .low = low, .high = high, .read_outside = read_outside };
+    probing->has_known_pages = false;
+}
+
+struct block {
+    _Alignas(ALIGNMENT) _Atomic size_t used;
+};
+
+static _Atomic(struct block *) present_block;
+static _Atomic size_t mapped_bytes;
+
+static void *map_within_cap(size_t size)
+{
+    if (size > MEMORY_CAP_BYTES - mapped_bytes || mapped_bytes > MEMORY_CAP_BYTES)
+        return NULL;
+    mapped_bytes += size;
+    return system_map_zeroes(size);
+}
+
+void *memory_take(size_t size)
+{
+    if (size > BLOCK_BYTES / 4)
+        return map_within_cap(size);
+    size = align_up(size, ALIGNMENT);
+    struct block *block = present_block;
+    size_t start = block ? atomic_fetch_add(&block->used, size) : BLOCK_BYTES;
+    if (start + size <= BLOCK_BYTES)
+        return (char *)block + start;
+
+    block = map_within_cap(BLOCK_BYTES);
+    if (!block)
+        return NULL;
+    block->used = sizeof *block + size;
+    present_block = block;
+    return block + 1;
+}

@@ -1,0 +1,32 @@
+/* Reading the program's memory without faulting, and memory of the agent's own. Async-signal-safe.
+ */
+#ifndef AGENT_RUNTIME_MEMORY_H
+#define AGENT_RUNTIME_MEMORY_H
+
+#include "common/unwind/memory.h"
+
+/* Asks the kernel about each page first: a system call of some 100 ns. Memory that another thread
+ * may unmap meanwhile needs memory_copy(). */
+bool memory_read(uintptr_t address, void *into, size_t size);
+/* Has the kernel do the copy, which takes about a microsecond, where it is allowed to. */
+bool memory_copy(uintptr_t address, void *into, size_t size);
+
+enum { MEMORY_KNOWN_PAGES = 32 };
+
+/* A window that falls back on memory_read(), and asks about a page only once. It is for one
+ * moment: open it anew for each sample. */
+struct probing_window {
+    struct stack_window window;
+    uintptr_t known_pages[MEMORY_KNOWN_PAGES];
+    bool has_known_pages;
+};
+
+/* [low, high) is known to be readable. */
+void memory_open_window(struct probing_window *probing, uintptr_t low, uintptr_t high);
+
+/* Zeroed, aligned to 16 bytes, never freed, and inherited by forks. NULL when the system or the
+ * cap of MEMORY_CAP_BYTES refuses. Lock-free. */
+void *memory_take(size_t size);
+enum { MEMORY_CAP_BYTES = 256 << 20 };
+
+#endif

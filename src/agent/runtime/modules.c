@@ -1,0 +1,154 @@
+#include "agent/runtime/modules.h"
+
+#include <sys/auxv.h>
+
+#include "agent/runtime/loaded_elf.h"
+#include "agent/runtime/memory.h"
+#include "common/base/hash.h"
+
+enum { BUCKETS = 256, REGION_SHIFT = 18, REGIONS = 512, MAX_PERMANENT = 1024 };
+
+struct module {
+    struct loaded_elf elf;
+    _Atomic uint32_t written_epoch;
+    bool is_permanent;
+    struct module *next;
+    /* The loader's view, to recognise it by. */
+    void *map_start;
+    void *map_end;
+    uint64_t name_hash;
+};
+
+/* Of every module ever seen, by its address. */
+static _Atomic(struct module *) buckets[BUCKETS];
+/* Modules that cannot go away need no word from the loader. Two may share a region. */
+static _Atomic(struct module *) permanent_by_region[REGIONS][2];
+static const struct link_map *permanent_maps[MAX_PERMANENT];
+static _Atomic uint32_t module_count;
+
+/* The linker's bounds of the agent's own code. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+bool modules_is_in_agent(uintptr_t address)
+{
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+bool modules_program_is_go(void)
+{
+    return loaded_elf_program_has_note("Go");
+}
+
+void modules_prepare(bool is_from_start)
+{
+    size_t count = 0;
+    for (const struct link_map *map = _r_debug.r_map; is_from_start && map && count < MAX_PERMANENT;
+         map = map->l_next)
+        permanent_maps[count++] = map;
+}
+
+static bool is_permanent(const struct link_map *map)
+{
+    for (size_t i = 0; i < MAX_PERMANENT && permanent_maps[i]; i++) {
+        if (permanent_maps[i] == map)
+            return true;
+    }
+    return false;
+}
+
+static struct module *create(const struct dl_find_object *found, uint64_t name_hash,
+                             _Atomic(struct module *) *bucket)
+{
+    struct loaded_elf elf;
+    if (module_count + 1 >= FRAME_MAX_MODULES || !loaded_elf_read(found, &elf))
+        return NULL;
+    struct module *module = memory_take(sizeof *module);
+    if (!module)
+        return NULL;
+    module->elf = elf;
+    module->elf.unwind.number = module->elf.record.number = ++module_count;
+    if (modules_is_in_agent(elf.unwind.start))
+        module->elf.record.flags |= MODULE_IS_AGENT;
+    module->is_permanent = is_permanent(found->dlfo_link_map);
+    module->map_start = found->dlfo_map_start;
+    module->map_end = found->dlfo_map_end;
+    module->name_hash = name_hash;
+    module->next = *bucket;
+    while (!atomic_compare_exchange_weak(bucket, &module->next, module))
+        continue;
+    return module;
+}
+
+static struct module *ask_loader(uintptr_t address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return NULL;
+    const char *name = found.dlfo_link_map->l_name;
+    uint64_t name_hash = hash_bytes(name, strlen(name));
+    _Atomic(struct module *) *bucket =
+        &buckets[hash_combine(name_hash, (uintptr_t)found.dlfo_map_start) % BUCKETS];
+    for (struct module *module = *bucket; module; module = module->next) {
+        if (module->map_start == found.dlfo_map_start && module->map_end == found.dlfo_map_end &&
+            module->name_hash == name_hash && loaded_elf_is_unchanged(&module->elf))
+            return module;
+    }
+    return create(&found, name_hash, bucket);
+}
+
+static inline bool holds(const struct module *module, uintptr_t address)
+{
+    return module && address >= module->elf.unwind.start && address < module->elf.unwind.end;
+}
+
+static struct module *find(uintptr_t address)
+{
+    _Atomic(struct module *) *region = permanent_by_region[(address >> REGION_SHIFT) % REGIONS];
+    struct module *first = atomic_load_explicit(&region[0], memory_order_acquire);
+    if (LIKELY(holds(first, address)))
+        return first;
+    struct module *module = atomic_load_explicit(&region[1], memory_order_acquire);
+    if (holds(module, address))
+        return module;
+    module = ask_loader(address);
+    if (module && module->is_permanent) {
+        region[1] = first;
+        region[0] = module;
+    }
+    return module;
+}
+
+static bool write_module(struct thread *thread, const struct loaded_elf *elf)
+{
+    size_t path_bytes = elf->path->size + 1;
+    char *record = writer_begin(&thread->writer, RECORD_MODULE,
+                                sizeof elf->record + path_bytes + elf->image_size);
+    if (!record)
+        return false;
+    memcpy(record, &elf->record, sizeof elf->record);
+    memcpy(record + sizeof elf->record, elf->path->bytes, path_bytes);
+    if (elf->image_size)
+        memory_read(elf->unwind.start, record + sizeof elf->record + path_bytes, elf->image_size);
+    writer_commit(&thread->writer);
+    return true;
+}
+
+const struct unwind_module *modules_find(struct thread *thread, uintptr_t address)
+{
+    struct module *module = find(address);
+    if (!module)
+        return NULL;
+    if (UNLIKELY(atomic_load_explicit(&module->written_epoch, memory_order_relaxed) !=
+                 thread->epoch) &&
+        write_module(thread, &module->elf))
+        atomic_store_explicit(&module->written_epoch, thread->epoch, memory_order_relaxed);
+    return &module->elf.unwind;
+}
+
+frame_word modules_frame(struct thread *thread, uintptr_t address)
+{
+    const struct unwind_module *module = modules_find(thread, address);
+    return module ? frame_native(module->number, address - module->bias)
+                  : frame_make(FRAME_GENERATED, address);
+}

@@ -1,0 +1,45 @@
+/* A session is one process image's part in one recording: the time in which it has a spool. */
+#ifndef AGENT_RUNTIME_SESSION_H
+#define AGENT_RUNTIME_SESSION_H
+
+#include "common/spool/spool.h"
+
+struct session {
+    /* 0 without a session. It differs for each spool that this memory has had, those of a fork's
+     * ancestors included, so it tells whether a definition was written to the present one. */
+    _Atomic uint32_t epoch;
+    struct spool_header *spool;
+    struct recording *recording;
+    struct recording_settings settings;
+};
+
+/* Never NULL. The kernel zeroes it in the child of any fork, even one that libc does not see, so
+ * that no child writes to its parent's spool. */
+extern struct session *session;
+
+/* Whether measurements are wanted now. For a thread inside the agent. */
+static inline bool session_is_measuring(void)
+{
+    const struct recording *recording = session->recording;
+    return !(atomic_load_explicit(&recording->is_paused, memory_order_relaxed) |
+             atomic_load_explicit(&recording->is_stopped, memory_order_relaxed));
+}
+
+/* Whether the agent was there before the program's first instruction, as opposed to dlopen. */
+bool session_is_from_start(void);
+
+/* The rest is not for signal handlers, nor for a thread inside the agent. */
+
+/* Joins the recording in `folder`, with all of the process's threads. Returns 0 or an errno;
+ * EALREADY when there is a session. */
+int session_start(const char *folder);
+/* Afterwards the spool is complete and unmapped. Returns 0, or ESRCH when there is no session. */
+int session_stop(void);
+/* The present or last recording's folder. */
+const char *session_folder(void);
+
+/* Held while a session starts or stops, and while a thread ends. */
+void session_lock(void);
+void session_unlock(void);
+
+#endif

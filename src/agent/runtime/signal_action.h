@@ -1,0 +1,19 @@
+/* Wraps sigaction() and its relatives, and keeps the program's action for the agent's signal. */
+#ifndef AGENT_RUNTIME_SIGNAL_ACTION_H
+#define AGENT_RUNTIME_SIGNAL_ACTION_H
+
+#include <signal.h>
+
+void signal_action_find_originals(void);
+void signal_action_take_over(int number, void (*handler)(int, siginfo_t *, void *));
+
+/* From the handler: does with a signal that is not ours what would have happened without us. */
+void signal_action_forward(siginfo_t *info, ucontext_t *context);
+
+/* What sigaction() does for the agent's signal. Either pointer may be NULL. */
+void signal_action_exchange(const struct sigaction *action, struct sigaction *old);
+
+/* From now on, the agent's signal waits while a handler runs on an alternate stack. */
+void signal_action_spare_alternate_stacks(void);
+
+#endif

@@ -1,0 +1,93 @@
+#include "agent/runtime/stack.h"
+
+#include "agent/runtime/memory.h"
+#include "agent/runtime/modules.h"
+#include "agent/runtime/signals.h"
+#include "common/base/system_call.h"
+
+enum {
+    /* About a millisecond's walk. Deeper stacks are marked as truncated. */
+    STEP_LIMIT = 1 << 18,
+    ROOMY_STACK_BYTES = 48 * 1024,
+};
+
+static struct unwind_cache *cache;
+
+bool stack_prepare(void)
+{
+    cache = cache ? cache : system_map_zeroes(UNWIND_CACHE_BYTES);
+    return cache != NULL;
+}
+
+static const struct unwind_module *find_module(void *capture, uintptr_t address)
+{
+    return modules_find(((struct capture *)capture)->thread, address);
+}
+
+static enum unwind_result step_generated(const struct unwinder *unwinder,
+                                         struct stack_window *stack, struct unwind_frame *frame)
+{
+    enum unwind_result result = UNWIND_FAILED;
+    for (const struct feature **feature = active_features; *feature && result == UNWIND_FAILED;
+         feature++) {
+        if ((*feature)->step_generated)
+            result = (*feature)->step_generated(unwinder, stack, frame);
+    }
+    return result;
+}
+
+static bool is_on_own_stack(const struct thread *thread, uintptr_t sp, size_t room)
+{
+    return sp >= thread->stack_low + room && sp < thread->stack_high;
+}
+
+spool_ref stack_capture(struct thread *thread, const struct thread *subject,
+                        const struct unwind_frame *start, size_t *steps)
+{
+    struct probing_window probing;
+    if (is_on_own_stack(subject, start->sp, 0))
+        memory_open_window(&probing, start->sp, subject->stack_high);
+    else
+        memory_open_window(&probing, 0, 0);
+
+    struct capture capture = {
+        .thread = thread,
+        .subject = subject,
+        .start = start,
+        .window = &probing.window,
+        .walk = { .frames = thread->walked, .capacity = WALK_MAX_FRAMES, .step_limit = STEP_LIMIT },
+    };
+    struct unwinder unwinder = { .cache = cache,
+                                 .find_module = find_module,
+                                 .step_generated = step_generated,
+                                 .context = &capture };
+    unwind_walk(&unwinder, &probing.window, start, &capture.walk);
+    FEATURES_CALL(after_walk, &capture);
+    if (steps)
+        *steps = capture.walk.steps;
+
+    struct spool_header *spool = thread->writer.spool;
+    size_t count = capture.walk.count;
+    if (capture.woven_count)
+        thread->last_stack = tree_stack(spool, &thread->memo, thread->woven, sizeof(frame_word),
+                                        capture.woven_count);
+    else
+        thread->last_stack = tree_stack(spool, &thread->memo, &thread->walked[count - 1].word,
+                                        -(ptrdiff_t)sizeof(struct walked_frame), count);
+    return thread->last_stack;
+}
+
+static void capture_own_stack(void *start)
+{
+    stack_capture(current_thread, current_thread, start, NULL);
+}
+
+spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame *start)
+{
+    if (LIKELY(is_on_own_stack(thread, start->sp, ROOMY_STACK_BYTES)))
+        return stack_capture(thread, thread, start, NULL);
+    uint64_t mask = signals_block_all();
+    thread_call_on_work_stack(thread, capture_own_stack, (void *)start);
+    signals_restore(mask);
+    return thread->last_stack;
+}

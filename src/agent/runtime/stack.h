@@ -1,0 +1,36 @@
+/* From a thread's registers to a node of the spool's tree. Async-signal-safe, and for a thread
+ * inside the agent. A result of 0 means that the spool had no room. */
+#ifndef AGENT_RUNTIME_STACK_H
+#define AGENT_RUNTIME_STACK_H
+
+#include "agent/runtime/thread.h"
+
+/* One stack on its way, as features see it. */
+struct capture {
+    struct thread *thread;        /* that does the work, and whose writer may be used */
+    const struct thread *subject; /* whose stack it is: the same, or one that is blocked */
+    const struct unwind_frame *start;
+    struct stack_window *window;
+    struct walk walk;
+    /* To put other frames in the walk's place, a feature writes them to thread->woven, root first,
+     * and sets this. */
+    size_t woven_count;
+};
+
+bool stack_prepare(void);
+
+/* Needs a roomy stack, as the work stack is. Sets `steps`, unless NULL, to the frames walked. */
+spool_ref stack_capture(struct thread *thread, const struct thread *subject,
+                        const struct unwind_frame *start, size_t *steps);
+
+/* For hooks: the caller's own stack, from `start` as unwind_frame_here() gave it. Moves to the work
+ * stack if need be. The agent's own frames are dropped when the profile is finalized. */
+spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame *start);
+
+/* `stack` with one more frame; 0 stays 0. */
+static inline spool_ref stack_push(struct thread *thread, spool_ref stack, frame_word frame)
+{
+    return stack ? tree_child(thread->writer.spool, stack, frame) : 0;
+}
+
+#endif

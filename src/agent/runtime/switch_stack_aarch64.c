@@ -1,0 +1,27 @@
+#include "agent/runtime/switch_stack.h"
+
+#if defined(__aarch64__)
+__asm__(".text\n"
+        ".balign 4\n"
+        ".globl switch_stack\n"
+        ".hidden switch_stack\n"
+        ".type switch_stack, %function\n"
+        "switch_stack:\n"
+        ".cfi_startproc\n"
+        "stp x29, x30, [sp, -16]!\n"
+        ".cfi_def_cfa_offset 16\n"
+        ".cfi_offset x29, -16\n"
+        ".cfi_offset x30, -8\n"
+        "mov x29, sp\n"
+        ".cfi_def_cfa_register x29\n"
+        "mov sp, x2\n"
+        "blr x1\n"
+        "mov sp, x29\n"
+        "ldp x29, x30, [sp], 16\n"
+        ".cfi_def_cfa sp, 0\n"
+        ".cfi_restore x29\n"
+        ".cfi_restore x30\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size switch_stack, . - switch_stack\n");
+#endif

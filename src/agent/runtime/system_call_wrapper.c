@@ -1,0 +1,82 @@
+#include "agent/runtime/system_call_wrapper.h"
+
+#include <errno.h>
+
+#include "agent/runtime/memory.h"
+#include "agent/runtime/signal_action.h"
+#include "agent/runtime/signal_mask.h"
+#include "agent/runtime/signal_stack.h"
+#include "agent/runtime/signals.h"
+#include "common/base/system_call.h"
+
+/* With all its arguments named, the wrapper ends in a jump and leaves no frame: the program may be
+ * about to clone. */
+typedef long system_call_function(long, long, long, long, long, long, long);
+EXPORTED system_call_function wrapped_syscall __asm__("syscall");
+
+struct kernel_action {
+    sighandler_t handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+static system_call_function *original;
+
+void system_call_find_original(void)
+{
+    original = (system_call_function *)export_find_next("syscall");
+}
+
+static long exchange_action(const struct kernel_action *given, struct kernel_action *old)
+{
+    struct sigaction action = { 0 };
+    struct sigaction before;
+    if (given) {
+        action.sa_handler = given->handler;
+        action.sa_flags = (int)given->flags;
+        *signals_word(&action.sa_mask) = given->mask;
+    }
+    signal_action_exchange(given ? &action : NULL, &before);
+    if (old)
+        *old = (struct kernel_action){ .handler = before.sa_handler,
+                                       .flags = (unsigned)before.sa_flags,
+                                       .mask = *signals_word(&before.sa_mask) };
+    return 0;
+}
+
+/* Programs pass bad addresses to these calls on purpose, to learn whether they are mapped. */
+static bool is_bad_address(long address)
+{
+    uint64_t word;
+    return address && !memory_read(address, &word, sizeof word);
+}
+
+__attribute__((noinline)) static long call_for_signals(long number, long first, long second,
+                                                       long third, long size)
+{
+    long result;
+    if (number == SYS_sigaltstack && !is_bad_address(first))
+        result = signal_stack_system_call((const stack_t *)first, (stack_t *)second);
+    else if (number == SYS_sigaltstack || size != sizeof(uint64_t) || is_bad_address(second))
+        result = SYSTEM_CALL(number, first, second, third, size);
+    else if (number == SYS_rt_sigprocmask)
+        result = signal_mask_system_call((int)first, (const uint64_t *)second, (uint64_t *)third);
+    else
+        result =
+            exchange_action((const struct kernel_action *)second, (struct kernel_action *)third);
+    if (result < 0)
+        errno = (int)-result;
+    return result < 0 ? -1 : result;
+}
+
+long wrapped_syscall(long number, long first, long second, long third, long fourth, long fifth,
+                     long sixth)
+{
+    if (UNLIKELY(!original))
+        system_call_find_original();
+    if (UNLIKELY(number == SYS_rt_sigprocmask || number == SYS_sigaltstack ||
+                 (number == SYS_rt_sigaction && (int)first && (int)first == signals_number())))
+        return call_for_signals(number, first, second, third, fourth);
+    return original(number, first, second, third, fourth, fifth, sixth);
+}

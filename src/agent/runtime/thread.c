@@ -1,0 +1,208 @@
+#include "agent/runtime/thread.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "agent/runtime/signal_stack.h"
+#include "agent/runtime/switch_stack.h"
+#include "common/base/system_call.h"
+
+/* A thread's mapping, upwards: a guard, the signal stack, the work stack, struct thread. The
+ * signal stack is roomy, because the program's own SA_ONSTACK handlers may land on it too. */
+enum { GUARD_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };
+enum { BYTES_BELOW_STATE = GUARD_BYTES + SIGNAL_STACK_BYTES + THREAD_WORK_STACK_BYTES };
+
+/* Nothing else is mapped this close below the main stack, whatever its limit. */
+enum { MAIN_STACK_ROOM_BYTES = 128 << 20 };
+
+extern void *__libc_stack_end;
+
+THREAD_LOCAL struct thread *current_thread;
+static THREAD_LOCAL unsigned char farewell_rounds;
+
+static _Atomic(struct thread *) all_threads;
+static pthread_key_t farewell_key;
+static bool has_farewell_key;
+
+struct thread *threads_first(void)
+{
+    return all_threads;
+}
+
+stack_t thread_signal_stack(const struct thread *thread)
+{
+    return (stack_t){ .ss_sp = (char *)thread - BYTES_BELOW_STATE + GUARD_BYTES,
+                      .ss_size = SIGNAL_STACK_BYTES };
+}
+
+void thread_call_on_work_stack(struct thread *thread, void (*function)(void *), void *argument)
+{
+    switch_stack(argument, function, thread);
+}
+
+static struct thread *create(void)
+{
+    char *mapping = system_map_zeroes(BYTES_BELOW_STATE + sizeof(struct thread));
+    if (!mapping)
+        return NULL;
+    SYSTEM_CALL(SYS_mprotect, mapping, GUARD_BYTES, PROT_NONE);
+    struct thread *thread = (struct thread *)(mapping + BYTES_BELOW_STATE);
+    thread->is_claimed = true;
+    thread->epoch = THREAD_NO_EPOCH;
+    thread->next = all_threads;
+    while (!atomic_compare_exchange_weak(&all_threads, &thread->next, thread))
+        continue;
+    return thread;
+}
+
+struct thread *thread_claim(void)
+{
+    if (!has_farewell_key)
+        return NULL;
+    for (struct thread *thread = all_threads; thread; thread = thread->next) {
+        if (!thread->is_claimed && !atomic_exchange(&thread->is_claimed, true))
+            return thread;
+    }
+    return create();
+}
+
+void thread_release(struct thread *thread)
+{
+    thread->epoch = THREAD_NO_EPOCH;
+    thread->is_busy = thread->has_deferred_signal = false;
+    thread->stack_low = thread->stack_high = 0;
+    for (size_t slot = 0; slot < THREAD_LABEL_SLOTS; slot++)
+        thread->labels[slot] = NULL;
+    thread->is_claimed = false;
+}
+
+static void find_main_stack(struct thread *thread)
+{
+    struct rlimit limit = { 0 };
+    SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+    thread->stack_high = (uintptr_t)__libc_stack_end;
+    thread->stack_low = thread->stack_high - LESSER(limit.rlim_cur, MAIN_STACK_ROOM_BYTES);
+}
+
+void thread_attach(struct thread *thread)
+{
+    thread->tid = SYSTEM_CALL(SYS_gettid);
+    if (!thread->stack_high && thread->tid == SYSTEM_CALL(SYS_getpid))
+        find_main_stack(thread);
+    current_thread = thread;
+    pthread_setspecific(farewell_key, thread);
+    signal_stack_provide(thread);
+}
+
+struct thread *thread_self(void)
+{
+    if (current_thread || farewell_rounds)
+        return current_thread;
+    /* Also keeps a handler that interrupts this from doing the same. */
+    farewell_rounds = 1;
+    struct thread *thread = thread_claim();
+    if (thread)
+        thread_attach(thread);
+    farewell_rounds = 0;
+    return thread;
+}
+
+void thread_describe(struct thread *thread)
+{
+    char name[sizeof thread->name] = "";
+    SYSTEM_CALL(SYS_prctl, PR_GET_NAME, name);
+    if (thread->writer.chunk && memcmp(name, thread->name, sizeof name) == 0)
+        return;
+    memcpy(thread->name, name, sizeof name);
+    writer_describe_thread(&thread->writer, thread->tid, name);
+}
+
+static void join(struct thread *thread, uint32_t epoch)
+{
+    writer_open(&thread->writer, session->spool, &session->settings);
+    thread->memo.count = 0;
+    thread->last_stack = 0;
+    thread->signals_seen = 0;
+    memset(thread->feature_states, 0, sizeof thread->feature_states);
+    atomic_thread_fence(memory_order_release);
+    thread->epoch = epoch;
+    thread_describe(thread);
+    FEATURES_CALL(thread_start, thread);
+}
+
+struct thread *thread_enter_slowly(void)
+{
+    struct thread *thread = thread_self();
+    if (!thread || thread->is_busy)
+        return NULL;
+    thread->is_busy = true;
+    atomic_thread_fence(memory_order_seq_cst);
+    uint32_t epoch = session->epoch;
+    if (!epoch) {
+        thread->is_busy = false;
+        return NULL;
+    }
+    if (thread->epoch != epoch)
+        join(thread, epoch);
+    return thread;
+}
+
+void thread_visit(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread)
+        thread_leave(thread);
+}
+
+void thread_pass_on_deferred_signal(struct thread *thread)
+{
+    thread->has_deferred_signal = false;
+    FEATURES_CALL(on_signal, thread, SIGNAL_FROM_PERF, NULL);
+}
+
+void thread_part(struct thread *thread)
+{
+    FEATURES_CALL(thread_end, thread);
+    thread->epoch = THREAD_NO_EPOCH;
+}
+
+/* Runs however the thread ends. Asking for further rounds puts it after the program's own
+ * destructors, but before those of sanitizers, which take the last. */
+static void say_farewell(void *state)
+{
+    struct thread *thread = state;
+    if (++farewell_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
+        pthread_setspecific(farewell_key, thread);
+        return;
+    }
+    session_lock();
+    thread->is_busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (thread->epoch == session->epoch) {
+        thread_describe(thread);
+        thread_part(thread);
+    }
+    current_thread = NULL;
+    signal_stack_withdraw(thread);
+    thread_release(thread);
+    session_unlock();
+}
+
+bool threads_prepare(void)
+{
+    has_farewell_key = has_farewell_key || pthread_key_create(&farewell_key, say_farewell) == 0;
+    return has_farewell_key;
+}
+
+void threads_reset_in_child(void)
+{
+    for (struct thread *thread = all_threads; thread; thread = thread->next) {
+        if (thread != current_thread && thread->is_claimed)
+            thread_release(thread);
+    }
+    if (current_thread) {
+        current_thread->tid = SYSTEM_CALL(SYS_gettid);
+        current_thread->has_deferred_signal = false;
+    }
+}

@@ -1,0 +1,123 @@
+/* The agent's state for each thread, and the door through which every hook and handler comes in:
+ *
+ *     struct thread *thread = thread_enter();
+ *     if (thread) { ...; thread_leave(thread); }
+ *
+ * In between, the session stays, and the thread's writer and buffers are the caller's alone.
+ * Async-signal-safe, unless a function says otherwise. */
+#ifndef AGENT_RUNTIME_THREAD_H
+#define AGENT_RUNTIME_THREAD_H
+
+#include "agent/runtime/export.h"
+#include "agent/runtime/feature.h"
+#include "agent/runtime/session.h"
+#include "common/spool/writer.h"
+
+enum {
+    THREAD_LABEL_SLOTS = 16,
+    FEATURE_STATE_BYTES = 256,
+    WALK_MAX_FRAMES = STACK_MAX_FRAMES / 2,
+};
+
+struct name;
+
+/* Never unmapped: that of a thread that has ended serves a later one. */
+struct thread {
+    struct thread *next;
+    _Atomic bool is_claimed;
+    volatile bool is_busy;
+    volatile bool has_deferred_signal;
+    uint32_t epoch; /* of the session that it has joined, or THREAD_NO_EPOCH */
+    uint32_t tid;
+    uint32_t signals_seen;
+    struct spool_writer writer;
+    spool_ref last_stack;
+
+    /* Its own stack, all of which is mapped above the stack pointer. Both 0 when unknown. */
+    uintptr_t stack_low;
+    uintptr_t stack_high;
+    char name[16];
+
+    /* By the slots of labels.h. Only the thread itself writes them. */
+    struct name *volatile labels[THREAD_LABEL_SLOTS];
+
+    /* From pthread_create to the new thread. */
+    struct {
+        void *(*routine)(void *);
+        void *argument;
+        size_t stack_bytes;
+        bool is_signal_blocked;
+    } birth;
+
+    _Alignas(64) char feature_states[FEATURE_COUNT][FEATURE_STATE_BYTES];
+
+    /* Touched only as deep as stacks go. */
+    struct stack_memo memo;
+    struct walked_frame walked[WALK_MAX_FRAMES];
+    frame_word woven[STACK_MAX_FRAMES];
+};
+
+#define THREAD_NO_EPOCH UINT32_MAX
+
+extern THREAD_LOCAL struct thread *current_thread;
+
+/* The thread's state for a feature, as a pointer to `type`. */
+#define THREAD_STATE(thread, id, type)                                                 \
+    __extension__({                                                                    \
+        _Static_assert(sizeof(type) <= FEATURE_STATE_BYTES, "the state is too large"); \
+        (__typeof__(type) *)(thread)->feature_states[id];                              \
+    })
+
+struct thread *thread_enter_slowly(void);
+void thread_pass_on_deferred_signal(struct thread *thread);
+
+/* NULL without a session, and for a thread that is inside already or has ended. */
+static inline struct thread *thread_enter(void)
+{
+    struct thread *thread = current_thread;
+    if (LIKELY(thread && !thread->is_busy)) {
+        thread->is_busy = true;
+        atomic_signal_fence(memory_order_seq_cst);
+        if (LIKELY(thread->epoch == atomic_load_explicit(&session->epoch, memory_order_acquire)))
+            return thread;
+        thread->is_busy = false;
+    }
+    return atomic_load_explicit(&session->epoch, memory_order_relaxed) ? thread_enter_slowly()
+                                                                       : NULL;
+}
+
+static inline void thread_leave(struct thread *thread)
+{
+    if (UNLIKELY(thread->has_deferred_signal))
+        thread_pass_on_deferred_signal(thread);
+    atomic_thread_fence(memory_order_release);
+    thread->is_busy = false;
+}
+
+/* Makes the calling thread join the session, if there is one. */
+void thread_visit(void);
+
+/* The calling thread's state, made if need be, with or without a session; or NULL. */
+struct thread *thread_self(void);
+
+/* Writes the thread's id and name, if that has changed. On the thread itself. */
+void thread_describe(struct thread *thread);
+
+/* Every state there is. Those with the session's epoch belong to threads that have joined it. */
+struct thread *threads_first(void);
+
+/* Calls `function` on the thread's work stack, of THREAD_WORK_STACK_BYTES. All signals must be
+ * blocked: a collector that stops the thread would take that stack for the program's. */
+void thread_call_on_work_stack(struct thread *thread, void (*function)(void *), void *argument);
+enum { THREAD_WORK_STACK_BYTES = 64 * 1024 };
+
+/* For the runtime. */
+bool threads_prepare(void);
+void threads_reset_in_child(void);
+struct thread *thread_claim(void);
+void thread_release(struct thread *thread);
+void thread_attach(struct thread *thread);
+void thread_part(struct thread *thread);
+stack_t thread_signal_stack(const struct thread *thread);
+
+#endif

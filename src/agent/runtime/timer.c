@@ -1,0 +1,29 @@
+#include "agent/runtime/timer.h"
+
+#include "agent/runtime/signals.h"
+#include "common/base/system_call.h"
+
+int timer_start(uint32_t tid, enum signal_cause cause, bool repeats)
+{
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID,
+        .sigev_signo = signals_number(),
+        .sigev_value.sival_ptr = (void *)(uintptr_t)(SIGNALS_COOKIE + cause),
+        ._sigev_un._tid = (pid_t)tid,
+    };
+    int id = 0;
+    long result =
+        SYSTEM_CALL(SYS_timer_create, timer_thread_clock(tid, CPU_CLOCK_TICKS), &event, &id);
+    if (result < 0)
+        return (int)result;
+    /* Shorter than any tick. */
+    struct itimerspec times = { .it_value.tv_nsec = 1,
+                                .it_interval.tv_nsec = repeats ? 100 * NS_PER_US : 0 };
+    SYSTEM_CALL(SYS_timer_settime, id, 0, &times, NULL);
+    return id;
+}
+
+void timer_stop(int id)
+{
+    SYSTEM_CALL(SYS_timer_delete, id);
+}
