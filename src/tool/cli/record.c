@@ -1,0 +1,143 @@
+#include <string.h>
+
+#include "tool/cli/arguments.h"
+#include "tool/cli/progress.h"
+#include "tool/record/run.h"
+#include "tool/views/summary.h"
+
+enum { HIGHEST_RATE_HZ = 20000, LONGEST_SECONDS = 1000000000 };
+
+/* In the order of enum sample_source and enum call_clock. */
+#define SOURCES "auto perf timer kernel"
+#define CLOCKS "wall process thread cycles"
+
+static const struct option_spec options[] = {
+    { "mode", 'm', "MODE[,MODE]",
+      "What to measure: cpu (the default), wall, heap, objects, calls or instructions",
+      "cpu wall heap objects calls instructions" },
+    { "frequency", 'F', "HZ", "Samples a second, for each thread (default 1000)" },
+    { "output", 'o', "FILE",
+      "Where the profile goes (default " DEFAULT_PROFILE_PATH
+      "); the file that it replaces is kept as FILE.old" },
+    { "duration", 'd', "SECONDS",
+      "Stop after this long. A COMMAND then gets SIGTERM, and SIGKILL 5 seconds later; a PID runs "
+      "on" },
+    { "pid", 'p', "PID", "Attach to a running process, until it ends, -d or Ctrl-C" },
+    { "event", 'e', "EVENT",
+      "Sample on page-faults, context-switches, cycles, instructions, cache-misses or "
+      "branch-misses",
+      "page-faults context-switches cycles instructions cache-misses branch-misses" },
+    { "quiet", 'q', NULL, "Print nothing but errors" },
+    { "exact", 0, NULL, "With heap or objects: count every allocation, not a sample of them" },
+    { "interval", 0, "N",
+      "With heap, objects or -e: the bytes, objects or events between samples" },
+    { "source", 0, "SOURCE",
+      "auto, perf or timer (the agent's clock), or kernel (perf events from outside)", SOURCES },
+    { "clock", 0, "CLOCK", "With calls: wall (the default), process, thread or cycles", CLOCKS },
+    { "embed-source", 0, NULL, "Store the source files in the profile" },
+    { 0 },
+};
+
+/* Sets `position` to the place of the option's value among `choices`, if it was given. */
+static bool read_choice(const struct arguments *arguments, const char *name, const char *choices,
+                        uint32_t *position, struct error *error)
+{
+    const char *value = arguments_text(arguments, name, NULL);
+    if (!value)
+        return true;
+    *position = 0;
+    for (const char *choice = choices; *choice; ++*position) {
+        size_t length = strcspn(choice, " ");
+        if (strlen(value) == length && strncmp(value, choice, length) == 0)
+            return true;
+        choice += length + (choice[length] != '\0');
+    }
+    return error_set_usage(error, "--%s takes one of %s, not \"%s\"", name, choices, value);
+}
+
+static bool check_modes(const struct arguments *arguments, uint32_t meters, struct error *error)
+{
+    if (arguments_has(arguments, "clock") && !(meters & METER_BIT(METER_CALLS)))
+        return error_set_usage(
+            error, "--clock is for -m calls; for elapsed time by sampling, use -m wall");
+    if (arguments_has(arguments, "exact") &&
+        !(meters & ~(METER_BIT(METER_CPU) | METER_BIT(METER_WALL))))
+        return error_set_usage(
+            error,
+            "--exact is for -m heap and -m objects; for exact counts of calls, use -m calls");
+    return true;
+}
+
+static bool read_settings(const struct arguments *arguments, struct recording_settings *settings,
+                          struct error *error)
+{
+    *settings = recording_default_settings();
+    int64_t rate_hz = NS_PER_SECOND / settings->period_ns;
+    settings->is_exact = arguments_has(arguments, "exact");
+    settings->embeds_source = arguments_has(arguments, "embed-source");
+    if (!mode_parse(arguments_text(arguments, "mode", "cpu"), settings, error) ||
+        !arguments_integer(arguments, "frequency", 1, HIGHEST_RATE_HZ, &rate_hz, error) ||
+        !arguments_integer(arguments, "interval", 1, INT32_MAX, &settings->interval, error) ||
+        !read_choice(arguments, "source", SOURCES, &settings->source, error) ||
+        !read_choice(arguments, "clock", CLOCKS, &settings->call_clock, error))
+        return false;
+    settings->period_ns = NS_PER_SECOND / rate_hz;
+    return check_modes(arguments, settings->meters, error);
+}
+
+static bool read_run(const struct arguments *arguments, struct run *run, struct error *error)
+{
+    double seconds = 0;
+    int64_t pid = 0;
+    if (!read_settings(arguments, &run->settings, error) ||
+        !arguments_real(arguments, "duration", 0.001, LONGEST_SECONDS, &seconds, error) ||
+        !arguments_integer(arguments, "pid", 1, INT32_MAX, &pid, error))
+        return false;
+    run->output = arguments_text(arguments, "output", DEFAULT_PROFILE_PATH);
+    run->words = arguments->operands.count ? arguments->operands.items : NULL;
+    run->pid = (pid_t)pid;
+    run->event = arguments_text(arguments, "event", NULL);
+    run->duration_ns = (int64_t)(seconds * NS_PER_SECOND);
+    run->progress = arguments_has(arguments, "quiet") ? NULL : progress_for_terminal();
+    if (run->words && pid)
+        return error_set_usage(error, "give either a command or -p PID, not both");
+    if (!run->words && !pid)
+        return error_set_usage(
+            error, "record needs a command to run, as in: chiri record -- ./program ARGUMENTS");
+    if (strcmp(run->output, "-") == 0)
+        return error_set_usage(error, "standard output is the program's; give -o a file name");
+    return true;
+}
+
+static int run_command(const struct arguments *arguments, struct error *error)
+{
+    struct run run = { .status = -1 };
+    bool is_saved = read_run(arguments, &run, error) && run_record(&run, error);
+    if (is_saved && !arguments_has(arguments, "quiet"))
+        summary_print(stderr, run.profile, run.output);
+    run_free(&run);
+    if (is_saved)
+        error->message[0] = '\0';
+    if (run.status > 0)
+        return run.status;
+    return is_saved ? EXIT_OK : command_failed(error);
+}
+
+static const struct command record_command = {
+    .name = "record",
+    .rank = 1,
+    .summary = "Run a program and profile it",
+    .usage = "[OPTIONS] (-- COMMAND... | -p PID)",
+    .description =
+        "Profiles every thread and child process of a program, saves the profile, and prints a "
+        "summary on "
+        "standard error. The program keeps its standard streams, and record exits with its status.",
+    .options = { options },
+    .examples = "chiri record -- ./server --port 8080\n"
+                "chiri record -- bundle exec ruby app.rb\n"
+                "chiri record -m cpu,heap -o before.chiri -- ./simulator\n"
+                "chiri record -p 1234 -d 10",
+    .runs_program = true,
+    .run = run_command,
+};
+REGISTRY_ADD(chiri_commands, record_command);

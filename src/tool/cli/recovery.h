@@ -1,0 +1,12 @@
+/* Profiles whose recorder was killed. */
+#ifndef TOOL_CLI_RECOVERY_H
+#define TOOL_CLI_RECOVERY_H
+
+#include "tool/formats/load.h"
+
+/* As load_file(), but `path` may also be a recording's folder, and a recording that was left
+ * behind for `path` is saved there first. Says what it does on standard error. */
+struct profile *recovery_load(const char *path, const struct load_options *options,
+                              struct error *error);
+
+#endif
