@@ -9,11 +9,13 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-eval": "error", "no-var": "error", "prefer-const": "error" } },
   { ignores: ["viewer/**"], languageOptions: { globals: globals.node } },
-  { files: ["viewer/**", "tests/viewer/**", "bench/viewer/**"], languageOptions: { globals: globals.browser } },
+  { files: ["viewer/**", "tests/viewer/**"], languageOptions: { globals: globals.browser } },
   {
     files: ["viewer/**"],
     rules: {
       "no-restricted-properties": ["error", ...markupSinks.map((property) => ({ property }))],
+      // A memo takes arguments that only say when to compute again.
+      "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
       "no-shadow": "error",
     },
   },

@@ -3,7 +3,8 @@
 #ifndef TOOL_VIEWS_HTML_H
 #define TOOL_VIEWS_HTML_H
 
-#include "tool/model/profile.h"
+#include "tool/analysis/selection.h"
+#include "tool/disasm/sources.h"
 #include "tool/util/buffer.h"
 
 /* What the page shows at first; its reader can change all of it. All zeroes is the default. */
@@ -11,7 +12,11 @@ struct html_options {
     const char *title;        /* the profile's file name; in a comparison, the later one's */
     const char *before_title; /* in a comparison, the earlier one's */
     const char *metric;       /* by name; NULL or an unknown name gives the profile's default */
-    const char *frames;       /* "ruby", "native" or "all" */
+    /* The reader's choice of frames and allocators; or NULL. For them to be switched in the page,
+     * pass a profile that has them all. Its filters are only named: the caller has applied them. */
+    const struct selection *selection;
+    struct sources *sources; /* the profile's, with the user's maps; or NULL */
+    bool omits_code;         /* the page holds neither source nor assembly */
 };
 
 /* These append the page to `page`. */

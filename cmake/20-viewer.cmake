@@ -1,0 +1,10 @@
+# The HTML report's viewer, bundled into one C file by CMake alone, so that building needs no Node.
+file(GLOB viewer_files CONFIGURE_DEPENDS viewer/*.js viewer/*.css)
+set(viewer_bundle ${PROJECT_BINARY_DIR}/generated/html_assets.c)
+add_custom_command(OUTPUT ${viewer_bundle}
+  COMMAND ${CMAKE_COMMAND} -D VIEWER=${PROJECT_SOURCE_DIR}/viewer -D OUTPUT=${viewer_bundle}
+          -P ${PROJECT_SOURCE_DIR}/cmake/bundle-viewer.cmake
+  DEPENDS ${viewer_files} ${PROJECT_SOURCE_DIR}/cmake/bundle-viewer.cmake
+  COMMENT "Bundling the viewer"
+  VERBATIM)
+target_sources(chiri_tool PRIVATE ${viewer_bundle})

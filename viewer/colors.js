@@ -1,0 +1,107 @@
+// The colours of the data. They are in OKLCH, where one lightness looks equally light in any hue,
+// so that the same text is legible on all of them. style.css has the colours of the page.
+
+/** Hue and share of the full chroma, in the order of src/tool/model/category.h. */
+const CATEGORIES = [
+  [76, 1], // native code
+  [200, 0.75], // libraries
+  [52, 1.15], // kernel
+  [18, 1], // Ruby interpreted
+  [150, 1], // JIT code
+  [118, 1], // JIT compiling
+  [300, 1], // GC marking
+  [328, 1], // GC sweeping
+  [288, 0.55], // GC other
+  [100, 1.1], // allocation
+  [252, 0.85], // VM
+  [250, 0.12], // waiting
+  [60, 0.2], // profiler
+];
+
+/** @type {[RegExp, number, number][]} */
+const STATES = [
+  [/^run/i, 150, 1],
+  [/gvl/i, 18, 1],
+  [/gc/i, 300, 1],
+  [/sleep|idle/i, 250, 0.15],
+  [/i\/?o/i, 245, 0.9],
+  [/lock|mutex|futex/i, 70, 1],
+];
+
+const GREW = 22;
+const SHRANK = 250;
+
+const THEMES = {
+  light: { lightness: 0.855, chroma: 0.092, mark: 0.72, step: -0.14, plain: "#e4e6eb", faded: "#eff0f3" },
+  dark: { lightness: 0.475, chroma: 0.088, mark: 0.68, step: 0.06, plain: "#343944", faded: "#22262e" },
+};
+
+/**
+ * From -1 to 1, and always the same for one name.
+ * @param {string} name
+ */
+function scatter(name) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193);
+  return Math.imul(hash ^ (hash >>> 15), 0x85ebca6b) / 2 ** 31;
+}
+
+/** @param {number[]} parts */
+const oklch = (...parts) => `oklch(${parts.map((part) => part.toFixed(3)).join(" ")})`;
+
+export class Palette {
+  /** @type {Map<number, string>} */
+  #frames = new Map();
+
+  /**
+   * Reads the page's colours, so the theme must be in force.
+   * @param {"light" | "dark"} name
+   */
+  constructor(name) {
+    const style = getComputedStyle(document.documentElement);
+    this.theme = THEMES[name];
+    this.text = style.getPropertyValue("--text");
+    this.muted = style.getPropertyValue("--muted");
+    this.line = style.getPropertyValue("--line");
+    this.accent = style.getPropertyValue("--accent");
+  }
+
+  /**
+   * A frame's box. Neighbours of one category differ a little, so that the eye can follow them.
+   * @param {number} category
+   * @param {number} id
+   * @param {string} name
+   */
+  frame(category, id, name) {
+    const key = id * 256 + category;
+    let color = this.#frames.get(key);
+    if (!color) {
+      const [hue, share] = CATEGORIES[category] ?? [0, 0];
+      const shift = scatter(name);
+      color = oklch(this.theme.lightness + shift * 0.022, this.theme.chroma * share, hue + shift * 7);
+      this.#frames.set(key, color);
+    }
+    return color;
+  }
+
+  /** A stronger colour, for small marks that bear no text.
+   * @param {number} category
+   */
+  category(category) {
+    const [hue, share] = CATEGORIES[category] ?? [0, 0];
+    return oklch(this.theme.mark + (hue > 60 && hue < 125 ? 0.06 : 0), 0.135 * share, hue);
+  }
+
+  /** @param {string} name What a thread was doing. */
+  state(name) {
+    const [, hue, share] = STATES.find(([pattern]) => pattern.test(name)) ?? [null, 200 + scatter(name) * 20, 0.5];
+    return oklch(this.theme.mark + (1 - share) * -this.theme.step * 0.8, 0.135 * share, hue);
+  }
+
+  /** @param {number} growth From -1, for all gone, to 1, for all new. */
+  change(growth) {
+    const strength = Math.sqrt(Math.abs(growth));
+    const lightness = this.theme.lightness - this.theme.step * (0.5 - strength * 1.1);
+    return oklch(lightness, 0.025 + 0.115 * strength, growth > 0 ? GREW : SHRANK);
+  }
+}

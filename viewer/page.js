@@ -1,0 +1,127 @@
+// The page as a whole: its parts, which view shows, and the keys that work everywhere.
+import { App } from "./app.js";
+import { Details } from "./details.js";
+import { bindKeys, button, fill, make, placeholder } from "./dom.js";
+import { activeFilters, Filters } from "./filters.js";
+import { FlameView } from "./flame_view.js";
+import { FunctionsView } from "./functions_view.js";
+import { InfoView } from "./info_view.js";
+import { linesTitled } from "./profile.js";
+import { SourceView } from "./source_view.js";
+import { Status } from "./status.js";
+import { Timeline } from "./timeline.js";
+import { currentTab, tabsOf, Toolbar } from "./toolbar.js";
+import { TreeView } from "./tree_view.js";
+
+/** @import { Part } from "./app.js" */
+/** @import { Profile } from "./profile.js" */
+
+export class Page {
+  #stage = make("div", { class: "stage", role: "tabpanel" });
+  #nothing = placeholder("Nothing to show", "No sample has a value for this metric under the filters in force.");
+  #wantsFocus = false;
+
+  /**
+   * @param {Profile} profile
+   * @param {Record<string, string>} start
+   */
+  constructor(profile, start) {
+    const app = (this.app = new App(profile, start, () => this.render()));
+    /** @type {Record<string, Part>} */
+    this.views = {
+      flame: new FlameView(app),
+      functions: new FunctionsView(app),
+      tree: new TreeView(app),
+      source: new SourceView(app),
+      info: new InfoView(app),
+    };
+    this.toolbar = new Toolbar(app, () => this.#focusView());
+    this.timeline = new Timeline(app);
+    const [filters, details, status] = [new Filters(app), new Details(app), new Status(app)];
+    /** @type {Part[]} */
+    this.parts = [this.toolbar, filters, this.timeline, details, status];
+    const main = make("main", {}, make("div", "left", this.toolbar.element, filters.element, this.#stage), details.element);
+    fill(document.body, this.#header(), this.#warnings(), this.timeline.element, main, status.element, app.tooltip.element);
+    this.#listen();
+    this.#focusView();
+  }
+
+  render() {
+    const { app } = this;
+    app.applyTheme();
+    for (const part of this.parts) part.update();
+    const tab = currentTab(app);
+    const isEmpty = tab !== "info" && tab !== "source" && !app.model.root.width;
+    const view = isEmpty ? null : this.views[tab];
+    const element = view?.element ?? this.#nothing;
+    if (element !== this.#stage.firstChild) {
+      app.tooltip.hide();
+      fill(this.#stage, element);
+    }
+    view?.update();
+    if (this.#wantsFocus) view?.focus?.();
+    this.#wantsFocus = false;
+  }
+
+  #focusView() {
+    this.#wantsFocus = true;
+    this.app.store.refresh();
+  }
+
+  #header() {
+    const { app } = this;
+    const [after, before] = app.profile.runs;
+    const command = after.facts.find(({ name }) => name === "command")?.text;
+    const title = before ? `${before.title} → ${after.title}` : (command ?? after.title);
+    return make(
+      "header",
+      "top",
+      make("span", "logo", make("span", "mark"), "chiri"),
+      make("h1", { class: "name", title }, title),
+      make("span", "name muted", before ? command : command && after.title),
+      this.toolbar.pickerGroup,
+      button({ class: "icon theme", "aria-label": "Switch between light and dark", title: "Light or dark (t)" }, () => app.toggleTheme()),
+      button({ class: "icon", "aria-label": "Keys", title: "Keys (?)" }, () => app.store.go({ tab: "info" }), "?"),
+    );
+  }
+
+  #warnings() {
+    const { runs } = this.app.profile;
+    const lines = runs.flatMap((run) =>
+      linesTitled(run, "warning").map((text) => make("p", {}, runs.length > 1 ? `${run.title}: ${text}` : text)),
+    );
+    return lines.length > 0 && make("div", { class: "warnings", role: "alert", tabindex: 0 }, ...lines);
+  }
+
+  #escape() {
+    const { state, store } = this.app;
+    if (state.search) store.set({ search: "" });
+    else if (state.zoom.length || state.selected >= 0) store.go({ zoom: [], selected: -1 });
+    else store.go(activeFilters(this.app).at(-1)?.[2] ?? { window: [] });
+  }
+
+  #listen() {
+    const { app } = this;
+    const show = (/** @type {string} */ tab) => {
+      app.store.go({ tab });
+      this.#focusView();
+    };
+    const switchCode = () => {
+      app.store.set({ code: app.state.tab === "source" && app.state.code === "assembly" ? "source" : "assembly" });
+      show("source");
+    };
+    bindKeys(document, {
+      ...Object.fromEntries(tabsOf(app.profile).map(([tab], index) => [index + 1, () => show(tab)])),
+      "/": () => this.toolbar.search.select(),
+      "?": () => show("info"),
+      Escape: () => this.#escape(),
+      a: switchCode,
+      f: () => app.filterSelected("focus"),
+      h: () => app.filterSelected("hide"),
+      i: () => app.store.go({ inverted: !app.state.inverted, zoom: [] }),
+      r: () => this.timeline.scroller.focus(),
+      t: () => app.toggleTheme(),
+      x: () => app.filterSelected("ignore"),
+    });
+  }
+}

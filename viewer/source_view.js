@@ -1,0 +1,131 @@
+// The selected function's source or assembly, with its costs in the margin.
+import { fill, make, placeholder } from "./dom.js";
+import { functionName, shareBar } from "./figures.js";
+import { drawJumps, GUTTER_WIDTH, routeJumps } from "./jumps.js";
+import { assemblySheet, costsOf, sourceSheet } from "./listing.js";
+import { memo } from "./memo.js";
+import { Table } from "./table.js";
+
+/** @import { App } from "./app.js" */
+/** @import { Line, Sheet } from "./listing.js" */
+/** @import { Column } from "./table.js" */
+/** @import { Sums } from "./totals.js" */
+
+const ROW_HEIGHT = 20;
+
+/** @param {Line} line */
+function describeLine({ kind, text, target, remark }) {
+  if (kind === "heading") return [make("span", "strong", text)];
+  if (kind === "warning") return [make("span", "caveat", text)];
+  return [
+    text !== "" && make("span", kind === "origin" ? "code origin" : "code", text),
+    target && make("span", "code target", target),
+    remark && make("span", kind === "origin" ? "faint" : "caveat", remark),
+  ];
+}
+
+export class SourceView {
+  #heading = make("div", "crumbs subject");
+  #sheet = memo((/** @type {number} */ id, /** @type {boolean} */ isAssembly) =>
+    (isAssembly ? assemblySheet : sourceSheet)(this.app.profile, id, this.app.profile.listings[id]),
+  );
+  #costs = memo(costsOf);
+  #arrows = memo(routeJumps);
+  #current = -1;
+  /** @type {Sheet | undefined} */
+  #shown;
+
+  /** @param {App} app */
+  constructor(app) {
+    this.app = app;
+    const select = (/** @type {number} */ row) => {
+      this.#current = row;
+      app.store.refresh();
+    };
+    const follow = (/** @type {number} */ row) => this.table.moveTo(this.#shown?.lines[row]?.jump ?? row);
+    /** @type {Table<number>} */
+    this.table = new Table({ id: "listing", label: "Code", role: "grid", rowHeight: ROW_HEIGHT }, { select, activate: follow });
+    this.element = make("div", "view", this.#heading, this.table.element);
+  }
+
+  focus() {
+    this.table.element.focus();
+  }
+
+  update() {
+    const { model, state } = this.app;
+    const id = this.#subject;
+    const isAssembly = state.code === "assembly";
+    const sheet = this.#sheet(id, isAssembly);
+    fill(this.#heading, ...functionName(this.app, id));
+    const body = sheet.lines.length ? this.table.element : this.#explainAbsence(id, isAssembly);
+    if (body !== this.element.lastChild) this.element.lastChild?.replaceWith(body);
+    if (!sheet.lines.length) return;
+    const costs = this.#costs(model.value, id, sheet, isAssembly);
+    const rows = [...sheet.lines.keys(), ...(costs.total[sheet.lines.length] ? [sheet.lines.length] : [])];
+    const hottest = rows.reduce((best, row) => (costs.total[row] > costs.total[best] ? row : best));
+    const isNew = sheet !== this.#shown;
+    if (isNew) [this.#shown, this.#current] = [sheet, hottest];
+    const warmth = (/** @type {number} */ row) => 26 * Math.sqrt(Math.max(0, costs.total[row] / costs.total[hottest]) || 0);
+    const attributes = (/** @type {number} */ row) => ({ style: `--warmth:${warmth(row).toFixed(1)}%` });
+    this.table.show({ columns: this.#columns(sheet, costs, id, isAssembly), rows, current: this.#current, attributes });
+    if (!isNew) return;
+    this.table.element.scrollTop = 0;
+    this.table.reveal(hottest, 8);
+  }
+
+  /** The selected function, or else the one with the most self cost that has code to show. */
+  get #subject() {
+    const { model, profile, state } = this.app;
+    const { self } = model.value.functions;
+    const listed = Object.keys(profile.listings).map(Number);
+    const candidates = listed.length ? listed : [...self.keys()];
+    return state.selected >= 0 ? state.selected : candidates.reduce((best, id) => (self[id] > self[best] ? id : best));
+  }
+
+  /**
+   * @param {number} id
+   * @param {boolean} isAssembly
+   */
+  #explainAbsence(id, isAssembly) {
+    if (!isAssembly) return placeholder("No source lines", "The profile has no lines for this function. Native code needs -g, or its debug symbols.");
+    const reason = this.app.profile.listings[id]
+      ? "The profile holds no machine code for this function."
+      : "This page holds no machine code for this function. If the profile has it, chiri annotate --asm shows it.";
+    return placeholder("No assembly", reason);
+  }
+
+  /**
+   * @param {Sheet} sheet
+   * @param {Sums} costs
+   * @param {number} id
+   * @param {boolean} isAssembly
+   * @returns {Column<number>[]}
+   */
+  #columns({ lines }, costs, id, isAssembly) {
+    const { model } = this.app;
+    const whole = model.value.functions.total[id];
+    /** @type {Line} */
+    const rest = { kind: "origin", place: "", text: "", remark: isAssembly ? "Not in this code" : "Without a line" };
+    /** @type {(title: string, width: string, values: Float64Array, show: (value: number) => Node | string) => Column<number>} */
+    const cost = (title, width, values, show) => ({ title, width, isNumber: true, cell: (row) => [values[row] !== 0 && show(values[row])] });
+    const widest = (/** @type {(line: Line) => number} */ length) => lines.reduce((most, line) => Math.max(most, length(line)), 4);
+    const letters = widest(({ text, target, remark }) => text.length + (target?.length ?? 0) + (remark?.length ?? 0));
+    const arrows = this.#arrows(lines);
+    /** @type {Column<number>} */
+    const gutter = { title: "", width: `${GUTTER_WIDTH}px`, cell: (row) => [drawJumps(arrows, row, this.#current, ROW_HEIGHT)] };
+    return [
+      cost("Self", "76px", costs.self, (value) => model.format(value)),
+      cost("Total", "76px", costs.total, (value) => model.format(value)),
+      cost("% of it", "68px", costs.total, (value) => shareBar(value, whole)),
+      {
+        title: isAssembly ? "Address" : "Line",
+        width: `${widest(({ place }) => place.length) * 7.3 + 30}px`,
+        isNumber: true,
+        cell: (row) => [make("span", "code faint", lines[row]?.place)],
+      },
+      ...(arrows.length ? [gutter] : []),
+      { title: "", width: `minmax(${letters * 7.3 + 30}px, 1fr)`, cell: (row) => describeLine(lines[row] ?? rest) },
+    ];
+  }
+}

@@ -1,0 +1,207 @@
+// Painting the timeline's tracks, and saying what lies under the pointer.
+import { make, swatch } from "./dom.js";
+import { formatMoment, formatShare, formatValue } from "./format.js";
+import { threadName } from "./profile.js";
+import { cutIntoColumns } from "./tracks.js";
+import { eventsHaveLength, sum } from "./weights.js";
+
+/** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { CurveTrack, readSeries, ThreadTrack, Track } from "./tracks.js" */
+
+const COLUMN_PIXELS = 2;
+const MOST_MARKERS_TOLD = 8;
+
+/** One stretch of time at one width, under one filter. */
+export class Plot {
+  /** @type {Map<ThreadTrack, Float64Array>} */
+  #cells = new Map();
+
+  /**
+   * @param {App} app
+   * @param {Track[]} tracks
+   * @param {ReturnType<typeof readSeries>} series
+   * @param {Uint8Array} mask
+   * @param {number[]} span
+   * @param {number} width
+   */
+  constructor(app, tracks, series, mask, [from, to], width) {
+    this.app = app;
+    this.width = width;
+    const threads = tracks.filter((track) => track.kind === "thread");
+    const mostEvents = threads.reduce((most, { items }) => Math.max(most, items.length), 0);
+    const hasLength = eventsHaveLength(app.profile);
+    // Counted events need a few to a column, or the graph is only a comb.
+    const wanted = hasLength ? Infinity : Math.max(100, mostEvents / 4);
+    const columns = Math.max(1, Math.floor(Math.min(width / COLUMN_PIXELS, wanted)));
+    this.grid = { series, mask, from, to, columns };
+    /** The value of a full column: all of its time, or the most that any has. */
+    this.full = hasLength ? (to - from) / columns : threads.reduce((most, track) => Math.max(most, this.#peak(track)), 0);
+  }
+
+  /** @param {number} time */
+  x(time) {
+    return ((time - this.grid.from) / (this.grid.to - this.grid.from)) * this.width;
+  }
+
+  /** @param {number} x */
+  time(x) {
+    return this.grid.from + (Math.max(0, Math.min(this.width, x)) / this.width) * (this.grid.to - this.grid.from);
+  }
+
+  /** @param {number} index */
+  colorOfSeries(index) {
+    const { series } = this.grid;
+    return series.areStates ? this.app.palette.state(series.names[index]) : this.app.palette.category(index);
+  }
+
+  /** Round moments, far enough apart for their texts. */
+  ticks() {
+    const { from, to } = this.grid;
+    const least = ((to - from) * 90) / this.width;
+    const power = 10 ** Math.floor(Math.log10(least));
+    const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+    const first = Math.ceil(from / step);
+    const times = Array.from({ length: Math.floor(to / step) - first + 1 }, (_, i) => (first + i) * step);
+    return times.map((time) => ({ x: Math.round(this.x(time)), text: formatMoment(time, step) }));
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Track} track
+   * @param {number} top
+   * @param {number} height
+   */
+  paint(context, track, top, height) {
+    if (track.kind === "thread") this.#paintThread(context, track, top + height, height);
+    else if (track.kind === "curve") this.#paintCurve(context, track, top + height, height);
+    else this.#paintMarkers(context, top + height / 2);
+  }
+
+  /**
+   * @param {Track} track
+   * @param {number} x
+   * @returns {Child[]}
+   */
+  describe(track, x) {
+    const { profile } = this.app;
+    const moment = formatMoment(this.time(x), this.time(1) - this.time(0));
+    const row = (/** @type {Child[]} */ ...children) => make("div", "line", ...children);
+    const heading = make("div", "title", track.title, make("span", "muted", ` at ${moment}`));
+    if (track.kind === "curve") {
+      const point = track.items.findLast((item) => profile.points.time[item] <= this.time(x));
+      return [heading, row(point === undefined ? "No value yet" : formatValue(profile.points.value[point], track.unit))];
+    }
+    if (track.kind === "markers") return [heading, ...this.#markersNear(x).map((text) => row(text))];
+    const values = this.#column(track, Math.min(this.grid.columns - 1, Math.floor((x / this.width) * this.grid.columns)));
+    const rows = Array.from(values, (value, index) => {
+      const share = make("span", "muted", formatShare(value, Math.max(sum(values), eventsHaveLength(profile) ? this.full : 0)));
+      return value > 0 && row(swatch(this.colorOfSeries(index)), make("span", "name", this.grid.series.names[index]), share);
+    });
+    return [heading, ...rows];
+  }
+
+  /** @param {number} x */
+  #markersNear(x) {
+    const { profile } = this.app;
+    const { time, thread, name } = profile.markers;
+    const near = [...time.keys()].filter((marker) => Math.abs(this.x(time[marker]) - x) < 6);
+    const texts = near.slice(0, MOST_MARKERS_TOLD).map((marker) => {
+      const where = thread[marker] ? `, in ${threadName(profile, thread[marker])}` : "";
+      return `${name[marker]}, at ${formatMoment(time[marker], 1e5)}${where}`;
+    });
+    return near.length > texts.length ? [...texts, `and ${near.length - texts.length} more`] : texts;
+  }
+
+  /**
+   * @param {ThreadTrack} track
+   * @param {number} column
+   */
+  #column(track, column) {
+    const cells = this.#cells.get(track) ?? cutIntoColumns(this.app.profile, track, this.grid);
+    this.#cells.set(track, cells);
+    const stride = this.grid.series.names.length;
+    return cells.subarray(column * stride, (column + 1) * stride);
+  }
+
+  /** @param {ThreadTrack} track */
+  #peak(track) {
+    let peak = 0;
+    for (let column = 0; column < this.grid.columns; column++) peak = Math.max(peak, sum(this.#column(track, column)));
+    return peak;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {ThreadTrack} track
+   * @param {number} bottom
+   * @param {number} height
+   */
+  #paintThread(context, track, bottom, height) {
+    const { columns, series } = this.grid;
+    const paths = series.names.map(() => new Path2D());
+    const edge = (/** @type {number} */ column) => Math.round((column * this.width * devicePixelRatio) / columns) / devicePixelRatio;
+    for (let column = 0; column < columns; column++) {
+      const values = this.#column(track, column);
+      const scale = height / Math.max(this.full, sum(values));
+      let y = bottom;
+      values.forEach((value, index) => {
+        if (value > 0) paths[index].rect(edge(column), (y -= value * scale), edge(column + 1) - edge(column), value * scale);
+      });
+    }
+    paths.forEach((path, index) => {
+      context.fillStyle = this.colorOfSeries(index);
+      context.fill(path);
+    });
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {CurveTrack} track
+   * @param {number} bottom
+   * @param {number} height
+   */
+  #paintCurve(context, { items, peak }, bottom, height) {
+    const { time, value } = this.app.profile.points;
+    const xOf = (/** @type {number} */ point) => Math.round(Math.max(-2, Math.min(this.width + 2, this.x(time[point]))));
+    const yOf = (/** @type {number} */ level) => bottom - (Math.max(0, level) / (peak || 1)) * (height - 1);
+    const path = new Path2D();
+    // A level holds until the next point. Of the points in one pixel, the highest and the last show.
+    for (let i = 0, highest = 0; i < items.length; i++) {
+      const x = xOf(items[i]);
+      const nextX = i + 1 < items.length ? xOf(items[i + 1]) : x + 1;
+      highest = Math.max(highest, value[items[i]]);
+      if (nextX === x) continue;
+      path.lineTo(x, yOf(highest));
+      path.lineTo(x, yOf(value[items[i]]));
+      path.lineTo(nextX, yOf(value[items[i]]));
+      highest = 0;
+    }
+    context.strokeStyle = context.fillStyle = this.app.palette.accent;
+    context.stroke(path);
+    path.lineTo(xOf(items[items.length - 1]) + 1, bottom);
+    path.lineTo(xOf(items[0]), bottom);
+    context.globalAlpha *= 0.18;
+    context.fill(path);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {number} middle
+   */
+  #paintMarkers(context, middle) {
+    const { palette, profile } = this.app;
+    const { time, name } = profile.markers;
+    let lastX = -Infinity;
+    time.forEach((moment, marker) => {
+      const x = this.x(moment);
+      if (x < 0 || x > this.width || x - lastX < 3) return;
+      lastX = x;
+      context.fillStyle = palette.accent;
+      context.fill(new Path2D(`M${x} ${middle - 5}l4.5 5l-4.5 5l-4.5 -5z`));
+      const room = Math.min(this.width, marker + 1 < time.length ? this.x(time[marker + 1]) : Infinity) - x - 14;
+      context.fillStyle = palette.text;
+      if (room > 10 && context.measureText(name[marker]).width < room) context.fillText(name[marker], x + 8, middle);
+    });
+  }
+}
