@@ -234,3 +234,73 @@ void capture_code(struct profile *profile, struct symbolizer *symbolizer)
     }
     VECTOR_FREE(&candidates);
 }
+
+/* Only a build id can prove that a file is still the one that ran. */
+static struct binary *reopen(const struct profile *profile, struct symbolizer *symbolizer,
+                             module_id id)
+{
+    const struct module *module = &profile->modules.items[id];
+    uint8_t build_id[BUILD_ID_LARGEST];
+    struct binary_identity identity = {
+        .path = profile_string(profile, module->path),
+        .build_id = build_id,
+        .build_id_size = build_id_parse(profile_string(profile, module->build_id), build_id),
+    };
+    if (identity.build_id_size == 0)
+        return NULL;
+    struct binary *binary = symbolizer_binary(symbolizer, &identity);
+    binary->module = id;
+    binary_open(binary);
+    return binary->file ? binary : NULL;
+}
+
+/* The frame whose machine code a stack ends in. */
+static const struct frame *host_frame(const struct profile *profile, stack_id stack)
+{
+    while (profile_leaf(profile, stack)->is_inlined)
+        stack = profile->stacks.items[stack].parent;
+    return profile_leaf(profile, stack);
+}
+
+static bool has_code(const struct profile *profile, const struct frame *frame)
+{
+    VECTOR_EACH(&profile->code, code) {
+        if (code->function == frame->function && frame->address - code->address < code->size)
+            return true;
+    }
+    return false;
+}
+
+/* An importer may have kept other addresses than the file's: the name is the check on that. */
+static bool agrees_with(struct binary *binary, struct frame frame)
+{
+    frame_id own = symbolizer_resolve(binary, frame.address).items[0];
+    const struct profile *profile = binary->profile;
+    return profile->functions.items[profile->frames.items[own].function].name ==
+           profile->functions.items[frame.function].name;
+}
+
+void capture_missing_code(struct profile *profile, function_id function)
+{
+    if (profile->functions.items[function].kind != FUNCTION_NATIVE)
+        return;
+    struct symbolizer *symbolizer = symbolizer_create(profile);
+    struct word_map seen = { 0 };
+    for (stack_id id = 1, count = profile->stacks.count; id < count; id++) {
+        if (profile_leaf(profile, id)->function != function)
+            continue;
+        struct frame host = *host_frame(profile, id);
+        if (!host.address || (*word_map_at(&seen, host.address))++ || has_code(profile, &host))
+            continue;
+        struct binary *binary =
+            reopen(profile, symbolizer, profile->functions.items[function].module);
+        if (!binary || !agrees_with(binary, host))
+            continue;
+        struct piece piece = binary_piece(binary, host.address);
+        if (piece.end - piece.start <= LARGEST_BUDGET)
+            capture_piece(profile,
+                          &(struct candidate){ binary, host.function, piece.start, piece.end });
+    }
+    word_map_free(&seen);
+    symbolizer_free(symbolizer);
+}

@@ -63,6 +63,28 @@ static enum instruction_delay delay_of(const ZydisDecodedInstruction *decoded, b
     return strstr(name, "mul") || strstr(name, "madd") ? DELAY_MULTIPLICATION : DELAY_NONE;
 }
 
+/* Zydis says jnle where compilers and other tools say jg. */
+static void use_usual_condition(char *text)
+{
+    static const char *const stems[] = { "j", "set", "cmov" };
+    static const char *const conditions[][2] = { { "nle ", "g " }, { "nl ", "ge " },
+                                                 { "nbe ", "a " }, { "nb ", "ae " },
+                                                 { "nz ", "ne " }, { "z ", "e " } };
+    for (size_t i = 0; i < COUNT_OF(stems); i++) {
+        char *condition =
+            strncmp(text, stems[i], strlen(stems[i])) == 0 ? text + strlen(stems[i]) : NULL;
+        for (size_t j = 0; condition && j < COUNT_OF(conditions); j++) {
+            size_t old_length = strlen(conditions[j][0]);
+            size_t new_length = strlen(conditions[j][1]);
+            if (strncmp(condition, conditions[j][0], old_length) != 0)
+                continue;
+            memcpy(condition, conditions[j][1], new_length);
+            memmove(condition + new_length, condition + old_length,
+                    strlen(condition + old_length) + 1);
+        }
+    }
+}
+
 static bool decode(void *context, const uint8_t *bytes, size_t size,
                    struct instruction *instruction)
 {
@@ -92,6 +114,7 @@ static bool decode(void *context, const uint8_t *bytes, size_t size,
         ZydisFormatterFormatInstruction(&state->formatter, &decoded, operands,
                                         decoded.operand_count_visible, instruction->text,
                                         sizeof instruction->text, instruction->address, NULL);
+        use_usual_condition(instruction->text);
     }
     return true;
 }

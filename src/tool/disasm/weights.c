@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static double *weights_of_stacks(const struct profile *profile)
+double *weights_of_stacks(const struct profile *profile)
 {
     double *weights = memory_allocate(profile->stacks.count, sizeof *weights);
     for (size_t metric = 0; metric < profile->metrics.count; metric++) {

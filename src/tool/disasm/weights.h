@@ -14,4 +14,7 @@ struct weight {
 /* One for each frame. Each metric counts alike. The caller frees it. */
 struct weight *weights_of_frames(const struct profile *profile);
 
+/* The share of the samples that end at each stack. The caller frees it. */
+double *weights_of_stacks(const struct profile *profile);
+
 #endif

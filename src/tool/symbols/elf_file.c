@@ -229,3 +229,13 @@ char *build_id_text(struct build_id id)
         snprintf(text + 2 * i, 3, "%02x", id.bytes[i]);
     return text;
 }
+
+size_t build_id_parse(const char *text, uint8_t bytes[BUILD_ID_LARGEST])
+{
+    size_t digits = strspn(text, "0123456789abcdefABCDEF");
+    if (text[digits] || digits % 2 || digits / 2 > BUILD_ID_LARGEST)
+        return 0;
+    for (size_t i = 0; i < digits; i += 2)
+        bytes[i / 2] = strtoul((char[]){ text[i], text[i + 1], '\0' }, NULL, 16);
+    return digits / 2;
+}

@@ -7,6 +7,8 @@
 #include "common/base/architecture.h"
 #include "common/base/cursor.h"
 
+enum { BUILD_ID_LARGEST = 64 };
+
 struct build_id {
     const uint8_t *bytes;
     size_t size; /* 0: there is none */
@@ -57,5 +59,7 @@ bool elf_file_address_of_offset(const struct elf_file *file, uint64_t offset, ui
 bool build_id_equal(struct build_id left, struct build_id right);
 /* In hexadecimal. The caller frees it. */
 char *build_id_text(struct build_id id);
+/* The reverse. Returns the number of bytes, or 0 when `text` is no build id. */
+size_t build_id_parse(const char *text, uint8_t bytes[BUILD_ID_LARGEST]);
 
 #endif

@@ -1,0 +1,104 @@
+#include "tool/views/annotate.h"
+
+#include <string.h>
+
+#include "tool/cli/input.h"
+#include "tool/disasm/capture.h"
+#include "tool/model/builder.h"
+
+static const struct option_spec annotate_options[] = {
+    { "asm", 0, NULL, "Show the instructions too, under their source lines" },
+    { "all", 0, NULL, "Show long stretches that have no cost too" },
+    { "source-map", 0, "OLD=NEW",
+      "Look for the sources of the folder OLD in NEW; may be repeated" },
+    { 0 },
+};
+
+static bool add_source_maps(const struct arguments *arguments, struct sources *sources,
+                            struct error *error)
+{
+    VECTOR_EACH(&arguments->options, option) {
+        if (strcmp(option->spec->name, "source-map") == 0 &&
+            !sources_add_map(sources, option->value, error))
+            return false;
+    }
+    return true;
+}
+
+/* Gives the selected profile. The function is chosen first, because its code may have to be added.
+ */
+static struct profile *open_for(const struct arguments *arguments,
+                                const struct selection *selection, function_id *function,
+                                struct error *error)
+{
+    struct profile *profile =
+        input_open(arguments, arguments_operand(arguments, 1, DEFAULT_PROFILE_PATH), error);
+    if (!profile ||
+        !annotate_find_function(profile, arguments_operand(arguments, 0, ""), function, error)) {
+        profile_free(profile);
+        return NULL;
+    }
+    if (arguments_has(arguments, "asm")) {
+        capture_missing_code(profile, *function);
+        builder_drop_indexes(profile);
+    }
+    /* Whoever asks for a piece of the interpreter's plumbing, or for an allocator, wants to see it.
+     */
+    struct selection chosen = *selection;
+    uint8_t flags = profile->functions.items[*function].flags;
+    if ((flags & FUNCTION_PLUMBING) && !arguments_has(arguments, "frames"))
+        chosen.frames = FRAMES_ALL;
+    chosen.keeps_allocators |= (flags & FUNCTION_ALLOCATOR) != 0;
+    return selection_consume(profile, &chosen, error);
+}
+
+static bool annotate(const struct arguments *arguments, struct error *error)
+{
+    if (!arguments_operand(arguments, 0, NULL))
+        return error_set_usage(error, "annotate needs a FUNCTION; chiri report shows their names");
+    struct selection selection;
+    function_id function = 0;
+    struct profile *profile = input_selection(arguments, FRAMES_MIXED, &selection, error)
+                                  ? open_for(arguments, &selection, &function, error)
+                                  : NULL;
+    VECTOR_FREE(&selection.filters);
+    if (!profile)
+        return false;
+    struct sources *sources = sources_create(profile);
+    bool has_maps = add_source_maps(arguments, sources, error);
+    if (has_maps) {
+        struct terminal terminal = terminal_of(stdout);
+        struct annotate_options options = { .with_instructions = arguments_has(arguments, "asm"),
+                                            .shows_all = arguments_has(arguments, "all") };
+        annotate_print(&terminal, profile, sources, function, options);
+    }
+    sources_free(sources);
+    profile_free(profile);
+    return has_maps;
+}
+
+static int run_annotate(const struct arguments *arguments, struct error *error)
+{
+    return annotate(arguments, error) ? EXIT_OK : command_failed(error);
+}
+
+static const struct command annotate_command = {
+    .name = "annotate",
+    .rank = 30,
+    .summary = "Show a function's source and instructions, with their costs",
+    .usage = "[--asm] [OPTIONS] FUNCTION [FILE]",
+    .description = "FUNCTION is a name from chiri report, with or without its namespaces, class "
+                   "and parameters. "
+                   "Where several have one name, put the source file or the module first, as in "
+                   "parser.c:next. "
+                   "The instructions come from the profile, so the binary is not needed. FILE "
+                   "defaults to " DEFAULT_PROFILE_PATH ".",
+    .options = { annotate_options, selection_options, input_options },
+    .examples = "chiri annotate parse\n"
+                "chiri annotate --asm two_divisions\n"
+                "chiri annotate --metric objects 'Order#total'\n"
+                "chiri annotate --source-map /build/app=. parse server.chiri",
+    .most_operands = 2,
+    .run = run_annotate,
+};
+REGISTRY_ADD(chiri_commands, annotate_command);

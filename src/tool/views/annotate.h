@@ -1,0 +1,23 @@
+/* A function's source and machine code, with their costs in the margin. */
+#ifndef TOOL_VIEWS_ANNOTATE_H
+#define TOOL_VIEWS_ANNOTATE_H
+
+#include "tool/disasm/listing.h"
+#include "tool/util/terminal.h"
+
+/* `wanted` is a name as reports show it, a mangled one, or a name without its parameters, template
+ * arguments or namespaces; FILE: or MODULE: may come first. When that is not exactly one function
+ * with samples, the error lists the nearest names. */
+bool annotate_find_function(const struct profile *profile, const char *wanted,
+                            function_id *function, struct error *error);
+
+struct annotate_options {
+    bool with_instructions;
+    bool shows_all; /* else long stretches without cost are left out */
+};
+
+/* Prints the function's cost in the profile's default_metric. `sources` is the profile's. */
+void annotate_print(const struct terminal *terminal, const struct profile *profile,
+                    struct sources *sources, function_id function, struct annotate_options options);
+
+#endif

@@ -1,0 +1,283 @@
+/* From what the user typed to one function. */
+#include <ctype.h>
+#include <string.h>
+
+#include "tool/disasm/weights.h"
+#include "tool/util/escape.h"
+#include "tool/util/file.h"
+#include "tool/views/annotate.h"
+
+enum { MOST_SUGGESTIONS = 8, LONGEST_COMPARED = 128, LONGEST_SUGGESTION = 200 };
+
+/* What a function counts for by only calling others. */
+#define SLIGHT_WEIGHT 1e-12
+
+enum closeness { EXACT, WITHOUT_PARAMETERS, LAST_PART, WITHOUT_TEMPLATES, UNRELATED };
+
+struct choice {
+    function_id function;
+    unsigned distance;
+    double weight;
+};
+
+typedef VECTOR(struct choice) choice_vector;
+
+/* The functions that have samples, with their own shares. */
+static choice_vector sampled_functions(const struct profile *profile)
+{
+    double *own = weights_of_stacks(profile);
+    double *weights = memory_allocate(profile->functions.count, sizeof *weights);
+    for (stack_id id = profile->stacks.count; id-- > 1;) {
+        weights[profile_leaf(profile, id)->function] += own[id];
+        if (own[id] > 0)
+            own[profile->stacks.items[id].parent] += SLIGHT_WEIGHT;
+    }
+    VECTOR_EACH(&profile->edges, edge)
+        weights[profile->frames.items[edge->caller].function] += SLIGHT_WEIGHT;
+    choice_vector choices = { 0 };
+    for (function_id id = 1; id < profile->functions.count; id++) {
+        if (weights[id] > 0)
+            VECTOR_PUSH(&choices, (struct choice){ .function = id, .weight = weights[id] });
+    }
+    free(weights);
+    free(own);
+    return choices;
+}
+
+/* Whether `wanted` is all of `name`, or what follows a namespace, a class or a package. */
+static bool is_last_part(const char *name, size_t length, const char *wanted)
+{
+    size_t wanted_length = strlen(wanted);
+    if (wanted_length > length ||
+        strncmp(name + length - wanted_length, wanted, wanted_length) != 0)
+        return false;
+    size_t start = length - wanted_length;
+    return start == 0 || strchr(":#./", name[start - 1]);
+}
+
+static size_t length_before_parameters(const char *name)
+{
+    const char *close = strrchr(name, ')');
+    if (!close || strpbrk(close, ":#.>"))
+        return strlen(name);
+    int depth = 0;
+    for (const char *at = close; at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth == 0)
+            return at - name;
+    }
+    return strlen(name);
+}
+
+static bool matches_without_templates(const char *name, size_t length, const char *wanted)
+{
+    struct buffer bare = { 0 };
+    int depth = 0;
+    for (size_t i = 0; i < length; i++) {
+        /* Rust writes a function's arguments after "::". */
+        i += depth == 0 && strncmp(name + i, "::<", 3) == 0 ? 2 : 0;
+        depth += name[i] == '<';
+        if (depth == 0)
+            buffer_add_byte(&bare, name[i]);
+        depth -= name[i] == '>' && depth > 0;
+    }
+    bool matches = depth == 0 && is_last_part(buffer_string(&bare), bare.size, wanted);
+    buffer_free(&bare);
+    return matches;
+}
+
+static enum closeness compare_name(const struct profile *profile, const struct function *function,
+                                   const char *wanted)
+{
+    const char *name = profile_string(profile, function->name);
+    if (!*wanted)
+        return UNRELATED;
+    if (strcmp(name, wanted) == 0 || strcmp(profile_string(profile, function->symbol), wanted) == 0)
+        return EXACT;
+    size_t length = length_before_parameters(name);
+    if (length == strlen(wanted) && strncmp(name, wanted, length) == 0)
+        return WITHOUT_PARAMETERS;
+    /* A block is not the method that it stands in. */
+    if (function->kind == FUNCTION_RUBY && strncmp(name, "block ", strlen("block ")) == 0)
+        return UNRELATED;
+    if (is_last_part(name, length, wanted) || is_last_part(name, strlen(name), wanted))
+        return LAST_PART;
+    return matches_without_templates(name, length, wanted) ? WITHOUT_TEMPLATES : UNRELATED;
+}
+
+static bool path_ends_with(const char *path, const char *end, size_t length)
+{
+    size_t path_length = strlen(path);
+    return length > 0 && length <= path_length &&
+           strncmp(path + path_length - length, end, length) == 0 &&
+           (length == path_length || path[path_length - length - 1] == '/');
+}
+
+/* The places that may stand before a name, in the order in which they are suggested. */
+enum { PLACE_COUNT = 5 };
+
+static const char *place_of(const struct profile *profile, function_id id, size_t which)
+{
+    const struct function *function = &profile->functions.items[id];
+    const struct module *module = &profile->modules.items[function->module];
+    const char *file = profile_string(profile, function->file);
+    const char *places[PLACE_COUNT] = { "", file_base_name(file),
+                                        profile_string(profile, module->name), file,
+                                        profile_string(profile, module->path) };
+    return places[which];
+}
+
+static enum closeness compare(const struct profile *profile, function_id id, const char *wanted)
+{
+    const struct function *function = &profile->functions.items[id];
+    enum closeness best = compare_name(profile, function, wanted);
+    for (const char *colon = wanted; (colon = strchr(colon, ':')); colon++) {
+        for (size_t which = 1; which < PLACE_COUNT; which++) {
+            enum closeness closeness =
+                path_ends_with(place_of(profile, id, which), wanted, colon - wanted)
+                    ? compare_name(profile, function, colon + 1)
+                    : UNRELATED;
+            best = LESSER(best, closeness);
+        }
+    }
+    return best;
+}
+
+/* The fewest edits that make `wanted` a part of `name`, whatever their case. */
+static unsigned distance_within(const char *name, const char *wanted)
+{
+    size_t length = strnlen(wanted, LONGEST_COMPARED);
+    unsigned column[LONGEST_COMPARED + 1];
+    for (size_t i = 0; i <= length; i++)
+        column[i] = i;
+    unsigned best = length;
+    for (size_t at = 0; name[at] && at < 8 * (size_t)LONGEST_COMPARED; at++) {
+        unsigned diagonal = 0;
+        for (size_t i = 1; i <= length; i++) {
+            unsigned replaced = diagonal + (tolower((unsigned char)name[at]) !=
+                                            tolower((unsigned char)wanted[i - 1]));
+            unsigned skipped = LESSER(column[i], column[i - 1]) + 1;
+            diagonal = column[i];
+            column[i] = LESSER(replaced, skipped);
+        }
+        best = LESSER(best, column[length]);
+    }
+    return best;
+}
+
+static int nearest_first(const void *left_item, const void *right_item)
+{
+    const struct choice *left = left_item;
+    const struct choice *right = right_item;
+    if (left->distance != right->distance)
+        return COMPARE(left->distance, right->distance);
+    return left->weight != right->weight ? COMPARE(right->weight, left->weight)
+                                         : COMPARE(left->function, right->function);
+}
+
+/* Appends the shortest text that picks this function, or else the one that narrows the choice most.
+ */
+static void add_spelling(const struct profile *profile, const choice_vector *all, function_id id,
+                         struct buffer *output)
+{
+    const char *name = profile_string(profile, profile->functions.items[id].name);
+    size_t fewest = SIZE_MAX;
+    char *best = NULL;
+    for (size_t which = 0; which < PLACE_COUNT && fewest > 1; which++) {
+        const char *place = place_of(profile, id, which);
+        char *spelling = memory_format("%s%s%s", place, *place ? ":" : "", name);
+        size_t count = 0;
+        VECTOR_EACH(all, other)
+            count += compare(profile, other->function, spelling) == EXACT;
+        free(count < fewest ? best : spelling);
+        best = count < fewest ? spelling : best;
+        fewest = LESSER(count, fewest);
+    }
+    size_t start = output->size;
+    escape_plain(output, best);
+    if (output->size - start > LONGEST_SUGGESTION) {
+        buffer_resize(output, start + LONGEST_SUGGESTION);
+        buffer_add_string(output, "...");
+    }
+    free(best);
+}
+
+/* Lists the first `count` of the choices after the message. */
+static bool refuse(const struct profile *profile, const choice_vector *choices, size_t count,
+                   const char *wanted, const char *complaint, struct error *error)
+{
+    struct buffer text = { 0 };
+    for (size_t i = 0; i < LESSER(count, MOST_SUGGESTIONS); i++) {
+        buffer_add_byte(&text, '\n');
+        add_spelling(profile, choices, choices->items[i].function, &text);
+    }
+    if (count > MOST_SUGGESTIONS)
+        buffer_format(&text, "\nand %zu more, which chiri report --limit 0 shows",
+                      count - MOST_SUGGESTIONS);
+    error_set(error, "\"%.*s\" %s%s", LONGEST_SUGGESTION, wanted, complaint, buffer_string(&text));
+    buffer_free(&text);
+    return false;
+}
+
+static size_t count_within(const choice_vector *choices, unsigned distance)
+{
+    size_t count = 0;
+    while (count < choices->count && choices->items[count].distance <= distance)
+        count++;
+    return count;
+}
+
+static bool refuse_unknown(const struct profile *profile, choice_vector *choices,
+                           const char *wanted, struct error *error)
+{
+    unsigned tolerance = strnlen(wanted, LONGEST_COMPARED) * 2 / 5;
+    VECTOR_EACH(choices, choice) {
+        unsigned distance = distance_within(
+            profile_string(profile, profile->functions.items[choice->function].name), wanted);
+        choice->distance = LESSER(distance, tolerance + 1);
+    }
+    VECTOR_SORT(choices, nearest_first);
+    size_t near = count_within(choices, tolerance);
+    if (near)
+        return refuse(profile, choices, near, wanted,
+                      "is not a function with samples; the nearest names are:", error);
+    return refuse(profile, choices, LESSER(choices->count, MOST_SUGGESTIONS), wanted,
+                  choices->count ? "is not a function with samples; the busiest are:"
+                                 : "is not in the profile, which has no samples",
+                  error);
+}
+
+/* Two builds of one file, say: no spelling could choose between them. */
+static bool are_alike(const struct profile *profile, const choice_vector *choices, size_t count)
+{
+    function_id first = choices->items[0].function;
+    bool alike = true;
+    for (size_t i = 1; i < count; i++) {
+        function_id other = choices->items[i].function;
+        alike &= profile->functions.items[first].name == profile->functions.items[other].name;
+        for (size_t which = 1; which < PLACE_COUNT; which++)
+            alike &= strcmp(place_of(profile, first, which), place_of(profile, other, which)) == 0;
+    }
+    return alike;
+}
+
+bool annotate_find_function(const struct profile *profile, const char *wanted,
+                            function_id *function, struct error *error)
+{
+    choice_vector choices = sampled_functions(profile);
+    VECTOR_EACH(&choices, choice)
+        choice->distance = compare(profile, choice->function, wanted);
+    VECTOR_SORT(&choices, nearest_first);
+    size_t count = choices.count && choices.items[0].distance != UNRELATED
+                       ? count_within(&choices, choices.items[0].distance)
+                       : 0;
+    bool is_found = count > 0 && are_alike(profile, &choices, count);
+    if (is_found)
+        *function = choices.items[0].function;
+    else if (count > 0)
+        refuse(profile, &choices, count, wanted, "is ambiguous; give one of:", error);
+    else
+        refuse_unknown(profile, &choices, wanted, error);
+    VECTOR_FREE(&choices);
+    return is_found;
+}
