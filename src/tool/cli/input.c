@@ -25,6 +25,11 @@ const struct option_spec selection_options[] = {
     { 0 },
 };
 
+static const char *name_of(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
 struct profile *input_open(const struct arguments *arguments, const char *path, struct error *error)
 {
     struct load_options options = { .binary = arguments_text(arguments, "binary", NULL) };
@@ -33,8 +38,7 @@ struct profile *input_open(const struct arguments *arguments, const char *path, 
         return NULL;
     VECTOR_EACH(&profile->notes, note) {
         if (note->level == NOTE_WARNING)
-            command_say("%s: %s", strcmp(path, "-") == 0 ? "standard input" : path,
-                        profile_string(profile, note->text));
+            command_say("%s: %s", name_of(path), profile_string(profile, note->text));
     }
     return profile;
 }
@@ -62,8 +66,11 @@ struct profile *input_open_selected(const struct arguments *arguments, const cha
     struct profile *profile = NULL;
     if (input_selection(arguments, frames, &selection, error))
         profile = input_open(arguments, path, error);
-    if (profile)
+    if (profile) {
         profile = selection_consume(profile, &selection, error);
+        if (!profile)
+            error_prefix(error, "%s", name_of(path));
+    }
     if (profile && profile->samples.count == 0 && selection.filters.count > 0)
         command_say("no sample passes the filters; chiri report shows the names that there are");
     VECTOR_FREE(&selection.filters);

@@ -81,7 +81,7 @@ stack_id copier_stack(struct copier *copier, stack_id id)
     return copies[id];
 }
 
-process_id copier_process(struct copier *copier, process_id id)
+static process_id copy_process(struct copier *copier, process_id id)
 {
     uint32_t *copy = &copier->ids[SCHEMA_PROCESSES][id];
     if (id && !*copy) {
@@ -92,19 +92,19 @@ process_id copier_process(struct copier *copier, process_id id)
     return *copy;
 }
 
-thread_id copier_thread(struct copier *copier, thread_id id)
+static thread_id copy_thread(struct copier *copier, thread_id id)
 {
     uint32_t *copy = &copier->ids[SCHEMA_THREADS][id];
     if (id && !*copy) {
         struct thread thread = copier->from->threads.items[id];
-        thread.process = copier_process(copier, thread.process);
+        thread.process = copy_process(copier, thread.process);
         thread.name = copier_string(copier, thread.name);
         *copy = builder_thread(copier->to, thread);
     }
     return *copy;
 }
 
-labels_id copier_labels(struct copier *copier, labels_id id)
+static labels_id copy_labels(struct copier *copier, labels_id id)
 {
     uint32_t *copies = copier->ids[SCHEMA_LABELS];
     const struct labels *sets = copier->from->labels.items;
@@ -122,8 +122,8 @@ labels_id copier_labels(struct copier *copier, labels_id id)
 struct sample copier_sample(struct copier *copier, struct sample sample)
 {
     sample.stack = copier_stack(copier, sample.stack);
-    sample.thread = copier_thread(copier, sample.thread);
-    sample.labels = copier_labels(copier, sample.labels);
+    sample.thread = copy_thread(copier, sample.thread);
+    sample.labels = copy_labels(copier, sample.labels);
     return sample;
 }
 
@@ -133,6 +133,21 @@ struct fact copier_fact(struct copier *copier, struct fact fact)
     fact.text = copier_string(copier, fact.text);
     fact.unit = copier_string(copier, fact.unit);
     return fact;
+}
+
+struct marker copier_marker(struct copier *copier, struct marker marker)
+{
+    marker.thread = copy_thread(copier, marker.thread);
+    marker.name = copier_string(copier, marker.name);
+    return marker;
+}
+
+struct point copier_point(struct copier *copier, struct point point)
+{
+    point.process = copy_process(copier, point.process);
+    point.name = copier_string(copier, point.name);
+    point.unit = copier_string(copier, point.unit);
+    return point;
 }
 
 struct code copier_code(struct copier *copier, struct code code)

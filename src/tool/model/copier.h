@@ -20,13 +20,12 @@ string_id copier_string(struct copier *copier, string_id id);
 function_id copier_function(struct copier *copier, function_id id);
 frame_id copier_frame(struct copier *copier, frame_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
-process_id copier_process(struct copier *copier, process_id id);
-thread_id copier_thread(struct copier *copier, thread_id id);
-labels_id copier_labels(struct copier *copier, labels_id id);
 
 /* These give the item in the terms of `to`, for the caller to add. */
 struct sample copier_sample(struct copier *copier, struct sample sample);
 struct fact copier_fact(struct copier *copier, struct fact fact);
+struct marker copier_marker(struct copier *copier, struct marker marker);
+struct point copier_point(struct copier *copier, struct point point);
 struct code copier_code(struct copier *copier, struct code code);
 struct source copier_source(struct copier *copier, struct source source);
 

@@ -125,19 +125,11 @@ static void end_block_if_full(struct writer *writer, size_t row)
 static void write_timeline(struct writer *writer)
 {
     struct copier *copier = &writer->copier;
-    VECTOR_EACH(&copier->from->markers, original) {
-        struct marker marker = *original;
-        marker.thread = copier_thread(copier, marker.thread);
-        marker.name = copier_string(copier, marker.name);
-        end_block_if_full(writer, VECTOR_PUSH(&copier->to->markers, marker));
-    }
-    VECTOR_EACH(&copier->from->points, original) {
-        struct point point = *original;
-        point.process = copier_process(copier, point.process);
-        point.name = copier_string(copier, point.name);
-        point.unit = copier_string(copier, point.unit);
-        end_block_if_full(writer, VECTOR_PUSH(&copier->to->points, point));
-    }
+    VECTOR_EACH(&copier->from->markers, marker)
+        end_block_if_full(writer,
+                          VECTOR_PUSH(&copier->to->markers, copier_marker(copier, *marker)));
+    VECTOR_EACH(&copier->from->points, point)
+        end_block_if_full(writer, VECTOR_PUSH(&copier->to->points, copier_point(copier, *point)));
     /* Samples keep their numbers, so events need no copy. */
     size_t count = copier->from->events.count;
     for (size_t first = 0; first < count; first += MOST_BLOCK_ROWS) {

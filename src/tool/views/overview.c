@@ -269,11 +269,14 @@ static void advise_on_stacks(const struct terminal *terminal, const struct profi
                             module_of(profile, leaf));
 }
 
-void overview_print_advice(const struct terminal *terminal, const struct profile *profile)
+void overview_print_advice(const struct terminal *terminal, const struct profile *profile,
+                           enum note_level highest)
 {
-    VECTOR_EACH(&profile->notes, note)
-        overview_print_line(terminal, note->level == NOTE_WARNING ? "warning" : "hint", "%s",
-                            profile_string(profile, note->text));
+    VECTOR_EACH(&profile->notes, note) {
+        if (note->level <= highest)
+            overview_print_line(terminal, note->level == NOTE_WARNING ? "warning" : "hint", "%s",
+                                profile_string(profile, note->text));
+    }
     if (facts_find(profile, FACT_FORMAT))
         return;
     struct quality quality = quality_measure(profile);

@@ -1,0 +1,131 @@
+#include "tool/views/diff.h"
+
+#include "tool/analysis/labels.h"
+#include "tool/cli/input.h"
+#include "tool/util/file.h"
+#include "tool/util/units.h"
+#include "tool/views/html.h"
+#include "tool/views/report.h"
+
+#define NO_THRESHOLD (-1.0)
+
+static const struct option_spec diff_options[] = {
+    { "by", 0, "KEY", "What a row is, as in chiri report",
+      "function line file module thread process category class label:" },
+    { "limit", 'n', "N", "Show N rows; 0 shows all" },
+    { "normalize", 0, NULL, "Scale BEFORE to AFTER's total, for runs of different lengths" },
+    { "fail-above", 0, "PERCENT",
+      "Exit with 1 if the total, or any row's self, grew beyond noise by more than PERCENT of "
+      "BEFORE's total" },
+    { "html", 'o', "OUT", "Also write a differential flame graph" },
+    { "json", 0, NULL, "Print JSON, with integers in nanoseconds, bytes and counts" },
+    { 0 },
+};
+
+struct request {
+    const char *paths[2];
+    struct grouping_key key;
+    int64_t limit;
+    double threshold_percent;
+};
+
+static bool parse_request(const struct arguments *arguments, struct request *request,
+                          struct error *error)
+{
+    *request = (struct request){
+        .paths = { arguments_operand(arguments, 0, NULL), arguments_operand(arguments, 1, NULL) },
+        .limit = REPORT_DEFAULT_LIMIT,
+        .threshold_percent = NO_THRESHOLD,
+    };
+    if (!request->paths[1])
+        return error_set_usage(error, "diff needs two profiles, as in: chiri diff %s.old %s",
+                               DEFAULT_PROFILE_PATH, DEFAULT_PROFILE_PATH);
+    return grouping_parse(arguments_text(arguments, "by", "function"), &request->key, error) &&
+           arguments_integer(arguments, "limit", 0, INT32_MAX, &request->limit, error) &&
+           arguments_real(arguments, "fail-above", 0, 1e9, &request->threshold_percent, error);
+}
+
+static bool write_page(const struct arguments *arguments, const struct request *request,
+                       const struct profile *const profiles[2], const char *metric,
+                       struct error *error)
+{
+    const char *path = arguments_text(arguments, "html", NULL);
+    if (!path)
+        return true;
+    struct html_options options = { .title = file_base_name(request->paths[1]),
+                                    .before_title = file_base_name(request->paths[0]),
+                                    .metric = metric };
+    struct buffer page = { 0 };
+    html_render_diff(&page, profiles[0], profiles[1], &options);
+    bool is_written = file_write(path, page.bytes, page.size, 0, error);
+    buffer_free(&page);
+    return is_written;
+}
+
+static bool check_threshold(const struct comparison *comparison, double percent,
+                            struct error *error)
+{
+    struct changed_row row;
+    if (percent == NO_THRESHOLD || !comparison_find_regression(comparison, percent, &row))
+        return true;
+    return error_set(error,
+                     "%s grew by %s, which is more than the %g%% of the earlier total, %s, that "
+                     "--fail-above allows",
+                     row.name ? row.name : "the total",
+                     units_value(change_size(row.self), comparison->unit).text, percent,
+                     units_value(comparison->whole.before, comparison->unit).text);
+}
+
+static bool compare(const struct arguments *arguments, const struct request *request,
+                    const struct profile *const profiles[2], struct error *error)
+{
+    if (!comparison_check(profiles, request->paths, error))
+        return false;
+    if (request->key.kind == BY_LABEL && !labels_exist(profiles[0], request->key.label) &&
+        !labels_require(profiles[1], request->key.label, error))
+        return false;
+    struct comparison comparison =
+        comparison_create(profiles, request->key, arguments_has(arguments, "normalize"));
+    struct terminal terminal = terminal_of(stdout);
+    if (arguments_has(arguments, "json"))
+        diff_print_json(stdout, &comparison, request->limit);
+    else
+        diff_print(&terminal, &comparison, request->limit);
+    bool passes = write_page(arguments, request, profiles, comparison.metric, error) &&
+                  check_threshold(&comparison, request->threshold_percent, error);
+    comparison_free(&comparison);
+    return passes;
+}
+
+static int run_diff(const struct arguments *arguments, struct error *error)
+{
+    struct request request;
+    if (!parse_request(arguments, &request, error))
+        return command_failed(error);
+    struct profile *before = input_open_selected(arguments, request.paths[0], FRAMES_MIXED, error);
+    struct profile *after =
+        before ? input_open_selected(arguments, request.paths[1], FRAMES_MIXED, error) : NULL;
+    bool passes =
+        after && compare(arguments, &request, (const struct profile *[]){ before, after }, error);
+    profile_free(before);
+    profile_free(after);
+    return passes ? EXIT_OK : command_failed(error);
+}
+
+static const struct command diff_command = {
+    .name = "diff",
+    .rank = 50,
+    .summary = "Compare two profiles, and tell real changes from noise",
+    .usage = "[OPTIONS] BEFORE AFTER",
+    .description =
+        "Shows how each function's cost changed, the significant changes first. A change "
+        "that sampling alone could give is marked ~ and called noise. chiri record keeps "
+        "the profile that it replaces as " DEFAULT_PROFILE_PATH ".old.",
+    .options = { diff_options, selection_options, input_options },
+    .examples = "chiri diff profile.chiri.old profile.chiri\n"
+                "chiri diff --html change.html main.chiri branch.chiri\n"
+                "chiri diff --fail-above 5 main.chiri branch.chiri",
+    .most_operands = 2,
+    .run = run_diff,
+};
+REGISTRY_ADD(chiri_commands, diff_command);
