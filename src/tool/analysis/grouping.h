@@ -17,6 +17,9 @@ enum grouping_kind {
     BY_KIND_COUNT
 };
 
+/* The keys, as an option's choices. */
+#define GROUPING_CHOICES "function line file module thread process category class label:"
+
 struct grouping_key {
     enum grouping_kind kind;
     const char *label; /* for BY_LABEL */

@@ -10,8 +10,7 @@
 #define NO_THRESHOLD (-1.0)
 
 static const struct option_spec diff_options[] = {
-    { "by", 0, "KEY", "What a row is, as in chiri report",
-      "function line file module thread process category class label:" },
+    { "by", 0, "KEY", "What a row is, as in chiri report", GROUPING_CHOICES },
     { "limit", 'n', "N", "Show N rows; 0 shows all" },
     { "normalize", 0, NULL, "Scale BEFORE to AFTER's total, for runs of different lengths" },
     { "fail-above", 0, "PERCENT",

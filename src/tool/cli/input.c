@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tool/formats/load.h"
+#include "tool/cli/recovery.h"
 
 const struct option_spec input_options[] = {
     { "binary", 0, "FILE", "The executable, for a gperftools profile that does not find its own" },
@@ -33,7 +33,7 @@ static const char *name_of(const char *path)
 struct profile *input_open(const struct arguments *arguments, const char *path, struct error *error)
 {
     struct load_options options = { .binary = arguments_text(arguments, "binary", NULL) };
-    struct profile *profile = load_file(path, &options, error);
+    struct profile *profile = recovery_load(path, &options, error);
     if (!profile)
         return NULL;
     VECTOR_EACH(&profile->notes, note) {

@@ -8,7 +8,7 @@ static const struct option_spec report_options[] = {
     { "by", 0, "KEY",
       "What a row is: function (the default), line, file, module, thread, process, category, class "
       "or label:NAME",
-      "function line file module thread process category class label:" },
+      GROUPING_CHOICES },
     { "limit", 'n', "N", "Show N rows; 0 shows all" },
     { "sort", 0, "COLUMN", "Order the rows by self (the default) or total", "self total" },
     { "tree", 0, NULL, "Show the call tree, from the roots to their callees" },

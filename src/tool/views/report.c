@@ -182,6 +182,8 @@ bool report_print(const struct terminal *terminal, const struct profile *profile
         .whole = profile_total(profile, metric),
         .has_calls = tally_counts_calls(profile),
     };
+    if (!options->limit_hint)
+        report.options.limit_hint = "--limit 0";
     if (!options->has_key)
         report.options.key = key_that_suits(profile, options->shape);
     if (!check_key(profile, &report.options, error))

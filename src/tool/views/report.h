@@ -15,7 +15,8 @@ struct report_options {
     struct grouping_key key;
     enum ranking_order order;
     int64_t limit;
-    const char *peek; /* the pattern of REPORT_PEEK */
+    const char *limit_hint; /* how to ask for every row; NULL is "--limit 0" */
+    const char *peek;       /* the pattern of REPORT_PEEK */
     bool is_json;
     bool is_brief; /* only the table: no heading, and no word of the rows left out */
 };

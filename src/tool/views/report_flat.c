@@ -200,10 +200,10 @@ static void print_rest(const struct flat *flat)
     if (count == 0)
         terminal_say(flat->report->terminal, STYLE_PLAIN, "Nothing was measured.");
     else if (flat->shown < count && !flat->report->options.is_brief)
-        terminal_say(flat->report->terminal, STYLE_DIM, "%s more %s %.1f%%; --limit 0 shows all",
+        terminal_say(flat->report->terminal, STYLE_DIM, "%s more %s %.1f%%; %s shows all",
                      units_count((int64_t)(count - flat->shown)).text,
                      count - flat->shown == 1 ? "row has" : "rows have",
-                     units_percent(rest, flat->report->whole));
+                     units_percent(rest, flat->report->whole), flat->report->options.limit_hint);
 }
 
 void report_flat(const struct report *report)

@@ -52,7 +52,8 @@ static void add_side(const struct report *report, struct table *table, const str
                                            : report_module_name)(report, other->function));
     }
     if (shown < count) {
-        char *rest = memory_format("%zu more; --limit 0 shows all", count - shown);
+        char *rest =
+            memory_format("%zu more; %s shows all", count - shown, report->options.limit_hint);
         add_title_row(table, STYLE_DIM, "    ", rest);
         free(rest);
     }
@@ -97,9 +98,8 @@ static void print_text(const struct report *report, const struct ranking *matche
         print_function(report, &matches->rows.items[i], relations);
     }
     if (shown < matches->rows.count)
-        terminal_say(report->terminal, STYLE_DIM,
-                     "Lighter functions that match: %zu; --limit 0 shows all",
-                     matches->rows.count - shown);
+        terminal_say(report->terminal, STYLE_DIM, "Lighter functions that match: %zu; %s shows all",
+                     matches->rows.count - shown, report->options.limit_hint);
 }
 
 static void print_json(const struct report *report, const struct ranking *matches, size_t shown,

@@ -244,7 +244,8 @@ static void print_text(const struct outline *outline, double least_share)
     table_print(&table, report->terminal);
     if (least_share > 0 && outline->lines.count + 1 < outline->tree.nodes.count)
         terminal_say(report->terminal, STYLE_DIM,
-                     "Branches of up to %g%% are left out; --limit 0 shows all", 100 * least_share);
+                     "Branches of up to %g%% are left out; %s shows all", 100 * least_share,
+                     report->options.limit_hint);
     buffer_free(&lead);
     buffer_free(&margin.letters);
     VECTOR_FREE(&margin.ends);
