@@ -82,16 +82,11 @@ struct quality quality_measure(const struct profile *profile)
         .lost_samples = facts_number(profile, FACT_LOST_SAMPLES, -1),
         .asked_hz = facts_number(profile, FACT_ASKED_RATE, -1),
         .rate_hz = -1,
-        .cpu_percent = -1,
     };
     int64_t cpu_ns = total_of(profile, "cpu");
     /* Samples of waiting threads stand for no CPU time. */
     if (cpu_ns > 0 && quality.samples > 0 && profile_find_metric(profile, "wall") < 0)
         quality.rate_hz = (double)quality.samples * NS_PER_SECOND / (double)cpu_ns;
-    double run_ns =
-        (double)facts_number(profile, FACT_USER, 0) + (double)facts_number(profile, FACT_SYSTEM, 0);
-    if (cpu_ns >= 0 && run_ns > 0)
-        quality.cpu_percent = 100 * (double)cpu_ns / run_ns;
     measure_flaws(profile, &quality);
     return quality;
 }

@@ -16,7 +16,6 @@ struct quality {
     int64_t lost_samples;
     double rate_hz; /* samples for each second of the CPU time that they stand for */
     int64_t asked_hz;
-    double cpu_percent;     /* the profile's CPU time, of the user and system time of the run */
     struct flaw incomplete; /* the culprit is where unwinding stopped */
     struct flaw unnamed;    /* of leaves */
 };

@@ -146,7 +146,7 @@ void info_print(const struct terminal *terminal, const struct profile *profile)
     print_run(terminal, profile);
     overview_print(terminal, profile);
     print_contents(terminal, profile);
-    overview_print_advice(terminal, profile, NOTE_HINT);
+    overview_print_hints(terminal, profile);
     print_metrics(terminal, profile);
     print_modules(terminal, profile);
     print_markers(terminal, profile);

@@ -11,14 +11,8 @@
 
 enum {
     TITLE_COLUMNS = 9,
-    FEW_SAMPLES = 100,
-    NOTABLE_FLAW_PERCENT = 2,
-    NOTABLE_LOSS_PERCENT = 1,
-    LOW_PERCENT = 80, /* of the rate that was asked for, or of the run's CPU time */
     MOST_STATES = 8,
 };
-
-#define NOTABLE_CPU_NS (100 * NS_PER_MS)
 
 void overview_print_line(const struct terminal *terminal, const char *title, const char *format,
                          ...)
@@ -207,79 +201,4 @@ void overview_print(const struct terminal *terminal, const struct profile *profi
     print_categories(terminal, profile);
     print_states(terminal, profile);
     print_counts(terminal, profile);
-}
-
-static void advise_on_sampling(const struct terminal *terminal, const struct profile *profile,
-                               const struct quality *quality)
-{
-    const char *source = facts_text(profile, FACT_SOURCE);
-    if (quality->asked_hz < 0 || quality->samples < 0)
-        return;
-    if (quality->samples < FEW_SAMPLES)
-        overview_print_line(terminal, "hint",
-                            "so few samples give only a rough picture; profile a "
-                            "longer run, or raise the rate with -F 10000");
-    else if (quality->rate_hz >= 0 &&
-             quality->rate_hz * 100 < (double)quality->asked_hz * LOW_PERCENT)
-        overview_print_line(
-            terminal, "hint", "the rate is below the %s Hz that were asked for%s",
-            units_count(quality->asked_hz).text,
-            source && strcmp(source, "timer") == 0
-                ? ", since CPU timers fire only on the kernel's tick; chiri doctor says how to "
-                  "allow perf events"
-                : ", so each sample stands for more time; chiri doctor shows what limits it");
-    if ((double)quality->lost_samples * 100 > (double)quality->samples * NOTABLE_LOSS_PERCENT)
-        overview_print_line(terminal, "hint",
-                            "lost samples are missing from the numbers; lower the "
-                            "rate with -F, or free some disk space");
-    if (quality->cpu_percent >= 0 && quality->cpu_percent < LOW_PERCENT &&
-        facts_number(profile, FACT_USER, 0) > NOTABLE_CPU_NS)
-        overview_print_line(terminal, "hint",
-                            "the samples cover %.0f%% of the user and system time; the rest ran "
-                            "where or while chiri was not sampling",
-                            quality->cpu_percent);
-}
-
-static const char *module_of(const struct profile *profile, const struct function *function)
-{
-    string_id name = profile->modules.items[function->module].name;
-    return name ? profile_string(profile, name) : "an unknown module";
-}
-
-static void advise_on_stacks(const struct terminal *terminal, const struct profile *profile,
-                             const struct quality *quality)
-{
-    const struct function *cut = &profile->functions.items[quality->incomplete.culprit];
-    if (quality->incomplete.percent >= NOTABLE_FLAW_PERCENT)
-        overview_print_line(
-            terminal, "hint", "incomplete stacks lack their outer callers, and most stop in %s; %s",
-            module_of(profile, cut),
-            cut->kind == FUNCTION_GENERATED ? "have the JIT keep frame pointers or give unwind data"
-                                            : "build it with -fasynchronous-unwind-tables, or see "
-                                              "chiri report --peek '[truncated]'");
-    const struct function *leaf = &profile->functions.items[quality->unnamed.culprit];
-    if (quality->unnamed.percent >= NOTABLE_FLAW_PERCENT && leaf->kind == FUNCTION_GENERATED)
-        overview_print_line(terminal, "hint",
-                            "most unnamed leaves are generated code; a JIT can name "
-                            "it through a perf map, jitdump or chiri/jit.h");
-    else if (quality->unnamed.percent >= NOTABLE_FLAW_PERCENT)
-        overview_print_line(terminal, "hint",
-                            "most unnamed leaves are in %s; install its debug symbols or set "
-                            "DEBUGINFOD_URLS, and record again",
-                            module_of(profile, leaf));
-}
-
-void overview_print_advice(const struct terminal *terminal, const struct profile *profile,
-                           enum note_level highest)
-{
-    VECTOR_EACH(&profile->notes, note) {
-        if (note->level <= highest)
-            overview_print_line(terminal, note->level == NOTE_WARNING ? "warning" : "hint", "%s",
-                                profile_string(profile, note->text));
-    }
-    if (facts_find(profile, FACT_FORMAT))
-        return;
-    struct quality quality = quality_measure(profile);
-    advise_on_sampling(terminal, profile, &quality);
-    advise_on_stacks(terminal, profile, &quality);
 }

@@ -9,9 +9,10 @@
 /* Times, memory and faults; quality; and whatever the profile's modes add. */
 void overview_print(const struct terminal *terminal, const struct profile *profile);
 
-/* The profile's notes of up to this level, and the mend for each flaw of quality that matters. */
-void overview_print_advice(const struct terminal *terminal, const struct profile *profile,
-                           enum note_level highest);
+/* The profile's notes, and the mend for each flaw of quality that matters. */
+void overview_print_advice(const struct terminal *terminal, const struct profile *profile);
+/* The same without the warnings. */
+void overview_print_hints(const struct terminal *terminal, const struct profile *profile);
 
 /* One line of the overview, under its title. */
 void overview_print_line(const struct terminal *terminal, const char *title, const char *format,

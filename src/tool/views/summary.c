@@ -102,7 +102,7 @@ void summary_print(FILE *stream, const struct profile *profile, const char *path
     overview_print(&terminal, profile);
     if (has_rows)
         print_top(&terminal, shown);
-    overview_print_advice(&terminal, profile, NOTE_WARNING);
+    overview_print_advice(&terminal, profile);
     if (has_rows)
         suggest_commands(&terminal, shown, path);
     profile_free(shown);
