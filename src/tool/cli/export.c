@@ -40,7 +40,8 @@ static bool export(const struct arguments *arguments, struct error *error)
     path = strcmp(path, "-") == 0 ? NULL : path;
     if (!format || !check_output(format, path, error))
         return false;
-    struct profile *profile = input_open_selected(arguments, input, FRAMES_MIXED, error);
+    enum frame_choice frames = strcmp(format->name, "folded") == 0 ? FRAMES_ALL : FRAMES_MIXED;
+    struct profile *profile = input_open_selected(arguments, input, frames, error);
     if (!profile)
         return false;
     if (profile->has_edges_only && !format->has_edges)

@@ -18,10 +18,18 @@ static bool chiri_read(const struct format_input *input, struct profile *profile
 /* In the order of detection: those with a signature first, and the most lenient last. */
 static const struct format formats[] = {
     { "chiri", chiri_detect, chiri_read },
-    { "speedscope", speedscope_detect, speedscope_read },
+    { "perf.data", perf_data_detect, perf_data_read },
+    { "gperftools CPU", gperftools_cpu_detect, gperftools_cpu_read },
+    { "speedscope", speedscope_detect, speedscope_read, speedscope_write },
     { "cpuprofile", cpuprofile_detect, cpuprofile_read },
-    { "stackprof", stackprof_detect, stackprof_read },
+    { "StackProf", stackprof_detect, stackprof_read },
+    { "pprof", pprof_detect, pprof_read, pprof_write, .is_binary = true },
+    { "gperftools heap", gperftools_heap_detect, gperftools_heap_read },
+    { "callgrind", callgrind_detect, callgrind_read, callgrind_write, .has_edges = true },
+    { "perf script", perf_script_detect, perf_script_read },
     { "folded", folded_detect, folded_read, folded_write },
+    { "firefox", .write = firefox_write },
+    { "svg", .write = svg_write },
 };
 
 const struct format *format_named(const char *name)

@@ -6,6 +6,7 @@
 
 #include "tool/formats/limits.h"
 #include "tool/formats/text.h"
+#include "tool/symbols/demangle.h"
 #include "tool/util/file.h"
 #include "tool/util/units.h"
 
@@ -19,6 +20,25 @@ bool import_push(struct profile *profile, stack_id *stack, frame_id frame, struc
                          units_count(LIMIT_STACK_NODES).text);
     *stack = builder_stack(profile, *stack, frame);
     return true;
+}
+
+bool import_push_all(struct profile *profile, stack_id *stack, const frame_id *frames, size_t count,
+                     struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!import_push(profile, stack, frames[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool import_push_once(struct profile *profile, stack_id *stack, frame_id frame, struct error *error)
+{
+    if (profile->stacks.items[*stack].frame == frame &&
+        strcmp(profile_string(profile, profile_leaf_function(profile, *stack)->name),
+               FRAME_NAME_KERNEL) == 0)
+        return true;
+    return import_push(profile, stack, frame, error);
 }
 
 stack_id import_no_stack(struct profile *profile)
@@ -110,6 +130,15 @@ int64_t import_round(double value, double *carried)
     return (int64_t)whole + (int64_t)extra;
 }
 
+string_id import_metric_name(struct profile *profile, const char *name)
+{
+    string_id unique = builder_string(profile, name);
+    for (int number = 2; profile_find_metric(profile, profile_string(profile, unique)) >= 0;
+         number++)
+        unique = builder_format(profile, "%s_%d", name, number);
+    return unique;
+}
+
 const char *import_unit(const char *name, int64_t *factor)
 {
     static const struct {
@@ -137,8 +166,16 @@ const char *import_unit(const char *name, int64_t *factor)
     return name;
 }
 
+/* The parameters stay, since without the binary nothing tells whether there are overloads. */
 struct function import_function_named(struct profile *profile, string_id name)
 {
-    (void)profile;
-    return (struct function){ .name = name };
+    const char *symbol = profile_string(profile, name);
+    if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R'))
+        return (struct function){ .name = name };
+    struct buffer readable = { 0 };
+    demangle(symbol, &readable);
+    struct function function = { .name = builder_string(profile, buffer_string(&readable)) };
+    function.symbol = function.name == name ? 0 : name;
+    buffer_free(&readable);
+    return function;
 }

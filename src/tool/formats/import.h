@@ -11,6 +11,12 @@
 
 /* Calls `frame` from `*stack`, unless that would pass a limit. */
 bool import_push(struct profile *profile, stack_id *stack, frame_id frame, struct error *error);
+bool import_push_all(struct profile *profile, stack_id *stack, const frame_id *frames, size_t count,
+                     struct error *error);
+/* Like import_push(), but a run of FRAME_NAME_KERNEL, of whose parts nothing is known, is one
+ * frame. */
+bool import_push_once(struct profile *profile, stack_id *stack, frame_id frame,
+                      struct error *error);
 
 stack_id import_no_stack(struct profile *profile);
 /* builder_sample(), with FRAME_NAME_NO_STACK for an empty stack. */
@@ -29,6 +35,9 @@ module_id import_module(struct profile *profile, const char *path, const char *b
 /* Rounds, and keeps in `carried` what that took, for the next value: the total then holds. A value
  * that is too large saturates, so that builder_finish() refuses it. */
 int64_t import_round(double value, double *carried);
+
+/* `name`, with a number after it if a metric has it already. */
+string_id import_metric_name(struct profile *profile, const char *name);
 
 /* A unit's name in util/units.h, and how many of those make one. Others keep their name. */
 const char *import_unit(const char *name, int64_t *factor);

@@ -13,6 +13,9 @@ enum {
     LIMIT_STACK_DEPTH = 100000,
     /* Distinct stacks and their prefixes: a few bytes of input can ask for many. */
     LIMIT_STACK_NODES = 50000000,
+    LIMIT_INLINED_DEPTH = 1000,
+    /* Over all processes: each fork copies its parent's. */
+    LIMIT_MAPPINGS = 10000000,
     /* For JSON and Marshal, which are parsed whole. */
     LIMIT_NESTING = 2000,
     LIMIT_VALUES = 50000000,

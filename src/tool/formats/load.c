@@ -102,10 +102,13 @@ struct profile *load_file(const char *path, const struct load_options *options, 
     struct stat status;
     bool is_regular = (is_standard_input ? fstat(0, &status) : stat(path, &status)) == 0 &&
                       S_ISREG(status.st_mode);
+    struct load_options dated = options ? *options : (struct load_options){ 0 };
+    if (is_regular)
+        dated.written_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
     struct buffer contents = { 0 };
     struct profile *profile = NULL;
     if (file_read(path, is_regular ? LIMIT_FILE_BYTES : LIMIT_STREAM_BYTES, &contents, error)) {
-        profile = load_bytes(contents.bytes, contents.size, options, error);
+        profile = load_bytes(contents.bytes, contents.size, &dated, error);
         if (!profile)
             error_prefix(error, "%s", is_standard_input ? "standard input" : path);
     }

@@ -7,6 +7,9 @@
 struct load_options {
     /* The executable, for a format that stores addresses and does not find it; or NULL. */
     const char *binary;
+    /* When the profile was written, or 0: a binary that is newer cannot be the one that ran.
+     * load_file() sets it. */
+    int64_t written_ns;
 };
 
 /* "-" is standard input. The profile is finished; what was skipped is in its notes. */

@@ -1,0 +1,398 @@
+/* The Firefox Profiler's processed format, version 48, which later versions upgrade. Its tables are
+ * objects of columns, and each thread has its own. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "tool/formats/json.h"
+#include "tool/formats/timeline.h"
+#include "tool/model/facts.h"
+#include "tool/util/escape.h"
+#include "tool/util/units.h"
+#include "tool/util/word_map.h"
+
+enum { MOST_COLUMNS = 10, CATEGORY_OTHER = CATEGORY_COUNT, RESOURCE_LIBRARY = 1 };
+
+/* A value that is written as null. */
+#define NONE INT64_MIN
+
+struct table {
+    const char *name;
+    const char *keys[MOST_COLUMNS];
+    struct buffer columns[MOST_COLUMNS];
+    size_t length;
+    struct word_map rows; /* what a row stands for, to its index plus 1 */
+};
+
+enum table_kind { STACKS, FRAMES, FUNCTIONS, RESOURCES, SYMBOLS, SAMPLES, MARKERS, TABLE_COUNT };
+
+struct thread_writer {
+    const struct profile *profile;
+    struct table tables[TABLE_COUNT];
+    struct word_map strings;
+    VECTOR(stack_id) path;
+};
+
+static const struct table empty_tables[TABLE_COUNT] = {
+    [STACKS] = { "stackTable", { "frame", "prefix", "category", "subcategory" } },
+    [FRAMES] = { "frameTable",
+                 { "func", "line", "category", "subcategory", "address", "inlineDepth",
+                   "nativeSymbol", "innerWindowID", "implementation", "column" } },
+    [FUNCTIONS] = { "funcTable",
+                    { "isJS", "relevantForJS", "name", "resource", "fileName", "lineNumber",
+                      "columnNumber" } },
+    [RESOURCES] = { "resourceTable", { "lib", "name", "host", "type" } },
+    [SYMBOLS] = { "nativeSymbols", { "libIndex", "address", "name", "functionSize" } },
+    [SAMPLES] = { "samples", { "time", "weight", "stack" } },
+    [MARKERS] = { "markers", { "startTime", "data", "name", "endTime", "phase", "category" } },
+};
+
+static struct buffer *next_cell(struct table *table, size_t column)
+{
+    if (table->length)
+        buffer_add_byte(&table->columns[column], ',');
+    return &table->columns[column];
+}
+
+/* Ends a row, whose columns from `first` on are these numbers, and returns its index. */
+static int64_t end_row(struct table *table, size_t first, const int64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] == NONE)
+            buffer_add_string(next_cell(table, first + i), "null");
+        else
+            buffer_format(next_cell(table, first + i), "%" PRId64, values[i]);
+    }
+    return (int64_t)table->length++;
+}
+
+#define END_ROW(table, first, ...) \
+    end_row(table, first, (int64_t[]){ __VA_ARGS__ }, COUNT_OF(((int64_t[]){ __VA_ARGS__ })))
+
+/* Gives the index of the row for `key`, and whether the caller must now add it. */
+static bool is_new(struct word_map *rows, uint64_t key, int64_t *index)
+{
+    uint64_t *number = word_map_at(rows, key);
+    bool was_missing = !*number;
+    if (was_missing)
+        *number = rows->entries.count;
+    *index = (int64_t)*number - 1;
+    return was_missing;
+}
+
+static void add_milliseconds(struct buffer *output, int64_t ns)
+{
+    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
+    buffer_format(output, "%s%" PRIu64, ns < 0 ? "-" : "", size / NS_PER_MS);
+    if (size % NS_PER_MS)
+        buffer_format(output, ".%06" PRIu64, size % NS_PER_MS);
+}
+
+static int64_t string_row(struct thread_writer *writer, string_id id)
+{
+    int64_t index;
+    is_new(&writer->strings, id, &index);
+    return index;
+}
+
+static int64_t resource_row(struct thread_writer *writer, module_id id)
+{
+    int64_t index = -1;
+    if (id && is_new(&writer->tables[RESOURCES].rows, id, &index)) {
+        int64_t name = string_row(writer, writer->profile->modules.items[id].name);
+        END_ROW(&writer->tables[RESOURCES], 0, id - 1, name, NONE, RESOURCE_LIBRARY);
+    }
+    return index;
+}
+
+/* Ruby counts as JavaScript, so that the profiler's filter separates it from native code. */
+static int64_t function_row(struct thread_writer *writer, function_id id)
+{
+    const struct function *function = &writer->profile->functions.items[id];
+    struct table *table = &writer->tables[FUNCTIONS];
+    int64_t index;
+    if (!is_new(&table->rows, id, &index))
+        return index;
+    buffer_add_string(next_cell(table, 0), function->kind == FUNCTION_RUBY ? "true" : "false");
+    buffer_add_string(next_cell(table, 1), function->kind == FUNCTION_PSEUDO ? "true" : "false");
+    int64_t name = string_row(writer, function->name);
+    int64_t resource = resource_row(writer, function->module);
+    int64_t file = function->file ? string_row(writer, function->file) : NONE;
+    return END_ROW(table, 2, name, resource, file,
+                   function->first_line ? function->first_line : NONE, NONE);
+}
+
+/* Newer versions take a stack's category from its frame, so each category has a frame of its own.
+ */
+static int64_t frame_row(struct thread_writer *writer, const struct stack *stack)
+{
+    const struct frame *frame = &writer->profile->frames.items[stack->frame];
+    int64_t index;
+    if (!is_new(&writer->tables[FRAMES].rows, word_pair(stack->frame, stack->category), &index))
+        return index;
+    int64_t function = function_row(writer, frame->function);
+    return END_ROW(&writer->tables[FRAMES], 0, function, frame->line ? frame->line : NONE,
+                   stack->category, 0, -1, 0, NONE, NONE, NONE, NONE);
+}
+
+static int64_t stack_row(struct thread_writer *writer, stack_id id)
+{
+    struct table *table = &writer->tables[STACKS];
+    const uint64_t *known = NULL;
+    for (; id && !(known = word_map_find(&table->rows, id));
+         id = writer->profile->stacks.items[id].parent)
+        VECTOR_PUSH(&writer->path, id);
+    int64_t row = known ? (int64_t)*known - 1 : NONE;
+    while (writer->path.count) {
+        id = writer->path.items[--writer->path.count];
+        const struct stack *stack = &writer->profile->stacks.items[id];
+        int64_t frame = frame_row(writer, stack);
+        row = END_ROW(table, 0, frame, row, stack->category, 0);
+        *word_map_at(&table->rows, id) = row + 1;
+    }
+    return row;
+}
+
+static void add_table(struct buffer *output, struct table *table, const char *weight_type)
+{
+    buffer_format(output, ",\n\"%s\":{\"length\":%zu", table->name, table->length);
+    if (weight_type)
+        buffer_format(output, ",\"weightType\":\"%s\"", weight_type);
+    for (size_t i = 0; i < MOST_COLUMNS && table->keys[i]; i++) {
+        buffer_format(output, ",\"%s\":[", table->keys[i]);
+        buffer_add_string(output, buffer_string(&table->columns[i]));
+        buffer_add_byte(output, ']');
+        buffer_free(&table->columns[i]);
+    }
+    buffer_add_byte(output, '}');
+    word_map_free(&table->rows);
+}
+
+static const char *weight_type_of(const struct profile *profile, uint32_t metric)
+{
+    const char *unit = profile_string(profile, profile->metrics.items[metric].unit);
+    if (strcmp(unit, UNIT_NANOSECONDS) == 0)
+        return "tracing-ms";
+    return strcmp(unit, UNIT_BYTES) == 0 ? "bytes" : "samples";
+}
+
+static void add_sample(struct thread_writer *writer, const struct slice *slice, bool is_time)
+{
+    struct table *table = &writer->tables[SAMPLES];
+    add_milliseconds(next_cell(table, 0), slice->time_ns);
+    if (is_time)
+        add_milliseconds(next_cell(table, 1), slice->value);
+    else
+        buffer_format(next_cell(table, 1), "%" PRId64, slice->value);
+    int64_t stack = stack_row(writer, slice->stack);
+    END_ROW(table, 2, stack);
+}
+
+static void add_marker(struct thread_writer *writer, const struct marker *marker)
+{
+    struct table *table = &writer->tables[MARKERS];
+    add_milliseconds(next_cell(table, 0), marker->time_ns);
+    buffer_add_string(next_cell(table, 1), "{\"type\":\"Mark\"}");
+    int64_t name = string_row(writer, marker->name);
+    END_ROW(table, 2, name, NONE, 0, CATEGORY_OTHER);
+}
+
+static void add_thread_header(const struct profile *profile, thread_id id, struct buffer *output)
+{
+    const struct thread *thread = &profile->threads.items[id];
+    const struct process *process = &profile->processes.items[thread->process];
+    json_add_separator(output);
+    buffer_add_string(output, "\n{\"name\":");
+    escape_json(output, thread->name ? profile_string(profile, thread->name) : "thread");
+    buffer_add_string(output, ",\"processName\":");
+    escape_json(output,
+                process->name ? profile_string(profile, process->name) : timeline_title(profile));
+    buffer_format(output,
+                  ",\"isMainThread\":%s,\"pid\":\"%" PRIu32 "\",\"tid\":%" PRIu32
+                  ",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":"
+                  "null,\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[]",
+                  thread->tid == process->pid ? "true" : "false", process->pid, thread->tid);
+}
+
+/* Writes the thread out, and releases the writer. */
+static void finish_thread(struct thread_writer *writer, thread_id id, const char *weight_type,
+                          struct buffer *output)
+{
+    add_thread_header(writer->profile, id, output);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        add_table(output, &writer->tables[i], i == SAMPLES ? weight_type : NULL);
+    buffer_add_string(output, ",\n\"stringArray\":[");
+    VECTOR_EACH(&writer->strings.entries, entry) {
+        json_add_separator(output);
+        escape_json(output, profile_string(writer->profile, entry->key));
+    }
+    buffer_add_string(output, "]}");
+    word_map_free(&writer->strings);
+    VECTOR_FREE(&writer->path);
+}
+
+static int by_thread_and_time(const void *left_marker, const void *right_marker)
+{
+    const struct marker *left = left_marker;
+    const struct marker *right = right_marker;
+    return COMPARE(left->thread, right->thread) * 2 + COMPARE(left->time_ns, right->time_ns);
+}
+
+/* Notes in `first_threads` the index, plus 1, of each process's main thread, or else its first. */
+static void add_threads(const struct profile *profile, const struct timeline *timeline,
+                        const char *weight_type, uint32_t *first_threads, struct buffer *output)
+{
+    VECTOR(struct marker) markers = { 0 };
+    VECTOR_EACH(&profile->markers, marker)
+        VECTOR_PUSH(&markers, *marker);
+    VECTOR_SORT(&markers, by_thread_and_time);
+    size_t slice = 0;
+    size_t marker = 0;
+    uint32_t written = 0;
+    for (thread_id id = 0; id < profile->threads.count; id++) {
+        struct thread_writer writer = { .profile = profile };
+        memcpy(writer.tables, empty_tables, sizeof empty_tables);
+        while (slice < timeline->slices.count && timeline->slices.items[slice].thread == id)
+            add_sample(&writer, &timeline->slices.items[slice++], *weight_type == 't');
+        while (marker < markers.count && markers.items[marker].thread == id)
+            add_marker(&writer, &markers.items[marker++]);
+        bool is_needed = !written && id + 1 == profile->threads.count;
+        if (!writer.tables[SAMPLES].length && !writer.tables[MARKERS].length && !is_needed)
+            continue;
+        finish_thread(&writer, id, weight_type, output);
+        written++;
+        const struct thread *thread = &profile->threads.items[id];
+        if (!first_threads[thread->process] ||
+            thread->tid == profile->processes.items[thread->process].pid)
+            first_threads[thread->process] = written;
+    }
+    VECTOR_FREE(&markers);
+}
+
+static int by_curve_and_time(const void *left_point, const void *right_point)
+{
+    const struct point *left = left_point;
+    const struct point *right = right_point;
+    return COMPARE(word_pair(left->process, left->name), word_pair(right->process, right->name)) *
+               2 +
+           COMPARE(left->time_ns, right->time_ns);
+}
+
+/* Curves of bytes become memory tracks, which hold changes and not levels. */
+static void add_counters(const struct profile *profile, const uint32_t *first_threads,
+                         struct buffer *output)
+{
+    VECTOR(struct point) points = { 0 };
+    VECTOR_EACH(&profile->points, point) {
+        if (first_threads[point->process] &&
+            !strcmp(profile_string(profile, point->unit), UNIT_BYTES))
+            VECTOR_PUSH(&points, *point);
+    }
+    VECTOR_SORT(&points, by_curve_and_time);
+    for (size_t next = 0; next < points.count;) {
+        const struct point *first = &points.items[next];
+        struct table table = { "samples", { "time", "count" } };
+        for (uint64_t level = 0; next < points.count && points.items[next].name == first->name &&
+                                 points.items[next].process == first->process;
+             level = points.items[next++].value) {
+            add_milliseconds(next_cell(&table, 0), points.items[next].time_ns);
+            END_ROW(&table, 1, (int64_t)(points.items[next].value - level));
+        }
+        json_add_separator(output);
+        buffer_add_string(output, "\n{\"category\":\"Memory\",\"description\":\"\",\"name\":");
+        escape_json(output, profile_string(profile, first->name));
+        buffer_format(output, ",\"pid\":\"%" PRIu32 "\",\"mainThreadIndex\":%" PRIu32,
+                      profile->processes.items[first->process].pid,
+                      first_threads[first->process] - 1);
+        add_table(output, &table, NULL);
+        buffer_add_byte(output, '}');
+    }
+    VECTOR_FREE(&points);
+}
+
+static void add_libraries(const struct profile *profile, struct buffer *output)
+{
+    for (module_id id = 1; id < profile->modules.count; id++) {
+        const struct module *module = &profile->modules.items[id];
+        const char *const keys[] = { "name", "debugName", "path", "debugPath", "codeId" };
+        const string_id texts[] = { module->name, module->name, module->path, module->path,
+                                    module->build_id };
+        json_add_separator(output);
+        buffer_add_string(output, "\n{\"arch\":\"\",\"breakpadId\":\"\"");
+        for (size_t i = 0; i < COUNT_OF(keys); i++) {
+            buffer_format(output, ",\"%s\":", keys[i]);
+            escape_json(output, profile_string(profile, texts[i]));
+        }
+        buffer_add_byte(output, '}');
+    }
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* The usual time from one sample to the next: the profiler draws each sample that wide. */
+static int64_t interval_ns(const struct timeline *timeline)
+{
+    VECTOR(int64_t) gaps = { 0 };
+    for (size_t i = 1; timeline->has_times && i < timeline->slices.count; i++) {
+        const struct slice *slice = &timeline->slices.items[i];
+        int64_t gap;
+        if (slice->is_timed && slice->thread == slice[-1].thread &&
+            !__builtin_sub_overflow(slice->time_ns, slice[-1].time_ns, &gap) && gap > 0)
+            VECTOR_PUSH(&gaps, gap);
+    }
+    VECTOR_SORT(&gaps, by_value);
+    int64_t median = gaps.count ? gaps.items[gaps.count / 2] : NS_PER_MS;
+    VECTOR_FREE(&gaps);
+    return median;
+}
+
+static void add_meta(const struct profile *profile, const struct timeline *timeline,
+                     struct buffer *output)
+{
+    static const char *const colors[CATEGORY_COUNT] = {
+        [CATEGORY_NATIVE] = "blue",       [CATEGORY_LIBRARY] = "lightblue",
+        [CATEGORY_KERNEL] = "orange",     [CATEGORY_RUBY] = "red",
+        [CATEGORY_JIT_CODE] = "green",    [CATEGORY_JIT_COMPILING] = "lightgreen",
+        [CATEGORY_GC_MARKING] = "purple", [CATEGORY_GC_SWEEPING] = "magenta",
+        [CATEGORY_GC_OTHER] = "purple",   [CATEGORY_ALLOCATION] = "yellow",
+        [CATEGORY_VM] = "brown",          [CATEGORY_WAITING] = "transparent",
+        [CATEGORY_PROFILER] = "lightred",
+    };
+    buffer_add_string(output, "{\"meta\":{\"version\":28,\"preprocessedProfileVersion\":48,"
+                              "\"importedFrom\":\"chiri " CHIRI_VERSION "\",\"product\":");
+    escape_json(output, timeline_title(profile));
+    buffer_add_string(output, ",\"startTime\":");
+    add_milliseconds(output, facts_number(profile, FACT_STARTED, 0));
+    buffer_add_string(output, ",\"interval\":");
+    add_milliseconds(output, interval_ns(timeline));
+    buffer_add_string(output,
+                      ",\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
+                      "\"symbolicationNotSupported\":true,\"sourceCodeIsNotOnSearchfox\":true,"
+                      "\"markerSchema\":[{\"name\":\"Mark\",\"display\":[\"marker-chart\","
+                      "\"marker-table\",\"timeline-overview\"],\"data\":[]}],\"categories\":[");
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        buffer_format(output, "\n{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]},",
+                      category_name(category), colors[category] ? colors[category] : "grey");
+    buffer_add_string(output,
+                      "\n{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]}]}");
+}
+
+void firefox_write(const struct profile *profile, const struct export_options *options,
+                   struct buffer *output)
+{
+    struct timeline timeline = timeline_build(profile, options->metric, true);
+    uint32_t *first_threads = memory_allocate(profile->processes.count, sizeof *first_threads);
+    add_meta(profile, &timeline, output);
+    buffer_add_string(output, ",\n\"libs\":[");
+    add_libraries(profile, output);
+    buffer_add_string(output, "],\n\"threads\":[");
+    add_threads(profile, &timeline, weight_type_of(profile, options->metric), first_threads,
+                output);
+    buffer_add_string(output, "],\n\"counters\":[");
+    add_counters(profile, first_threads, output);
+    buffer_add_string(output, "]}\n");
+    free(first_threads);
+    timeline_free(&timeline);
+}

@@ -1,0 +1,340 @@
+/* gperftools' CPU and heap profiles, and Go's older ones: stacks
+ * of addresses, followed by the process's memory map. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "tool/formats/address_space.h"
+#include "tool/formats/import.h"
+#include "tool/formats/limits.h"
+#include "tool/formats/text.h"
+#include "tool/model/facts.h"
+#include "tool/util/units.h"
+
+struct address_reader {
+    struct profile *profile;
+    struct mapped_files files;
+    struct address_space space;
+    VECTOR(uint64_t) addresses; /* of one stack, leaf first */
+};
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" as in /proc, or "START-END: PATH". */
+static void read_mapping(struct address_reader *reader, char *line)
+{
+    struct mapping mapping = { .offset = MAPPING_OFFSET_UNKNOWN };
+    uint64_t inode = 0;
+    if (!text_take_number(&line, 16, &mapping.start) || !text_take(&line, "-") ||
+        !text_take_number(&line, 16, &mapping.end))
+        return;
+    if (!text_take(&line, ":")) {
+        line = text_skip_space(line);
+        size_t length = strcspn(line, " \t");
+        bool is_code = memchr(line, 'x', length);
+        line += length;
+        uint64_t device;
+        if (!is_code || !text_take_number(&line, 16, &mapping.offset) ||
+            !text_take_number(&line, 16, &device) || !text_take(&line, ":") ||
+            !text_take_number(&line, 16, &device) || !text_take_number(&line, 10, &inode))
+            return;
+    }
+    line = text_skip_space(line);
+    if (*line)
+        mapping.file = mapped_files_get(&reader->files, line, (struct build_id){ 0 }, inode);
+    address_space_map(&reader->space, mapping);
+}
+
+static void read_memory_map(struct address_reader *reader, const char *text, size_t size)
+{
+    struct line_reader lines = lines_over(text, size);
+    for (char *line; (line = lines_next(&lines));)
+        read_mapping(reader, line);
+    lines_free(&lines);
+    if (!reader->space.mappings.count) {
+        struct mapped_file *program =
+            mapped_files_get(&reader->files, "", (struct build_id){ 0 }, 0);
+        address_space_map(&reader->space,
+                          (struct mapping){ 0, UINT64_MAX, MAPPING_OFFSET_UNKNOWN, program });
+    }
+    mapped_files_apply_binary(&reader->files);
+}
+
+/* Empties the list of addresses. */
+static bool take_sample(struct address_reader *reader, uint32_t *sample, struct error *error)
+{
+    stack_id stack = 0;
+    while (reader->addresses.count) {
+        uint64_t address = reader->addresses.items[--reader->addresses.count];
+        const struct mapping *mapping = address_space_find(&reader->space, address);
+        struct frame_list frames = mapping_frames(&reader->files, mapping, address);
+        frame_id unnamed;
+        if (!frames.count) {
+            unnamed = mapped_file_unnamed_frame(&reader->files, mapping ? mapping->file : NULL,
+                                                address, false);
+            frames = (struct frame_list){ &unnamed, 1 };
+        }
+        if (!import_push_all(reader->profile, &stack, frames.items, frames.count, error))
+            return false;
+    }
+    *sample = import_sample(reader->profile, (struct sample){ .stack = stack });
+    return true;
+}
+
+static void finish(struct address_reader *reader)
+{
+    mapped_files_finish(&reader->files);
+    address_space_free(&reader->space);
+    VECTOR_FREE(&reader->addresses);
+}
+
+/* The CPU file is in the words of the machine that wrote it. */
+struct word_cursor {
+    struct cursor bytes;
+    size_t word_size;
+    bool is_big_endian;
+};
+
+static uint64_t next_word(struct word_cursor *words)
+{
+    uint64_t word = cursor_unsigned(&words->bytes, words->word_size);
+    return words->is_big_endian ? __builtin_bswap64(word) >> (64 - 8 * words->word_size) : word;
+}
+
+/* The header is 0, 3, 0, the period in microseconds, 0. Leaves `words` at the period. */
+static bool open_words(const struct format_input *input, struct word_cursor *words)
+{
+    for (unsigned variant = 0; variant < 4; variant++) {
+        *words = (struct word_cursor){ cursor_over(input->bytes, input->size), variant < 2 ? 8 : 4,
+                                       variant % 2 };
+        uint64_t count = next_word(words);
+        uint64_t length = next_word(words);
+        if (count == 0 && length == 3 && next_word(words) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool gperftools_cpu_detect(const struct format_input *input)
+{
+    struct word_cursor words;
+    return open_words(input, &words);
+}
+
+/* Each record is a count, a depth and that many addresses; the last is 0, 1, 0. Steps over one, and
+ * leaves `stack` at its addresses. False at the last, and when the file ends. */
+static bool next_record(struct word_cursor *words, uint64_t *count, struct word_cursor *stack)
+{
+    *count = next_word(words);
+    uint64_t depth = next_word(words);
+    *stack = *words;
+    stack->bytes = cursor_slice(&words->bytes, LESSER(depth, UINT32_MAX) * words->word_size);
+    return !words->bytes.failed && (*count != 0 || depth != 1);
+}
+
+static bool read_cpu_records(struct address_reader *reader, struct word_cursor words,
+                             int64_t period_ns, struct error *error)
+{
+    uint64_t count;
+    for (struct word_cursor stack; next_record(&words, &count, &stack);) {
+        uint64_t leaf = 0;
+        for (size_t i = 0; cursor_left(&stack.bytes) && i <= LIMIT_STACK_DEPTH + 1; i++) {
+            uint64_t address = next_word(&stack);
+            leaf = i == 0 ? address : leaf;
+            /* The profiler may list the interrupted address twice: from the signal, and unwound. */
+            if (i != 1 || address != leaf)
+                VECTOR_PUSH(&reader->addresses, address - (i > 0));
+        }
+        uint32_t sample;
+        int64_t time_ns;
+        if (!take_sample(reader, &sample, error) ||
+            (__builtin_mul_overflow(count, period_ns, &time_ns) &&
+             !error_set(error, "a count is too large; the file is corrupt")))
+            return error_prefix(error, "before byte %s",
+                                units_count(cursor_offset(&words.bytes)).text);
+        builder_add_to_sample(reader->profile, sample, 0, time_ns);
+        builder_add_to_sample(reader->profile, sample, 1, (int64_t)count);
+    }
+    return true;
+}
+
+bool gperftools_cpu_read(const struct format_input *input, struct profile *profile,
+                         struct error *error)
+{
+    struct word_cursor words;
+    open_words(input, &words);
+    uint64_t period_us = next_word(&words);
+    next_word(&words);
+    if (words.bytes.failed)
+        return error_set(error, "it ends early, at byte %zu, inside the header", input->size);
+    if (period_us == 0 || period_us > INT32_MAX)
+        return error_set(error, "the period at byte %zu is corrupt", 3 * words.word_size);
+    struct word_cursor rest = words;
+    uint64_t count;
+    uint64_t total = 0;
+    for (struct word_cursor stack; next_record(&rest, &count, &stack);)
+        total += count;
+    if (rest.bytes.failed)
+        builder_note(profile, NOTE_WARNING,
+                     "the file ends early, at byte %s: showing the %s samples before that, without "
+                     "the memory map; gperftools finishes it only when the program exits normally",
+                     units_count((int64_t)input->size).text, units_count((int64_t)total).text);
+    builder_metric(profile, "cpu", UNIT_NANOSECONDS, 0);
+    builder_metric(profile, "samples", UNIT_COUNT, 0);
+    facts_set_number(profile, FACT_ASKED_RATE, UNIT_COUNT, llround(1e6 / (double)period_us));
+    struct address_reader reader = { profile, { profile, input->options } };
+    read_memory_map(&reader, (const char *)rest.bytes.next, cursor_left(&rest.bytes));
+    bool is_sound = read_cpu_records(&reader, words, (int64_t)period_us * NS_PER_US, error);
+    finish(&reader);
+    return is_sound;
+}
+
+struct heap_row {
+    uint64_t objects;
+    uint64_t bytes;
+    uint64_t allocated_objects;
+    uint64_t allocated_bytes;
+};
+
+struct heap_header {
+    struct heap_row totals;
+    double sampling_bytes; /* 0: every allocation was counted */
+    bool has_allocated;
+    bool has_memory_map; /* as every file of its kind does */
+};
+
+/* "OBJECTS: BYTES [OBJECTS: BYTES] @" */
+static bool take_row(char **line, struct heap_row *row)
+{
+    return text_take_number(line, 10, &row->objects) && text_take(line, ":") &&
+           text_take_number(line, 10, &row->bytes) && text_take(line, "[") &&
+           text_take_number(line, 10, &row->allocated_objects) && text_take(line, ":") &&
+           text_take_number(line, 10, &row->allocated_bytes) && text_take(line, "]") &&
+           text_take(line, "@");
+}
+
+/* What follows "heap profile:", or NULL. */
+static char *find_heap_header(struct line_reader *lines)
+{
+    for (char *line; lines->number < 32 && (line = lines_next(lines));) {
+        if (text_take(&line, "heap profile:"))
+            return line;
+    }
+    return NULL;
+}
+
+bool gperftools_heap_detect(const struct format_input *input)
+{
+    struct line_reader lines = lines_over_start(input);
+    bool is_found = find_heap_header(&lines);
+    lines_free(&lines);
+    return is_found;
+}
+
+static bool parse_heap_header(char *line, struct heap_header *header)
+{
+    struct heap_row *totals = &header->totals;
+    if (!line || !take_row(&line, totals))
+        return false;
+    uint64_t rate = 0;
+    header->has_memory_map = text_take(&line, "heapprofile");
+    bool is_doubled = text_take(&line, "heap/");
+    if (is_doubled || text_take(&line, "heap_v2/") || text_take(&line, "heapz_v2/"))
+        text_take_number(&line, 10, &rate);
+    rate >>= is_doubled;
+    header->sampling_bytes = rate > 1 ? (double)rate : 0;
+    header->has_allocated =
+        header->has_memory_map ||
+        (totals->allocated_objects && totals->allocated_objects != totals->objects) ||
+        (totals->allocated_bytes && totals->allocated_bytes != totals->bytes);
+    return true;
+}
+
+/* An object is sampled with a chance that grows with its size. */
+static void add_unsampled(struct profile *profile, uint32_t sample, uint32_t metric,
+                          uint64_t objects, uint64_t bytes, double sampling_bytes)
+{
+    uint64_t values[] = { objects, bytes };
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        int64_t value = (int64_t)LESSER(values[i], INT64_MAX);
+        if (sampling_bytes && objects && bytes) {
+            double scale = 1 / (1 - exp(-((double)bytes / (double)objects) / sampling_bytes));
+            value = (double)value * scale < 0x1p62 ? (int64_t)((double)value * scale) : INT64_MAX;
+        }
+        builder_add_to_sample(profile, sample, metric + i, value);
+    }
+}
+
+static bool read_heap_rows(struct address_reader *reader, struct line_reader *lines,
+                           const struct heap_header *header, struct error *error)
+{
+    struct profile *profile = reader->profile;
+    for (char *line; (line = lines_next(lines));) {
+        struct heap_row row;
+        line = text_skip_space(line);
+        if (!*line || *line == '#')
+            continue;
+        bool is_row = take_row(&line, &row);
+        for (uint64_t address; is_row && text_take_number(&line, 16, &address);)
+            VECTOR_PUSH(&reader->addresses, address - 1);
+        if (!is_row || *line) {
+            reader->addresses.count = 0;
+            lines_skip(lines);
+            continue;
+        }
+        uint32_t sample;
+        if (!take_sample(reader, &sample, error))
+            return error_prefix(error, "line %zu", lines->number);
+        add_unsampled(profile, sample, profile->metrics.count - 2, row.objects, row.bytes,
+                      header->sampling_bytes);
+        if (header->has_allocated)
+            add_unsampled(profile, sample, 0, row.allocated_objects, row.allocated_bytes,
+                          header->sampling_bytes);
+    }
+    return lines_finish(lines, "a row of a heap profile", profile, error);
+}
+
+static void add_heap_metrics(struct profile *profile, const struct heap_header *header)
+{
+    uint32_t flags = header->sampling_bytes ? METRIC_ESTIMATED : METRIC_EXACT;
+    if (header->has_allocated) {
+        builder_metric(profile, "alloc_objects", UNIT_COUNT, flags);
+        builder_metric(profile, "alloc_space", UNIT_BYTES, flags);
+    }
+    builder_metric(profile, header->has_allocated ? "inuse_objects" : "objects", UNIT_COUNT, flags);
+    profile->default_metric =
+        builder_metric(profile, header->has_allocated ? "inuse_space" : "space", UNIT_BYTES, flags);
+}
+
+/* Reads the memory map, and ends `lines` before it. */
+static bool split_off_memory_map(struct address_reader *reader, struct line_reader *lines)
+{
+    static const char *const titles[] = { "MAPPED_LIBRARIES:", "--- Memory map: ---" };
+    const char *title = NULL;
+    for (size_t i = 0; !title && i < COUNT_OF(titles); i++)
+        title = memmem(lines->next, lines->end - lines->next, titles[i], strlen(titles[i]));
+    const char *start = title ? title : lines->end;
+    read_memory_map(reader, start, lines->end - start);
+    lines->end = start;
+    return title != NULL;
+}
+
+bool gperftools_heap_read(const struct format_input *input, struct profile *profile,
+                          struct error *error)
+{
+    struct line_reader lines = lines_over(input->bytes, input->size);
+    struct heap_header header = { 0 };
+    bool is_sound = parse_heap_header(find_heap_header(&lines), &header) ||
+                    lines_fail(&lines, error, "the heap profile's header is cut or corrupt");
+    if (is_sound) {
+        struct address_reader reader = { profile, { profile, input->options } };
+        bool is_cut = !split_off_memory_map(&reader, &lines) && header.has_memory_map;
+        add_heap_metrics(profile, &header);
+        is_sound = read_heap_rows(&reader, &lines, &header, error);
+        if (is_cut)
+            builder_note(profile, NOTE_WARNING,
+                         "the file ends early, at line %zu: showing the rows before that, without "
+                         "the memory map",
+                         lines.number);
+        finish(&reader);
+    }
+    lines_free(&lines);
+    return is_sound;
+}

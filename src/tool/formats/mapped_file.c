@@ -1,0 +1,203 @@
+#include "tool/formats/mapped_file.h"
+
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "tool/disasm/capture.h"
+#include "tool/formats/import.h"
+#include "tool/util/file.h"
+
+enum { MOST_LISTED = 3 };
+
+struct mapped_file *mapped_files_get(struct mapped_files *files, const char *path,
+                                     struct build_id build_id, uint64_t inode)
+{
+    struct profile *profile = files->profile;
+    char *hexadecimal = build_id_text(build_id);
+    string_id path_id = builder_string(profile, path);
+    uint64_t *number =
+        word_map_at(&files->by_identity, word_pair(path_id, builder_string(profile, hexadecimal)));
+    free(hexadecimal);
+    if (!*number) {
+        struct mapped_file *file = arena_allocate(&files->arena, sizeof *file);
+        file->number = *number = VECTOR_PUSH(&files->files, file) + 1;
+        file->path = profile_string(profile, path_id);
+        file->inode = inode;
+        file->build_id.size = build_id.size;
+        if (build_id.size)
+            file->build_id.bytes = arena_copy(&files->arena, build_id.bytes, build_id.size);
+    }
+    return files->files.items[*number - 1];
+}
+
+static bool is_program(const char *path)
+{
+    const char *name = file_base_name(path);
+    const char *suffix = strstr(name, ".so");
+    return *name != '[' && !(suffix && (!suffix[3] || suffix[3] == '.'));
+}
+
+struct mapped_file *mapped_files_apply_binary(struct mapped_files *files)
+{
+    const char *binary = files->options->binary;
+    struct mapped_file *chosen = NULL;
+    for (size_t i = 0; binary && i < files->files.count; i++) {
+        struct mapped_file *file = files->files.items[i];
+        bool is_namesake = strcmp(file_base_name(file->path), file_base_name(binary)) == 0;
+        if (is_namesake || (!chosen && is_program(file->path)))
+            chosen = file;
+        if (is_namesake)
+            break;
+    }
+    if (chosen) {
+        char *path = file_absolute_path(binary);
+        chosen->path = arena_copy(&files->arena, path, strlen(path));
+        chosen->is_replaced = true;
+        free(path);
+    }
+    return chosen;
+}
+
+/* The symbolizer's warning about a missing file is meant for a recording, so it is taken back. */
+static struct binary *try_binary(struct mapped_files *files, const struct mapped_file *file,
+                                 const void *image, size_t image_size)
+{
+    struct binary_identity identity = {
+        .path = file->path,
+        .build_id = image ? NULL : file->build_id.bytes,
+        .build_id_size = image ? 0 : file->build_id.size,
+        .image = image,
+        .image_size = image_size,
+        .is_executable = is_program(file->path),
+    };
+    size_t note_count = files->profile->notes.count;
+    struct binary *binary = symbolizer_binary(files->symbolizer, &identity);
+    binary_open(binary);
+    if (binary->file)
+        return binary;
+    files->profile->notes.count = note_count;
+    return NULL;
+}
+
+/* perf record keeps a copy of each file that had samples. */
+static struct binary *try_perf_cache(struct mapped_files *files, const struct mapped_file *file)
+{
+    const char *home = getenv("HOME");
+    if (!home || file->build_id.size < 2)
+        return NULL;
+    char *id = build_id_text(file->build_id);
+    char *path = memory_format("%s/.debug/.build-id/%.2s/%s/%s", home, id, id + 2,
+                               strcmp(file->path, "[vdso]") == 0 ? "vdso" : "elf");
+    struct elf_file *copy = elf_file_open(path);
+    struct binary *binary = NULL;
+    if (copy && build_id_equal(copy->build_id, file->build_id))
+        binary = try_binary(files, file, copy->contents.start, cursor_left(&copy->contents));
+    elf_file_close(copy);
+    free(path);
+    free(id);
+    return binary;
+}
+
+/* Every process of one kernel has the same vDSO. */
+static struct binary *try_own_vdso(struct mapped_files *files, const struct mapped_file *file)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!header || strcmp(file->path, "[vdso]") != 0)
+        return NULL;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    struct elf_file *own = elf_file_from_image(header, size);
+    bool is_same = own && (!file->build_id.size || build_id_equal(own->build_id, file->build_id));
+    elf_file_close(own);
+    return is_same ? try_binary(files, file, header, size) : NULL;
+}
+
+/* Without a build id there is no proof, but there may be signs. */
+static void warn_if_suspect(struct mapped_files *files, const struct mapped_file *file)
+{
+    const struct elf_file *elf = file->binary->file;
+    struct stat status;
+    if (file->build_id.size || file->is_replaced || fstat(elf->descriptor, &status) != 0)
+        return;
+    bool is_newer = files->options->written_ns && elf->modified_ns > files->options->written_ns;
+    if (is_newer || (file->inode && file->inode != status.st_ino))
+        builder_note(files->profile, NOTE_WARNING,
+                     "%s %s, so its names may be wrong; record again%s", file->path,
+                     is_newer ? "is newer than the profile"
+                              : "is not the file that ran, or is a copy",
+                     is_program(file->path) ? ", or give the one that ran with --binary" : "");
+}
+
+const struct elf_file *mapped_file_open(struct mapped_files *files, struct mapped_file *file)
+{
+    if (!file->is_open) {
+        file->is_open = true;
+        if (!files->symbolizer)
+            files->symbolizer = symbolizer_create(files->profile);
+        if (*file->path && *file->path != '[')
+            file->binary = try_binary(files, file, NULL, 0);
+        file->binary = file->binary ? file->binary : try_perf_cache(files, file);
+        file->binary = file->binary ? file->binary : try_own_vdso(files, file);
+        if (file->binary)
+            warn_if_suspect(files, file);
+        if (file->binary && !files->profile->architecture)
+            files->profile->architecture = file->binary->file->architecture;
+    }
+    return file->binary ? file->binary->file : NULL;
+}
+
+frame_id mapped_file_unnamed_frame(struct mapped_files *files, struct mapped_file *file,
+                                   uint64_t number, bool is_offset)
+{
+    uint64_t *known = file ? word_map_at(&file->unnamed_frames, number) : &(uint64_t){ 0 };
+    if (*known)
+        return *known;
+    struct profile *profile = files->profile;
+    struct function function = { .flags = FUNCTION_UNNAMED };
+    const char *name = file && is_offset ? file_base_name(file->path) : "";
+    function.name = builder_format(profile, "%s%s0x%" PRIx64, name, *name ? "+" : "", number);
+    if (file) {
+        char *build_id = build_id_text(file->build_id);
+        function.module = import_module(profile, file->path, build_id);
+        free(build_id);
+    }
+    return *known = import_frame(profile, function, (struct frame){ 0 });
+}
+
+static void warn_of_missing(const struct mapped_files *files)
+{
+    struct buffer list = { 0 };
+    size_t count = 0;
+    bool lacks_program = false;
+    VECTOR_EACH(&files->files, each) {
+        const struct mapped_file *file = *each;
+        if (file->binary || !file->unnamed_frames.entries.count || *file->path == '[')
+            continue;
+        lacks_program |= is_program(file->path);
+        if (count++ < MOST_LISTED)
+            buffer_format(&list, "%s%s", list.size ? ", " : "",
+                          *file->path ? file->path : "the program");
+    }
+    if (count > MOST_LISTED)
+        buffer_format(&list, " and %zu more", count - MOST_LISTED);
+    if (count)
+        builder_note(files->profile, NOTE_WARNING,
+                     "addresses in %s have no names, because the file that ran is not there; %s",
+                     list.bytes,
+                     lacks_program ? "give the program with --binary FILE"
+                                   : "read the profile on the machine that made it");
+    buffer_free(&list);
+}
+
+void mapped_files_finish(struct mapped_files *files)
+{
+    warn_of_missing(files);
+    if (files->symbolizer)
+        capture_code(files->profile, files->symbolizer);
+    symbolizer_free(files->symbolizer);
+    VECTOR_EACH(&files->files, file)
+        word_map_free(&(*file)->unnamed_frames);
+    VECTOR_FREE(&files->files);
+    word_map_free(&files->by_identity);
+    arena_free(&files->arena);
+}
