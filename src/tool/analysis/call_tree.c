@@ -215,7 +215,6 @@ struct call_tree call_tree_of_callers(const struct profile *profile, struct grou
     word_map_free(&grower.children);
     struct call_node *callees = grower.tree.nodes.items;
     size_t count = grower.tree.nodes.count;
-    grower.children = (struct word_map){ 0 };
     memset(&grower.tree.nodes, 0, sizeof grower.tree.nodes);
     VECTOR_PUSH(&grower.tree.nodes, callees[0]);
 
@@ -229,9 +228,12 @@ struct call_tree call_tree_of_callers(const struct profile *profile, struct grou
                                    : roots[callees[i].parent];
         bool is_heavy =
             is_sample_group || (double)llabs(costs[row->group].self) >= least_share * (double)whole;
-        if (is_heavy && (row->cost.self || row->cost.calls))
+        if (!row->cost.self && !row->cost.calls)
+            continue;
+        grower.tree.lacks_light_roots |= !is_heavy;
+        if (is_heavy)
             add_callers(&grower, callees, i, roots[i]);
-        else if (roots[i])
+        else
             grower.tree.nodes.items[roots[i]].row.cost.total += row->cost.self;
     }
     grower.tree.nodes.items[0].row.cost.total = whole;

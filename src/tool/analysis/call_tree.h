@@ -19,6 +19,7 @@ struct call_node {
 
 struct call_tree {
     VECTOR(struct call_node) nodes; /* node 0 is above the roots, and has the whole cost */
+    bool lacks_light_roots;
     struct grouping frames;
     struct grouping samples;
 };

@@ -53,6 +53,7 @@ static void measure_flaws(const struct profile *profile, struct quality *quality
     int64_t *unnamed = memory_allocate(profile->functions.count, sizeof *unnamed);
     stack_id *cuts = find_cuts(profile);
     int64_t whole = 0;
+    int64_t kernel = 0;
     for (size_t i = 0; i < profile->samples.count && profile->metrics.count > 0; i++) {
         stack_id stack = profile->samples.items[i].stack;
         int64_t value = llabs(profile_sample_values(profile, i)[profile->default_metric]);
@@ -60,8 +61,10 @@ static void measure_flaws(const struct profile *profile, struct quality *quality
             incomplete[profile_leaf(profile, cuts[stack])->function] += value;
         if (profile_leaf_function(profile, stack)->flags & FUNCTION_UNNAMED)
             unnamed[profile_leaf(profile, stack)->function] += value;
+        kernel += profile->stacks.items[stack].category == CATEGORY_KERNEL ? value : 0;
         whole += value;
     }
+    quality->kernel_percent = units_percent(kernel, whole);
     quality->incomplete = blame(profile, incomplete, whole);
     quality->unnamed = blame(profile, unnamed, whole);
     free(cuts);

@@ -16,6 +16,7 @@ struct quality {
     int64_t lost_samples;
     double rate_hz; /* samples for each second of the CPU time that they stand for */
     int64_t asked_hz;
+    double kernel_percent;  /* one sample may stand for a whole system call */
     struct flaw incomplete; /* the culprit is where unwinding stopped */
     struct flaw unnamed;    /* of leaves */
 };

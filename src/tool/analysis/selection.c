@@ -42,6 +42,14 @@ bool selection_parse_frames(const char *word, enum frame_choice *frames, struct 
     return error_set_usage(error, "--frames takes mixed, ruby, native or all, not \"%s\"", word);
 }
 
+struct selection selection_revealing(struct selection selection, const struct function *function)
+{
+    if ((function->flags & FUNCTION_PLUMBING) && selection.frames == FRAMES_MIXED)
+        selection.frames = FRAMES_ALL;
+    selection.keeps_allocators |= (function->flags & FUNCTION_ALLOCATOR) != 0;
+    return selection;
+}
+
 /* A frame whose host is hidden must not seem inlined into the host's caller. */
 static stack_id push_frame(struct profile *result, stack_id parent, frame_id id, bool lost_caller)
 {

@@ -44,6 +44,10 @@ struct selection {
 
 bool selection_parse_frames(const char *word, enum frame_choice *frames, struct error *error);
 
+/* Whoever asks for a piece of plumbing, or for an allocator, wants to see it. The result shares
+ * its filters with `selection`. */
+struct selection selection_revealing(struct selection selection, const struct function *function);
+
 /* Gives a finished profile whose default_metric is the chosen one. Its stacks, samples and events
  * are the selected ones. Everything else has the same index as in `source`, which must outlive it.
  */

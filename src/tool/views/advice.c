@@ -29,8 +29,8 @@ static void advise_on_sampling(const struct terminal *terminal, const struct pro
     if (quality->asked_hz < 0 || quality->samples < 0)
         return;
     const char *source = facts_text(profile, FACT_SOURCE);
-    bool is_slow = quality->rate_hz >= 0 &&
-                   quality->rate_hz * 100 < (double)quality->asked_hz * LOW_RATE_PERCENT;
+    double expected_hz = (double)quality->asked_hz * (1 - quality->kernel_percent / 100);
+    bool is_slow = quality->rate_hz >= 0 && quality->rate_hz * 100 < expected_hz * LOW_RATE_PERCENT;
     if (quality->samples < FEW_SAMPLES)
         overview_print_line(terminal, "hint",
                             "so few samples give only a rough picture; profile a "
@@ -41,8 +41,7 @@ static void advise_on_sampling(const struct terminal *terminal, const struct pro
             units_count(quality->asked_hz).text,
             source && strcmp(source, "timer") == 0
                 ? "since CPU timers fire only on the kernel's tick; --source perf has no such limit"
-                : "so some samples stand for more time, as after a long system call; chiri doctor "
-                  "shows this machine's limit");
+                : "so each sample stands for more time; chiri doctor shows this machine's limit");
     if ((double)quality->lost_samples * 100 > (double)quality->samples * NOTABLE_LOSS_PERCENT &&
         !is_noted(profile, "lost"))
         overview_print_line(terminal, "hint",

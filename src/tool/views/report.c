@@ -36,8 +36,14 @@ static void describe_whole(const struct report *report, struct buffer *text)
 
 void report_print_heading(const struct report *report)
 {
-    if (report->options.is_brief)
+    const struct profile *profile = report->profile;
+    if (report->options.is_brief) {
+        /* Only where the columns could be taken for CPU time, or have no unit. */
+        const char *metric = metrics_name(profile, profile->default_metric);
+        if (strcmp(metric, "cpu") != 0 && strcmp(metric, "time") != 0)
+            terminal_say(report->terminal, STYLE_BOLD, "By %s:", metric);
         return;
+    }
     struct buffer text = { 0 };
     describe_whole(report, &text);
     terminal_say(report->terminal, STYLE_BOLD, "%s", buffer_string(&text));

@@ -1,4 +1,6 @@
 /* Each matching function with its callers, its callees and the Ruby lines that lead to it. */
+#include <string.h>
+
 #include "tool/analysis/pattern.h"
 #include "tool/util/units.h"
 #include "tool/views/report_parts.h"
@@ -67,7 +69,7 @@ static void print_function(const struct report *report, const struct row *row,
     table_add_column(&table, "total%", COLUMN_NUMBER);
     table_add_column(&table, "of it", COLUMN_OPTIONAL);
     table_add_column(&table, "calls", COLUMN_NUMBER);
-    table_add_column(&table, "", COLUMN_NAME);
+    table_add_column(&table, "function", COLUMN_NAME);
     table_add_column(&table, "", COLUMN_REMARK);
     report_add_value(report, &table, STYLE_BOLD, row->cost.total);
     report_add_share(report, &table, STYLE_BOLD, row->cost.total);
@@ -133,6 +135,21 @@ static void print_matches(const struct report *report, const struct ranking *mat
     free(is_wanted);
 }
 
+/* The function that was asked for by name must not lose its place to those that contain the name.
+ */
+static void put_first(struct ranking *ranking, const char *name)
+{
+    struct row *rows = ranking->rows.items;
+    for (size_t i = 0; i < ranking->rows.count; i++) {
+        struct row row = rows[i];
+        if (strcmp(row.name, name) == 0) {
+            memmove(rows + 1, rows, i * sizeof row);
+            rows[0] = row;
+            return;
+        }
+    }
+}
+
 bool report_peek(const struct report *report, struct error *error)
 {
     bool *is_match =
@@ -146,6 +163,7 @@ bool report_peek(const struct report *report, struct error *error)
             ranking.rows.items[kept++] = *row;
     }
     ranking.rows.count = kept;
+    put_first(&ranking, report->options.peek);
     if (kept > 0)
         print_matches(report, &ranking);
     ranking_free(&ranking);

@@ -9,6 +9,7 @@ enum {
     USUAL_ROWS = 60,
     /* Of a long chain that neither branches nor spends, the default report keeps only the ends. */
     CHAIN_END_ROWS = 6,
+    WAY_OUT_ROWS = 4,
     MOST_INDENT = 100,
 };
 
@@ -71,17 +72,22 @@ static bool continues_chain(const struct outline *outline, size_t index)
 static void shorten_chains(struct outline *outline)
 {
     struct line *lines = outline->lines.items;
+    size_t count = outline->lines.count;
     size_t kept = 0;
-    for (size_t first = 0, end; first < outline->lines.count; first = end) {
-        for (end = first + 1; end < outline->lines.count && continues_chain(outline, end);)
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && continues_chain(outline, end);)
             end++;
-        for (size_t i = first; i < end; i++) {
+        /* The way from a caller up to main says little once it has stopped branching. */
+        bool is_way_out = outline->report->options.shape == REPORT_CALLERS &&
+                          (end == count || lines[end].depth <= lines[end - 1].depth);
+        size_t head = is_way_out ? WAY_OUT_ROWS : CHAIN_END_ROWS;
+        size_t tail = is_way_out ? 0 : CHAIN_END_ROWS;
+        for (size_t i = first; i < end; i++, kept++) {
             lines[kept] = lines[i];
-            if (i == first + CHAIN_END_ROWS && end - i > CHAIN_END_ROWS + 2) {
-                lines[kept].skipped = end - i - CHAIN_END_ROWS;
+            if (i == first + head && end - i > tail + 1) {
+                lines[kept].skipped = end - i - tail;
                 i += lines[kept].skipped - 1;
             }
-            kept++;
         }
     }
     outline->lines.count = kept;
@@ -126,7 +132,7 @@ static double choose_lines(struct outline *outline)
 {
     const struct report *report = outline->report;
     size_t count = outline->tree.nodes.count - 1;
-    if (!is_short(report) || count <= USUAL_ROWS / 2) {
+    if (!is_short(report) || (count <= USUAL_ROWS && !outline->tree.lacks_light_roots)) {
         size_t limit = is_short(report) ? count : report_limit(report, count, 0);
         if (limit < count)
             choose_heaviest(outline, limit);
@@ -137,9 +143,9 @@ static double choose_lines(struct outline *outline)
     for (size_t i = 0;; i++) {
         outline->least = (int64_t)(least_shares[i] * (double)llabs(report->whole)) + 1;
         list_nodes(outline);
-        shorten_chains(outline);
-        bool is_last = i + 1 == COUNT_OF(least_shares);
-        if (outline->lines.count <= USUAL_ROWS || is_last)
+        if (outline->lines.count > USUAL_ROWS)
+            shorten_chains(outline);
+        if (outline->lines.count <= USUAL_ROWS || i + 1 == COUNT_OF(least_shares))
             return least_shares[i];
     }
 }
@@ -242,7 +248,7 @@ static void print_text(const struct outline *outline, double least_share)
     }
     report_print_heading(report);
     table_print(&table, report->terminal);
-    if (least_share > 0 && outline->lines.count + 1 < outline->tree.nodes.count)
+    if (least_share > 0)
         terminal_say(report->terminal, STYLE_DIM,
                      "Branches of up to %g%% are left out; %s shows all", 100 * least_share,
                      report->options.limit_hint);

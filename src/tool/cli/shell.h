@@ -1,0 +1,46 @@
+/* The state of chiri shell, and its commands. */
+#ifndef TOOL_CLI_SHELL_H
+#define TOOL_CLI_SHELL_H
+
+#include "tool/analysis/selection.h"
+#include "tool/views/report.h"
+
+struct shell {
+    const char *path;
+    struct profile *source;
+    struct selection selection;
+    struct profile *selected;
+    struct report_options options; /* only the key lasts from one command to the next */
+    struct arena texts;            /* what the selection and the key point to */
+    bool has_ended;
+};
+
+enum shell_operand { OPERAND_OTHER, OPERAND_FUNCTION, OPERAND_METRIC };
+
+struct shell_command {
+    const char *name;
+    const char *usage; /* what follows the name */
+    const char *help;  /* NULL for another name of the command before it */
+    bool (*run)(struct shell *shell, const struct shell_command *command, const char *operand,
+                struct error *error);
+    int variant; /* which report or filter, where commands share `run` */
+    enum shell_operand operand;
+    const char *choices; /* words to complete, with spaces between */
+};
+
+/* Ends with a row of zeroes. */
+extern const struct shell_command shell_commands[];
+
+/* The command that `line` starts with, or NULL. Sets `operand` to what follows its name. */
+const struct shell_command *shell_find_command(const char *line, const char **operand);
+
+/* Applies shell->selection. On an error the earlier selected profile stays. */
+bool shell_select(struct shell *shell, struct error *error);
+
+/* Reads lines from a terminal with editing, history and completion. */
+void shell_prompt_open(const struct shell *shell);
+/* The caller frees the line. NULL at the end of input. */
+char *shell_prompt_read(void);
+void shell_prompt_close(void);
+
+#endif
