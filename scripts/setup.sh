@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# How ./dev gets what a fresh machine lacks. Sourced at the root of the checkout.
+
+say() {
+  printf 'dev: %s\n' "$*" >&2
+}
+
+# The packages of the named groups that are not installed. A line of scripts/packages/GROUP*.txt is
+# a Debian package, perhaps followed by a command that makes it unnecessary.
+missing_packages() {
+  local group package command installed=""
+  if command -v dpkg-query >/dev/null; then
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+  fi
+  for group in "$@"; do
+    cat scripts/packages/"$group"*.txt
+  done | sort -u | while read -r package command; do
+    case $package in "" | "#"*) continue ;; esac
+    if [ -n "$command" ] && command -v "$command" >/dev/null; then continue; fi
+    grep -qxF "$package" <<<"$installed" || echo "$package"
+  done
+}
+
+install_packages() {
+  local missing package available=() as_root=()
+  mapfile -t missing < <(missing_packages "$@")
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    say "this is not Debian or Ubuntu; if what follows fails, install your system's equivalents of: ${missing[*]}"
+    return 0
+  fi
+  if [ "$(id -u)" != 0 ]; then
+    if ! command -v sudo >/dev/null; then
+      say "ask an administrator to run: apt-get install ${missing[*]}"
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+
+  say "installing ${missing[*]}"
+  "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 update
+  for package in "${missing[@]}"; do
+    if apt-cache policy "$package" | grep 'Candidate: [0-9]' >/dev/null; then
+      available+=("$package")
+    else
+      say "this system offers no $package; what needs it will fail or be skipped"
+    fi
+  done
+  [ ${#available[@]} -gt 0 ] || return 0
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=300 \
+    install --no-install-recommends "${available[@]}" >/dev/null
+}
+
+# For the linters and the browser test only: building chiri needs no npm.
+install_node_modules() {
+  [ package-lock.json -nt node_modules/.package-lock.json ] || return 0
+  say "installing the JavaScript tools"
+  npm ci --silent --no-audit --no-fund
+}
+
+# Sets CHIRI_RUBIES, the Rubies to test besides the system's, unless it is set.
+find_rubies() {
+  [ -z "${CHIRI_RUBIES+set}" ] || return 0
+  local version prefix rubies=()
+  if ! command -v micromamba >/dev/null; then
+    say "without micromamba only the system's Ruby is tested; CHIRI_RUBIES may list others"
+    [ -z "${CI:-}" ]
+    return
+  fi
+  for version in 3.3 3.4 4.0; do
+    prefix=$PWD/build/rubies/$version
+    if [ ! -x "$prefix/bin/ruby" ]; then
+      say "installing Ruby $version from conda-forge"
+      micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "ruby=$version" >/dev/null
+    fi
+    rubies+=("$prefix/bin/ruby")
+  done
+  CHIRI_RUBIES=$(IFS=: && echo "${rubies[*]}")
+  export CHIRI_RUBIES
+}
