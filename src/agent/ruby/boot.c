@@ -1,0 +1,50 @@
+/* Learns that a Ruby VM is starting from the variables that it looks up.
+ *
+ * Ruby has no hook for this. RUBYOPT would show in the program's environment and loaded features,
+ * and --disable=rubyopt ignores it; a wrapper of ruby_options() never sees a static or dlopened
+ * libruby. But every one of them asks libc for these two, with the GVL held. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/ruby/boot.h"
+#include "agent/ruby/vm.h"
+
+#define ASKED_LATE_IN_RUBY_INIT "RUBY_SHARED_FIBER_POOL_FREE_STACKS"
+#define ASKED_BEFORE_LOADING_CODE "RUBYLIB"
+
+static char *(*next_getenv)(const char *name);
+
+void ruby_boot_prepare(void)
+{
+    /* Not on first use: allocators call getenv as they start, and dlsym may allocate. */
+    next_getenv = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
+}
+
+static char *search_environment(const char *name)
+{
+    size_t size = strlen(name);
+    for (char **entry = environ; size > 0 && entry && *entry; entry++) {
+        if (strncmp(*entry, name, size) == 0 && (*entry)[size] == '=')
+            return *entry + size + 1;
+    }
+    return NULL;
+}
+
+static void watch(const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    if (strcmp(name, ASKED_LATE_IN_RUBY_INIT) == 0)
+        ruby_vm_notice(caller);
+    else if (strcmp(name, ASKED_BEFORE_LOADING_CODE) == 0 && session->epoch &&
+             ruby_vm_holds_address((uintptr_t)caller))
+        ruby_vm_attach();
+    errno = saved_errno;
+}
+
+EXPORTED char *getenv(const char *name)
+{
+    if (UNLIKELY(name[0] == 'R') && ruby_vm.state <= RUBY_VM_STARTING)
+        watch(name, __builtin_return_address(0));
+    return next_getenv ? next_getenv(name) : search_environment(name);
+}

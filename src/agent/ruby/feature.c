@@ -1,0 +1,55 @@
+/* Takes part in every session, because a program may start a Ruby VM at any time. */
+#include "agent/ruby/boot.h"
+#include "agent/ruby/deferred.h"
+#include "agent/ruby/jit_step.h"
+#include "agent/ruby/state.h"
+#include "agent/ruby/vm.h"
+#include "agent/ruby/weave.h"
+
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    (void)settings;
+    ruby_vm_start_session(is_forked);
+    return true;
+}
+
+static void thread_start(struct thread *thread)
+{
+    ruby_state_of(thread)->thread_pointer = (uintptr_t)__builtin_thread_pointer();
+}
+
+static void weave_directly(struct capture *capture)
+{
+    if (capture->subject == capture->thread) {
+        ruby_weave(capture);
+    } else if (ruby_vm_hold()) {
+        ruby_weave(capture);
+        ruby_vm_release();
+    }
+}
+
+static void after_walk(struct capture *capture)
+{
+    enum ruby_vm_state state = ruby_vm.state;
+    if (LIKELY(state == RUBY_VM_ABSENT) || state == RUBY_VM_CHECKING)
+        return;
+    if (state == RUBY_VM_STARTING) {
+        ruby_vm_attach_soon();
+        return;
+    }
+    ruby_vm_describe(capture->thread);
+    if (ruby_vm_is_readable())
+        weave_directly(capture);
+    else if (state == RUBY_VM_READY)
+        ruby_deferred_weave(capture);
+}
+
+static const struct feature ruby_feature = {
+    .id = FEATURE_RUBY,
+    .load = ruby_boot_prepare,
+    .start = start,
+    .thread_start = thread_start,
+    .step_generated = ruby_jit_step,
+    .after_walk = after_walk,
+};
+REGISTRY_ADD(chiri_features, ruby_feature);

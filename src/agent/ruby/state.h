@@ -1,0 +1,21 @@
+/* What the Ruby feature keeps for each thread. */
+#ifndef AGENT_RUBY_STATE_H
+#define AGENT_RUBY_STATE_H
+
+#include "agent/ruby/merge.h"
+#include "agent/runtime/thread.h"
+
+struct ruby_thread_state {
+    uintptr_t thread_pointer;
+    /* ruby_vm's, as a walk gives them; 0 until they are needed. */
+    struct ruby_code_range exec;
+    struct ruby_code_range interpreter;
+    uint32_t ticket; /* that the thread has yet to answer, or 0 */
+};
+
+static inline struct ruby_thread_state *ruby_state_of(const struct thread *thread)
+{
+    return THREAD_STATE((struct thread *)thread, FEATURE_RUBY, struct ruby_thread_state);
+}
+
+#endif

@@ -1,0 +1,155 @@
+#include "agent/ruby/vm.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "agent/ruby/api.h"
+#include "agent/ruby/check.h"
+#include "agent/ruby/deferred.h"
+#include "agent/runtime/modules.h"
+#include "common/base/system_call.h"
+
+struct ruby_vm ruby_vm;
+
+static pthread_t first_thread;
+static _Atomic int holders;
+static _Atomic uint32_t described_epoch;
+
+static void choose_access(void)
+{
+    const char *wanted = getenv("CHIRI_RUBY_FRAMES");
+    ruby_layout = ruby_layout_find(ruby_api.ruby_api_version[0], ruby_api.ruby_api_version[1]);
+    if (wanted && strcmp(wanted, "api") == 0)
+        ruby_vm.access = RUBY_ACCESS_API_ASKED_FOR;
+    else if (!ruby_layout)
+        ruby_vm.access = RUBY_ACCESS_API_UNKNOWN_VERSION;
+    else if ((ruby_vm.failed_check = ruby_check_layout()))
+        ruby_vm.access = RUBY_ACCESS_API_CHECK_FAILED;
+    else
+        ruby_vm.access = RUBY_ACCESS_DIRECT;
+}
+
+static void notice_loaded_vm(void)
+{
+    void *function = ruby_vm.state == RUBY_VM_ABSENT ? ruby_symbol("ruby_native_thread_p") : NULL;
+    if (function && ((int (*)(void))function)())
+        ruby_vm_notice(function);
+}
+
+bool ruby_vm_attach(void)
+{
+    notice_loaded_vm();
+    enum ruby_vm_state expected = RUBY_VM_STARTING;
+    if (!atomic_compare_exchange_strong(&ruby_vm.state, &expected, RUBY_VM_CHECKING))
+        return ruby_vm_is_ready();
+    choose_access();
+    if (ruby_vm.access != RUBY_ACCESS_DIRECT)
+        ruby_deferred_prepare();
+    ruby_vm.state = RUBY_VM_READY;
+    REGISTRY_EACH(chiri_ruby_clients, client) {
+        if ((*client)->ready)
+            (*client)->ready();
+    }
+    return true;
+}
+
+/* ruby_init() defines ARGV last. */
+static void attach_if_initialized(void *unused)
+{
+    (void)unused;
+    if (ruby_vm.state == RUBY_VM_STARTING &&
+        ruby_api.rb_const_defined(*ruby_api.rb_cObject, ruby_api.rb_intern("ARGV")))
+        ruby_vm_attach();
+}
+
+static struct ruby_job attach_job = { .run = attach_if_initialized };
+
+void ruby_vm_attach_soon(void)
+{
+    if (pthread_equal(pthread_self(), first_thread))
+        ruby_job_trigger(&attach_job);
+}
+
+static void after_exit_blocks(ruby_value unused)
+{
+    (void)unused;
+    if (!ruby_vm_is_ready()) {
+        ruby_vm.state = RUBY_VM_ENDED;
+        return;
+    }
+    REGISTRY_EACH(chiri_ruby_clients, client) {
+        if ((*client)->ending)
+            (*client)->ending();
+    }
+    ruby_vm.state = RUBY_VM_ENDING;
+}
+
+static void before_vm_is_freed(void *vm)
+{
+    (void)vm;
+    ruby_vm.state = RUBY_VM_ENDED;
+    while (holders > 0)
+        SYSTEM_CALL(SYS_sched_yield);
+}
+
+void ruby_vm_notice(const void *address)
+{
+    struct dl_find_object module;
+    if (ruby_vm.state != RUBY_VM_ABSENT || _dl_find_object((void *)address, &module) != 0 ||
+        !ruby_api_open(address))
+        return;
+    ruby_vm.module.start = (uintptr_t)module.dlfo_map_start;
+    ruby_vm.module.size = (uintptr_t)module.dlfo_map_end - ruby_vm.module.start;
+    if (!ruby_api_bind()) {
+        ruby_vm.access = RUBY_ACCESS_NONE;
+        ruby_vm.state = RUBY_VM_ENDED;
+        return;
+    }
+    first_thread = pthread_self();
+    ruby_api.rb_set_end_proc(after_exit_blocks, 0);
+    ruby_api.ruby_vm_at_exit(before_vm_is_freed);
+    ruby_job_prepare(&attach_job);
+    ruby_vm.state = RUBY_VM_STARTING;
+}
+
+void ruby_vm_start_session(bool is_forked)
+{
+    if (is_forked)
+        holders = 0;
+    else if (!session_is_from_start())
+        notice_loaded_vm();
+}
+
+static void copy_text(char *into, size_t room, const char *text)
+{
+    if (text)
+        memcpy(into, text, strnlen(text, room - 1));
+}
+
+void ruby_vm_describe(struct thread *thread)
+{
+    if (LIKELY(atomic_load_explicit(&described_epoch, memory_order_relaxed) == thread->epoch))
+        return;
+    struct ruby_vm_record record = {
+        .in_vm = modules_frame(thread, ruby_vm.module.start),
+        .access = ruby_vm.access,
+    };
+    copy_text(record.version, sizeof record.version, ruby_api.ruby_version);
+    copy_text(record.failed_check, sizeof record.failed_check, ruby_vm.failed_check);
+    if (writer_add(&thread->writer, RECORD_RUBY_VM, &record, sizeof record, NULL, 0))
+        described_epoch = thread->epoch;
+}
+
+bool ruby_vm_hold(void)
+{
+    holders++;
+    if (ruby_vm_is_readable())
+        return true;
+    holders--;
+    return false;
+}
+
+void ruby_vm_release(void)
+{
+    holders--;
+}
