@@ -11,7 +11,10 @@ static int by_key(const void *left, const void *right)
 
 static size_t indentation(const char *line)
 {
-    return strspn(line, " \t");
+    size_t columns = 0;
+    for (; *line == ' ' || *line == '\t'; line++)
+        columns += *line == ' ' ? 1 : TAB_COLUMNS - columns % TAB_COLUMNS;
+    return columns;
 }
 
 /* Debug information does not say where a function ends, but its indentation does. */
@@ -23,7 +26,7 @@ static uint32_t find_last_line(const struct source_text *source, uint32_t first,
         const char *line = source_text_line(source, number);
         if (!line)
             break;
-        const char *word = line + indentation(line);
+        const char *word = line + strspn(line, " \t");
         if (indentation(line) > indentation(head) || !*word || *word == '#' || *word == '{' ||
             word[strlen(word) - 1] == ':')
             continue;

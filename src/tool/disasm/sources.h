@@ -5,6 +5,8 @@
 
 #include "tool/model/profile.h"
 
+enum { TAB_COLUMNS = 8 };
+
 enum source_state {
     SOURCE_MISSING,
     SOURCE_SAME,      /* as it was when the profile was made */

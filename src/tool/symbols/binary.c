@@ -131,9 +131,10 @@ void binary_open(struct binary *binary)
     if (file && !binary->has_symbol_table)
         add_leftover_symbols(binary);
     symbol_table_sort(&binary->symbols);
-    if (binary->debug_file || file)
-        binary->debug =
-            debug_info_open(binary->debug_file ? binary->debug_file : file, binary->identity.root);
+    struct elf_file *described = binary->debug_file ? binary->debug_file : file;
+    binary->debug = described ? debug_info_open(described, binary->identity.root) : NULL;
+    elf_file_release_descriptor(binary->debug_file);
+    elf_file_release_descriptor(file);
 }
 
 void binary_close(struct binary *binary)

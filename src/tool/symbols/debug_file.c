@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <errno.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -101,8 +102,10 @@ static struct elf_file *find_by_link(const struct debug_search *search)
  * profile takes to finish. */
 static struct elf_file *fetch(struct build_id build_id, const char *finder_name)
 {
+    /* A server that does not answer is waited for once, not once a library. */
+    static bool is_unreachable;
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!servers || !servers[strspn(servers, " ")] || !build_id.size)
+    if (is_unreachable || !servers || !servers[strspn(servers, " ")] || !build_id.size)
         return NULL;
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
     __typeof__(&debuginfod_find_debuginfo) find = library ? dlsym(library, finder_name) : NULL;
@@ -112,6 +115,7 @@ static struct elf_file *fetch(struct build_id build_id, const char *finder_name)
     char *path = NULL;
     int descriptor = find(client, build_id.bytes, (int)build_id.size, &path);
     LOAD(library, debuginfod_end)(client);
+    is_unreachable = descriptor == -ETIME || descriptor == -EHOSTUNREACH;
     if (descriptor < 0)
         return NULL;
     close(descriptor);

@@ -42,6 +42,7 @@ struct debug_info {
     struct word_map paths;  /* from libdw's string to ours */
     struct word_map copies; /* from a declaration to the address of its code */
     size_t units_with_copies;
+    struct word_map line_tables; /* the offsets of those that are ready */
     struct arena arena;
 };
 
@@ -100,9 +101,8 @@ static void read_unit_ranges(struct debug_info *info)
     info->has_unit_ranges = true;
 }
 
-static void open_shared_file(struct debug_info *info, struct elf_file *file, const char *root)
+static void open_shared_file(struct debug_info *info)
 {
-    info->shared_file = debug_file_find_shared(file, root);
     if (!info->shared_file)
         return;
     info->shared_sections = debug_sections_open(info->shared_file);
@@ -111,6 +111,7 @@ static void open_shared_file(struct debug_info *info, struct elf_file *file, con
     info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
+    elf_file_release_descriptor(info->shared_file);
 }
 
 struct debug_info *debug_info_open(struct elf_file *file, const char *root)
@@ -118,13 +119,14 @@ struct debug_info *debug_info_open(struct elf_file *file, const char *root)
     if (!debug_file_has_dwarf(file))
         return NULL;
     struct debug_info *info = memory_allocate(1, sizeof *info);
+    info->shared_file = debug_file_find_shared(file, root);
     info->sections = debug_sections_open(file);
     info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     if (!info->dwarf) {
         debug_info_close(info);
         return NULL;
     }
-    open_shared_file(info, file, root);
+    open_shared_file(info);
     read_listed_ranges(info);
     return info;
 }
@@ -156,6 +158,7 @@ void debug_info_close(struct debug_info *info)
     range_index_free(&info->unit_ranges);
     word_map_free(&info->units);
     word_map_free(&info->paths);
+    word_map_free(&info->line_tables);
     word_map_free(&info->copies);
     arena_free(&info->arena);
     free(info);
@@ -174,10 +177,23 @@ static const char *text_of(Dwarf_Die *entry, unsigned name)
     return dwarf_formstring(dwarf_attr(entry, name, &attribute));
 }
 
+/* The lines of discarded code start at address 0, and those of a long function reach into real
+ * code. libdw would mix the two, so they are moved far away in our private copy. */
+static void move_discarded_lines(struct cursor table)
+{
+    static const uint8_t set_address_0[11] = { 0, 9, DW_LNE_set_address };
+    for (uint8_t *found;
+         (found = memmem(table.next, cursor_left(&table), set_address_0, sizeof set_address_0));) {
+        found[sizeof set_address_0 - 1] = 0x7f;
+        table.next = found + sizeof set_address_0;
+    }
+}
+
 static void need_lines(struct debug_info *info, Dwarf_Die *root)
 {
-    if (dwarf_cu_getdwarf(root->cu) == info->dwarf)
-        debug_sections_need_unit(info->sections, DEBUG_LINE, number_of(root, DW_AT_stmt_list));
+    uint64_t offset = number_of(root, DW_AT_stmt_list);
+    if (dwarf_cu_getdwarf(root->cu) == info->dwarf && !(*word_map_at(&info->line_tables, offset))++)
+        move_discarded_lines(debug_sections_need_unit(info->sections, DEBUG_LINE, offset));
 }
 
 static const char *full_path(struct debug_info *info, Dwarf_Die *root, const char *path)
@@ -336,20 +352,25 @@ struct debug_place debug_info_find(struct debug_info *info, uint64_t address)
     return place;
 }
 
-static bool step_to_origin(struct debug_info *info, Dwarf_Die *entry)
+bool debug_info_follow(struct debug_info *info, Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Attribute link;
-    if (!dwarf_attr(entry, DW_AT_abstract_origin, &link) &&
-        !dwarf_attr(entry, DW_AT_specification, &link))
+    Dwarf_Die target;
+    if (!dwarf_attr(entry, name, &link))
         return false;
-    /* After link-time optimisation, it may lie in any other unit. */
-    if (dwarf_whatform(&link) == DW_FORM_ref_addr)
+    /* These may lead to any other unit, as after link-time optimisation. */
+    if (dwarf_whatform(&link) == DW_FORM_ref_addr || dwarf_whatform(&link) == DW_FORM_ref_sig8)
         debug_sections_need_all(info->sections, DEBUG_INFO);
-    Dwarf_Die origin;
-    if (!dwarf_formref_die(&link, &origin))
+    if (!dwarf_formref_die(&link, &target))
         return false;
-    *entry = origin;
+    *entry = target;
     return true;
+}
+
+static bool step_to_origin(struct debug_info *info, Dwarf_Die *entry)
+{
+    return debug_info_follow(info, entry, DW_AT_abstract_origin) ||
+           debug_info_follow(info, entry, DW_AT_specification);
 }
 
 static enum debug_language language_of(Dwarf_Die *entry)

@@ -49,6 +49,9 @@ uint64_t debug_info_next_row(struct debug_info *info, uint64_t address);
 /* Follows a function's entry through its abstract origin to its declaration. */
 struct debug_function debug_info_describe(struct debug_info *info, Dwarf_Die entry);
 
+/* Moves `entry` to the one that its attribute `name` refers to. Follow references only with this:
+ * it unpacks what they lead to. */
+bool debug_info_follow(struct debug_info *info, Dwarf_Die *entry, unsigned name);
 /* The address of code of a declaration's own, in the units looked at so far; or 0. */
 uint64_t debug_info_out_of_line(struct debug_info *info, const Dwarf_Die *declaration);
 

@@ -4,6 +4,12 @@
 
 enum { MOST_SCOPES = 32, MOST_TYPE_STEPS = 8 };
 
+static const char *name_of(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(entry, DW_AT_name, &attribute));
+}
+
 /* Entries do not know their parents, but children follow their parent and precede its sibling. */
 static bool step_toward(Dwarf_Die *entry, const Dwarf_Die *target)
 {
@@ -21,7 +27,8 @@ static void add_unnamed_type(Dwarf_Die *type, const struct debug_function *membe
                              struct buffer *output)
 {
     int line = (int)member->line;
-    dwarf_decl_line(type, &line);
+    if (dwarf_hasattr(type, DW_AT_decl_line))
+        dwarf_decl_line(type, &line);
     bool is_lambda = member->name && strncmp(member->name, "operator()", 10) == 0;
     buffer_format(output, is_lambda ? "{lambda:%d}::" : "{unnamed type:%d}::", line);
 }
@@ -36,8 +43,7 @@ static void qualify(struct debug_info *info, const struct debug_function *functi
     while (has_scope && (*scopes_left)-- > 0 && step_toward(&scope, &target) &&
            scope.addr != target.addr) {
         int tag = dwarf_tag(&scope);
-        Dwarf_Attribute attribute;
-        const char *name = dwarf_formstring(dwarf_attr(&scope, DW_AT_name, &attribute));
+        const char *name = name_of(&scope);
         if (tag == DW_TAG_subprogram) {
             struct debug_function outer = debug_info_describe(info, scope);
             buffer_resize(output, start);
@@ -62,20 +68,19 @@ void debug_names_qualify(struct debug_info *info, const struct debug_function *f
     qualify(info, function, output, &scopes_left);
 }
 
-static void add_type_of(Dwarf_Die *entry, struct buffer *output, int steps_left)
+static void add_type_of(struct debug_info *info, Dwarf_Die type, struct buffer *output,
+                        int steps_left)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Die type;
-    if (steps_left == 0 || !dwarf_formref_die(dwarf_attr(entry, DW_AT_type, &attribute), &type)) {
+    if (steps_left == 0 || !debug_info_follow(info, &type, DW_AT_type)) {
         buffer_add_string(output, "void");
         return;
     }
-    const char *name = dwarf_diename(&type);
+    const char *name = name_of(&type);
     if (name) {
         buffer_add_string(output, name);
         return;
     }
-    add_type_of(&type, output, steps_left - 1);
+    add_type_of(info, type, output, steps_left - 1);
     int tag = dwarf_tag(&type);
     buffer_add_string(output, tag == DW_TAG_pointer_type            ? "*"
                               : tag == DW_TAG_reference_type        ? "&"
@@ -84,7 +89,8 @@ static void add_type_of(Dwarf_Die *entry, struct buffer *output, int steps_left)
                                                                     : "");
 }
 
-void debug_names_parameters(const struct debug_function *function, struct buffer *output)
+void debug_names_parameters(struct debug_info *info, const struct debug_function *function,
+                            struct buffer *output)
 {
     Dwarf_Die entry = function->declaration;
     const char *separator = "";
@@ -93,7 +99,7 @@ void debug_names_parameters(const struct debug_function *function, struct buffer
         if (dwarf_tag(&entry) != DW_TAG_formal_parameter || dwarf_hasattr(&entry, DW_AT_artificial))
             continue;
         buffer_add_string(output, separator);
-        add_type_of(&entry, output, MOST_TYPE_STEPS);
+        add_type_of(info, entry, output, MOST_TYPE_STEPS);
         separator = ", ";
     }
     buffer_add_byte(output, ')');

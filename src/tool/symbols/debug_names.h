@@ -10,6 +10,7 @@
 void debug_names_qualify(struct debug_info *info, const struct debug_function *function,
                          struct buffer *output);
 /* Appends "(int, char const*)". */
-void debug_names_parameters(const struct debug_function *function, struct buffer *output);
+void debug_names_parameters(struct debug_info *info, const struct debug_function *function,
+                            struct buffer *output);
 
 #endif

@@ -137,6 +137,9 @@ struct debug_sections *debug_sections_open(struct elf_file *file)
     struct debug_sections *sections = memory_allocate(1, sizeof *sections);
     struct elf_section found = { 0 };
     while (elf_file_next_section(file, &found)) {
+        /* libdw would follow this link without checking the build id. */
+        if (strcmp(found.name, ".gnu_debugaltlink") == 0)
+            hide(&found);
         const char *name = found.name + strspn(found.name, ".z");
         if (name == found.name || strncmp(name, "debug_", strlen("debug_")) != 0)
             continue;
@@ -183,15 +186,16 @@ struct cursor debug_sections_next_unit(struct cursor *section, size_t *offset_si
     return cursor_slice(section, length == UINT32_MAX ? cursor_u64(section) : length);
 }
 
-void debug_sections_need_unit(struct debug_sections *sections, enum debug_section which,
-                              uint64_t offset)
+struct cursor debug_sections_need_unit(struct debug_sections *sections, enum debug_section which,
+                                       uint64_t offset)
 {
     struct section *section = &sections->of[which];
     if (offset >= section->size)
-        return;
+        return cursor_over(NULL, 0);
     unpack_to(section, offset + LONGEST_LENGTH_FIELD);
     struct cursor bytes = cursor_over(section->bytes + offset, section->size - offset);
     size_t offset_size;
-    debug_sections_next_unit(&bytes, &offset_size);
+    struct cursor unit = debug_sections_next_unit(&bytes, &offset_size);
     unpack_to(section, offset + cursor_offset(&bytes));
+    return unit;
 }

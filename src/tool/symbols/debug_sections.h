@@ -31,9 +31,9 @@ void debug_sections_close(struct debug_sections *sections);
 /* libdw may read DEBUG_INFO and DEBUG_LINE only as far as one of these has been told. What has not
  * been unpacked reads as zeroes. */
 struct cursor debug_sections_need_all(struct debug_sections *sections, enum debug_section which);
-/* Up to the end of the unit that starts at `offset`. */
-void debug_sections_need_unit(struct debug_sections *sections, enum debug_section which,
-                              uint64_t offset);
+/* Up to the end of the unit that starts at `offset`. Returns what follows its length. */
+struct cursor debug_sections_need_unit(struct debug_sections *sections, enum debug_section which,
+                                       uint64_t offset);
 
 /* Reads the length that starts a unit and returns the rest of that unit. */
 struct cursor debug_sections_next_unit(struct cursor *section, size_t *offset_size);

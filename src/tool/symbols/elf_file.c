@@ -54,7 +54,7 @@ struct elf_file *elf_file_open(const char *path)
     file->descriptor = descriptor;
     file->path = memory_copy_string(path);
     file->modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-    /* Private, because debug_sections.c rewrites section headers. */
+    /* Private, because the readers of DWARF rewrite a few bytes. */
     file->elf = elf_begin(descriptor, ELF_C_READ_MMAP_PRIVATE, NULL);
     return adopt(file);
 }
@@ -113,6 +113,15 @@ struct elf_file *elf_file_from_image(const void *image, size_t size)
             relocate_section(file, &section);
     }
     return file;
+}
+
+void elf_file_release_descriptor(struct elf_file *file)
+{
+    if (!file || file->descriptor < 0)
+        return;
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    close(file->descriptor);
+    file->descriptor = -1;
 }
 
 void elf_file_close(struct elf_file *file)

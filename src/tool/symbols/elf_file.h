@@ -36,7 +36,9 @@ struct elf_section {
 struct elf_file *elf_file_open(const char *path);
 /* Copies the image. The debug sections of a relocatable one are relocated, as a JIT expects. */
 struct elf_file *elf_file_from_image(const void *image, size_t size);
-/* NULL is allowed. */
+/* A profile may have more files than a process may have open. The contents stay mapped; only
+ * dwarf_begin_elf() needs the descriptor, to learn the file's folder. NULL is allowed in both. */
+void elf_file_release_descriptor(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
 /* Steps through the sections, starting from a zeroed `section`. */

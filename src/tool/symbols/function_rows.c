@@ -166,7 +166,7 @@ static void name_from_scopes(struct binary *binary, const struct debug_function 
     demangle_tidy_cxx(buffer_string(&qualified), &candidate->name);
     buffer_free(&qualified);
     candidate->short_length = candidate->name.size;
-    debug_names_parameters(described, &candidate->name);
+    debug_names_parameters(binary->debug, described, &candidate->name);
 }
 
 /* A method that is only ever inlined has lost its type, and "new" alone says too little. */

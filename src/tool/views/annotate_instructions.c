@@ -49,7 +49,10 @@ static void add_inlined(const struct printer *printer, stack_id origin, struct a
     struct buffer name = { 0 };
     escape_plain(&escaped, name_of(profile, inner->function));
     terminal_fit(row->terminal, &name, buffer_string(&escaped), LONGEST_INLINED_NAME);
-    annotate_row_add(row, STYLE_GREEN, " [%s, inlined", buffer_string(&name));
+    if (inner->function == listed)
+        annotate_row_add(row, STYLE_GREEN, " [inlined");
+    else
+        annotate_row_add(row, STYLE_GREEN, " [%s, inlined", buffer_string(&name));
     if (call->line)
         annotate_row_add(row, STYLE_GREEN, " at %s:%u",
                          file_base_name(profile_string(profile, call->file)), call->line);

@@ -5,7 +5,7 @@
 #include "tool/util/units.h"
 #include "tool/views/annotate_parts.h"
 
-enum { TAB_COLUMNS = 4, VALUE_COLUMNS = 9, SHORT_LISTING = 60, CONTEXT_ROWS = 4, SHORTEST_GAP = 4 };
+enum { VALUE_COLUMNS = 9, SHORT_LISTING = 60, CONTEXT_ROWS = 4, SHORTEST_GAP = 4 };
 
 #define HOT_PERCENT 10.0
 #define WARM_PERCENT 1.0
