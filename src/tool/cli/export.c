@@ -6,14 +6,35 @@
 #include "tool/cli/input.h"
 #include "tool/formats/format.h"
 #include "tool/util/file.h"
+#include "tool/views/csv.h"
+#include "tool/views/dot.h"
+#include "tool/views/html.h"
+
+static void html_write(const struct profile *profile, const struct export_options *options,
+                       struct buffer *output)
+{
+    (void)options;
+    html_render(output, profile, &(struct html_options){ 0 });
+}
+
+/* These are made from the analyses, which the table of formats lies beneath. */
+static const struct format views[] = {
+    { "dot", .write = dot_write, .has_edges = true },
+    { "csv", .write = csv_write, .has_edges = true },
+    { "html", .write = html_write, .has_edges = true },
+};
 
 static const struct format *choose_format(const char *name, struct error *error)
 {
     const struct format *format = name ? format_named(name) : NULL;
+    for (size_t i = 0; name && i < COUNT_OF(views); i++)
+        format = strcmp(name, views[i].name) == 0 ? &views[i] : format;
     if (format && format->write)
         return format;
     struct buffer names = { 0 };
     format_list(true, &names);
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        buffer_format(&names, ", %s", views[i].name);
     if (name)
         error_set_usage(error, "cannot export to \"%s\"; choose one of: %s", name, names.bytes);
     else

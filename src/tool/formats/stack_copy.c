@@ -1,5 +1,7 @@
 #include "tool/formats/stack_copy.h"
 
+#include "common/unwind/cfi.h"
+
 /* A copy has at most 64 KiB, and a frame at least 16 bytes. */
 enum { MOST_FRAMES = 4200, PAGE_BYTES = 4096, REGISTER_PC = UNWIND_REGISTER_COUNT };
 
@@ -7,7 +9,8 @@ struct copy_unwinder {
     struct mapped_files *files;
     const struct address_space *space;
     void *cache_memory;
-    struct word_map modules; /* a hash of a mapping, to its struct unwind_module */
+    struct word_map modules;             /* a hash of a mapping, to its struct unwind_module */
+    VECTOR(struct unwind_module) tables; /* by a file's number; not placed anywhere */
     struct arena arena;
     struct walk walk;
     struct walked_frame frames[MOST_FRAMES];
@@ -26,18 +29,53 @@ void copy_unwinder_free(struct copy_unwinder *unwinder)
     if (!unwinder)
         return;
     word_map_free(&unwinder->modules);
+    VECTOR_FREE(&unwinder->tables);
     arena_free(&unwinder->arena);
     free(unwinder->cache_memory);
     free(unwinder);
 }
 
-/* The tables lie together in one segment, in either order. */
-static void find_tables(const struct elf_file *elf, struct unwind_module *module)
+static int by_function(const void *left, const void *right)
+{
+    return COMPARE(((const struct unwind_index_row *)left)->function,
+                   ((const struct unwind_index_row *)right)->function);
+}
+
+static void build_index(const struct elf_file *elf, struct arena *arena,
+                        struct unwind_module *module)
+{
+    struct elf_section section;
+    if (!elf_file_section_named(elf, ".eh_frame", &section))
+        return;
+    struct cursor tables = elf_file_section_bytes(elf, &section);
+    module->tables = tables.start;
+    module->tables_size = cursor_left(&tables);
+    module->tables_address = module->header_address = section.header.sh_addr;
+    VECTOR(struct unwind_index_row) rows = { 0 };
+    for (size_t offset = 0, next = 1; next && offset < module->tables_size; offset = next) {
+        struct cfi_entry entry;
+        if (cfi_read_entry(module, offset, &entry, &next))
+            VECTOR_PUSH(&rows,
+                        (struct unwind_index_row){ (int32_t)(entry.start - module->header_address),
+                                                   (int32_t)offset });
+    }
+    VECTOR_SORT(&rows, by_function);
+    module->index =
+        arena_copy(arena, rows.count ? (void *)rows.items : "", rows.count * sizeof *rows.items);
+    module->index_count = rows.count;
+    VECTOR_FREE(&rows);
+}
+
+/* The header and the entries lie together in one segment, in either order. */
+void stack_copy_find_tables(const struct elf_file *elf, struct arena *arena,
+                            struct unwind_module *module)
 {
     GElf_Phdr header;
     GElf_Phdr segment;
-    if (!elf_file_segment_of_type(elf, PT_GNU_EH_FRAME, &header))
+    if (!elf_file_segment_of_type(elf, PT_GNU_EH_FRAME, &header)) {
+        build_index(elf, arena, module);
         return;
+    }
     for (int i = 0; gelf_getphdr(elf->elf, i, &segment); i++) {
         if (segment.p_type != PT_LOAD || header.p_vaddr - segment.p_vaddr >= segment.p_filesz)
             continue;
@@ -47,6 +85,17 @@ static void find_tables(const struct elf_file *elf, struct unwind_module *module
         module->tables_address = segment.p_vaddr;
         module->header_address = header.p_vaddr;
     }
+}
+
+static const struct unwind_module *tables_of(struct copy_unwinder *unwinder,
+                                             const struct mapped_file *file)
+{
+    VECTOR_EXTEND(&unwinder->tables, file->number + 1);
+    struct unwind_module *module = &unwinder->tables.items[file->number];
+    if (!module->number)
+        stack_copy_find_tables(file->binary->file, &unwinder->arena, module);
+    module->number = file->number;
+    return module;
 }
 
 static const struct unwind_module *find_module(void *context, uintptr_t address)
@@ -64,12 +113,11 @@ static const struct unwind_module *find_module(void *context, uintptr_t address)
     if (!mapping_elf_address(unwinder->files, mapping, address, &elf_address) ||
         mapping->file->binary->file->architecture != ARCHITECTURE_NATIVE)
         return NULL;
-    struct unwind_module *module = arena_allocate(&unwinder->arena, sizeof *module);
-    module->number = mapping->file->number;
+    struct unwind_module *module =
+        arena_copy(&unwinder->arena, tables_of(unwinder, mapping->file), sizeof *module);
     module->start = mapping->start;
     module->end = mapping->end;
     module->bias = address - elf_address;
-    find_tables(mapping->file->binary->file, module);
     *word_map_at(&unwinder->modules, key) = (uintptr_t)module;
     return module;
 }
@@ -105,7 +153,7 @@ static int dwarf_number(unsigned perf_number)
 #endif
 }
 
-static struct unwind_frame first_frame(struct stack_copy copy)
+struct unwind_frame stack_copy_first_frame(struct stack_copy copy)
 {
     struct unwind_frame frame = { .is_interrupted = true };
     for (uint64_t mask = copy.register_mask; mask; mask &= mask - 1) {
@@ -128,7 +176,7 @@ const struct walk *copy_unwinder_walk(struct copy_unwinder *unwinder,
     unwinder->walk = (struct walk){ .frames = unwinder->frames,
                                     .capacity = MOST_FRAMES,
                                     .step_limit = MOST_FRAMES };
-    struct unwind_frame frame = first_frame(copy);
+    struct unwind_frame frame = stack_copy_first_frame(copy);
     if (!frame.pc || !frame.sp)
         return &unwinder->walk;
     struct unwinder stepper = {

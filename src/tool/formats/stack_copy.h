@@ -13,6 +13,14 @@ struct stack_copy {
     struct cursor stack;     /* from the stack pointer up */
 };
 
+/* The interrupted frame. Its pc is 0 when the copy lacks the registers. */
+struct unwind_frame stack_copy_first_frame(struct stack_copy copy);
+
+/* Sets the fields of `module` that say where its unwind tables are. They point into `elf`, and into
+ * `arena` for a file without .eh_frame_hdr, such as a static executable. */
+void stack_copy_find_tables(const struct elf_file *elf, struct arena *arena,
+                            struct unwind_module *module);
+
 struct copy_unwinder;
 
 struct copy_unwinder *copy_unwinder_create(struct mapped_files *files);
