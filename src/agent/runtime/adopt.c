@@ -2,8 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdlib.h>
 
+#include "agent/runtime/lines.h"
 #include "agent/runtime/session.h"
 #include "agent/runtime/timer.h"
 #include "common/base/system_call.h"
@@ -33,7 +33,8 @@ void adopt_other_threads(void)
     for (long size; (size = SYSTEM_CALL(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
         for (long offset = 0; offset < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
-            uint32_t tid = strtoul(entry->d_name, NULL, 10);
+            uint64_t tid;
+            lines_parse_number(entry->d_name, 10, &tid);
             if (tid && tid != own_tid)
                 invite(tid);
             offset += entry->d_reclen;

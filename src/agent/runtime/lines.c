@@ -29,17 +29,20 @@ bool lines_read(const char *path, char *buffer, size_t buffer_size,
     return true;
 }
 
-static const char *parse_hexadecimal(const char *text, uintptr_t *value)
+const char *lines_parse_number(const char *text, unsigned base, uint64_t *value)
 {
-    for (*value = 0; (*text >= '0' && *text <= '9') || (*text >= 'a' && *text <= 'f'); text++)
-        *value = *value << 4 | (uintptr_t)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
-    return *text ? text + 1 : text;
+    for (*value = 0; (*text >= '0' && *text <= '9') || (base == 16 && *text >= 'a' && *text <= 'f');
+         text++)
+        *value = *value * base + (uint64_t)(*text <= '9' ? *text - '0' : *text - 'a' + 10);
+    return text;
 }
 
 void lines_parse_mapping(const char *line, struct mapping *mapping)
 {
     enum { FIELDS_BEFORE_PATH = 4 };
-    const char *rest = parse_hexadecimal(parse_hexadecimal(line, &mapping->start), &mapping->end);
+    const char *rest = lines_parse_number(line, 16, &mapping->start);
+    rest = lines_parse_number(rest + (*rest == '-'), 16, &mapping->end);
+    rest += *rest == ' ';
     mapping->is_executable = rest[0] && rest[1] && rest[2] == 'x';
     for (int field = 0; field < FIELDS_BEFORE_PATH; field++) {
         while (*rest && *rest != ' ')

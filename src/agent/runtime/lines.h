@@ -9,6 +9,9 @@
 bool lines_read(const char *path, char *buffer, size_t buffer_size,
                 bool (*visit)(const char *line, void *context), void *context);
 
+/* `base` is 10 or 16. Returns what follows the digits. */
+const char *lines_parse_number(const char *text, unsigned base, uint64_t *value);
+
 /* A line of /proc/self/maps. */
 struct mapping {
     uintptr_t start;

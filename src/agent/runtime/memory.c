@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
+#include "common/base/hash.h"
 #include "common/base/system_call.h"
 
 enum { SMALLEST_PAGE_BYTES = 4096, BLOCK_BYTES = 256 * 1024, ALIGNMENT = 16 };
@@ -62,6 +63,30 @@ void memory_open_window(struct probing_window *probing, uintptr_t low, uintptr_t
     probing->window =
         (struct stack_window){ .low = low, .high = high, .read_outside = read_outside };
     probing->has_known_pages = false;
+}
+
+static bool copy_outside(struct stack_window *window, uintptr_t address, void *into, size_t size)
+{
+    struct copying_window *copying = (struct copying_window *)window;
+    uintptr_t piece = align_down(address, MEMORY_PIECE_BYTES);
+    if (!piece || size > MEMORY_PIECE_BYTES - (address - piece))
+        return memory_copy(address, into, size);
+    size_t slot = hash_word(piece) % MEMORY_PIECES;
+    if (copying->piece_addresses[slot] != piece) {
+        bool is_copied = memory_copy(piece, copying->pieces[slot], MEMORY_PIECE_BYTES);
+        copying->piece_addresses[slot] = is_copied ? piece : 0;
+        if (!is_copied)
+            return false;
+    }
+    memcpy(into, copying->pieces[slot] + (address - piece), size);
+    return true;
+}
+
+void memory_open_copying_window(struct copying_window *copying, uintptr_t low, uintptr_t high)
+{
+    copying->window =
+        (struct stack_window){ .low = low, .high = high, .read_outside = copy_outside };
+    memset(copying->piece_addresses, 0, sizeof copying->piece_addresses);
 }
 
 struct block {

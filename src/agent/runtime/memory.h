@@ -24,6 +24,18 @@ struct probing_window {
 /* [low, high) is known to be readable. */
 void memory_open_window(struct probing_window *probing, uintptr_t low, uintptr_t high);
 
+enum { MEMORY_PIECE_BYTES = 512, MEMORY_PIECES = 32 };
+
+/* A window for memory that other threads are changing: it falls back on memory_copy(), a piece at a
+ * time. It too is for one moment. */
+struct copying_window {
+    struct stack_window window;
+    uintptr_t piece_addresses[MEMORY_PIECES];
+    char pieces[MEMORY_PIECES][MEMORY_PIECE_BYTES];
+};
+
+void memory_open_copying_window(struct copying_window *copying, uintptr_t low, uintptr_t high);
+
 /* Zeroed, aligned to 16 bytes, never freed, and inherited by forks. NULL when the system or the
  * cap of MEMORY_CAP_BYTES refuses. Lock-free. */
 void *memory_take(size_t size);

@@ -98,9 +98,11 @@ static bool kernel_defers_traps(void)
     struct utsname system;
     if (uname(&system) != 0)
         return false;
-    char *rest;
-    unsigned long major = strtoul(system.release, &rest, 10);
-    return major > 5 || (major == 5 && *rest && strtoul(rest + 1, NULL, 10) >= 18);
+    uint64_t major;
+    uint64_t minor;
+    const char *rest = lines_parse_number(system.release, 10, &major);
+    lines_parse_number(rest + (*rest == '.'), 10, &minor);
+    return major > 5 || (major == 5 && minor >= 18);
 }
 
 static bool read_tracer(const char *line, void *is_traced)

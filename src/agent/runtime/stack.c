@@ -41,40 +41,59 @@ static bool is_on_own_stack(const struct thread *thread, uintptr_t sp, size_t ro
     return sp >= thread->stack_low + room && sp < thread->stack_high;
 }
 
-spool_ref stack_capture(struct thread *thread, const struct thread *subject,
-                        const struct unwind_frame *start, size_t *steps)
+static inline spool_ref walk_and_store(struct capture *capture)
 {
-    struct probing_window probing;
-    if (is_on_own_stack(subject, start->sp, 0))
-        memory_open_window(&probing, start->sp, subject->stack_high);
-    else
-        memory_open_window(&probing, 0, 0);
-
-    struct capture capture = {
-        .thread = thread,
-        .subject = subject,
-        .start = start,
-        .window = &probing.window,
-        .walk = { .frames = thread->walked, .capacity = WALK_MAX_FRAMES, .step_limit = STEP_LIMIT },
-    };
+    struct thread *thread = capture->thread;
     struct unwinder unwinder = { .cache = cache,
                                  .find_module = find_module,
                                  .step_generated = step_generated,
-                                 .context = &capture };
-    unwind_walk(&unwinder, &probing.window, start, &capture.walk);
-    FEATURES_CALL(after_walk, &capture);
-    if (steps)
-        *steps = capture.walk.steps;
+                                 .context = capture };
+    capture->walk = (struct walk){ .frames = thread->walked,
+                                   .capacity = WALK_MAX_FRAMES,
+                                   .step_limit = STEP_LIMIT };
+    unwind_walk(&unwinder, capture->window, capture->start, &capture->walk);
+    FEATURES_CALL(after_walk, capture);
 
     struct spool_header *spool = thread->writer.spool;
-    size_t count = capture.walk.count;
-    if (capture.woven_count)
+    size_t count = capture->walk.count;
+    if (capture->woven_count)
         thread->last_stack = tree_stack(spool, &thread->memo, thread->woven, sizeof(frame_word),
-                                        capture.woven_count);
+                                        capture->woven_count);
     else
         thread->last_stack = tree_stack(spool, &thread->memo, &thread->walked[count - 1].word,
                                         -(ptrdiff_t)sizeof(struct walked_frame), count);
     return thread->last_stack;
+}
+
+spool_ref stack_capture(struct thread *thread, const struct thread *subject,
+                        const struct unwind_frame *start, size_t *steps)
+{
+    struct probing_window probing;
+    memory_open_window(&probing, start->sp,
+                       is_on_own_stack(subject, start->sp, 0) ? subject->stack_high : 0);
+    struct capture capture = {
+        .thread = thread, .subject = subject, .start = start, .window = &probing.window
+    };
+    spool_ref stack = walk_and_store(&capture);
+    if (steps)
+        *steps = capture.walk.steps;
+    return stack;
+}
+
+spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subject,
+                                const struct unwind_frame *start, enum wait_kind *wait)
+{
+    struct copying_window copying;
+    memory_open_copying_window(&copying, start->sp,
+                               is_on_own_stack(subject, start->sp, 0) ? subject->stack_high : 0);
+    struct capture capture = { .thread = thread,
+                               .subject = subject,
+                               .start = start,
+                               .window = &copying.window,
+                               .wait = *wait };
+    spool_ref stack = walk_and_store(&capture);
+    *wait = capture.wait;
+    return stack;
 }
 
 static void capture_own_stack(void *start)

@@ -4,6 +4,7 @@
 #define AGENT_RUNTIME_STACK_H
 
 #include "agent/runtime/thread.h"
+#include "common/spool/wall.h"
 
 /* One stack on its way, as features see it. */
 struct capture {
@@ -15,6 +16,8 @@ struct capture {
     /* To put other frames in the walk's place, a feature writes them to thread->woven, root first,
      * and sets this. */
     size_t woven_count;
+    /* What a blocked subject waits for, by its system call. A feature may know better. */
+    enum wait_kind wait;
 };
 
 bool stack_prepare(void);
@@ -22,6 +25,11 @@ bool stack_prepare(void);
 /* Needs a roomy stack, as the work stack is. Sets `steps`, unless NULL, to the frames walked. */
 spool_ref stack_capture(struct thread *thread, const struct thread *subject,
                         const struct unwind_frame *start, size_t *steps);
+
+/* The stack of another thread, which must not end meanwhile. It may wake, and then the result is
+ * worthless but harmless. `wait` goes in and out as in struct capture. */
+spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subject,
+                                const struct unwind_frame *start, enum wait_kind *wait);
 
 /* For hooks: the caller's own stack, from `start` as unwind_frame_here() gave it. Moves to the work
  * stack if need be. The agent's own frames are dropped when the profile is finalized. */

@@ -38,6 +38,8 @@ static bool reserve_pages(char *start, uint64_t size)
 {
     if (SYSTEM_CALL(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) < 0)
         return false;
+    /* Or each page would count as a major fault of the program's. */
+    SYSTEM_CALL(SYS_madvise, start, size, MADV_WILLNEED);
     for (char *page = start; page < start + size; page += page_bytes()) {
         if (SYSTEM_CALL(SYS_futex, page, FUTEX_WAKE_OP_PRIVATE, 0, 0, page,
                         FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0)

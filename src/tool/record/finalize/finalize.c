@@ -23,7 +23,6 @@ static void report(const struct finalize *finalize, const char *stage, size_t do
 static void add_metrics(struct finalize *finalize)
 {
     const struct recording_settings *settings = &finalize->recording->settings;
-    bool has_timeline = false;
     for (uint32_t i = 0; i < METER_COUNT; i++) {
         const struct mode *mode = mode_of_meter((settings->first_meter + i) % METER_COUNT);
         if (!mode || !(settings->meters & METER_BIT(mode->meter)))
@@ -34,11 +33,16 @@ static void add_metrics(struct finalize *finalize)
                 builder_metric(finalize->profile, metric->name, metric->unit,
                                settings->is_exact ? metric->exact_flags : metric->flags);
         }
-        if (!has_timeline &&
-            (mode->meter == METER_CPU || mode->meter == METER_WALL || mode->meter == METER_EVENT)) {
-            has_timeline = true;
-            finalize->timeline_meter = mode->meter;
-            finalize->profile->timeline_metric = finalize->metrics[mode->meter][0];
+    }
+}
+
+static void choose_timeline(struct finalize *finalize)
+{
+    static const enum meter sampled[] = { METER_CPU, METER_WALL, METER_EVENT };
+    for (size_t i = 0; i < COUNT_OF(sampled); i++) {
+        if (finalize->recording->settings.meters & METER_BIT(sampled[i])) {
+            finalize->timeline_meter = sampled[i];
+            finalize->profile->timeline_metric = finalize->metrics[sampled[i]][0];
         }
     }
 }
@@ -124,6 +128,7 @@ bool finalize_folder(const char *folder, const struct recording *recording, stru
         .timeline_meter = METER_COUNT,
     };
     add_metrics(&finalize);
+    choose_timeline(&finalize);
     for (size_t i = 0; i < numbers.count; i++) {
         report(&finalize, "reading processes", i, numbers.count);
         read_spool(&finalize, numbers.items[i]);

@@ -128,7 +128,11 @@ static uint32_t sample_of(struct image *image, const struct measurement *measure
         .thread = image_thread(image, measurement->thread),
         .labels = image_labels(image, measurement->labels),
     };
-    return builder_sample(image->finalize->profile, sample);
+    struct profile *profile = image->finalize->profile;
+    if (measurement->label_key)
+        sample.labels = builder_labels(profile, sample.labels, measurement->label_key,
+                                       measurement->label_value);
+    return builder_sample(profile, sample);
 }
 
 uint32_t image_add_measurement(struct image *image, const struct measurement *measurement)

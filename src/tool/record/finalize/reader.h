@@ -82,6 +82,9 @@ struct measurement {
     int64_t time_ns; /* a tally's is when it was made */
     int64_t values[MODE_MAX_METRICS];
     bool is_tally;
+    /* One more label, which a reader may set. */
+    string_id label_key;
+    string_id label_value;
 };
 
 /* Any hook may be NULL. */

@@ -1,0 +1,37 @@
+/* The account of one thread's time off the processor.
+ *
+ * The clocks give its amount exactly: elapsed time less CPU time. Looks at the thread tell where it
+ * went. A thread whose CPU clock has not moved is where it was, which costs one system call. */
+#ifndef AGENT_WALL_LEDGER_H
+#define AGENT_WALL_LEDGER_H
+
+#include "agent/runtime/thread.h"
+
+struct ledger {
+    const struct thread *subject;
+    struct spool_writer writer; /* under the subject's number */
+    int64_t looked_ns;
+    int64_t cpu_ns;
+    int64_t owed_ns;       /* off the processor, and not yet charged */
+    int64_t ready_paid_ns; /* against the kernel's count of time spent ready to run */
+
+    bool is_blocked; /* at the last look */
+    bool is_hidden;  /* the kernel would not say */
+    int64_t blocked_since_ns;
+    spool_ref wait_stack; /* of the last wait seen, without its kind */
+    uint32_t wait_kind;
+    spool_ref wait_labels;
+    int64_t unwritten_ns; /* charged to that wait */
+    int64_t wait_cpu_ns;  /* the CPU clock during it */
+};
+
+/* On the subject itself. */
+void ledger_open(struct ledger *ledger, const struct thread *subject);
+
+/* `watcher` is the calling thread's state, which need not be inside the agent. */
+void ledger_look(struct ledger *ledger, struct thread *watcher);
+
+/* Writes all that is owed, from any thread. */
+void ledger_settle(struct ledger *ledger);
+
+#endif
