@@ -8,3 +8,8 @@ add_custom_command(OUTPUT ${viewer_bundle}
   COMMENT "Bundling the viewer"
   VERBATIM)
 target_sources(chiri_tool PRIVATE ${viewer_bundle})
+
+if(CHIRI_TESTS)
+  add_executable(make_profile tests/viewer/make_profile.c)
+  target_link_libraries(make_profile PRIVATE chiri_tool)
+endif()

@@ -66,7 +66,8 @@ export class Branch {
   /** The functions from the root down to it. */
   get path() {
     const path = [];
-    for (let branch = /** @type {Branch} */ (this); branch.parent; branch = branch.parent) path.push(branch.id);
+    for (let branch = /** @type {Branch} */ (this); branch.parent; branch = branch.parent)
+      path.push(branch.id);
     return path.reverse();
   }
 

@@ -44,6 +44,8 @@ export function chiefCategories(profile, shape, values) {
   }
   const ofFunction = byFunction.winner;
   // Some nodes lie only on the way to others, and end no stack.
-  const ofNode = byNode.winner.map((winner, node) => (byNode.lead[node] ? winner : ofFunction[shape.function[node]]));
+  const ofNode = byNode.winner.map((winner, node) =>
+    byNode.lead[node] ? winner : ofFunction[shape.function[node]],
+  );
   return { ofNode, ofFunction };
 }

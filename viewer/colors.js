@@ -1,21 +1,21 @@
 // The colours of the data. They are in OKLCH, where one lightness looks equally light in any hue,
 // so that the same text is legible on all of them. style.css has the colours of the page.
 
-/** Hue and share of the full chroma, in the order of src/tool/model/category.h. */
+/** Hue, share of the full chroma, and extra lightness, in the order of src/tool/model/category.h. */
 const CATEGORIES = [
-  [76, 1], // native code
-  [200, 0.75], // libraries
-  [52, 1.15], // kernel
-  [18, 1], // Ruby interpreted
-  [150, 1], // JIT code
-  [118, 1], // JIT compiling
-  [300, 1], // GC marking
-  [328, 1], // GC sweeping
-  [288, 0.55], // GC other
-  [100, 1.1], // allocation
-  [252, 0.85], // VM
-  [250, 0.12], // waiting
-  [60, 0.2], // profiler
+  [78, 1, 0.015], // native code
+  [198, 0.75, 0], // libraries
+  [48, 0.85, -0.1], // kernel
+  [18, 1, -0.02], // Ruby interpreted
+  [150, 1, 0], // JIT code
+  [128, 1.1, -0.1], // JIT compiling
+  [302, 1, -0.02], // GC marking
+  [335, 1, -0.02], // GC sweeping
+  [290, 0.55, -0.05], // GC other
+  [106, 1.15, 0.055], // allocation
+  [254, 0.8, -0.01], // VM
+  [250, 0.12, 0], // waiting
+  [60, 0.2, -0.05], // profiler
 ];
 
 /** @type {[RegExp, number, number][]} */
@@ -32,9 +32,12 @@ const GREW = 22;
 const SHRANK = 250;
 
 const THEMES = {
-  light: { lightness: 0.855, chroma: 0.092, mark: 0.72, step: -0.14, plain: "#e4e6eb", faded: "#eff0f3" },
-  dark: { lightness: 0.475, chroma: 0.088, mark: 0.68, step: 0.06, plain: "#343944", faded: "#22262e" },
+  light: { lightness: 0.855, chroma: 0.092, mark: 0.755, quiet: 0.86, plain: "#e4e6eb", faded: "#eff0f3" },
+  dark: { lightness: 0.735, chroma: 0.092, mark: 0.7, quiet: 0.44, plain: "#343944", faded: "#23272f" },
 };
+
+/** The text on a coloured box, in either theme. */
+export const INK = "#14171d";
 
 /**
  * From -1 to 1, and always the same for one name.
@@ -76,9 +79,13 @@ export class Palette {
     const key = id * 256 + category;
     let color = this.#frames.get(key);
     if (!color) {
-      const [hue, share] = CATEGORIES[category] ?? [0, 0];
+      const [hue, share, lighter] = CATEGORIES[category];
       const shift = scatter(name);
-      color = oklch(this.theme.lightness + shift * 0.022, this.theme.chroma * share, hue + shift * 7);
+      color = oklch(
+        this.theme.lightness + lighter + shift * 0.022,
+        this.theme.chroma * share,
+        hue + shift * 7,
+      );
       this.#frames.set(key, color);
     }
     return color;
@@ -88,20 +95,24 @@ export class Palette {
    * @param {number} category
    */
   category(category) {
-    const [hue, share] = CATEGORIES[category] ?? [0, 0];
-    return oklch(this.theme.mark + (hue > 60 && hue < 125 ? 0.06 : 0), 0.135 * share, hue);
+    const [hue, share, lighter] = CATEGORIES[category];
+    return oklch(this.theme.mark + lighter * 1.3, 0.125 * share, hue);
   }
 
   /** @param {string} name What a thread was doing. */
   state(name) {
-    const [, hue, share] = STATES.find(([pattern]) => pattern.test(name)) ?? [null, 200 + scatter(name) * 20, 0.5];
-    return oklch(this.theme.mark + (1 - share) * -this.theme.step * 0.8, 0.135 * share, hue);
+    const [, hue, share] = STATES.find(([pattern]) => pattern.test(name)) ?? [
+      null,
+      200 + scatter(name) * 20,
+      0.5,
+    ];
+    return oklch(share * this.theme.mark + (1 - share) * this.theme.quiet, 0.125 * share, hue);
   }
 
   /** @param {number} growth From -1, for all gone, to 1, for all new. */
   change(growth) {
     const strength = Math.sqrt(Math.abs(growth));
-    const lightness = this.theme.lightness - this.theme.step * (0.5 - strength * 1.1);
+    const lightness = this.theme.lightness + 0.06 - 0.14 * strength;
     return oklch(lightness, 0.025 + 0.115 * strength, growth > 0 ? GREW : SHRANK);
   }
 }

@@ -1,5 +1,6 @@
 // Joins two profiles into one for a comparison: the earlier one's tables follow the later one's,
 // and functions of one name become one.
+import { sum } from "./weights.js";
 
 /** @import { Packed } from "./unpack.js" */
 
@@ -47,12 +48,27 @@ function uniteFunctions(after, before, columns) {
 }
 
 /**
+ * What brings a column of the earlier profile's values to the later one's total.
+ * @param {Packed} after
+ * @param {Packed} before
+ * @param {string} name
+ */
+function scaleOf(after, before, name) {
+  const metric = name.match(/\.value(\d+)$/)?.[1];
+  const [wanted, whole] = [after, before].map(({ columns }) =>
+    metric ? sum(columns[`sample.value${metric}`]) : 0,
+  );
+  return wanted > 0 && whole > 0 ? wanted / whole : 1;
+}
+
+/**
  * Both must hold the same metrics, in the same order.
  * @param {Packed} after
  * @param {Packed} before
+ * @param {boolean} normalizes
  * @returns {Packed}
  */
-export function combine(after, before) {
+export function combine(after, before, normalizes) {
   /** @type {Record<string, number>} */
   const offsets = {
     string: after.strings.length,
@@ -65,7 +81,8 @@ export function combine(after, before) {
   const columns = {};
   for (const [name, first] of Object.entries(after.columns)) {
     const offset = offsets[TARGETS.get(name) ?? ""] ?? 0;
-    const second = before.columns[name].map((value) => value && value + offset);
+    const scale = normalizes ? scaleOf(after, before, name) : 1;
+    const second = before.columns[name].map((value) => value && value * scale + offset);
     const both = new Float64Array(first.length + second.length);
     both.set(first);
     both.set(second, first.length);

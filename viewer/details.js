@@ -1,7 +1,7 @@
 // The side panel: the selected function with its callers and callees, or else the whole selection.
 import { button, make, refill, swatch } from "./dom.js";
-import { figuresGrid, figuresOfFunctions, markChange } from "./figures.js";
-import { formatCount, formatGrowth, formatShare } from "./format.js";
+import { figuresGrid, figuresOfFunctions, markChange, whereabouts } from "./figures.js";
+import { formatCount, formatShare } from "./format.js";
 import { memo } from "./memo.js";
 import { placeOf } from "./profile.js";
 import { addTo, breakDown } from "./totals.js";
@@ -15,6 +15,7 @@ import { addTo, breakDown } from "./totals.js";
  * @property {(key: number) => void} choose
  * @property {(key: number) => string} [color]
  * @property {(key: number) => string} [remark]
+ * @property {"self" | "total"} [part] What the values are, where the keys are functions.
  */
 /** @typedef {(measure: Measure) => Map<number, number>} Reader */
 
@@ -74,12 +75,21 @@ export class Details {
     const headline = make(
       "header",
       {},
-      make("div", "headline", make("strong", {}, model.format(total)), make("span", "muted", model.metric.name)),
+      make(
+        "div",
+        "headline",
+        make("strong", {}, model.format(total)),
+        make("span", "muted", model.metric.name),
+      ),
       before !== undefined &&
-        make("p", {}, markChange(model, before, total, formatGrowth(before, total)), ` from ${model.format(before)}`),
+        make("p", {}, markChange(model, { before, after: total }, true), ` from ${model.format(before)}`),
     );
     const title = model.before ? "Largest changes in self" : "Most self";
-    return [headline, this.#list(title, this.functions, selves, total), ...this.#breakdowns(() => true, total)];
+    return [
+      headline,
+      this.#list(title, { ...this.functions, part: "self" }, selves, total),
+      ...this.#breakdowns(() => true, total),
+    ];
   }
 
   /** @param {number} id */
@@ -91,10 +101,16 @@ export class Details {
     const calls = model.calls?.neighbours(id);
     /** @param {"callers" | "callees"} side */
     const list = (side) => {
-      const remark = (/** @type {number} */ other) => (calls ? `${formatCount(calls[side].get(other) ?? 0)}×` : "");
+      const remark = (/** @type {number} */ other) =>
+        calls ? `${formatCount(calls[side].get(other) ?? 0)}×` : "";
       const title = side === "callers" ? "Callers" : "Callees";
       const whole = model.value.countsCalls ? model.value.total : figures.total;
-      return this.#list(title, { ...this.functions, remark }, (measure) => neighbours(measure)[side], whole);
+      return this.#list(
+        title,
+        { ...this.functions, remark, part: "total" },
+        (measure) => neighbours(measure)[side],
+        whole,
+      );
     };
     const { beneathSelected, shape } = model;
     const close = button({ class: "icon", "aria-label": "Deselect" }, () => store.go({ selected: -1 }), "×");
@@ -102,13 +118,18 @@ export class Details {
       "header",
       {},
       make("div", "heading", make("h2", {}, profile.functions.name[id]), close),
-      ...[profile.functions.module[id], placeOf(profile, id)].map((text) => text && make("p", "muted", text)),
+      make("p", { class: "muted", title: placeOf(profile, id) }, whereabouts(app, id)),
       figuresGrid(model, figures),
       this.#actions(),
     );
     const isBeneath = (/** @type {number} */ stack) => beneathSelected[shape.nodeOfStack[stack]];
     const hasBreakdowns = !profile.hasEdgesOnly && !model.value.countsCalls;
-    return [header, list("callers"), list("callees"), ...(hasBreakdowns ? this.#breakdowns(isBeneath, figures.total) : [])];
+    return [
+      header,
+      list("callers"),
+      list("callees"),
+      ...(hasBreakdowns ? this.#breakdowns(isBeneath, figures.total) : []),
+    ];
   }
 
   #actions() {
@@ -145,10 +166,14 @@ export class Details {
     const keys = [...new Set(labels.pairs.map(({ key }) => key))].slice(0, MOST_LABEL_KEYS);
     const byLabel = keys.map((key) => {
       /** @type {Reader} */
-      const read = (measure) => new Map([...parts(measure).byLabel].filter(([pair]) => labels.pairs[pair].key === key));
+      const read = (measure) =>
+        new Map([...parts(measure).byLabel].filter(([pair]) => labels.pairs[pair].key === key));
       return this.#list(`By ${key}`, ofLabels, read, whole);
     });
-    return [this.#list("By category", ofCategories, (measure) => parts(measure).byCategory, whole), ...byLabel];
+    return [
+      this.#list("By category", ofCategories, (measure) => parts(measure).byCategory, whole),
+      ...byLabel,
+    ];
   }
 
   /**
@@ -171,17 +196,31 @@ export class Details {
     const rows = entries.slice(0, length).map(({ key, old, value, size }) => {
       const share = Math.min(100, (100 * size) / Math.abs((before ? entries[0].size : whole) || 1));
       const figures = before
-        ? [markChange(model, old, value)]
-        : [make("span", "muted", kind.remark?.(key) || model.format(value)), make("span", "percent", formatShare(value, whole))];
-      const attributes = { class: "entry", title: `${kind.name(key)}: ${model.format(value)}`, style: `--share:${share}%` };
+        ? [markChange(model, { before: old, after: value, id: kind.part && key, part: kind.part })]
+        : [
+            make("span", "muted", kind.remark?.(key) || model.format(value)),
+            make("span", "percent", formatShare(value, whole)),
+          ];
+      const attributes = {
+        class: "entry",
+        title: `${kind.name(key)}: ${model.format(value)}`,
+        style: `--share:${share}%`,
+      };
       const name = make("span", "name", kind.name(key));
-      return button(attributes, () => kind.choose(key), kind.color && swatch(kind.color(key)), name, ...figures);
+      return button(
+        attributes,
+        () => kind.choose(key),
+        kind.color && swatch(kind.color(key)),
+        name,
+        ...figures,
+      );
     });
     const showMore = () => {
       this.#lengths.set(title, length + MORE_ROWS);
       this.#draw();
     };
-    const more = entries.length > length && button("more", showMore, `${formatCount(entries.length - length)} more`);
+    const more =
+      entries.length > length && button("more", showMore, `${formatCount(entries.length - length)} more`);
     return make("section", { "aria-label": title }, make("h3", {}, title), ...rows, more);
   }
 }

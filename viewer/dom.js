@@ -106,7 +106,8 @@ export function prepareCanvas(canvas, width, height) {
 export function bindKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
     const press = /** @type {KeyboardEvent} */ (event);
-    const isTyping = press.target !== target && press.target instanceof Element && press.target.matches("input, select");
+    const isTyping =
+      press.target !== target && press.target instanceof Element && press.target.matches("input, select");
     if (isTyping || press.ctrlKey || press.metaKey || press.altKey) return;
     if (!Object.hasOwn(actions, press.key)) return;
     press.preventDefault();

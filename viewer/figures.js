@@ -6,9 +6,9 @@ import { placeOf } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Model } from "./model.js" */
+/** @import { Change, Model } from "./model.js" */
 /** @import { Column } from "./table.js" */
-/** @typedef {{total: number, self: number, totalBefore: number, selfBefore: number, calls: number}} Figures */
+/** @typedef {{id: number, total: number, self: number, totalBefore: number, selfBefore: number, calls: number}} Figures */
 
 /**
  * @param {Branch} branch
@@ -17,6 +17,7 @@ import { placeOf } from "./profile.js";
 export function figuresOfBranch(branch) {
   const { value, before } = branch.forest;
   return {
+    id: branch.id,
     total: branch.total(value),
     self: branch.self(value),
     totalBefore: before ? branch.total(before) : 0,
@@ -31,6 +32,7 @@ export function figuresOfBranch(branch) {
  */
 export function figuresOfFunctions({ value, before, calls }) {
   return (id) => ({
+    id,
     total: value.functions.total[id],
     self: value.functions.self[id],
     totalBefore: before?.functions.total[id] ?? 0,
@@ -40,29 +42,42 @@ export function figuresOfFunctions({ value, before, calls }) {
 }
 
 /**
- * @param {Model} model
- * @param {number} before
- * @param {number} after
- * @param {string} text
+ * @param {Figures} figures
+ * @param {"self" | "total"} part
+ * @returns {Change}
  */
-export function markChange(model, before, after, text = formatChange(after - before, model.metric.unit)) {
-  if (before === after) return make("span", "noise", text);
-  if (model.isNoise(before, after)) return make("span", { class: "noise", title: "Within sampling noise" }, `~ ${text}`);
-  return make("span", after > before ? "grew" : "shrank", text);
+export function changeOf(figures, part) {
+  return { id: figures.id, part, before: figures[`${part}Before`], after: figures[part] };
+}
+
+/**
+ * @param {Model} model
+ * @param {Change} change
+ * @param {boolean} isRelative
+ */
+export function markChange(model, change, isRelative = false) {
+  const { before, after } = change;
+  const size = Math.round(after - before);
+  const text = isRelative ? formatGrowth(before, after) : formatChange(size, model.metric.unit);
+  if (!size) return make("span", "noise", text);
+  if (model.isNoise(change))
+    return make("span", { class: "noise", title: "Within sampling noise" }, `~ ${text}`);
+  return make("span", size > 0 ? "grew" : "shrank", text);
 }
 
 /**
  * @param {Model} model
  * @param {Figures} figures
  */
-export function figuresGrid(model, { total, self, totalBefore, selfBefore, calls }) {
+export function figuresGrid(model, figures) {
+  const { total, self, calls } = figures;
   const cell = (/** @type {Child} */ content, style = "") => make("span", style, content);
-  /** @type {(title: string, before: number, after: number) => Child[]} */
-  const compared = (title, before, after) => [
+  /** @type {(title: string, change: Change) => Child[]} */
+  const compared = (title, change) => [
     cell(title, "term"),
-    cell(model.format(before)),
-    cell(model.format(after)),
-    markChange(model, before, after, formatGrowth(before, after)),
+    cell(model.format(change.before)),
+    cell(model.format(change.after)),
+    markChange(model, change, true),
   ];
   /** @type {(title: string, value: number) => Child[]} */
   const single = (title, value) => [
@@ -72,7 +87,13 @@ export function figuresGrid(model, { total, self, totalBefore, selfBefore, calls
   ];
   if (model.before) {
     const titles = ["", "Before", "After", "Change"].map((title) => cell(title, "muted"));
-    return make("div", "figures compared", ...titles, ...compared("Total", totalBefore, total), ...compared("Self", selfBefore, self));
+    return make(
+      "div",
+      "figures compared",
+      ...titles,
+      ...compared("Total", changeOf(figures, "total")),
+      ...compared("Self", changeOf(figures, "self")),
+    );
   }
   const counted = model.calls ? [cell("Calls", "term"), cell(formatCount(calls), "strong"), cell("")] : [];
   return make("div", "figures", ...single("Total", total), ...single("Self", self), ...counted);
@@ -98,11 +119,11 @@ export function functionName(app, id, color = app.colorOfFunction(id)) {
 }
 
 /**
- * A share, over a bar of its size.
+ * A share, and a bar of its size.
  * @param {number} part
  * @param {number} whole
  */
-export function shareBar(part, whole) {
+function shareBar(part, whole) {
   const percent = Math.min(100, Math.abs(whole ? (100 * part) / whole : 0));
   return make("span", { class: "share", style: `--share:${percent.toFixed(1)}%` }, formatShare(part, whole));
 }
@@ -117,10 +138,15 @@ export function figureColumns(model, order) {
   const whole = model.value.total;
   const titles = { self: "Self", total: "Total" };
   /** @type {(key: string, title: string, rank: (f: Figures) => number, cell?: (f: Figures) => Child) => Column<Figures> & {rank: typeof rank}} */
-  const column = (key, title, rank, cell = (figures) => (rank(figures) ? model.format(rank(figures)) : make("span", "faint", "–"))) => ({
+  const column = (
     key,
     title,
-    width: "88px",
+    rank,
+    cell = (figures) => (rank(figures) ? model.format(rank(figures)) : make("span", "faint", "–")),
+  ) => ({
+    key,
+    title,
+    width: "84px",
     isNumber: true,
     rank,
     cell: (figures) => [cell(figures)],
@@ -129,13 +155,29 @@ export function figureColumns(model, order) {
     const value = (/** @type {Figures} */ figures) => figures[part];
     const before = (/** @type {Figures} */ figures) => figures[`${part}Before`];
     if (!model.before) {
-      const share = column(part, "%", value, (figures) => value(figures) !== 0 && shareBar(value(figures), whole));
-      return [column(part, titles[part], value), { ...share, key: "", width: "76px" }];
+      const share = column(
+        part,
+        "",
+        value,
+        (figures) => value(figures) !== 0 && shareBar(value(figures), whole),
+      );
+      return [column(part, titles[part], value), { ...share, key: "", width: "100px" }];
     }
     const size = (/** @type {Figures} */ figures) => Math.abs(value(figures) - before(figures));
-    const change = column(`${part}-change`, `${titles[part]} change`, size, (f) => markChange(model, before(f), value(f)));
-    return [{ ...change, width: "108px" }, column(`${part}-before`, "Before", before), column(part, "After", value)];
+    const change = column(`${part}-change`, `${titles[part]} change`, size, (f) =>
+      markChange(model, changeOf(f, part)),
+    );
+    return [
+      { ...change, width: "108px" },
+      column(`${part}-before`, "Before", before),
+      column(part, "After", value),
+    ];
   });
-  const calls = column("calls", "Calls", (figures) => figures.calls, (figures) => formatCount(figures.calls));
+  const calls = column(
+    "calls",
+    "Calls",
+    (figures) => figures.calls,
+    (figures) => formatCount(figures.calls),
+  );
   return model.calls ? [...columns, { ...calls, width: "104px" }] : columns;
 }

@@ -18,7 +18,8 @@ export function activeFilters({ profile, state }) {
   /** @type {Filter[]} */
   const filters = [];
   if (state.thread >= 0) filters.push(["thread", threadName(profile, state.thread), { thread: -1 }]);
-  if (state.process >= 0) filters.push(["process", String(profile.processes[state.process].pid), { process: -1 }]);
+  if (state.process >= 0)
+    filters.push(["process", String(profile.processes[state.process].pid), { process: -1 }]);
   for (const pair of state.labels) {
     const { key, value } = profile.labels.pairs[pair];
     filters.push([key, value, { labels: state.labels.filter((other) => other !== pair) }]);
@@ -26,7 +27,8 @@ export function activeFilters({ profile, state }) {
   if (state.category >= 0) filters.push(["category", profile.categories[state.category], { category: -1 }]);
   for (const kind of /** @type {const} */ (["focus", "ignore", "hide"])) {
     const [first, ...others] = state[kind].map((id) => profile.functions.name[id]);
-    if (first !== undefined) filters.push([kind, others.length ? `${first} and ${others.length} more` : first, { [kind]: [] }]);
+    if (first !== undefined)
+      filters.push([kind, others.length ? `${first} and ${others.length} more` : first, { [kind]: [] }]);
   }
   if (state.range.length) {
     const moments = state.range.map((time) => formatMoment(time, (state.range[1] - state.range[0]) / 100));
@@ -43,7 +45,8 @@ function rangeCaveat({ model, profile, state }) {
   const clock = profile.metrics[profile.timelineMetric].name;
   const caveats = [
     clock !== name && `In a range, ${name} is estimated from each stack's ${clock}.`,
-    model.timing.coverage < FULL_COVERAGE && `The timeline holds only ${formatShare(model.timing.coverage, 1)} of ${clock}.`,
+    model.timing.coverage < FULL_COVERAGE &&
+      `The timeline holds only ${formatShare(model.timing.coverage, 1)} of ${clock}.`,
   ];
   return caveats.filter(Boolean).join(" ");
 }
@@ -66,8 +69,16 @@ export class Filters {
     const whole = sum(profile.samples.values[model.metricIndex].subarray(0, profile.samples.firstBefore));
     const share = `${formatShare(model.value.total, whole)} of the profile`;
     const caveat = rangeCaveat(app);
-    const fixed = profile.fixedFilters.length > 0 && make("span", "muted", `Written with ${profile.fixedFilters.join(" ")}`);
+    const fixed =
+      profile.fixedFilters.length > 0 &&
+      make("span", "muted", `Written with ${profile.fixedFilters.join(" ")}`);
     this.element.hidden = !chips.length && !fixed;
-    refill(this.element, fixed, ...chips, chips.length > 0 && make("span", "muted", share), caveat && make("span", "caveat", caveat));
+    refill(
+      this.element,
+      fixed,
+      ...chips,
+      chips.length > 0 && make("span", "muted", share),
+      caveat && make("span", "caveat", caveat),
+    );
   }
 }

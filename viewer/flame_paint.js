@@ -1,5 +1,6 @@
 // Laying out and painting the part of the flame graph that is on the screen.
-import { figuresOfBranch } from "./figures.js";
+import { INK } from "./colors.js";
+import { changeOf, figuresOfBranch } from "./figures.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
@@ -72,12 +73,15 @@ function shorten(context, text, room) {
  */
 function colorOf({ model, palette, profile }, branch) {
   if (profile.isComparison) {
-    const { total, totalBefore } = figuresOfBranch(branch);
-    if (model.isNoise(totalBefore, total)) return palette.theme.plain;
-    const growth = (total - totalBefore) / Math.max(Math.abs(total), Math.abs(totalBefore));
+    const change = changeOf(figuresOfBranch(branch), "total");
+    const { before, after } = change;
+    if (model.isNoise(change)) return palette.theme.plain;
+    const growth = (after - before) / Math.max(Math.abs(after), Math.abs(before));
     return palette.change(Math.max(-1, Math.min(1, growth)));
   }
-  return branch.parent ? palette.frame(branch.category, branch.id, profile.functions.name[branch.id]) : palette.theme.plain;
+  return branch.parent
+    ? palette.frame(branch.category, branch.id, profile.functions.name[branch.id])
+    : palette.theme.plain;
 }
 
 /**
@@ -102,7 +106,7 @@ function paintText(app, context, { branch, x, width }, y) {
   const value = app.model.format(branch.total(branch.forest.value));
   const valueWidth = context.measureText(value).width;
   if (app.profile.isComparison || context.measureText(name).width + valueWidth + 16 > room) return;
-  context.globalAlpha *= 0.6;
+  context.globalAlpha *= 0.65;
   context.fillText(value, x + width - PADDING - 1 - valueWidth, y + ROW / 2);
 }
 
@@ -123,9 +127,10 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
     const x = snap(box.x);
     const width = Math.max(0.5, snap(box.x + box.width) - x - (box.width > 3 ? 1 : 0.5));
     const isFaded = Boolean(matches && (isRest || !matches[branch.id]));
-    const alpha = branch.depth < zoomDepth ? 0.5 : 1;
+    const alpha = branch.depth < zoomDepth ? 0.6 : 1;
     context.globalAlpha = isRest ? 0.45 : alpha;
-    context.fillStyle = isFaded ? palette.theme.faded : colorOf(app, branch);
+    const color = isFaded ? palette.theme.faded : colorOf(app, branch);
+    context.fillStyle = color;
     context.beginPath();
     context.roundRect(x, y, width, ROW - 1, width > 6 ? 2.5 : 0);
     context.fill();
@@ -137,7 +142,7 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
       context.stroke();
     }
     context.globalAlpha = Math.sqrt(alpha);
-    context.fillStyle = isFaded ? palette.muted : palette.text;
+    context.fillStyle = isFaded ? palette.muted : color === palette.theme.plain ? palette.text : INK;
     if (width >= NARROWEST_WITH_TEXT) paintText(app, context, box, y);
   }
   context.globalAlpha = 1;

@@ -36,7 +36,10 @@ export class FlameView {
   /** @param {App} app */
   constructor(app) {
     this.app = app;
-    const description = { role: "application", "aria-label": "Flame graph. The arrow keys move, and Enter zooms." };
+    const description = {
+      role: "application",
+      "aria-label": "Flame graph. The arrow keys move, and Enter zooms.",
+    };
     this.scroller = make("div", { id: "flame", class: "flame", tabindex: 0, ...description }, this.#sheet);
     this.element = make("div", "view", this.#crumbs, this.scroller, this.#spoken);
     this.scroller.addEventListener("scroll", () => this.#draw());
@@ -72,7 +75,10 @@ export class FlameView {
       this.#reveal(zoomed.depth, Math.floor(this.scroller.clientHeight / ROW / 2));
     }
     this.#point(null);
-    return this.#glide(target, root === oldRoot && !matchMedia("(prefers-reduced-motion)").matches ? ZOOM_MS : 0);
+    return this.#glide(
+      target,
+      root === oldRoot && !matchMedia("(prefers-reduced-motion)").matches ? ZOOM_MS : 0,
+    );
   }
 
   get #zoomed() {
@@ -114,9 +120,16 @@ export class FlameView {
     const width = clientWidth - 2 * MARGIN;
     this.#boxes = layOut(root, this.#span, width, Math.ceil((top + height) / ROW) + ROWS_AHEAD);
     this.#sheet.style.height = `${Math.max(height, ((this.#boxes.at(-1)?.branch.depth ?? 0) + 2) * ROW)}px`;
-    paint(this.app, prepareCanvas(this.#canvas, width, height), this.#boxes, { top, height, zoomDepth: zoomed.depth });
+    paint(this.app, prepareCanvas(this.#canvas, width, height), this.#boxes, {
+      top,
+      height,
+      zoomDepth: zoomed.depth,
+    });
     const cursor = root.follow(this.#cursor);
-    this.#outline(this.#cursorOutline, this.#boxes.find(({ branch }) => branch === cursor));
+    this.#outline(
+      this.#cursorOutline,
+      this.#boxes.find(({ branch }) => branch === cursor),
+    );
   }
 
   /**
@@ -125,13 +138,16 @@ export class FlameView {
    */
   #outline(outline, box) {
     outline.hidden = !box;
-    if (box) outline.style.cssText = `left:${box.x}px;top:${box.branch.depth * ROW}px;width:${Math.max(2, box.width - 1)}px`;
+    if (box)
+      outline.style.cssText = `left:${box.x}px;top:${box.branch.depth * ROW}px;width:${Math.max(2, box.width - 1)}px`;
   }
 
   /** @param {MouseEvent} event */
   #boxAt({ offsetX, offsetY }) {
     const depth = Math.floor((offsetY + this.scroller.scrollTop) / ROW);
-    return this.#boxes.find(({ branch, x, width }) => branch.depth === depth && offsetX >= x && offsetX < x + width);
+    return this.#boxes.find(
+      ({ branch, x, width }) => branch.depth === depth && offsetX >= x && offsetX < x + width,
+    );
   }
 
   /** @param {MouseEvent} event */
@@ -156,7 +172,13 @@ export class FlameView {
     return app.tooltip.show(
       event,
       make("div", "title", nameOf(app, branch)),
-      origin && make("div", "origin", swatch(app.palette.category(branch.category)), origin.filter(Boolean).join(" · ")),
+      origin &&
+        make(
+          "div",
+          "origin",
+          swatch(app.palette.category(branch.category)),
+          origin.filter(Boolean).join(" · "),
+        ),
       figuresGrid(app.model, figuresOfBranch(branch)),
       others > 0 && make("div", "origin", `and ${others} narrower beside it`),
     );
@@ -170,7 +192,10 @@ export class FlameView {
   #beside(branch, direction) {
     const siblings = branch.parent?.children ?? [];
     const row = this.#boxes.map((box) => box.branch).filter(({ depth }) => depth === branch.depth);
-    return siblings[siblings.indexOf(branch) + direction] ?? (row.includes(branch) ? row[row.indexOf(branch) + direction] : null);
+    return (
+      siblings[siblings.indexOf(branch) + direction] ??
+      (row.includes(branch) ? row[row.indexOf(branch) + direction] : null)
+    );
   }
 
   /** @param {(branch: Branch) => Branch | null | undefined} step */
@@ -205,7 +230,8 @@ export class FlameView {
     const { app } = this;
     const trail = [zoomed];
     for (let { parent } = zoomed; parent; parent = parent.parent) trail.push(parent);
-    const kept = trail.length > MOST_CRUMBS ? [...trail.slice(0, MOST_CRUMBS - 2), null, app.model.root] : trail;
+    const kept =
+      trail.length > MOST_CRUMBS ? [...trail.slice(0, MOST_CRUMBS - 2), null, app.model.root] : trail;
     const crumbs = kept.reverse().map((branch) => {
       if (!branch) return make("span", "crumb", "…");
       const attributes = { class: "crumb", title: nameOf(app, branch), "aria-current": branch === zoomed };

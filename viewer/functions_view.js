@@ -11,8 +11,9 @@ import { Table } from "./table.js";
 const TEXT_KEYS = ["name", "module"];
 
 export class FunctionsView {
-  #rows = memo((/** @type {Measure} */ _value, /** @type {Uint8Array | null} */ matches, /** @type {string} */ _sort) =>
-    this.#list(matches),
+  #rows = memo(
+    (/** @type {Measure} */ _value, /** @type {Uint8Array | null} */ matches, /** @type {string} */ _sort) =>
+      this.#list(matches),
   );
   #shown = -1;
 
@@ -25,7 +26,8 @@ export class FunctionsView {
       {
         select: (selected) => app.store.set({ selected: (this.#shown = selected) }),
         activate: (selected) => app.store.go({ selected, tab: "source" }),
-        sort: (key) => app.store.set({ sort: this.#sort.key === key && !this.#sort.isReversed ? `-${key}` : key }),
+        sort: (key) =>
+          app.store.set({ sort: this.#sort.key === key && !this.#sort.isReversed ? `-${key}` : key }),
       },
     );
     this.element = make("div", "view", this.table.element);
@@ -42,7 +44,10 @@ export class FunctionsView {
     const rows = this.#rows(model.value, model.matches, state.sort);
     /** @type {Column<number>[]} */
     const columns = [
-      ...this.#figureColumns.map((column) => ({ ...column, cell: (/** @type {number} */ id) => column.cell(figures(id)) })),
+      ...this.#figureColumns.map((column) => ({
+        ...column,
+        cell: (/** @type {number} */ id) => column.cell(figures(id)),
+      })),
       { key: "name", title: "Function", width: "minmax(240px, 3fr)", cell: (id) => functionName(app, id) },
     ];
     if (!model.before) {
@@ -51,7 +56,12 @@ export class FunctionsView {
     }
     const { key, isReversed } = this.#sort;
     const current = rows.indexOf(state.selected);
-    this.table.show({ columns, rows, current, sort: { key, isAscending: isReversed !== TEXT_KEYS.includes(key) } });
+    this.table.show({
+      columns,
+      rows,
+      current,
+      sort: { key, isAscending: isReversed !== TEXT_KEYS.includes(key) },
+    });
     if (current >= 0 && this.#shown !== state.selected) this.table.reveal(current, 3);
     this.#shown = state.selected;
   }
@@ -64,7 +74,10 @@ export class FunctionsView {
   get #sort() {
     const { sort } = this.app.state;
     const keys = [...this.#figureColumns.flatMap(({ key }) => key || []), ...TEXT_KEYS];
-    return { key: keys.find((key) => key === sort.replace(/^-/, "")) ?? keys[0], isReversed: sort.startsWith("-") };
+    return {
+      key: keys.find((key) => key === sort.replace(/^-/, "")) ?? keys[0],
+      isReversed: sort.startsWith("-"),
+    };
   }
 
   /** @param {Uint8Array | null} matches */
@@ -77,14 +90,17 @@ export class FunctionsView {
     const rows = [];
     for (let id = 0; id < ranks.length; id++) {
       const figures = figuresOf(id);
-      if (matches?.[id] === 0 || !(figures.total || figures.self || figures.totalBefore || figures.calls)) continue;
+      if (matches?.[id] === 0 || !(figures.total || figures.self || figures.totalBefore || figures.calls))
+        continue;
       ranks[id] = rank?.(figures) ?? 0;
       rows.push(id);
     }
     const { total } = model.value.functions;
     const texts = key === "module" ? profile.functions.module : profile.functions.name;
     const collator = new Intl.Collator("en");
-    rows.sort((a, b) => (rank ? ranks[b] - ranks[a] : collator.compare(texts[a], texts[b])) || total[b] - total[a]);
+    rows.sort(
+      (a, b) => (rank ? ranks[b] - ranks[a] : collator.compare(texts[a], texts[b])) || total[b] - total[a],
+    );
     return isReversed ? rows.reverse() : rows;
   }
 }

@@ -1,4 +1,4 @@
-// What is known about the run as a whole, and the keys.
+// What is known about the run as a whole.
 import { make } from "./dom.js";
 import { formatValue } from "./format.js";
 import { overviewOf } from "./profile.js";
@@ -7,21 +7,6 @@ import { sum } from "./weights.js";
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Fact, Packed } from "./unpack.js" */
-
-const KEYS = [
-  ["1 2 3 4 5", "Choose a view"],
-  ["/", "Search, by text or regular expression"],
-  ["← ↑ → ↓", "Move in the flame graph, a table or the timeline"],
-  ["Enter", "Zoom in, open a branch, or show a function's source"],
-  ["Backspace", "Zoom out one step"],
-  ["Esc", "Clear the search, then the zoom, the selection and each filter"],
-  ["i", "Invert the stacks"],
-  ["f x h", "Focus on, ignore or hide the selected function"],
-  ["a", "Switch between source and assembly"],
-  ["r", "Go to the timeline; there, Shift with ← or → moves the range's end"],
-  ["t", "Switch between light and dark"],
-  ["?", "Show this page"],
-];
 
 /**
  * @param {string} title
@@ -44,7 +29,10 @@ function describeFact({ name, text, unit, number }) {
 /** @param {Packed} run */
 function describeRun(run) {
   /** @type {[Child, Child][]} */
-  const totals = run.metrics.map(({ name, unit }, i) => [name, formatValue(sum(run.columns[`sample.value${i}`]), unit)]);
+  const totals = run.metrics.map(({ name, unit }, i) => [
+    name,
+    formatValue(sum(run.columns[`sample.value${i}`]), unit),
+  ]);
   return [
     make("h2", {}, run.title),
     section("Summary", overviewOf(run)),
@@ -56,11 +44,8 @@ function describeRun(run) {
 export class InfoView {
   /** @param {App} app */
   constructor({ profile }) {
-    const caps = (/** @type {string} */ keys) => make("span", {}, ...keys.split(" ").map((key) => make("kbd", {}, key)));
     const runs = profile.runs.toReversed().map((run) => make("article", {}, ...describeRun(run)));
-    const keys = section("Keys", KEYS.map(([names, text]) => [caps(names), text]));
-    const about = make("article", {}, make("h2", {}, `chiri ${profile.version}`), keys);
-    this.element = make("div", { class: "view info", tabindex: 0 }, ...runs, about);
+    this.element = make("div", { class: "view info", tabindex: 0 }, ...runs);
   }
 
   focus() {

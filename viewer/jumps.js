@@ -42,7 +42,10 @@ export function drawJumps(arrows, row, current, height) {
   for (const { from, to, top, bottom, lane } of arrows) {
     if (row < top || row > bottom) continue;
     const x = (LANES - lane - 1) * LANE_WIDTH + 2.5;
-    const course = row === top || row === bottom ? `M${x} ${row === top ? height : 0}V${middle}H${tip}` : `M${x} 0V${height}`;
+    const course =
+      row === top || row === bottom
+        ? `M${x} ${row === top ? height : 0}V${middle}H${tip}`
+        : `M${x} 0V${height}`;
     const path = drawing.appendChild(document.createElementNS(SVG, "path"));
     path.setAttribute("d", row === to ? `${course}m-3 -3l3 3l-3 3` : course);
     if (from === current || to === current) path.setAttribute("class", "current");

@@ -17,7 +17,8 @@ import { baseName } from "./format.js";
 
 /** @type {Record<string, string>} */
 const WARNINGS = {
-  missing: "The file was not found when this page was written; chiri view --source-map OLD=NEW says where it is.",
+  missing:
+    "The file was not found when this page was written; chiri view --source-map OLD=NEW says where it is.",
   changed: "The file has changed since the profile was made, so the costs may stand beside the wrong lines.",
   newer: "The file is newer than the code that ran, so the costs may stand beside the wrong lines.",
 };
@@ -53,7 +54,9 @@ export function sourceSheet(profile, id, listing) {
   const isOwn = (/** @type {string} */ path) => Number(path === profile.functions.file[id]);
   for (const [path, frames] of [...framesByLine(profile, id)].sort(([a], [b]) => isOwn(b) - isOwn(a))) {
     const file = listing?.files.find((other) => profile.strings[other.path] === path);
-    const warning = file ? WARNINGS[file.state] : "This page does not hold the text; chiri annotate shows it.";
+    const warning = file
+      ? WARNINGS[file.state]
+      : "This page does not hold the text; chiri annotate shows it.";
     const texts = new Map(file?.lines);
     lines.push({ kind: "heading", place: "", text: path || "Unknown file" });
     if (warning) lines.push({ kind: "warning", place: "", text: warning });
@@ -75,12 +78,17 @@ export function assemblySheet({ functions, strings }, id, listing) {
   /** @type {Line[]} */
   const lines = [];
   if (listing?.hasReplacedCode) {
-    lines.push({ kind: "warning", place: "", text: "Different code has stood at these addresses; the last has all the costs." });
+    lines.push({
+      kind: "warning",
+      place: "",
+      text: "Different code has stood at these addresses; the last has all the costs.",
+    });
   }
   const rows = (listing?.instructions ?? []).map(({ address, text, target, jump, delay, host, origin }) => {
     if (host) lines.push({ kind: "heading", place: "", text: `Inlined into ${functions.name[host]}` });
     if (origin) {
-      const inlined = origin.function && origin.function !== id ? `, in ${functions.name[origin.function]}` : "";
+      const inlined =
+        origin.function && origin.function !== id ? `, in ${functions.name[origin.function]}` : "";
       const remark = `${baseName(strings[origin.file])}:${origin.line}${inlined}`;
       lines.push({ kind: "origin", place: "", text: origin.text.trim(), remark });
     }
@@ -88,7 +96,10 @@ export function assemblySheet({ functions, strings }, id, listing) {
     return lines.push({ kind: "code", place: address, text, target, remark, jump }) - 1;
   });
   for (const line of lines) line.jump = rows[line.jump ?? -1];
-  return { lines, rowOfFrame: new Map(listing?.places.map(([frame, instruction]) => [frame, rows[instruction]])) };
+  return {
+    lines,
+    rowOfFrame: new Map(listing?.places.map(([frame, instruction]) => [frame, rows[instruction]])),
+  };
 }
 
 /**
@@ -98,7 +109,12 @@ export function assemblySheet({ functions, strings }, id, listing) {
  * @param {Sheet} sheet
  * @param {boolean} isAssembly An instruction's self cost takes in what is inlined at it.
  */
-export function costsOf({ profile, shape, weights, edges, countsCalls }, id, { lines, rowOfFrame }, isAssembly) {
+export function costsOf(
+  { profile, shape, weights, edges, countsCalls },
+  id,
+  { lines, rowOfFrame },
+  isAssembly,
+) {
   const { stacks, frames, samples } = profile;
   const rowOf = (/** @type {number} */ frame) => rowOfFrame.get(frame) ?? lines.length;
   const self = new Float64Array(lines.length + 1);
@@ -125,7 +141,8 @@ export function costsOf({ profile, shape, weights, edges, countsCalls }, id, { l
   });
   for (let edge = edges.first; edge < edges.last && !countsCalls; edge++) {
     const frame = profile.edges.caller[edge];
-    if (frames.function[frame] === id && profile.edges.callee[edge] !== id) total[rowOf(frame)] += edges.values[edge];
+    if (frames.function[frame] === id && profile.edges.callee[edge] !== id)
+      total[rowOf(frame)] += edges.values[edge];
   }
   return { self, total };
 }

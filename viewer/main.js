@@ -10,7 +10,8 @@ async function start() {
 }
 
 start().catch((error) => {
-  const mend = "Write it again with chiri view, and open it in Firefox 115, Chrome 111, Safari 16.4 or later.";
+  const mend =
+    "Write it again with chiri view, and open it in Firefox 115, Chrome 111, Safari 16.4 or later.";
   fill(document.body, placeholder("This report cannot be read", `${error}. ${mend}`));
   throw error;
 });

@@ -14,9 +14,8 @@ import { fractionsInRange, maskByContent, maskByThread, timing } from "./weights
 /** @import { Profile } from "./profile.js" */
 /** @import { Shape } from "./shape.js" */
 /** @import { Store } from "./state.js" */
-
-/** How many standard deviations of sampling noise a change must exceed. */
-const NOISE_DEVIATIONS = 3;
+/** @import { Noise } from "./unpack.js" */
+/** @typedef {{before: number, after: number, id?: number, part?: "self" | "total"}} Change Of a function, or else of the whole. */
 
 /**
  * A name matches if it holds the text, or matches it as a regular expression.
@@ -32,7 +31,9 @@ function findMatches({ functions }, search) {
   } catch {
     // Such as "operator(": it is plain text.
   }
-  return Uint8Array.from(functions.name, (name) => Number(name.toLowerCase().includes(text) || pattern.test(name)));
+  return Uint8Array.from(functions.name, (name) =>
+    Number(name.toLowerCase().includes(text) || pattern.test(name)),
+  );
 }
 
 /**
@@ -42,7 +43,7 @@ function findMatches({ functions }, search) {
  */
 function sumMatches(shape, { nodes }, matches) {
   let total = 0;
-  for (let node = 1; node < shape.end.length; ) {
+  for (let node = 1; node < shape.end.length;) {
     if (matches[shape.function[node]]) total += nodes.total[node];
     node = matches[shape.function[node]] ? shape.end[node] : node + 1;
   }
@@ -55,9 +56,11 @@ function sumMatches(shape, { nodes }, matches) {
  * @param {string} widths
  */
 function widthsOf(value, before, widths) {
-  const measures = before ? { after: [value], before: [before] }[widths] ?? [value, before] : [value];
+  const measures = before ? ({ after: [value], before: [before] }[widths] ?? [value, before]) : [value];
   if (measures.length === 1 && !measures[0].weights.some((weight) => weight < 0)) return measures[0].nodes;
-  const sizes = value.weights.map((_, sample) => measures.reduce((size, { weights }) => size + Math.abs(weights[sample]), 0));
+  const sizes = value.weights.map((_, sample) =>
+    measures.reduce((size, { weights }) => size + Math.abs(weights[sample]), 0),
+  );
   return sumByNode(value.profile, value.shape, sizes, value.countsCalls);
 }
 
@@ -71,10 +74,17 @@ function widthsOf(value, before, widths) {
  */
 function plantTree(value, before, calls, categories, inverted, widths) {
   const sums = { value: value.nodes, before: before?.nodes ?? null, calls: calls?.nodes ?? null };
-  return Branch.root({ shape: value.shape, inverted, categories, width: widthsOf(value, before, widths), ...sums });
+  return Branch.root({
+    shape: value.shape,
+    inverted,
+    categories,
+    width: widthsOf(value, before, widths),
+    ...sums,
+  });
 }
 
-const measureOnce = () => memo((/** @type {ConstructorParameters<typeof Measure>} */ ...inputs) => new Measure(...inputs));
+const measureOnce = () =>
+  memo((/** @type {ConstructorParameters<typeof Measure>} */ ...inputs) => new Measure(...inputs));
 
 export class Model {
   #shape = memo(buildShape);
@@ -85,6 +95,10 @@ export class Model {
   #measures = { value: measureOnce(), before: measureOnce(), calls: measureOnce() };
   #categories = memo(chiefCategories);
   #root = memo(plantTree);
+  #noise = memo(
+    (/** @type {Noise} */ { functions }) =>
+      new Map(functions.map(([name, self, total]) => [name, { self, total }])),
+  );
   #matches = memo(findMatches);
   #matched = memo(sumMatches);
   #beneath = memo((/** @type {Shape} */ shape, /** @type {number} */ id) => {
@@ -107,7 +121,10 @@ export class Model {
   }
 
   get metricIndex() {
-    return Math.max(0, this.profile.metrics.findIndex(({ name }) => name === this.state.metric));
+    return Math.max(
+      0,
+      this.profile.metrics.findIndex(({ name }) => name === this.state.metric),
+    );
   }
 
   get metric() {
@@ -144,7 +161,9 @@ export class Model {
   /** The numbers of calls, where they are known and are not the metric itself. */
   get calls() {
     const { callsMetric, isComparison } = this.profile;
-    return callsMetric < 0 || callsMetric === this.metricIndex || isComparison ? null : this.#measure("calls", callsMetric);
+    return callsMetric < 0 || callsMetric === this.metricIndex || isComparison
+      ? null
+      : this.#measure("calls", callsMetric);
   }
 
   get categories() {
@@ -152,7 +171,14 @@ export class Model {
   }
 
   get root() {
-    return this.#root(this.value, this.before, this.calls, this.categories, this.state.inverted, this.state.widths);
+    return this.#root(
+      this.value,
+      this.before,
+      this.calls,
+      this.categories,
+      this.state.inverted,
+      this.state.widths,
+    );
   }
 
   /** By function; null without a search. */
@@ -177,13 +203,12 @@ export class Model {
 
   /**
    * Whether two runs of the same program could well differ by as much.
-   * @param {number} before
-   * @param {number} after
+   * @param {Change} change
    */
-  isNoise(before, after) {
-    const [later, earlier] = this.profile.runs.map((run) => run.metrics[this.metricIndex].quantum);
-    const variance = Math.abs(before) * earlier + Math.abs(after) * later;
-    return Math.abs(after - before) <= NOISE_DEVIATIONS * Math.sqrt(variance);
+  isNoise({ before, after, id = -1, part = "total" }) {
+    const noise = this.profile.noise[this.metricIndex];
+    const factor = this.#noise(noise).get(this.profile.functions.name[id])?.[part] ?? noise.whole;
+    return Math.round(after - before) ** 2 <= factor * (Math.abs(before) + Math.abs(after));
   }
 
   /**

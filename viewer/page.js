@@ -5,6 +5,7 @@ import { bindKeys, button, fill, make, placeholder } from "./dom.js";
 import { activeFilters, Filters } from "./filters.js";
 import { FlameView } from "./flame_view.js";
 import { FunctionsView } from "./functions_view.js";
+import { makeHelp } from "./help.js";
 import { InfoView } from "./info_view.js";
 import { linesTitled } from "./profile.js";
 import { SourceView } from "./source_view.js";
@@ -18,7 +19,10 @@ import { TreeView } from "./tree_view.js";
 
 export class Page {
   #stage = make("div", { class: "stage", role: "tabpanel" });
-  #nothing = placeholder("Nothing to show", "No sample has a value for this metric under the filters in force.");
+  #nothing = placeholder(
+    "Nothing to show",
+    "No sample has a value for this metric under the filters in force.",
+  );
   #wantsFocus = false;
 
   /**
@@ -36,12 +40,27 @@ export class Page {
       info: new InfoView(app),
     };
     this.toolbar = new Toolbar(app, () => this.#focusView());
+    this.help = makeHelp(profile.version);
     this.timeline = new Timeline(app);
     const [filters, details, status] = [new Filters(app), new Details(app), new Status(app)];
     /** @type {Part[]} */
     this.parts = [this.toolbar, filters, this.timeline, details, status];
-    const main = make("main", {}, make("div", "left", this.toolbar.element, filters.element, this.#stage), details.element);
-    fill(document.body, this.#header(), this.#warnings(), this.timeline.element, main, status.element, app.tooltip.element);
+    const main = make(
+      "main",
+      {},
+      make("div", "left", this.toolbar.element, filters.element, this.#stage),
+      details.element,
+    );
+    fill(
+      document.body,
+      this.#header(),
+      this.#warnings(),
+      this.timeline.element,
+      main,
+      status.element,
+      app.tooltip.element,
+      this.help,
+    );
     this.#listen();
     this.#focusView();
   }
@@ -80,15 +99,20 @@ export class Page {
       make("h1", { class: "name", title }, title),
       make("span", "name muted", before ? command : command && after.title),
       this.toolbar.pickerGroup,
-      button({ class: "icon theme", "aria-label": "Switch between light and dark", title: "Light or dark (t)" }, () => app.toggleTheme()),
-      button({ class: "icon", "aria-label": "Keys", title: "Keys (?)" }, () => app.store.go({ tab: "info" }), "?"),
+      button(
+        { class: "icon theme", "aria-label": "Switch between light and dark", title: "Light or dark (t)" },
+        () => app.toggleTheme(),
+      ),
+      button({ class: "icon", "aria-label": "Keys", title: "Keys (?)" }, () => this.help.showModal(), "?"),
     );
   }
 
   #warnings() {
     const { runs } = this.app.profile;
     const lines = runs.flatMap((run) =>
-      linesTitled(run, "warning").map((text) => make("p", {}, runs.length > 1 ? `${run.title}: ${text}` : text)),
+      linesTitled(run, "warning").map((text) =>
+        make("p", {}, runs.length > 1 ? `${run.title}: ${text}` : text),
+      ),
     );
     return lines.length > 0 && make("div", { class: "warnings", role: "alert", tabindex: 0 }, ...lines);
   }
@@ -107,13 +131,15 @@ export class Page {
       this.#focusView();
     };
     const switchCode = () => {
-      app.store.set({ code: app.state.tab === "source" && app.state.code === "assembly" ? "source" : "assembly" });
+      app.store.set({
+        code: app.state.tab === "source" && app.state.code === "assembly" ? "source" : "assembly",
+      });
       show("source");
     };
     bindKeys(document, {
       ...Object.fromEntries(tabsOf(app.profile).map(([tab], index) => [index + 1, () => show(tab)])),
       "/": () => this.toolbar.search.select(),
-      "?": () => show("info"),
+      "?": () => this.help.showModal(),
       Escape: () => this.#escape(),
       a: switchCode,
       f: () => app.filterSelected("focus"),

@@ -75,7 +75,7 @@ function addStandIns(columns, strings) {
 /** @param {Page} page */
 export function readProfile(page) {
   const [after, before] = page.profiles;
-  const packed = before ? combine(after, before) : after;
+  const packed = before ? combine(after, before, page.normalizes) : after;
   const { columns, strings, metrics } = packed;
   const ids = (/** @type {string} */ name) => new Int32Array(columns[name]);
   const bytes = (/** @type {string} */ name) => new Uint8Array(columns[name]);
@@ -89,6 +89,8 @@ export function readProfile(page) {
     categories: page.categories,
     runs: page.profiles,
     isComparison: Boolean(before),
+    isNormalized: page.normalizes,
+    noise: page.noise,
     hasEdgesOnly: packed.hasEdgesOnly,
     hasRuby: kinds.includes(KIND.ruby),
     standIns,

@@ -1,6 +1,7 @@
 // The selected function's source or assembly, with its costs in the margin.
 import { fill, make, placeholder } from "./dom.js";
-import { functionName, shareBar } from "./figures.js";
+import { functionName } from "./figures.js";
+import { formatShare } from "./format.js";
 import { drawJumps, GUTTER_WIDTH, routeJumps } from "./jumps.js";
 import { assemblySheet, costsOf, sourceSheet } from "./listing.js";
 import { memo } from "./memo.js";
@@ -44,7 +45,10 @@ export class SourceView {
     };
     const follow = (/** @type {number} */ row) => this.table.moveTo(this.#shown?.lines[row]?.jump ?? row);
     /** @type {Table<number>} */
-    this.table = new Table({ id: "listing", label: "Code", role: "grid", rowHeight: ROW_HEIGHT }, { select, activate: follow });
+    this.table = new Table(
+      { id: "listing", label: "Code", role: "grid", rowHeight: ROW_HEIGHT },
+      { select, activate: follow },
+    );
     this.element = make("div", "view", this.#heading, this.table.element);
   }
 
@@ -66,9 +70,18 @@ export class SourceView {
     const hottest = rows.reduce((best, row) => (costs.total[row] > costs.total[best] ? row : best));
     const isNew = sheet !== this.#shown;
     if (isNew) [this.#shown, this.#current] = [sheet, hottest];
-    const warmth = (/** @type {number} */ row) => 26 * Math.sqrt(Math.max(0, costs.total[row] / costs.total[hottest]) || 0);
-    const attributes = (/** @type {number} */ row) => ({ style: `--warmth:${warmth(row).toFixed(1)}%` });
-    this.table.show({ columns: this.#columns(sheet, costs, id, isAssembly), rows, current: this.#current, attributes });
+    const warmth = (/** @type {number} */ row) =>
+      26 * Math.sqrt(Math.max(0, costs.total[row] / costs.total[hottest]) || 0);
+    const attributes = (/** @type {number} */ row) => ({
+      class: isAssembly && sheet.lines[row]?.place ? "row instruction" : "row",
+      style: `--warmth:${warmth(row).toFixed(1)}%`,
+    });
+    this.table.show({
+      columns: this.#columns(sheet, costs, id, isAssembly),
+      rows,
+      current: this.#current,
+      attributes,
+    });
     if (!isNew) return;
     this.table.element.scrollTop = 0;
     this.table.reveal(hottest, 8);
@@ -78,9 +91,14 @@ export class SourceView {
   get #subject() {
     const { model, profile, state } = this.app;
     const { self } = model.value.functions;
-    const listed = Object.keys(profile.listings).map(Number);
+    const { function: owners, line } = profile.frames;
+    if (state.selected >= 0) return state.selected;
+    const listed = [
+      ...Object.keys(profile.listings).map(Number),
+      ...owners.filter((_, frame) => line[frame]),
+    ];
     const candidates = listed.length ? listed : [...self.keys()];
-    return state.selected >= 0 ? state.selected : candidates.reduce((best, id) => (self[id] > self[best] ? id : best));
+    return candidates.reduce((best, id) => (self[id] > self[best] ? id : best));
   }
 
   /**
@@ -88,7 +106,11 @@ export class SourceView {
    * @param {boolean} isAssembly
    */
   #explainAbsence(id, isAssembly) {
-    if (!isAssembly) return placeholder("No source lines", "The profile has no lines for this function. Native code needs -g, or its debug symbols.");
+    if (!isAssembly)
+      return placeholder(
+        "No source lines",
+        "The profile has no lines for this function. Native code needs -g, or its debug symbols.",
+      );
     const reason = this.app.profile.listings[id]
       ? "The profile holds no machine code for this function."
       : "This page holds no machine code for this function. If the profile has it, chiri annotate --asm shows it.";
@@ -106,18 +128,35 @@ export class SourceView {
     const { model } = this.app;
     const whole = model.value.functions.total[id];
     /** @type {Line} */
-    const rest = { kind: "origin", place: "", text: "", remark: isAssembly ? "Not in this code" : "Without a line" };
+    const rest = {
+      kind: "origin",
+      place: "",
+      text: "",
+      remark: isAssembly ? "Not in this code" : "Without a line",
+    };
     /** @type {(title: string, width: string, values: Float64Array, show: (value: number) => Node | string) => Column<number>} */
-    const cost = (title, width, values, show) => ({ title, width, isNumber: true, cell: (row) => [values[row] !== 0 && show(values[row])] });
-    const widest = (/** @type {(line: Line) => number} */ length) => lines.reduce((most, line) => Math.max(most, length(line)), 4);
-    const letters = widest(({ text, target, remark }) => text.length + (target?.length ?? 0) + (remark?.length ?? 0));
+    const cost = (title, width, values, show) => ({
+      title,
+      width,
+      isNumber: true,
+      cell: (row) => [values[row] !== 0 && show(values[row])],
+    });
+    const widest = (/** @type {(line: Line) => number} */ length) =>
+      lines.reduce((most, line) => Math.max(most, length(line)), 4);
+    const letters = widest(
+      ({ text, target, remark }) => text.length + (target?.length ?? 0) + (remark?.length ?? 0),
+    );
     const arrows = this.#arrows(lines);
     /** @type {Column<number>} */
-    const gutter = { title: "", width: `${GUTTER_WIDTH}px`, cell: (row) => [drawJumps(arrows, row, this.#current, ROW_HEIGHT)] };
+    const gutter = {
+      title: "",
+      width: `${GUTTER_WIDTH}px`,
+      cell: (row) => [drawJumps(arrows, row, this.#current, ROW_HEIGHT)],
+    };
     return [
       cost("Self", "76px", costs.self, (value) => model.format(value)),
       cost("Total", "76px", costs.total, (value) => model.format(value)),
-      cost("% of it", "68px", costs.total, (value) => shareBar(value, whole)),
+      cost("Share", "60px", costs.total, (value) => make("span", "muted", formatShare(value, whole))),
       {
         title: isAssembly ? "Address" : "Line",
         width: `${widest(({ place }) => place.length) * 7.3 + 30}px`,
@@ -125,7 +164,11 @@ export class SourceView {
         cell: (row) => [make("span", "code faint", lines[row]?.place)],
       },
       ...(arrows.length ? [gutter] : []),
-      { title: "", width: `minmax(${letters * 7.3 + 30}px, 1fr)`, cell: (row) => describeLine(lines[row] ?? rest) },
+      {
+        title: "",
+        width: `minmax(${letters * 7.3 + 30}px, 1fr)`,
+        cell: (row) => describeLine(lines[row] ?? rest),
+      },
     ];
   }
 }

@@ -54,7 +54,8 @@ function defaults() {
  * @param {unknown} value
  */
 function isValid(profile, name, value) {
-  if (Object.hasOwn(CHOICES, name)) return CHOICES[/** @type {keyof CHOICES} */ (name)].includes(String(value));
+  if (Object.hasOwn(CHOICES, name))
+    return CHOICES[/** @type {keyof CHOICES} */ (name)].includes(String(value));
   if (name === "metric") return profile.metrics.some((metric) => metric.name === value);
   if (typeof value === "string" || typeof value === "boolean") return true;
   const numbers = /** @type {number[]} */ ([value].flat());

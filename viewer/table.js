@@ -45,7 +45,12 @@ export class Table {
     this.rowHeight = rowHeight;
     this.actions = actions;
     const style = `--row:${rowHeight}px`;
-    this.element = make("div", { id, class: "table", role, "aria-label": label, tabindex: 0, style }, this.#head, this.#rows);
+    this.element = make(
+      "div",
+      { id, class: "table", role, "aria-label": label, tabindex: 0, style },
+      this.#head,
+      this.#rows,
+    );
     this.element.addEventListener("scroll", () => this.#draw());
     new ResizeObserver(() => this.#draw()).observe(this.element);
     this.#rows.addEventListener("click", (event) => this.#click(event));
@@ -96,15 +101,23 @@ export class Table {
   reveal(index, margin) {
     const room = this.element.clientHeight - this.#head.offsetHeight;
     const least = (index + 1 + margin) * this.rowHeight - room;
-    this.element.scrollTop = Math.min(Math.max(this.element.scrollTop, least), (index - margin) * this.rowHeight);
+    this.element.scrollTop = Math.min(
+      Math.max(this.element.scrollTop, least),
+      (index - margin) * this.rowHeight,
+    );
   }
 
   /** @param {Column<Row>} column */
   #heading({ key, title, isNumber }) {
     const { sort } = this.#contents;
-    const order = sort && key === sort.key ? ["descending", "ascending"][Number(sort.isAscending)] : undefined;
+    const order =
+      sort && key === sort.key ? ["descending", "ascending"][Number(sort.isAscending)] : undefined;
     const content = key && sort ? button({}, () => this.actions.sort?.(key), title) : title;
-    return make("div", { class: isNumber ? "cell number" : "cell", role: "columnheader", "aria-sort": order }, content);
+    return make(
+      "div",
+      { class: isNumber ? "cell number" : "cell", role: "columnheader", "aria-sort": order },
+      content,
+    );
   }
 
   /** @param {MouseEvent} event */
@@ -127,7 +140,11 @@ export class Table {
       const cells = columns.map(({ cell, isNumber }) =>
         make("div", { class: isNumber ? "cell number" : "cell", role: "gridcell" }, ...cell(row)),
       );
-      const place = { id: `${this.element.id}-${index}`, "aria-rowindex": index + 2, "aria-selected": index === current };
+      const place = {
+        id: `${this.element.id}-${index}`,
+        "aria-rowindex": index + 2,
+        "aria-selected": index === current,
+      };
       return make("div", { class: "row", role: "row", ...place, ...attributes?.(row) }, ...cells);
     });
     this.#rows.style.paddingTop = `${first * this.rowHeight}px`;

@@ -37,10 +37,19 @@ export class Timeline {
     this.extent = extentOf(app.profile);
     this.trackHeight = this.tracks.length > 3 ? 24 : 40 - 4 * this.tracks.length;
     const label = "Timeline. Left and right move the range, with Shift its end. Up and down choose a thread.";
-    this.scroller = make("div", { class: "tracks", tabindex: 0, role: "application", "aria-label": label }, this.#sheet);
+    this.scroller = make(
+      "div",
+      { class: "tracks", tabindex: 0, role: "application", "aria-label": label },
+      this.#sheet,
+    );
     const overlay = make("div", "overlay", this.#selection);
     const attributes = { id: "timeline", "aria-label": "Timeline", hidden: !this.tracks.length || undefined };
-    this.element = make("section", attributes, make("div", "chart", this.#corner, this.#ruler, this.scroller, overlay), this.#legend);
+    this.element = make(
+      "section",
+      attributes,
+      make("div", "chart", this.#corner, this.#ruler, this.scroller, overlay),
+      this.#legend,
+    );
     this.#sheet.style.height = `${this.tracks.length * this.trackHeight}px`;
     this.scroller.addEventListener("scroll", () => this.update());
     new ResizeObserver(() => app.store.refresh()).observe(this.scroller);
@@ -107,7 +116,8 @@ export class Timeline {
   #drag(surface, press) {
     if (press.button !== 0) return;
     const { store } = this.app;
-    const xOf = (/** @type {PointerEvent} */ event) => event.clientX - this.#canvas.getBoundingClientRect().left;
+    const xOf = (/** @type {PointerEvent} */ event) =>
+      event.clientX - this.#canvas.getBoundingClientRect().left;
     const grip = this.#gripAt(xOf(press));
     const anchor = grip < 0 ? Math.round(this.plot.time(xOf(press))) : store.state.range[1 - grip];
     const listening = new AbortController();
@@ -158,7 +168,8 @@ export class Timeline {
     const { store, state } = this.app;
     const name = make("span", "name", track.title);
     const attributes = { class: "title", title: track.title, style: `height:${this.trackHeight}px` };
-    if (track.kind === "curve") return make("div", attributes, name, make("span", "muted", formatValue(track.peak, track.unit)));
+    if (track.kind === "curve")
+      return make("div", attributes, name, make("span", "muted", formatValue(track.peak, track.unit)));
     if (track.kind === "markers") return make("div", attributes, name);
     const isChosen = state.thread === track.thread;
     const choose = () => store.go({ thread: isChosen ? -1 : track.thread, process: -1 });
@@ -169,7 +180,9 @@ export class Timeline {
   #isFilteredOut(track) {
     const { thread, process } = this.app.state;
     if (track.kind !== "thread") return false;
-    return thread >= 0 ? track.thread !== thread : process >= 0 && this.app.profile.threads[track.thread].process !== process;
+    return thread >= 0
+      ? track.thread !== thread
+      : process >= 0 && this.app.profile.threads[track.thread].process !== process;
   }
 
   #draw() {
@@ -192,6 +205,9 @@ export class Timeline {
     const roomy = ticks.filter(({ x }) => x < plot.width - 48);
     fill(this.#ruler, ...roomy.map(({ x, text }) => make("span", { style: `left:${x}px` }, text)));
     const states = this.series.areStates ? this.series.names.slice(0, -1) : [];
-    fill(this.#legend, ...states.map((name, index) => make("span", {}, swatch(plot.colorOfSeries(index)), name)));
+    fill(
+      this.#legend,
+      ...states.map((name, index) => make("span", {}, swatch(plot.colorOfSeries(index)), name)),
+    );
   }
 }

@@ -36,7 +36,9 @@ export class Plot {
     const columns = Math.max(1, Math.floor(Math.min(width / COLUMN_PIXELS, wanted)));
     this.grid = { series, mask, from, to, columns };
     /** The value of a full column: all of its time, or the most that any has. */
-    this.full = hasLength ? (to - from) / columns : threads.reduce((most, track) => Math.max(most, this.#peak(track)), 0);
+    this.full = hasLength
+      ? (to - from) / columns
+      : threads.reduce((most, track) => Math.max(most, this.#peak(track)), 0);
   }
 
   /** @param {number} time */
@@ -46,7 +48,9 @@ export class Plot {
 
   /** @param {number} x */
   time(x) {
-    return this.grid.from + (Math.max(0, Math.min(this.width, x)) / this.width) * (this.grid.to - this.grid.from);
+    return (
+      this.grid.from + (Math.max(0, Math.min(this.width, x)) / this.width) * (this.grid.to - this.grid.from)
+    );
   }
 
   /** @param {number} index */
@@ -90,13 +94,26 @@ export class Plot {
     const heading = make("div", "title", track.title, make("span", "muted", ` at ${moment}`));
     if (track.kind === "curve") {
       const point = track.items.findLast((item) => profile.points.time[item] <= this.time(x));
-      return [heading, row(point === undefined ? "No value yet" : formatValue(profile.points.value[point], track.unit))];
+      return [
+        heading,
+        row(point === undefined ? "No value yet" : formatValue(profile.points.value[point], track.unit)),
+      ];
     }
     if (track.kind === "markers") return [heading, ...this.#markersNear(x).map((text) => row(text))];
-    const values = this.#column(track, Math.min(this.grid.columns - 1, Math.floor((x / this.width) * this.grid.columns)));
+    const values = this.#column(
+      track,
+      Math.min(this.grid.columns - 1, Math.floor((x / this.width) * this.grid.columns)),
+    );
     const rows = Array.from(values, (value, index) => {
-      const share = make("span", "muted", formatShare(value, Math.max(sum(values), eventsHaveLength(profile) ? this.full : 0)));
-      return value > 0 && row(swatch(this.colorOfSeries(index)), make("span", "name", this.grid.series.names[index]), share);
+      const share = make(
+        "span",
+        "muted",
+        formatShare(value, Math.max(sum(values), eventsHaveLength(profile) ? this.full : 0)),
+      );
+      return (
+        value > 0 &&
+        row(swatch(this.colorOfSeries(index)), make("span", "name", this.grid.series.names[index]), share)
+      );
     });
     return [heading, ...rows];
   }
@@ -127,7 +144,8 @@ export class Plot {
   /** @param {ThreadTrack} track */
   #peak(track) {
     let peak = 0;
-    for (let column = 0; column < this.grid.columns; column++) peak = Math.max(peak, sum(this.#column(track, column)));
+    for (let column = 0; column < this.grid.columns; column++)
+      peak = Math.max(peak, sum(this.#column(track, column)));
     return peak;
   }
 
@@ -140,13 +158,20 @@ export class Plot {
   #paintThread(context, track, bottom, height) {
     const { columns, series } = this.grid;
     const paths = series.names.map(() => new Path2D());
-    const edge = (/** @type {number} */ column) => Math.round((column * this.width * devicePixelRatio) / columns) / devicePixelRatio;
+    const edge = (/** @type {number} */ column) =>
+      Math.round((column * this.width * devicePixelRatio) / columns) / devicePixelRatio;
     for (let column = 0; column < columns; column++) {
       const values = this.#column(track, column);
       const scale = height / Math.max(this.full, sum(values));
       let y = bottom;
       values.forEach((value, index) => {
-        if (value > 0) paths[index].rect(edge(column), (y -= value * scale), edge(column + 1) - edge(column), value * scale);
+        if (value > 0)
+          paths[index].rect(
+            edge(column),
+            (y -= value * scale),
+            edge(column + 1) - edge(column),
+            value * scale,
+          );
       });
     }
     paths.forEach((path, index) => {
@@ -163,7 +188,8 @@ export class Plot {
    */
   #paintCurve(context, { items, peak }, bottom, height) {
     const { time, value } = this.app.profile.points;
-    const xOf = (/** @type {number} */ point) => Math.round(Math.max(-2, Math.min(this.width + 2, this.x(time[point]))));
+    const xOf = (/** @type {number} */ point) =>
+      Math.round(Math.max(-2, Math.min(this.width + 2, this.x(time[point]))));
     const yOf = (/** @type {number} */ level) => bottom - (Math.max(0, level) / (peak || 1)) * (height - 1);
     const path = new Path2D();
     // A level holds until the next point. Of the points in one pixel, the highest and the last show.
@@ -199,9 +225,11 @@ export class Plot {
       lastX = x;
       context.fillStyle = palette.accent;
       context.fill(new Path2D(`M${x} ${middle - 5}l4.5 5l-4.5 5l-4.5 -5z`));
-      const room = Math.min(this.width, marker + 1 < time.length ? this.x(time[marker + 1]) : Infinity) - x - 14;
+      const room =
+        Math.min(this.width, marker + 1 < time.length ? this.x(time[marker + 1]) : Infinity) - x - 14;
       context.fillStyle = palette.text;
-      if (room > 10 && context.measureText(name[marker]).width < room) context.fillText(name[marker], x + 8, middle);
+      if (room > 10 && context.measureText(name[marker]).width < room)
+        context.fillText(name[marker], x + 8, middle);
     });
   }
 }

@@ -15,7 +15,13 @@ const MOST_OPTIONS = 500;
  * @param {Profile} profile
  */
 export function tabsOf({ hasEdgesOnly, isComparison }) {
-  const tabs = { flame: "Flame graph", functions: "Functions", tree: "Call tree", source: "Source", info: "Info" };
+  const tabs = {
+    flame: "Flame graph",
+    functions: "Functions",
+    tree: "Call tree",
+    source: "Source",
+    info: "Info",
+  };
   const lacking = [...(hasEdgesOnly ? ["flame", "tree"] : []), ...(isComparison ? ["source"] : [])];
   return Object.entries(tabs).filter(([name]) => !lacking.includes(name));
 }
@@ -92,7 +98,12 @@ export class Toolbar {
   #tabs = make("div", { class: "tabs", role: "tablist" });
   #switches = make("div", "switches");
   #found = make("output", "found");
-  search = make("input", { type: "search", placeholder: "Search  /", "aria-label": "Search functions", spellcheck: false });
+  search = make("input", {
+    type: "search",
+    placeholder: "Search  /",
+    "aria-label": "Search functions",
+    spellcheck: false,
+  });
 
   /**
    * @param {App} app
@@ -102,17 +113,38 @@ export class Toolbar {
     this.app = app;
     const { profile, store } = app;
     const metrics = profile.metrics.map(({ name }) => option(name, name));
-    const frames = Object.entries({ mixed: "Ruby and native", ruby: "Ruby frames", native: "Native frames", all: "All frames" });
-    const frameOptions = profile.hasRuby && !profile.hasEdgesOnly ? frames.map((pair) => option(...pair)) : [];
-    const idAfter = (/** @type {string} */ value, /** @type {string} */ letter) => (value[0] === letter ? Number(value.slice(1)) : -1);
+    const frames = Object.entries({
+      mixed: "Ruby and native",
+      ruby: "Ruby frames",
+      native: "Native frames",
+      all: "All frames",
+    });
+    const frameOptions =
+      profile.hasRuby && !profile.hasEdgesOnly ? frames.map((pair) => option(...pair)) : [];
+    const idAfter = (/** @type {string} */ value, /** @type {string} */ letter) =>
+      value[0] === letter ? Number(value.slice(1)) : -1;
     this.pickers = {
       metric: picker("Metric", metrics, (metric) => store.go({ metric })),
-      thread: picker("Thread", threadOptions(app), (value) => store.go({ thread: idAfter(value, "t"), process: idAfter(value, "p") })),
-      label: picker("Label", labelOptions(app), (value) => (value ? app.chooseLabel(Number(value)) : store.go({ labels: [] }))),
+      thread: picker("Thread", threadOptions(app), (value) =>
+        store.go({ thread: idAfter(value, "t"), process: idAfter(value, "p") }),
+      ),
+      label: picker("Label", labelOptions(app), (value) =>
+        value ? app.chooseLabel(Number(value)) : store.go({ labels: [] }),
+      ),
       frames: picker("Frames", frameOptions, (value) => store.go({ frames: value })),
     };
-    this.pickerGroup = make("div", "pickers", ...Object.values(this.pickers));
-    this.element = make("div", "toolbar", this.#tabs, this.#switches, make("div", "search", this.#found, this.search));
+    this.pickerGroup = make(
+      "div",
+      "pickers",
+      ...Object.values(this.pickers).map((select) => make("label", "picker", select.title, select)),
+    );
+    this.element = make(
+      "div",
+      "toolbar",
+      this.#tabs,
+      this.#switches,
+      make("div", "search", this.#found, this.search),
+    );
     this.search.addEventListener("input", () => store.set({ search: this.search.value }));
     const leave = () => {
       store.set({ search: "" });
@@ -120,7 +152,9 @@ export class Toolbar {
     };
     bindKeys(this.search, { Enter: focusView, Escape: leave });
     bindKeys(this.#tabs, { ArrowLeft: () => this.#stepTab(-1), ArrowRight: () => this.#stepTab(1) });
-    const tabs = tabsOf(profile).map(([tab, title]) => button({ role: "tab", "data-tab": tab }, () => store.go({ tab }), title));
+    const tabs = tabsOf(profile).map(([tab, title]) =>
+      button({ role: "tab", "data-tab": tab }, () => store.go({ tab }), title),
+    );
     fill(this.#tabs, ...tabs);
   }
 
@@ -133,7 +167,8 @@ export class Toolbar {
     }
     const { pickers } = this;
     pickers.metric.value = model.metric.name;
-    pickers.thread.value = state.thread >= 0 ? `t${state.thread}` : state.process >= 0 ? `p${state.process}` : "";
+    pickers.thread.value =
+      state.thread >= 0 ? `t${state.thread}` : state.process >= 0 ? `p${state.process}` : "";
     pickers.label.value = String(state.labels.at(-1) ?? "");
     pickers.frames.value = state.frames;
     if (this.search.value !== state.search) this.search.value = state.search;
@@ -153,7 +188,9 @@ export class Toolbar {
     const { model, profile } = this.app;
     const { matches, value, before } = model;
     if (!matches) return "";
-    const count = matches.filter((isMatch, id) => isMatch && (value.functions.total[id] || before?.functions.total[id])).length;
+    const count = matches.filter(
+      (isMatch, id) => isMatch && (value.functions.total[id] || before?.functions.total[id]),
+    ).length;
     if (!count) return "No match";
     const functions = count === 1 ? "1 function" : `${formatCount(count)} functions`;
     return profile.hasEdgesOnly ? functions : `${functions}, ${formatShare(model.matchedValue, value.total)}`;
@@ -167,9 +204,15 @@ export class Toolbar {
     const invert = (/** @type {string} */ value) => store.go({ inverted: value === "true", zoom: [] });
     const showAllocators = () => store.go({ allocators: !state.allocators });
     return [
-      (tab === "flame" || tab === "tree") && segments("Direction", directions, String(state.inverted), invert),
-      tab === "flame" && profile.isComparison && segments("Widths", widths, state.widths, (value) => store.go({ widths: value })),
-      tab === "source" && segments("Code", { source: "Source", assembly: "Assembly" }, state.code, (code) => store.go({ code })),
+      (tab === "flame" || tab === "tree") &&
+        segments("Direction", directions, String(state.inverted), invert),
+      tab === "flame" &&
+        profile.isComparison &&
+        segments("Widths", widths, state.widths, (value) => store.go({ widths: value })),
+      tab === "source" &&
+        segments("Code", { source: "Source", assembly: "Assembly" }, state.code, (code) =>
+          store.go({ code }),
+        ),
       model.hasAllocators &&
         model.metric.isMemory &&
         button({ class: "small", "aria-pressed": state.allocators }, showAllocators, "Allocator frames"),

@@ -20,12 +20,16 @@ function threadTracks(profile) {
   const starts = new Int32Array(Math.max(1, threads.length) + 1);
   const totals = new Float64Array(starts.length);
   const cpu = samples.values[profile.metrics.findIndex(({ name }) => name === "cpu")];
-  (cpu ?? samples.values[profile.timelineMetric]).forEach((value, sample) => (totals[samples.thread[sample]] += value));
-  for (let event = 0; event < events.sample.length; event++) starts[samples.thread[events.sample[event]] + 1]++;
+  (cpu ?? samples.values[profile.timelineMetric]).forEach(
+    (value, sample) => (totals[samples.thread[sample]] += value),
+  );
+  for (let event = 0; event < events.sample.length; event++)
+    starts[samples.thread[events.sample[event]] + 1]++;
   for (let thread = 1; thread < starts.length; thread++) starts[thread] += starts[thread - 1];
   const byThread = new Int32Array(events.sample.length);
   const next = starts.slice();
-  for (let event = 0; event < byThread.length; event++) byThread[next[samples.thread[events.sample[event]]]++] = event;
+  for (let event = 0; event < byThread.length; event++)
+    byThread[next[samples.thread[events.sample[event]]]++] = event;
   return threads
     .map((_, thread) => ({
       kind: /** @type {const} */ ("thread"),
@@ -83,7 +87,11 @@ export function extentOf({ events, markers, points }) {
 export function readSeries({ labels, samples, stacks, categories }) {
   const pairs = labels.pairs.flatMap(({ key }, pair) => (key === "state" ? [pair] : [])).slice(0, 254);
   if (!pairs.length) {
-    return { areStates: false, names: categories, ofSample: Uint8Array.from(samples.stack, (stack) => stacks.category[stack]) };
+    return {
+      areStates: false,
+      names: categories,
+      ofSample: Uint8Array.from(samples.stack, (stack) => stacks.category[stack]),
+    };
   }
   const isRunning = (/** @type {number} */ pair) => Number(labels.pairs[pair].value === "running");
   pairs.sort((a, b) => isRunning(b) - isRunning(a));

@@ -43,8 +43,9 @@ export class TreeView {
   #cursor;
   #toggles = 0;
   #above = memo(nodesAboveMatches);
-  #rows = memo((/** @type {Branch} */ root, /** @type {Uint8Array | null} */ matches, /** @type {number} */ _toggles) =>
-    this.#list(root, matches),
+  #rows = memo(
+    (/** @type {Branch} */ root, /** @type {Uint8Array | null} */ matches, /** @type {number} */ _toggles) =>
+      this.#list(root, matches),
   );
 
   /** @param {App} app */
@@ -80,7 +81,10 @@ export class TreeView {
     }));
     const title = model.state.inverted ? "Function, then its callers" : "Function, then its callees";
     this.table.show({
-      columns: [...figures, { title, width: `minmax(${depth * INDENT + 300}px, 1fr)`, cell: (row) => this.#name(row) }],
+      columns: [
+        ...figures,
+        { title, width: `minmax(${depth * INDENT + 300}px, 1fr)`, cell: (row) => this.#name(row) },
+      ],
       rows,
       current: rows.findIndex(({ fold }) => fold === this.#cursor),
       attributes: ({ branch, isOpen }) => ({
@@ -119,7 +123,8 @@ export class TreeView {
     const row = rows[index];
     if (row && hasChildren(row.branch) && row.isOpen !== isInward) this.#toggle(row);
     else if (!row || isInward) this.table.moveTo(index + 1);
-    else if (row.branch.depth > 1) this.table.moveTo(rows.findIndex(({ branch }) => branch === row.branch.parent));
+    else if (row.branch.depth > 1)
+      this.table.moveTo(rows.findIndex(({ branch }) => branch === row.branch.parent));
     this.update();
   }
 
@@ -134,9 +139,11 @@ export class TreeView {
     /** @type {TreeRow[]} */
     const rows = [];
     const pending = [{ branch: root, fold: this.#folds[Number(inverted)], isFound: !matches }];
-    for (let next; (next = pending.pop()); ) {
+    for (let next; (next = pending.pop());) {
       const { branch, fold, isFound } = next;
-      const invites = above ? above[branch.nodes[0]] > 0 : !inverted && branch.width >= root.width * OPEN_SHARE;
+      const invites = above
+        ? above[branch.nodes[0]] > 0
+        : !inverted && branch.width >= root.width * OPEN_SHARE;
       const isOpen = branch === root || (fold.isOpen ?? (invites && rows.length < MOST_ROWS_OPENED));
       if (branch !== root) rows.push({ branch, fold, isOpen });
       for (const child of isOpen ? branch.children.toReversed() : []) {

@@ -35,7 +35,9 @@ export function maskByContent(profile, labels, category, focus, ignore) {
   return new Uint8Array(samples.stack.length).map((_, sample) => {
     const stack = samples.stack[sample];
     const isInCategory = category < 0 || stacks.category[stack] === category;
-    return Number(hasLabels[samples.labels[sample]] && isInCategory && focused?.[stack] !== 0 && !ignored?.[stack]);
+    return Number(
+      hasLabels[samples.labels[sample]] && isInCategory && focused?.[stack] !== 0 && !ignored?.[stack],
+    );
   });
 }
 
@@ -93,7 +95,10 @@ export function timing(profile, metric) {
   const clock = profile.samples.values[profile.timelineMetric];
   const values = profile.samples.values[metric];
   const timed = sum(values.filter((_, sample) => clock[sample] !== 0));
-  return { isTimed: timed >= LEAST_TIMED_SHARE * sum(values), coverage: sum(profile.events.value) / sum(clock) };
+  return {
+    isTimed: timed >= LEAST_TIMED_SHARE * sum(values),
+    coverage: sum(profile.events.value) / sum(clock),
+  };
 }
 
 /**

@@ -1,7 +1,9 @@
 #include "tool/views/html.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "tool/analysis/comparison.h"
 #include "tool/analysis/metrics.h"
 #include "tool/formats/gzip.h"
 #include "tool/util/escape.h"
@@ -59,6 +61,7 @@ static void add_start(struct buffer *json, const struct profile *profile,
             json, "metric",
             metrics_name(profile, metric < 0 ? profile->default_metric : (size_t)metric));
     json_close_object(json);
+    json_add_bool(json, "normalizes", options->normalizes);
     json_open_array(json, "filters");
     VECTOR_EACH(&selection.filters, filter) {
         char *text = memory_format("--%s %s", filter_names[filter->kind], filter->pattern);
@@ -66,6 +69,40 @@ static void add_start(struct buffer *json, const struct profile *profile,
         free(text);
     }
     json_close_array(json);
+}
+
+/* Noise grows as the root of what was measured, so with this the viewer can judge any part of a
+ * row, and of the whole row it says what chiri diff does. */
+static double noise_factor(struct change change)
+{
+    double noise = change.noise ? (double)change.noise + 0.5 : 0;
+    return noise ? noise * noise / (fabs((double)change.before) + fabs((double)change.after)) : 0;
+}
+
+/* For the metric in place `index` of both runs. */
+static void add_noise(struct buffer *json, const struct html_run runs[2], size_t index,
+                      bool normalizes)
+{
+    struct profile after = *runs[0].profile;
+    struct profile before = *runs[1].profile;
+    after.default_metric = runs[0].metrics[index];
+    before.default_metric = runs[1].metrics[index];
+    struct comparison comparison =
+        comparison_create((const struct profile *[]){ &before, &after },
+                          (struct grouping_key){ BY_FUNCTION }, normalizes);
+    json_open_object(json, NULL);
+    json_add_real(json, "whole", noise_factor(comparison.whole));
+    json_open_array(json, "functions");
+    VECTOR_EACH(&comparison.rows, row) {
+        json_open_array(json, NULL);
+        html_data_add_text(json, NULL, row->name);
+        json_add_real(json, NULL, noise_factor(row->self));
+        json_add_real(json, NULL, noise_factor(row->total));
+        json_close_array(json);
+    }
+    json_close_array(json);
+    json_close_object(json);
+    comparison_free(&comparison);
 }
 
 static void add_data(struct buffer *page, const struct html_run *runs, size_t run_count,
@@ -77,6 +114,10 @@ static void add_data(struct buffer *page, const struct html_run *runs, size_t ru
     json_open_array(&data.json, "profiles");
     for (size_t i = 0; i < run_count; i++)
         html_data_add_run(&data, &runs[i]);
+    json_close_array(&data.json);
+    json_open_array(&data.json, "noise");
+    for (size_t i = 0; run_count == 2 && i < runs[0].metric_count; i++)
+        add_noise(&data.json, runs, i, options->normalizes);
     json_close_array(&data.json);
     json_open_object(&data.json, "listings");
     if (run_count == 1 && !options->omits_code)

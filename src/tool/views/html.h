@@ -16,6 +16,7 @@ struct html_options {
      * pass a profile that has them all. Its filters are only named: the caller has applied them. */
     const struct selection *selection;
     struct sources *sources; /* the profile's, with the user's maps; or NULL */
+    bool normalizes;         /* a comparison scales the earlier profile to the later one's total */
     bool omits_code;         /* the page holds neither source nor assembly */
 };
 

@@ -139,15 +139,6 @@ void html_data_add_text(struct buffer *json, const char *key, const char *text)
     buffer_free(&plain);
 }
 
-static double value_of_one_sample(const struct profile *profile, uint32_t metric)
-{
-    int samples = profile_find_metric(profile, "samples");
-    int64_t count = samples < 0 ? 0 : profile_total(profile, samples);
-    if (metrics_have(profile, metric, METRIC_EXACT) || count <= 0)
-        return 0;
-    return (double)profile_total(profile, metric) / (double)count;
-}
-
 static void add_metrics(struct buffer *json, const struct html_run *run)
 {
     const struct profile *profile = run->profile;
@@ -159,7 +150,6 @@ static void add_metrics(struct buffer *json, const struct html_run *run)
         html_data_add_text(json, "unit", metrics_unit(profile, metric));
         json_add_integer(json, "flags", profile->metrics.items[metric].flags);
         json_add_bool(json, "isMemory", metrics_is_memory(profile, metric));
-        json_add_real(json, "quantum", value_of_one_sample(profile, metric));
         json_close_object(json);
     }
     json_close_array(json);

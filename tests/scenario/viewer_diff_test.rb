@@ -1,0 +1,54 @@
+require_relative "../viewer/viewer_scenario"
+
+# The differential flame graph.
+class ViewerDiffTest < ViewerScenario
+  def setup
+    write("before.txt", "main;grows 1000\nmain;shrinks 2000\nmain;same 999\nmain;gone 500\nmain;one 1\n")
+    write("after.txt", "main;one 1\nmain;new 400\nmain;same 1019\nmain;shrinks 580\nmain;grows 3500\n")
+  end
+
+  def compare(*flags)
+    chiri!("diff", "--html", "page.html", *flags, "before.txt", "after.txt")
+    browser.open(path("page.html"))
+  end
+
+  def hue_at(share)
+    red, _, blue = color_at(share, 2)
+    { 1 => :red, 0 => :grey, -1 => :blue }[((red - blue) / 30.0).truncate <=> 0]
+  end
+
+  # The change of self, and self before and after, by name.
+  def changes
+    press "2"
+    table("functions").to_h { [_1.last, _1.first(3)] }
+  end
+
+  def test_growth_is_red_shrinking_blue_and_noise_grey
+    compare
+    shares = [0.2, 0.6, 0.8, 0.93, 0.98]
+    assert_equal({ "grows" => :red, "shrinks" => :blue, "same" => :grey, "gone" => :blue, "new" => :red },
+                 shares.to_h { [frame_at(_1, 2), hue_at(_1)] })
+  end
+
+  def test_widths_can_be_those_of_either_run
+    compare
+    browser.click(".segments >> text=Before")
+    assert_equal(%w[shrinks grows], [0.44, 0.45].map { frame_at(_1, 2) })
+    browser.click(".segments >> text=After")
+    assert_equal(%w[grows same], [0.63, 0.64].map { frame_at(_1, 2) })
+  end
+
+  def test_the_table_ranks_changes_and_marks_noise
+    compare
+    assert_equal [["grows", ["+2,500", "1,000", "3,500"]], ["shrinks", ["−1,420", "2,000", "580"]],
+                  ["gone", ["−500", "500", "–"]], ["new", ["+400", "–", "400"]], ["same", ["~ +20", "999", "1,019"]]],
+                 changes.first(5)
+  end
+
+  def test_metrics_are_matched_by_name
+    make_profile("before.txt", metrics: [%w[a count], %w[b count]], samples: [{ stack: %w[f], values: [1, 20] }])
+    make_profile("after.txt", metrics: [%w[c count], %w[b count]], samples: [{ stack: %w[f], values: [3, 40] }])
+    compare("--metric", "b")
+    assert_equal [%w[20 40], []], [changes["f"].last(2), browser.texts("select")]
+  end
+end
