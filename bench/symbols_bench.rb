@@ -3,7 +3,7 @@ require_relative "support"
 
 # Units are compiled once and renamed, so that making the program takes seconds.
 module LargeProgram
-  UNITS = 260
+  UNITS = 300
   FUNCTIONS = 40
   TYPES = 2000
 
@@ -41,8 +41,8 @@ end
 # What record takes beyond the program's own time.
 def finishing_seconds
   whole = Bench.seconds(CHIRI, "record", "-q", "--", "./large")
-  facts = JSON.parse(Bench.output(CHIRI, "info", "--json"))
-  whole - (facts.fetch("wall_ns") { facts.fetch("facts").fetch("wall_ns") } / 1e9)
+  facts = JSON.parse(Bench.output(CHIRI, "info", "--json")).fetch("facts")
+  whole - (facts.fetch("wall_ns") / 1e9)
 end
 
 %w[gcc clang].each do |compiler|

@@ -74,6 +74,8 @@ static bool start_unpacking(struct section *section, uint32_t method, uint64_t s
         section->zlib = memory_allocate(1, sizeof *section->zlib);
         if (inflateInit(section->zlib) != Z_OK)
             return false;
+        inflateValidate(section->zlib,
+                        false); /* the checksum is at the end, which is seldom read */
     } else if (method != COMPRESSED_BY_ZSTD || !(section->zstd = ZSTD_createDStream())) {
         return false;
     }

@@ -37,18 +37,28 @@ size_t demangle_stem_length(const char *symbol)
     return stem_end ? (size_t)(stem_end - symbol) : strlen(symbol);
 }
 
-/* The first of `stops` that is outside brackets, or the end. */
-static const char *crystal_find(const char *text, const char *stops)
+/* Where the method's name starts. `type_end` is moved to the end of its type, if it has one. */
+static const char *find_crystal_method(const char *symbol, const char **type_end)
 {
-    for (int depth = 0; *text; text++) {
-        if (text[0] == ':' && text[1] == ':' && !strchr(stops, ';'))
-            text++;
-        else if (depth == 0 && strchr(stops, *text))
+    const char *method = symbol;
+    const char *ancestor = NULL;
+    int depth = 0;
+    for (const char *at = symbol; *at; at++) {
+        depth += (*at == '(') - (*at == ')');
+        if (depth != 0)
+            continue;
+        if (*at == '@' && !ancestor)
+            ancestor = at;
+        bool is_scope = at[0] == ':' && at[1] == ':';
+        if (*at == '#' || is_scope) {
+            *type_end = ancestor ? ancestor : at;
+            at += is_scope;
+            method = at + 1;
+        }
+        if (!is_scope && strchr("#<:", *at))
             break;
-        else
-            depth += (*text == '(') - (*text == ')');
     }
-    return text;
+    return method;
 }
 
 /* "*Array(Int32)@Array(T)#push<Int32>:Array(Int32)": the type, where the method was defined, the
@@ -57,18 +67,11 @@ static bool demangle_crystal(const char *symbol, struct buffer *output, size_t *
 {
     if (*symbol++ != '*' || !*symbol)
         return false;
-    const char *method = symbol;
-    const char *type_end = crystal_find(symbol, "@#<:");
-    const char *mark = crystal_find(symbol, "#<:");
-    if (*mark == '#') {
-        method = mark + 1;
-    } else {
-        for (const char *at = symbol; (at = crystal_find(at, ":;")) < mark; at += 2)
-            method = at + 2;
-    }
+    const char *type_end = symbol;
+    const char *method = find_crystal_method(symbol, &type_end);
     if (method != symbol) {
-        buffer_add(output, symbol, LESSER(type_end, method - (*mark == '#' ? 1 : 2)) - symbol);
-        buffer_add_byte(output, *mark == '#' ? '#' : '.');
+        buffer_add(output, symbol, type_end - symbol);
+        buffer_add_byte(output, method[-1] == '#' ? '#' : '.');
     }
     /* An operator's own "<" is never followed by the name of a type. */
     const char *end = method + (*method != '\0');

@@ -15,14 +15,16 @@ static const char *sort_key(const char *symbol)
 
 static int by_key(const void *left, const void *right)
 {
-    return strcmp(sort_key(*(const char *const *)left), sort_key(*(const char *const *)right));
+    return strcmp(((const struct sorted_symbol *)left)->key,
+                  ((const struct sorted_symbol *)right)->key);
 }
 
 static void sort_symbols(struct overloads *overloads, const struct symbol_table *table)
 {
     VECTOR_EACH(&table->symbols, symbol) {
         if (symbol->is_code && (*symbol->name == '*' || strncmp(symbol->name, "_Z", 2) == 0))
-            VECTOR_PUSH(&overloads->symbols, symbol->name);
+            VECTOR_PUSH(&overloads->symbols,
+                        (struct sorted_symbol){ sort_key(symbol->name), symbol->name });
     }
     VECTOR_SORT(&overloads->symbols, by_key);
     overloads->is_sorted = true;
@@ -35,7 +37,7 @@ static bool differs_in_parameters(const struct overloads *overloads, size_t inde
     bool differs = false;
     for (int i = 0; i < MOST_TWINS && !differs && index < overloads->symbols.count;
          i++, index += step) {
-        if (demangle(overloads->symbols.items[index], &other) != short_length ||
+        if (demangle(overloads->symbols.items[index].name, &other) != short_length ||
             memcmp(other.bytes, name->bytes, short_length) != 0)
             break;
         differs = strcmp(other.bytes, name->bytes) != 0;
@@ -53,7 +55,7 @@ bool overloads_exist(struct overloads *overloads, const struct symbol_table *tab
     size_t place = 0;
     for (size_t end = overloads->symbols.count; place < end;) {
         size_t middle = (place + end) / 2;
-        if (by_key(&overloads->symbols.items[middle], &symbol) < 0)
+        if (strcmp(overloads->symbols.items[middle].key, sort_key(symbol)) < 0)
             place = middle + 1;
         else
             end = middle;

@@ -4,9 +4,14 @@
 
 #include "tool/symbols/symbol_table.h"
 
+struct sorted_symbol {
+    const char *key;
+    const char *name;
+};
+
 /* All zeroes at first. It serves one table. */
 struct overloads {
-    VECTOR(const char *) symbols;
+    VECTOR(struct sorted_symbol) symbols;
     bool is_sorted;
 };
 

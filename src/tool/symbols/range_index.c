@@ -27,8 +27,13 @@ static size_t last_open(const struct range *ranges, size_t count, uint64_t addre
 
 void range_index_sort(struct range_index *index)
 {
-    VECTOR_SORT(&index->ranges, outermost_first);
     struct range *ranges = index->ranges.items;
+    size_t in_order = 1;
+    while (in_order < index->ranges.count &&
+           outermost_first(&ranges[in_order - 1], &ranges[in_order]) <= 0)
+        in_order++;
+    if (in_order < index->ranges.count)
+        VECTOR_SORT(&index->ranges, outermost_first);
     for (size_t i = 0; i < index->ranges.count; i++)
         ranges[i].enclosing = last_open(ranges, i, ranges[i].start);
 }

@@ -84,7 +84,13 @@ static void add_section(struct symbol_table *table, const struct elf_file *file,
 void symbol_table_add_file(struct symbol_table *table, const struct elf_file *file)
 {
     add_section(table, file, SHT_SYMTAB);
-    add_section(table, file, SHT_DYNSYM);
+    /* The full table repeats the exported symbols, unless most of it was stripped. */
+    struct elf_section full;
+    struct elf_section exported;
+    if (!elf_file_section_of_type(file, SHT_SYMTAB, &full) ||
+        (elf_file_section_of_type(file, SHT_DYNSYM, &exported) &&
+         full.header.sh_size < exported.header.sh_size))
+        add_section(table, file, SHT_DYNSYM);
 }
 
 /* Lower is better: the name that a programmer would have called. */
@@ -97,32 +103,55 @@ static uint64_t demerits(const struct symbol *symbol)
            strlen(symbol->name);
 }
 
-static int by_address_then_merit(const void *left_item, const void *right_item)
+static bool is_better(const struct symbol *symbol, const struct symbol *other)
 {
-    const struct symbol *left = left_item;
-    const struct symbol *right = right_item;
-    if (left->address != right->address)
-        return COMPARE(left->address, right->address);
-    uint64_t left_demerits = demerits(left);
-    uint64_t right_demerits = demerits(right);
-    if (left_demerits != right_demerits)
-        return COMPARE(left_demerits, right_demerits);
-    return strcmp(left->name, right->name);
+    int order = COMPARE(demerits(symbol), demerits(other));
+    return (order ? order : strcmp(symbol->name, other->name)) < 0;
+}
+
+/* A radix sort: a compiler has a million symbols, on which qsort() took most of finishing. */
+static void sort_by_address(struct symbol_table *table)
+{
+    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    size_t count = table->symbols.count;
+    struct symbol *from = table->symbols.items;
+    struct symbol *to = memory_allocate(count + 1, sizeof *to);
+    uint64_t varying = 0;
+    for (size_t i = 0; i < count; i++)
+        varying |= from[i].address ^ from[0].address;
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+        size_t starts[DIGITS + 1] = { 0 };
+        for (size_t i = 0; i < count; i++)
+            starts[1 + (from[i].address >> shift) % DIGITS]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[starts[(from[i].address >> shift) % DIGITS]++] = from[i];
+        struct symbol *spare = from;
+        from = to;
+        to = spare;
+    }
+    free(to);
+    table->symbols.items = from;
+    table->symbols.capacity = count;
 }
 
 void symbol_table_sort(struct symbol_table *table)
 {
-    VECTOR_SORT(&table->symbols, by_address_then_merit);
-    const struct symbol *symbols = table->symbols.items;
-    for (size_t first = 0, next = 0; first < table->symbols.count; first = next) {
-        uint64_t size = 0;
-        while (next < table->symbols.count && symbols[next].address == symbols[first].address) {
+    sort_by_address(table);
+    struct symbol *symbols = table->symbols.items;
+    for (size_t first = 0, next = 1; first < table->symbols.count; first = next++) {
+        struct symbol *best = &symbols[first];
+        uint64_t size = best->size;
+        for (; next < table->symbols.count && symbols[next].address == best->address; next++) {
             size = GREATER(size, symbols[next].size);
-            next++;
+            best = is_better(&symbols[next], best) ? &symbols[next] : best;
         }
-        table->symbols.items[first].size = size;
-        range_index_add(&table->ranges, symbols[first].address, symbols[first].address + size,
-                        first);
+        struct symbol chosen = *best;
+        *best = symbols[first];
+        symbols[first] = chosen;
+        symbols[first].size = size;
+        range_index_add(&table->ranges, chosen.address, chosen.address + size, first);
     }
     range_index_sort(&table->ranges);
 }
@@ -131,6 +160,7 @@ void symbol_table_free(struct symbol_table *table)
 {
     VECTOR_FREE(&table->symbols);
     range_index_free(&table->ranges);
+    VECTOR_FREE(&table->distinct_names);
     hash_index_free(&table->by_name);
     arena_free(&table->names);
 }
@@ -171,25 +201,40 @@ uint64_t symbol_table_limit(const struct symbol_table *table, const struct symbo
     return LESSER(symbol->section_end, table->symbols.items[next].address);
 }
 
+static struct distinct_name *find_name(const struct symbol_table *table, const char *name,
+                                       uint64_t hash)
+{
+    struct hash_probe probe = hash_index_probe(&table->by_name, hash);
+    for (uint32_t id; hash_index_next(&table->by_name, &probe, &id);) {
+        if (strcmp(table->distinct_names.items[id].best->name, name) == 0)
+            return &table->distinct_names.items[id];
+    }
+    return NULL;
+}
+
+static void index_names(struct symbol_table *table)
+{
+    VECTOR_EACH(&table->symbols, symbol) {
+        uint64_t hash = hash_bytes(symbol->name, strlen(symbol->name));
+        struct distinct_name *known = find_name(table, symbol->name, hash);
+        if (!known) {
+            hash_index_add(&table->by_name, hash,
+                           VECTOR_PUSH(&table->distinct_names, (struct distinct_name){ symbol }));
+            continue;
+        }
+        known->is_ambiguous |= known->best->address != symbol->address;
+        if (demerits(symbol) < demerits(known->best))
+            known->best = symbol;
+    }
+}
+
 const struct symbol *symbol_table_named(struct symbol_table *table, const char *name,
                                         bool *is_ambiguous)
 {
-    while (table->by_name.count < table->symbols.count) {
-        const char *known = table->symbols.items[table->by_name.count].name;
-        hash_index_add(&table->by_name, hash_bytes(known, strlen(known)), table->by_name.count);
-    }
-    const struct symbol *best = NULL;
-    bool has_several = false;
-    struct hash_probe probe = hash_index_probe(&table->by_name, hash_bytes(name, strlen(name)));
-    for (uint32_t id; hash_index_next(&table->by_name, &probe, &id);) {
-        const struct symbol *symbol = &table->symbols.items[id];
-        if (strcmp(symbol->name, name) != 0)
-            continue;
-        has_several |= best && best->address != symbol->address;
-        if (!best || demerits(symbol) < demerits(best))
-            best = symbol;
-    }
+    if (table->distinct_names.count == 0)
+        index_names(table);
+    const struct distinct_name *found = find_name(table, name, hash_bytes(name, strlen(name)));
     if (is_ambiguous)
-        *is_ambiguous = has_several;
-    return best;
+        *is_ambiguous = found && found->is_ambiguous;
+    return found ? found->best : NULL;
 }

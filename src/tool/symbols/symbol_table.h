@@ -18,10 +18,16 @@ struct symbol {
     bool is_obsolete; /* a version that is kept for old programs only */
 };
 
+struct distinct_name {
+    const struct symbol *best;
+    bool is_ambiguous;
+};
+
 struct symbol_table {
     VECTOR(struct symbol) symbols; /* by address; of aliases, the best name first */
     struct range_index ranges;
-    struct hash_index by_name;
+    VECTOR(struct distinct_name) distinct_names;
+    struct hash_index by_name; /* of those */
     struct arena names;
 };
 
