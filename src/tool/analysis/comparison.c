@@ -139,8 +139,11 @@ static struct change compare(const struct side sides[2], const int64_t values[2]
     double before = (double)values[0] * sides[0].scale;
     double after = (double)values[1];
     double variance = fabs(before) * weights[1] + fabs(after) * weights[0];
+    /* Samples of unequal weights skew the difference: this is Cornish and Fisher's term for that.
+     */
+    double skew = (deviations * deviations - 1) / 6 * fabs(weights[1] - weights[0]);
     return (struct change){ sides[0].scale == 1 ? values[0] : to_integer(before), values[1],
-                            to_integer(floor(deviations * sqrt(variance))) };
+                            to_integer(floor(deviations * sqrt(variance) + skew)) };
 }
 
 static struct change compare_row(const struct side sides[2], size_t row, bool is_total,

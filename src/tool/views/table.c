@@ -7,7 +7,7 @@
 enum {
     GAP = 2,
     FEWEST_NAME_COLUMNS = 12,
-    ENOUGH_NAME_COLUMNS = 30,
+    ENOUGH_NAME_COLUMNS = 26,
     FEWEST_REMARK_COLUMNS = 10,
     ENOUGH_REMARK_COLUMNS = 18,
     /* Where lines may have any length, one long name must not push all remarks out of sight. */
