@@ -32,7 +32,7 @@ bool cpuprofile_detect(const struct format_input *input)
 
 static uint64_t id_of(const json_t *node)
 {
-    return json_integer_value(json_object_get(node, "id"));
+    return json_whole_value(json_object_get(node, "id"));
 }
 
 /* The older form has the call frame's members in the node, and counts lines from 1. */
@@ -62,13 +62,15 @@ static bool visit(struct cpuprofile_reader *reader, struct pending_node pending,
     uint64_t id = id_of(pending.node);
     stack_id stack = pending.caller;
     if (reader->has_samples || reader->nodes.entries.count) {
+        if ((int64_t)id < 0)
+            return error_set(error, "a node has no number for its id");
         if (word_map_find(&reader->stacks, id))
             return error_set(error, "node %lld is in the tree twice", (long long)id);
     }
     if (!pending.is_root && !import_push(profile, &stack, frame_of(profile, pending.node), error))
         return error_prefix(error, "node %lld", (long long)id);
     *word_map_at(&reader->stacks, id) = stack;
-    int64_t hits = json_integer_value(json_object_get(pending.node, "hitCount"));
+    int64_t hits = json_whole_value(json_object_get(pending.node, "hitCount"));
     if (!reader->has_samples && hits > 0)
         builder_add_to_sample(profile, import_sample(profile, (struct sample){ stack }), 0, hits);
     size_t i;
@@ -76,7 +78,7 @@ static bool visit(struct cpuprofile_reader *reader, struct pending_node pending,
     json_array_foreach(json_object_get(pending.node, "children"), i, child)
     {
         if (!json_is_object(child)) {
-            const uint64_t *index = word_map_find(&reader->nodes, json_integer_value(child));
+            const uint64_t *index = word_map_find(&reader->nodes, json_whole_value(child));
             if (!index)
                 return error_set(error, "node %lld has a child that is not in nodes",
                                  (long long)id);
@@ -92,7 +94,7 @@ static void link_to_parent(struct cpuprofile_reader *reader, const json_t *nodes
                            const json_t *node)
 {
     const json_t *parent_id = json_object_get(node, "parent");
-    const uint64_t *index = word_map_find(&reader->nodes, json_integer_value(parent_id));
+    const uint64_t *index = word_map_find(&reader->nodes, json_whole_value(parent_id));
     if (!parent_id || !index)
         return;
     json_t *parent = json_array_get(nodes, *index);
@@ -142,7 +144,7 @@ static bool read_samples(struct cpuprofile_reader *reader, struct error *error)
     int64_t clock_ns = 0;
     for (size_t i = 0; i < count; i++) {
         const uint64_t *stack =
-            word_map_find(&reader->stacks, json_integer_value(json_array_get(samples, i)));
+            word_map_find(&reader->stacks, json_whole_value(json_array_get(samples, i)));
         if (!stack)
             return error_set(error, "samples[%zu] names a node that is not in the tree", i);
         uint32_t sample = import_sample(profile, (struct sample){ .stack = *stack });

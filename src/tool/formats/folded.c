@@ -9,6 +9,7 @@
 #include "tool/formats/text.h"
 #include "tool/util/escape.h"
 #include "tool/util/units.h"
+#include "tool/util/word_map.h"
 
 enum { MILLION = 1000000 };
 
@@ -20,6 +21,7 @@ struct count {
 struct folded_reader {
     struct profile *profile;
     VECTOR(frame_id) frame_of_name;
+    struct word_map stacks;   /* by the hash of their text, which many lines may repeat */
     VECTOR(double) fractions; /* of each sample */
 };
 
@@ -120,8 +122,9 @@ static bool add_line(struct folded_reader *reader, const char *frames, struct co
                      struct error *error)
 {
     struct profile *profile = reader->profile;
-    stack_id stack = 0;
-    while (*frames) {
+    uint64_t *known = word_map_at(&reader->stacks, hash_bytes(frames, strlen(frames)));
+    stack_id stack = *known;
+    while (!*known && *frames) {
         size_t size = strchrnul(frames, ';') - frames;
         string_id name = builder_bytes(profile, frames, size);
         VECTOR_EXTEND(&reader->frame_of_name, name + 1);
@@ -132,6 +135,7 @@ static bool add_line(struct folded_reader *reader, const char *frames, struct co
             return false;
         frames += size + (frames[size] == ';');
     }
+    *known = stack;
     uint32_t sample = import_sample(profile, (struct sample){ .stack = stack });
     builder_add_to_sample(profile, sample, 0, count.whole);
     if (count.fraction != 0) {
@@ -185,6 +189,7 @@ bool folded_read(const struct format_input *input, struct profile *profile, stru
     if (is_sound && reader.fractions.count)
         add_fractions(&reader);
     lines_free(&lines);
+    word_map_free(&reader.stacks);
     VECTOR_FREE(&reader.fractions);
     VECTOR_FREE(&reader.frame_of_name);
     return is_sound;

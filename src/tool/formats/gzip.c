@@ -4,6 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "tool/formats/limits.h"
 #include "tool/util/units.h"
 
 enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, MEMORY_LEVEL = 8, STEP_BYTES = 256 * 1024 };
@@ -38,14 +39,22 @@ bool gzip_expand(const void *bytes, size_t size, size_t enough_bytes, struct buf
     const uint8_t *end = (const uint8_t *)bytes + size;
     z_stream stream = { .next_in = bytes, .zalloc = allocate };
     int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
-    while (status == Z_OK && output->size <= enough_bytes) {
+    bool is_bomb = false;
+    while (status == Z_OK && output->size <= enough_bytes && !is_bomb) {
         status = step(&stream, inflate, Z_NO_FLUSH, end, output);
         if (status == Z_STREAM_END && gzip_detect(stream.next_in, end - stream.next_in))
             status = inflateReset(&stream);
+        is_bomb = output->size > LIMIT_RATIO_FROM_BYTES &&
+                  output->size / LIMIT_RATIO > (size_t)(stream.next_in - (const uint8_t *)bytes);
     }
     struct number_text place = units_count(stream.next_in - (const uint8_t *)bytes);
-    bool is_sound = status == Z_OK || status == Z_STREAM_END;
-    if (status == Z_BUF_ERROR)
+    bool is_sound = (status == Z_OK || status == Z_STREAM_END) && !is_bomb;
+    if (is_bomb)
+        error_set(error,
+                  "by byte %s it has decompressed to more than the limit of %d times its "
+                  "size; if it is a profile, gunzip it first",
+                  place.text, LIMIT_RATIO);
+    else if (status == Z_BUF_ERROR)
         error_set(error, "the gzip data ends early, at byte %s; copy the file again", place.text);
     else if (!is_sound)
         error_set(error, "the gzip data is corrupt near byte %s (%s); copy the file again",

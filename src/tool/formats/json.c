@@ -1,5 +1,6 @@
 #include "tool/formats/json.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "tool/formats/limits.h"
@@ -147,6 +148,14 @@ json_t *json_input_parse(const struct format_input *input, struct error *error)
     }
     buffer_free(&strict);
     return root;
+}
+
+int64_t json_whole_value(const json_t *value)
+{
+    if (json_is_integer(value))
+        return json_integer_value(value);
+    double real = json_real_value(value);
+    return json_is_real(value) && fabs(real) < 0x1p53 && real == trunc(real) ? (int64_t)real : -1;
 }
 
 string_id json_member_string(struct profile *profile, const json_t *object, const char *key)

@@ -13,6 +13,9 @@ bool json_input_has_key(const struct format_input *input, const char *const *key
  * are not UTF-8, whose stray bytes read \xNN. Release the result with json_decref(). */
 json_t *json_input_parse(const struct format_input *input, struct error *error);
 
+/* The value of a number, which some writers spell 5.0; -1 for anything else. */
+int64_t json_whole_value(const json_t *value);
+
 /* These give 0 for a member that is missing or of another type. */
 string_id json_member_string(struct profile *profile, const json_t *object, const char *key);
 uint32_t json_member_line(const json_t *object, const char *key);

@@ -1,5 +1,6 @@
 #include "tool/formats/load.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 #include "tool/formats/text.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
+#include "tool/symbols/elf_file.h"
 #include "tool/util/file.h"
 
 static void refuse_unknown(const struct format_input *input, struct error *error)
@@ -81,6 +83,16 @@ static bool expand(const void *bytes, size_t size, struct buffer *plain, struct 
                      LIMIT_STREAM_BYTES >> 20);
 }
 
+static bool check_binary(const char *path, struct error *error)
+{
+    struct elf_file *file = elf_file_open(path);
+    if (!file)
+        return error_set(error, "cannot use %s for --binary: %s", path,
+                         errno == ENOEXEC ? "it is not a 64-bit ELF file" : strerror(errno));
+    elf_file_close(file);
+    return true;
+}
+
 struct profile *load_bytes(const void *bytes, size_t size, const struct load_options *options,
                            struct error *error)
 {
@@ -98,6 +110,8 @@ struct profile *load_bytes(const void *bytes, size_t size, const struct load_opt
 
 struct profile *load_file(const char *path, const struct load_options *options, struct error *error)
 {
+    if (options && options->binary && !check_binary(options->binary, error))
+        return NULL;
     bool is_standard_input = strcmp(path, "-") == 0;
     struct stat status;
     bool is_regular = (is_standard_input ? fstat(0, &status) : stat(path, &status)) == 0 &&

@@ -99,17 +99,22 @@ static struct binary *try_perf_cache(struct mapped_files *files, const struct ma
     return binary;
 }
 
-/* Every process of one kernel has the same vDSO. */
-static struct binary *try_own_vdso(struct mapped_files *files, const struct mapped_file *file)
+struct cursor own_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (!header || strcmp(file->path, "[vdso]") != 0)
+    return cursor_over(
+        header, header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0);
+}
+
+static struct binary *try_own_vdso(struct mapped_files *files, const struct mapped_file *file)
+{
+    if (strcmp(file->path, "[vdso]") != 0)
         return NULL;
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    struct elf_file *own = elf_file_from_image(header, size);
+    struct cursor image = own_vdso();
+    struct elf_file *own = elf_file_from_image(image.start, cursor_left(&image));
     bool is_same = own && (!file->build_id.size || build_id_equal(own->build_id, file->build_id));
     elf_file_close(own);
-    return is_same ? try_binary(files, file, header, size) : NULL;
+    return is_same ? try_binary(files, file, image.start, cursor_left(&image)) : NULL;
 }
 
 /* Without a build id there is no proof, but there may be signs. */
@@ -173,6 +178,13 @@ static void warn_of_missing(const struct mapped_files *files)
         const struct mapped_file *file = *each;
         if (file->binary || !file->unnamed_frames.entries.count || *file->path == '[')
             continue;
+        if (file->is_replaced) {
+            builder_note(files->profile, NOTE_WARNING,
+                         "%s has another build id than the program that ran, so it lends no "
+                         "names; give that very build to --binary",
+                         file->path);
+            continue;
+        }
         lacks_program |= is_program(file->path);
         if (count++ < MOST_LISTED)
             buffer_format(&list, "%s%s", list.size ? ", " : "",

@@ -44,6 +44,9 @@ const struct elf_file *mapped_file_open(struct mapped_files *files, struct mappe
 frame_id mapped_file_unnamed_frame(struct mapped_files *files, struct mapped_file *file,
                                    uint64_t number, bool is_offset);
 
+/* The image of chiri's own vDSO, which every process of this kernel shares. It may be empty. */
+struct cursor own_vdso(void);
+
 /* Warns of the files that were not found, stores the code of the others, and releases all. */
 void mapped_files_finish(struct mapped_files *files);
 

@@ -42,6 +42,7 @@ struct script_reader {
     struct profile *profile;
     struct perf_counters counters;
     struct word_map process_names;
+    bool lists_files;
     bool is_in_sample;
     bool has_lone_frame; /* the heading's, which a stack replaces */
     thread_id thread;
@@ -222,6 +223,7 @@ static void add_frame(struct script_reader *reader, char *line)
     struct listed_frame frame = { 0 };
     text_take_number(&line, 16, &frame.address);
     char *path = cut_file(line);
+    reader->lists_files |= *path != '\0';
     line = text_skip_space(line);
     cut_offset(line);
     cut_offset(path);
@@ -337,6 +339,19 @@ static bool read_line(struct script_reader *reader, struct line_reader *lines, c
     return reader->frames.count <= LIMIT_STACK_DEPTH || finish_sample(reader, error);
 }
 
+/* A last line without its newline is whole if it ends as a frame or a heading does. */
+static bool drop_if_cut(struct script_reader *reader, const struct line_reader *lines, char *line)
+{
+    if (lines->next != lines->end || lines->end[-1] == lines->terminator || !reader->lists_files ||
+        text_ends_with(line, ")") || text_ends_with(line, ":") || add_source_line(reader, line))
+        return false;
+    builder_note(reader->profile, NOTE_WARNING,
+                 "the file ends early, inside line %zu: showing the samples before that",
+                 lines->number);
+    reader->is_in_sample &= !text_is_space(*line) || reader->has_lone_frame;
+    return true;
+}
+
 bool perf_script_read(const struct format_input *input, struct profile *profile,
                       struct error *error)
 {
@@ -344,7 +359,7 @@ bool perf_script_read(const struct format_input *input, struct profile *profile,
     struct line_reader lines = lines_over(input->bytes, input->size);
     bool is_sound = true;
     for (char *line; is_sound && (line = lines_next(&lines));) {
-        if (*line && *line != '#')
+        if (*line && *line != '#' && !drop_if_cut(&reader, &lines, line))
             is_sound = read_line(&reader, &lines, line, error);
     }
     is_sound = (is_sound && finish_sample(&reader, error)) ||

@@ -8,15 +8,6 @@ enum { MAPPING_HAS_BUILD_ID = 1 << 14, BUILD_ID_BYTES = 20 };
 
 static const char kernel_path[] = "[kernel.kallsyms]";
 
-struct mapping_record {
-    uint32_t pid;
-    struct mapping mapping;
-    const char *path;
-    struct build_id build_id;
-    uint64_t inode;
-    bool is_code;
-};
-
 /* The pointer holds until the next call. */
 static struct perf_process *process_for(struct perf_tasks *tasks, uint32_t pid)
 {
@@ -37,9 +28,9 @@ static bool is_in_kernel(struct perf_event_header header)
     return mode == PERF_RECORD_MISC_KERNEL;
 }
 
-static struct mapping_record parse_mapping(struct perf_event_header header, struct cursor body)
+struct perf_mapping perf_mapping_parse(struct perf_event_header header, struct cursor body)
 {
-    struct mapping_record record = { .is_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA) };
+    struct perf_mapping record = { .is_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA) };
     record.pid = cursor_u32(&body);
     cursor_u32(&body);
     record.mapping.start = cursor_u64(&body);
@@ -61,7 +52,7 @@ static struct mapping_record parse_mapping(struct perf_event_header header, stru
     return record;
 }
 
-static bool is_anonymous(const char *path)
+bool perf_mapping_is_anonymous(const char *path)
 {
     static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
                                           "/SYSV",  "[anon",     "[heap",          "[stack" };
@@ -83,8 +74,8 @@ struct mapped_file *perf_tasks_file_of(struct perf_tasks *tasks, struct perf_eve
 {
     if (!is_mapping(header) || is_in_kernel(header))
         return NULL;
-    struct mapping_record record = parse_mapping(header, body);
-    if (!record.is_code || is_anonymous(record.path))
+    struct perf_mapping record = perf_mapping_parse(header, body);
+    if (!record.is_code || perf_mapping_is_anonymous(record.path))
         return NULL;
     return mapped_files_get(&tasks->files, record.path,
                             build_id_of(tasks, record.build_id, record.path), record.inode);
@@ -94,7 +85,7 @@ struct mapped_file *perf_tasks_file_of(struct perf_tasks *tasks, struct perf_eve
 static void follow_mapping(struct perf_tasks *tasks, struct perf_event_header header,
                            struct cursor body)
 {
-    struct mapping_record record = parse_mapping(header, body);
+    struct perf_mapping record = perf_mapping_parse(header, body);
     if (is_in_kernel(header) && strncmp(record.path, kernel_path, strlen(kernel_path)) == 0) {
         struct build_id id = build_id_of(tasks, record.build_id, kernel_path);
         const char *landmark = record.path + strlen(kernel_path);

@@ -6,6 +6,20 @@
 #include "tool/formats/perf_sample.h"
 #include "tool/formats/symbol_list.h"
 
+/* A PERF_RECORD_MMAP or MMAP2. It points into the record, and `mapping` has no file yet. */
+struct perf_mapping {
+    uint32_t pid;
+    struct mapping mapping;
+    const char *path;
+    struct build_id build_id;
+    uint64_t inode;
+    bool is_code;
+};
+
+struct perf_mapping perf_mapping_parse(struct perf_event_header header, struct cursor body);
+/* Whether the path is one that the kernel gives to memory with no file on disk. */
+bool perf_mapping_is_anonymous(const char *path);
+
 struct perf_process {
     uint32_t pid;
     struct address_space space;

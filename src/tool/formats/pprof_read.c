@@ -39,6 +39,7 @@ struct pprof_reader {
     struct word_map function_index; /* likewise */
     struct word_map locations;      /* likewise, to (first frame, count) */
     struct word_map home_files;     /* (name, first line) to the file in which it was first seen */
+    struct word_map stacks;         /* by the hash of their locations */
     VECTOR(uint64_t) numbers;       /* a sample's locations, or its values */
 };
 
@@ -294,21 +295,30 @@ static void read_labels(struct pprof_reader *reader, struct cursor message, stru
     sample->thread = builder_thread(profile, thread);
 }
 
-static void read_sample(struct pprof_reader *reader, struct cursor message)
+/* Writers need not merge samples, so a stack may come many times. */
+static stack_id read_stack(struct pprof_reader *reader, struct cursor message)
 {
-    struct profile *profile = reader->profile;
-    struct sample sample = { 0 };
     gather(reader, message, SAMPLE_LOCATION);
-    while (reader->numbers.count && !reader->has_failed) {
+    uint64_t hash = hash_bytes(reader->numbers.items, reader->numbers.count * sizeof(uint64_t));
+    uint64_t *known = word_map_at(&reader->stacks, hash);
+    stack_id stack = *known;
+    while (!*known && reader->numbers.count && !reader->has_failed) {
         const uint64_t *place =
             word_map_find(&reader->locations, reader->numbers.items[--reader->numbers.count]);
         if (place)
             reader->has_failed =
-                !import_push_all(profile, &sample.stack, reader->frames.items + (*place >> 32),
+                !import_push_all(reader->profile, &stack, reader->frames.items + (*place >> 32),
                                  (uint32_t)*place, reader->error);
         else
             fail(reader, "a sample names a location that is not there");
     }
+    return *known = stack;
+}
+
+static void read_sample(struct pprof_reader *reader, struct cursor message)
+{
+    struct profile *profile = reader->profile;
+    struct sample sample = { .stack = read_stack(reader, message) };
     read_labels(reader, message, &sample);
     gather(reader, message, SAMPLE_VALUE);
     if (reader->numbers.count != profile->metrics.count)
@@ -387,6 +397,7 @@ bool pprof_read(const struct format_input *input, struct profile *profile, struc
         read_facts(&reader);
     mapped_files_finish(&reader.files);
     VECTOR_FREE(&reader.numbers);
+    word_map_free(&reader.stacks);
     word_map_free(&reader.home_files);
     word_map_free(&reader.locations);
     word_map_free(&reader.function_index);

@@ -41,9 +41,9 @@ static void read_frames(struct speedscope_reader *reader, const json_t *frames)
 static bool push(struct speedscope_reader *reader, stack_id *stack, const json_t *index,
                  struct error *error)
 {
-    if (!json_is_integer(index) || (uint64_t)json_integer_value(index) >= reader->frames.count)
+    if ((uint64_t)json_whole_value(index) >= reader->frames.count)
         return error_set(error, "it names a frame that is not in shared.frames");
-    return import_push(reader->profile, stack, reader->frames.items[json_integer_value(index)],
+    return import_push(reader->profile, stack, reader->frames.items[json_whole_value(index)],
                        error);
 }
 
@@ -97,13 +97,13 @@ static bool apply_event(struct speedscope_reader *reader, const json_t *event, s
 {
     const json_t *frame = json_object_get(event, "frame");
     if (json_member_is(event, "type", "O")) {
-        VECTOR_PUSH(&reader->open_frames, json_integer_value(frame));
+        VECTOR_PUSH(&reader->open_frames, json_whole_value(frame));
         return push(reader, stack, frame, error);
     }
     if (!json_member_is(event, "type", "C"))
         return error_set(error, "its type is neither O nor C");
     if (!reader->open_frames.count ||
-        reader->open_frames.items[--reader->open_frames.count] != json_integer_value(frame))
+        reader->open_frames.items[--reader->open_frames.count] != json_whole_value(frame))
         return error_set(error, "it closes a frame that is not the last one opened");
     *stack = reader->profile->stacks.items[*stack].parent;
     return true;

@@ -61,7 +61,7 @@ static void add_times(struct stackprof_reader *reader, uint32_t sample, int64_t 
 {
     const json_t *deltas = json_object_get(reader->root, "raw_timestamp_deltas");
     for (; count > 0 && reader->timed_count < json_array_size(deltas); count--) {
-        int64_t delta_us = json_integer_value(json_array_get(deltas, reader->timed_count++));
+        int64_t delta_us = json_whole_value(json_array_get(deltas, reader->timed_count++));
         if (delta_us > 0 && delta_us < (INT64_MAX / 2 - reader->time_ns) / NS_PER_US)
             reader->time_ns += delta_us * NS_PER_US;
         VECTOR_PUSH(&reader->profile->events, (struct event){ reader->time_ns, 1, sample });
@@ -74,20 +74,22 @@ static bool read_raw(struct stackprof_reader *reader, const json_t *raw, struct 
     struct profile *profile = reader->profile;
     const json_t *lines = json_object_get(reader->root, "raw_lines");
     for (size_t at = 0, size = json_array_size(raw); at < size; at++) {
-        uint64_t depth = json_integer_value(json_array_get(raw, at));
+        uint64_t depth = json_whole_value(json_array_get(raw, at));
         if (size - at < 2 || depth > size - at - 2)
-            return error_set(error, "the stack at raw[%zu] runs past the end of raw", at);
+            return error_set(error, "raw[%zu] is not the depth of a stack that fits in raw", at);
         stack_id stack = 0;
         for (at++; depth > 0; depth--, at++) {
             const uint64_t *frame =
-                word_map_find(&reader->frames, json_integer_value(json_array_get(raw, at)));
+                word_map_find(&reader->frames, json_whole_value(json_array_get(raw, at)));
             if (!frame)
                 return error_set(error, "raw[%zu] names a frame that is not in frames", at);
-            int64_t line = json_integer_value(json_array_get(lines, at));
+            int64_t line = json_whole_value(json_array_get(lines, at));
             if (!import_push(profile, &stack, at_line(profile, *frame, line), error))
                 return error_prefix(error, "raw[%zu]", at);
         }
-        int64_t count = json_integer_value(json_array_get(raw, at));
+        int64_t count = json_whole_value(json_array_get(raw, at));
+        if (count < 0)
+            return error_set(error, "raw[%zu] is not a count", at);
         uint32_t sample = import_sample(profile, (struct sample){ .stack = stack });
         builder_add_to_sample(profile, sample, 0, count);
         add_times(reader, sample, count);
@@ -104,18 +106,18 @@ static void add_self(struct profile *profile, frame_id frame, int64_t count)
 static void read_aggregate(struct stackprof_reader *reader, frame_id frame, const json_t *item)
 {
     struct profile *profile = reader->profile;
-    int64_t self = json_integer_value(json_object_get(item, "samples"));
+    int64_t self = json_whole_value(json_object_get(item, "samples"));
     const char *key;
     json_t *value;
     json_object_foreach(json_object_get(item, "lines"), key, value)
     {
-        int64_t count = json_integer_value(json_array_get(value, 1));
+        int64_t count = json_whole_value(json_array_get(value, 1));
         if (count <= 0 || count > self)
             continue;
         add_self(profile, at_line(profile, frame, (int64_t)id_of_key(key)), count);
         self -= count;
     }
-    if (self)
+    if (self > 0)
         add_self(profile, frame, self);
     json_object_foreach(json_object_get(item, "edges"), key, value)
     {
@@ -123,7 +125,7 @@ static void read_aggregate(struct stackprof_reader *reader, frame_id frame, cons
         if (!callee)
             continue;
         uint32_t edge = builder_edge(profile, frame, profile->frames.items[*callee].function);
-        builder_add_to_edge(profile, edge, 0, json_integer_value(value));
+        builder_add_to_edge(profile, edge, 0, GREATER(json_whole_value(value), 0));
     }
 }
 
@@ -133,9 +135,9 @@ static void read_facts(const json_t *root, struct profile *profile)
     const json_t *missed = json_object_get(root, "missed_samples");
     if (mode)
         facts_set_text(profile, "stackprof_mode", mode);
-    if (json_is_integer(missed))
-        facts_set_number(profile, FACT_LOST_SAMPLES, UNIT_COUNT, json_integer_value(missed));
-    int64_t interval = json_integer_value(json_object_get(root, "interval"));
+    if (json_whole_value(missed) >= 0)
+        facts_set_number(profile, FACT_LOST_SAMPLES, UNIT_COUNT, json_whole_value(missed));
+    int64_t interval = json_whole_value(json_object_get(root, "interval"));
     if (interval <= 0 || interval > INT32_MAX)
         return;
     if (json_member_is(root, "mode", "object"))
@@ -165,11 +167,26 @@ static bool read_root(struct stackprof_reader *reader, struct error *error)
     return true;
 }
 
+static bool check_total(const struct stackprof_reader *reader, struct error *error)
+{
+    int64_t stated = json_whole_value(json_object_get(reader->root, "samples"));
+    if (stated < 0)
+        return error_set(error, "it lacks the number of samples, so it is not a StackProf dump");
+    uint64_t found = 0;
+    VECTOR_EACH(&reader->profile->sample_values, value)
+        found += *value;
+    if (found != (uint64_t)stated)
+        builder_note(reader->profile, NOTE_WARNING,
+                     "the dump says that it has %s samples, but its frames hold %s",
+                     units_count(stated).text, units_count((int64_t)found).text);
+    return true;
+}
+
 bool stackprof_read(const struct format_input *input, struct profile *profile, struct error *error)
 {
     struct stackprof_reader reader = { .profile = profile };
     reader.root = is_marshal(input) ? marshal_parse(input, error) : json_input_parse(input, error);
-    bool is_sound = reader.root && read_root(&reader, error);
+    bool is_sound = reader.root && read_root(&reader, error) && check_total(&reader, error);
     word_map_free(&reader.frames);
     json_decref(reader.root);
     return is_sound;

@@ -138,7 +138,7 @@ static void add_legend(const struct painter *painter, uint32_t top)
             continue;
         char *label = memory_format("%s %.1f%%", category_name(category),
                                     units_percent(shares[category], total));
-        double width = 34 + 6.2 * (double)strlen(label);
+        double width = 30 + 6.8 * (double)strlen(label);
         if (left + width > WIDTH) {
             left = MARGIN;
             top += 16;

@@ -65,7 +65,8 @@ static void add_node(const struct graph *graph, const struct row *row)
     double heat = sqrt(share_of(graph, row->cost.self));
     buffer_format(graph->output, "  n%" PRIu32 " [label=\"", row->group);
     add_text(graph->output, row->name, LINE_CHARACTERS);
-    add_amount(graph, "\\nself ", row->cost.self);
+    if (row->cost.self)
+        add_amount(graph, "\\nself ", row->cost.self);
     if (row->cost.total != row->cost.self)
         add_amount(graph, "\\ntotal ", row->cost.total);
     buffer_format(graph->output,
