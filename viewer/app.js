@@ -10,9 +10,6 @@ import { Tooltip } from "./tooltip.js";
 const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
 
 export class App {
-  /** @type {{name: string, palette: Palette} | undefined} */
-  #theme;
-
   /**
    * @param {Profile} profile
    * @param {Record<string, string>} start
@@ -23,6 +20,7 @@ export class App {
     this.store = new Store(profile, start, render);
     this.model = new Model(profile, this.store);
     this.tooltip = new Tooltip();
+    this.palette = this.#makePalette();
     PREFERS_DARK.addEventListener("change", () => this.store.refresh());
   }
 
@@ -34,18 +32,15 @@ export class App {
     return this.state.theme === "system" ? PREFERS_DARK.matches : this.state.theme === "dark";
   }
 
-  /** Puts the theme in force, if it has changed, and gives its colours. */
   applyTheme() {
-    const name = this.isDark ? "dark" : "light";
-    if (this.#theme?.name !== name) {
-      document.documentElement.dataset.theme = name;
-      this.#theme = { name, palette: new Palette(name) };
-    }
-    return this.#theme.palette;
+    if (this.isDark !== (document.documentElement.dataset.theme === "dark"))
+      this.palette = this.#makePalette();
   }
 
-  get palette() {
-    return this.applyTheme();
+  #makePalette() {
+    const name = this.isDark ? "dark" : "light";
+    document.documentElement.dataset.theme = name;
+    return new Palette(name);
   }
 
   toggleTheme() {

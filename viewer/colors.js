@@ -49,8 +49,34 @@ function scatter(name) {
   return Math.imul(hash ^ (hash >>> 15), 0x85ebca6b) / 2 ** 31;
 }
 
-/** @param {number[]} parts */
-const oklch = (...parts) => `oklch(${parts.map((part) => part.toFixed(3)).join(" ")})`;
+/** From OKLab's cone responses to linear sRGB, as CSS Color 4 defines it. */
+const TO_RGB = [
+  [4.0767416621, -3.3077115913, 0.2309699292],
+  [-1.2684380046, 2.6097574011, -0.3413193965],
+  [-0.0041960863, -0.7034186147, 1.707614701],
+];
+
+/**
+ * As #rrggbb, which a canvas takes many times faster than CSS's own oklch().
+ * @param {number} lightness
+ * @param {number} chroma
+ * @param {number} hue
+ */
+function oklch(lightness, chroma, hue) {
+  const a = chroma * Math.cos((hue * Math.PI) / 180);
+  const b = chroma * Math.sin((hue * Math.PI) / 180);
+  const long = (lightness + 0.3963377774 * a + 0.2158037573 * b) ** 3;
+  const medium = (lightness - 0.1055613458 * a - 0.0638541728 * b) ** 3;
+  const short = (lightness - 0.0894841775 * a - 1.291485548 * b) ** 3;
+  const channels = TO_RGB.map((row) => {
+    const linear = Math.max(0, Math.min(1, row[0] * long + row[1] * medium + row[2] * short));
+    const level = linear <= 0.0031308 ? 12.92 * linear : 1.055 * linear ** (1 / 2.4) - 0.055;
+    return Math.round(255 * level)
+      .toString(16)
+      .padStart(2, "0");
+  });
+  return `#${channels.join("")}`;
+}
 
 export class Palette {
   /** @type {Map<number, string>} */

@@ -14,7 +14,8 @@ import { changeOf, figuresOfBranch } from "./figures.js";
  */
 
 export const ROW = 20;
-const NARROWEST = 1.5;
+const NARROWEST = 1;
+const NARROWEST_ROUNDED = 8;
 const NARROWEST_WITH_TEXT = 26;
 const PADDING = 5;
 
@@ -119,7 +120,8 @@ function paintText(app, context, { branch, x, width }, y) {
 export function paint(app, context, boxes, { top, height, zoomDepth }) {
   const { palette, state } = app;
   const { matches } = app.model;
-  const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+  const ratio = devicePixelRatio;
+  const snap = (/** @type {number} */ x) => Math.round(x * ratio) / ratio;
   for (const box of boxes) {
     const { branch, isRest } = box;
     const y = branch.depth * ROW - top;
@@ -131,9 +133,12 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
     context.globalAlpha = isRest ? 0.45 : alpha;
     const color = isFaded ? palette.theme.faded : colorOf(app, branch);
     context.fillStyle = color;
-    context.beginPath();
-    context.roundRect(x, y, width, ROW - 1, width > 6 ? 2.5 : 0);
-    context.fill();
+    if (width < NARROWEST_ROUNDED) context.fillRect(x, y, width, ROW - 1);
+    else {
+      context.beginPath();
+      context.roundRect(x, y, width, ROW - 1, 2.5);
+      context.fill();
+    }
     if (isRest) continue;
     if (branch.parent && branch.id === state.selected && width > 2) {
       context.strokeStyle = palette.text;
@@ -141,9 +146,10 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
       context.roundRect(x + 0.5, y + 0.5, width - 1, ROW - 2, 2);
       context.stroke();
     }
+    if (width < NARROWEST_WITH_TEXT) continue;
     context.globalAlpha = Math.sqrt(alpha);
     context.fillStyle = isFaded ? palette.muted : color === palette.theme.plain ? palette.text : INK;
-    if (width >= NARROWEST_WITH_TEXT) paintText(app, context, box, y);
+    paintText(app, context, box, y);
   }
   context.globalAlpha = 1;
 }

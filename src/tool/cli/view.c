@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "tool/cli/input.h"
+#include "tool/cli/page.h"
 #include "tool/util/file.h"
 #include "tool/views/html.h"
 
@@ -24,42 +25,6 @@ static bool check_output(const char *input, const char *output, struct error *er
         read.st_dev == written.st_dev && read.st_ino == written.st_ino)
         return error_set_usage(error, "%s is the profile itself; give another name to -o", output);
     return file_check_writable(output, error);
-}
-
-static bool render(const struct arguments *arguments, const struct profile *profile,
-                   struct html_options options, struct buffer *page, struct error *error)
-{
-    options.omits_code = arguments_has(arguments, "no-code");
-    options.sources = sources_create(profile);
-    bool is_valid = true;
-    VECTOR_EACH(&arguments->options, option) {
-        if (is_valid && strcmp(option->spec->name, "source-map") == 0)
-            is_valid = sources_add_map(options.sources, option->value, error);
-    }
-    if (is_valid)
-        html_render(page, profile, &options);
-    sources_free(options.sources);
-    return is_valid;
-}
-
-static bool make_page(const struct arguments *arguments, const char *input, struct buffer *page,
-                      struct error *error)
-{
-    struct selection selection;
-    struct profile *profile = NULL;
-    if (input_selection(arguments, FRAMES_MIXED, &selection, error))
-        profile = input_open(arguments, input, error);
-    /* The page gets every frame, so that its reader can choose again. */
-    struct selection whole = selection;
-    whole.frames = FRAMES_ALL;
-    whole.keeps_allocators = true;
-    if (profile)
-        profile = selection_consume(profile, &whole, error);
-    struct html_options options = { .title = file_base_name(input), .selection = &selection };
-    bool is_made = profile && render(arguments, profile, options, page, error);
-    profile_free(profile);
-    VECTOR_FREE(&selection.filters);
-    return is_made;
 }
 
 static bool deliver(const struct arguments *arguments, const struct buffer *page,
@@ -87,7 +52,7 @@ static int run(const struct arguments *arguments, struct error *error)
     bool is_piped = strcmp(output, "-") == 0;
     struct buffer page = { 0 };
     bool is_done = (is_piped || check_output(input, output, error)) &&
-                   make_page(arguments, input, &page, error) &&
+                   page_make(arguments, input, &page, error) &&
                    (is_piped || deliver(arguments, &page, output, error));
     if (is_done && is_piped)
         fwrite(page.bytes, 1, page.size, stdout);
@@ -99,8 +64,6 @@ static int run(const struct arguments *arguments, struct error *error)
 static const struct option_spec view_options[] = {
     { "output", 'o', "OUT", "Write the page here; the default is FILE's name with .html" },
     { "no-open", 0, NULL, "Only write the page and print its path" },
-    { "no-code", 0, NULL, "Leave source text and machine code out of the page" },
-    { "source-map", 0, "OLD=NEW", "Look in the folder NEW for the sources that were in OLD" },
     { 0 },
 };
 
@@ -112,7 +75,7 @@ static const struct command view_command = {
     .description = "Writes one HTML file that needs no server or network, prints its path, and "
                    "opens it with\nBROWSER or xdg-open. FILE is any profile that chiri reads; it "
                    "defaults to " DEFAULT_PROFILE_PATH ".",
-    .options = { view_options, selection_options, input_options },
+    .options = { view_options, page_options, selection_options, input_options },
     .examples = "chiri view\n"
                 "chiri view --no-open -o report.html perf.data",
     .most_operands = 1,
