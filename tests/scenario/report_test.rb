@@ -103,8 +103,8 @@ class ReportTest < Scenario
 
   def test_a_wrong_call_names_its_mend
     mends = { %w[--by colour] => "label:NAME", %w[--metric wall] => "choose one of: samples",
-              %w[--focus (] => "put \\", %w[--tree --callers] => "choose one", %w[--limit -1] => "whole number",
-              %w[--frames java] => "native", %w[--label op] => "NAME=REGEX" }
+              %w[--focus (] => "put \\", %w[--tree --callers] => "choose one", %w[--label op] => "NAME=REGEX",
+              %w[--limit -1] => "whole number", %w[--frames java] => "native" }
     mends.each do |flags, mend|
       run = chiri("report", *flags)
       assert_equal [2, ""], [run.status, run.out], flags
@@ -153,8 +153,10 @@ class ReportTest < Scenario
     assert_match(/% +two_divisions +harmonic\n/, summary)
     assert_includes summary, "chiri report --tree\n"
     total = chiri!("report", "--json").json["total"]
-    { "line" => /harmonic\.c:\d+\z/, "file" => /harmonic\.c\z/, "module" => /\Aharmonic\z/,
-      "thread" => /\Aharmonic \(\d+\)\z/, "process" => /\Aharmonic \(\d+\)\z/, "category" => /native/ }.each do |key, top|
+    task = /\Aharmonic \(\d+\)\z/
+    tops = { "line" => /harmonic\.c:\d+\z/, "file" => /harmonic\.c\z/, "module" => /\Aharmonic\z/,
+             "thread" => task, "process" => task, "category" => /native/ }
+    tops.each do |key, top|
       assert_match top, rows("--by", key).keys.first
       assert_equal total, rows("--by", key).values.sum { _1["self"] }
     end

@@ -48,6 +48,14 @@ bool selection_parse_frames(const char *word, enum frame_choice *frames, struct 
  * its filters with `selection`. */
 struct selection selection_revealing(struct selection selection, const struct function *function);
 
+/* For a page whose reader chooses frames and allocators again. It shares its filters likewise. */
+static inline struct selection selection_with_every_frame(struct selection selection)
+{
+    selection.frames = FRAMES_ALL;
+    selection.keeps_allocators = true;
+    return selection;
+}
+
 /* Gives a finished profile whose default_metric is the chosen one. Its stacks, samples and events
  * are the selected ones. Everything else has the same index as in `source`, which must outlive it.
  */

@@ -3,49 +3,66 @@
 #include "tool/analysis/edge_totals.h"
 #include "tool/analysis/metrics.h"
 
-struct branch {
-    int64_t total;
-    stack_id first_child;
-    stack_id next_sibling;
+/* A stack at its place in a depth-first listing, where those beneath it follow it. */
+struct place {
+    uint32_t key;
+    uint32_t end;       /* the first place that is not beneath it */
+    int64_t sum_before; /* of the selves at earlier places */
 };
 
-static struct branch *grow_branches(const struct profile *profile, size_t metric)
+/* Follows no links from stack to stack: in a large profile each would wait for memory. There is one
+ * more place than stacks, for the last sum. */
+static struct place *list_depth_first(const struct profile *profile, const uint32_t *key_of_stack,
+                                      size_t metric)
 {
-    struct branch *branches = memory_allocate(profile->stacks.count, sizeof *branches);
-    for (size_t i = 0; i < profile->samples.count; i++)
-        branches[profile->samples.items[i].stack].total +=
-            profile_sample_values(profile, i)[metric];
-    for (size_t i = profile->stacks.count; i-- > 1;) {
-        struct branch *parent = &branches[profile->stacks.items[i].parent];
-        parent->total += branches[i].total;
-        branches[i].next_sibling = parent->first_child;
-        parent->first_child = i;
+    size_t count = profile->stacks.count;
+    const struct stack *stacks = profile->stacks.items;
+    struct {
+        union {
+            uint32_t beneath; /* how many stacks; needed only until it has its place */
+            uint32_t place;
+        };
+        uint32_t next_place;
+    } *spans = memory_allocate(count, sizeof *spans);
+    for (size_t i = count; i-- > 1;)
+        spans[stacks[i].parent].beneath += spans[i].beneath + 1;
+
+    struct place *places = memory_allocate(count + 1, sizeof *places);
+    spans[0].place = 0;
+    spans[0].next_place = 1;
+    for (size_t i = 1; i < count; i++) {
+        uint32_t place = spans[stacks[i].parent].next_place;
+        uint32_t end = spans[stacks[i].parent].next_place = place + 1 + spans[i].beneath;
+        places[place] = (struct place){ key_of_stack[i], end };
+        spans[i].place = place;
+        spans[i].next_place = place + 1;
     }
-    return branches;
+    for (size_t i = 0; i < profile->samples.count; i++)
+        places[spans[profile->samples.items[i].stack].place + 1].sum_before +=
+            profile_sample_values(profile, i)[metric];
+    for (size_t i = 1; i <= count; i++)
+        places[i].sum_before += places[i - 1].sum_before;
+    free(spans);
+    return places;
 }
 
-/* Walks the tree depth first, and adds each branch to its key unless the key is already above it.
- */
+/* Each stack adds all that is beneath it to its key, unless the key is already above it. */
 static void add_totals(const struct profile *profile, const uint32_t *key_of_stack,
                        size_t key_count, size_t metric, struct cost *costs)
 {
-    struct branch *branches = grow_branches(profile, metric);
-    uint32_t *open = memory_allocate(key_count, sizeof *open);
-    for (stack_id stack = branches[0].first_child; stack;) {
-        uint32_t key = key_of_stack[stack];
-        if (open[key]++ == 0)
-            costs[key].total += branches[stack].total;
-        else
-            costs[key].is_recursive = true;
-        stack_id next = branches[stack].first_child;
-        for (; !next && stack; stack = profile->stacks.items[stack].parent) {
-            open[key_of_stack[stack]]--;
-            next = branches[stack].next_sibling;
+    struct place *places = list_depth_first(profile, key_of_stack, metric);
+    uint32_t *counted_until = memory_allocate(key_count, sizeof *counted_until);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        struct place place = places[i];
+        if (i < counted_until[place.key]) {
+            costs[place.key].is_recursive = true;
+        } else {
+            costs[place.key].total += places[place.end].sum_before - place.sum_before;
+            counted_until[place.key] = place.end;
         }
-        stack = next;
     }
-    free(open);
-    free(branches);
+    free(counted_until);
+    free(places);
 }
 
 /* One of the two arrays of keys is NULL. */

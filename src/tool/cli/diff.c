@@ -23,6 +23,8 @@ static const struct option_spec diff_options[] = {
 
 struct request {
     const char *paths[2];
+    struct profile *sources[2];
+    struct selection selection;
     struct grouping_key key;
     int64_t limit;
     double threshold_percent;
@@ -39,25 +41,43 @@ static bool parse_request(const struct arguments *arguments, struct request *req
     if (!request->paths[1])
         return error_set_usage(error, "diff needs two profiles, as in: chiri diff %s.old %s",
                                DEFAULT_PROFILE_PATH, DEFAULT_PROFILE_PATH);
-    return grouping_parse(arguments_text(arguments, "by", "function"), &request->key, error) &&
+    return input_selection(arguments, FRAMES_MIXED, &request->selection, error) &&
+           grouping_parse(arguments_text(arguments, "by", "function"), &request->key, error) &&
            arguments_integer(arguments, "limit", 0, INT32_MAX, &request->limit, error) &&
            arguments_real(arguments, "fail-above", 0, 1e9, &request->threshold_percent, error);
 }
 
-static bool write_page(const struct arguments *arguments, const struct request *request,
-                       const struct profile *const profiles[2], const char *metric,
-                       struct error *error)
+/* Gives both profiles under one selection, or neither. */
+static bool select_both(const struct request *request, struct selection selection,
+                        struct profile *selected[2], struct error *error)
 {
-    const char *path = arguments_text(arguments, "html", NULL);
-    if (!path)
-        return true;
+    for (size_t i = 0; i < 2; i++) {
+        selected[i] = selection_derive(request->sources[i], &selection, error);
+        if (!selected[i]) {
+            profile_free(i ? selected[0] : NULL);
+            return error_prefix(error, "%s", request->paths[i]);
+        }
+    }
+    return true;
+}
+
+static bool write_page(const char *path, const struct request *request,
+                       const struct comparison *comparison, struct error *error)
+{
+    struct profile *profiles[2];
+    if (!select_both(request, selection_with_every_frame(request->selection), profiles, error))
+        return false;
     struct html_options options = { .title = file_base_name(request->paths[1]),
                                     .before_title = file_base_name(request->paths[0]),
-                                    .metric = metric };
+                                    .metric = comparison->metric,
+                                    .selection = &request->selection,
+                                    .normalizes = comparison->is_normalized };
     struct buffer page = { 0 };
     html_render_diff(&page, profiles[0], profiles[1], &options);
     bool is_written = file_write(path, page.bytes, page.size, 0, error);
     buffer_free(&page);
+    profile_free(profiles[0]);
+    profile_free(profiles[1]);
     return is_written;
 }
 
@@ -78,6 +98,10 @@ static bool check_threshold(const struct comparison *comparison, double percent,
 static bool compare(const struct arguments *arguments, const struct request *request,
                     const struct profile *const profiles[2], struct error *error)
 {
+    if (request->selection.filters.count > 0 && !profiles[0]->samples.count &&
+        !profiles[1]->samples.count)
+        return error_set(error, "no sample of either profile passes the filters; chiri report "
+                                "shows the names that there are");
     if (!comparison_check(profiles, request->paths, error))
         return false;
     if (request->key.kind == BY_LABEL && !labels_exist(profiles[0], request->key.label) &&
@@ -90,24 +114,39 @@ static bool compare(const struct arguments *arguments, const struct request *req
         diff_print_json(stdout, &comparison, request->limit);
     else
         diff_print(&terminal, &comparison, request->limit);
-    bool passes = write_page(arguments, request, profiles, comparison.metric, error) &&
+    const char *page = arguments_text(arguments, "html", NULL);
+    bool passes = (!page || write_page(page, request, &comparison, error)) &&
                   check_threshold(&comparison, request->threshold_percent, error);
     comparison_free(&comparison);
+    return passes;
+}
+
+static bool open_and_compare(const struct arguments *arguments, struct request *request,
+                             struct error *error)
+{
+    for (size_t i = 0; i < 2; i++) {
+        request->sources[i] = input_open(arguments, request->paths[i], error);
+        if (!request->sources[i])
+            return false;
+    }
+    struct profile *profiles[2];
+    if (!select_both(request, request->selection, profiles, error))
+        return false;
+    bool passes =
+        compare(arguments, request, (const struct profile *[]){ profiles[0], profiles[1] }, error);
+    profile_free(profiles[0]);
+    profile_free(profiles[1]);
     return passes;
 }
 
 static int run_diff(const struct arguments *arguments, struct error *error)
 {
     struct request request;
-    if (!parse_request(arguments, &request, error))
-        return command_failed(error);
-    struct profile *before = input_open_selected(arguments, request.paths[0], FRAMES_MIXED, error);
-    struct profile *after =
-        before ? input_open_selected(arguments, request.paths[1], FRAMES_MIXED, error) : NULL;
     bool passes =
-        after && compare(arguments, &request, (const struct profile *[]){ before, after }, error);
-    profile_free(before);
-    profile_free(after);
+        parse_request(arguments, &request, error) && open_and_compare(arguments, &request, error);
+    profile_free(request.sources[0]);
+    profile_free(request.sources[1]);
+    VECTOR_FREE(&request.selection.filters);
     return passes ? EXIT_OK : command_failed(error);
 }
 

@@ -187,12 +187,9 @@ SHELL_COMMAND(run_info)
     return true;
 }
 
-/* The page gets every frame, so that its reader can choose again. */
 static bool write_page(const struct shell *shell, const char *path, struct error *error)
 {
-    struct selection whole = shell->selection;
-    whole.frames = FRAMES_ALL;
-    whole.keeps_allocators = true;
+    struct selection whole = selection_with_every_frame(shell->selection);
     struct profile *profile = selection_derive(shell->source, &whole, error);
     if (!profile)
         return false;

@@ -7,6 +7,7 @@
 
 struct reading {
     struct profile *profile;
+    bool skips_events;
     bool has_ended;
     bool has_all_samples;
 };
@@ -25,7 +26,8 @@ static bool read_runs(struct reading *reading, const struct buffer *contents)
         uint64_t tag = cursor_uleb(&block);
         uint64_t count = cursor_uleb(&block);
         struct cursor body = cursor_slice(&block, cursor_uleb(&block));
-        if (body.failed || !runs_read(&body, reading->profile, tag, count))
+        bool is_skipped = tag == SCHEMA_EVENTS && reading->skips_events;
+        if (body.failed || (!is_skipped && !runs_read(&body, reading->profile, tag, count)))
             return false;
         reading->has_all_samples |= tag == RUN_SAMPLES_END;
         reading->has_ended = tag == RUN_END;
@@ -103,8 +105,9 @@ static bool check_header(struct cursor blocks, unsigned major, unsigned minor, s
     return true;
 }
 
-bool store_read(const void *bytes, size_t size, struct profile *profile, struct error *error)
+static bool read_file(const void *bytes, size_t size, struct reading reading, struct error *error)
 {
+    struct profile *profile = reading.profile;
     if (!store_detect(bytes, size))
         return error_set(error, "this is not a .chiri file");
     struct cursor file = cursor_over(bytes, size);
@@ -114,7 +117,6 @@ bool store_read(const void *bytes, size_t size, struct profile *profile, struct 
     if (!file.failed && !check_header(file, major, minor, error))
         return false;
 
-    struct reading reading = { .profile = profile };
     size_t offset = 0;
     enum block_result result = read_blocks(&reading, &file, &offset);
     if (result == BLOCK_CUT)
@@ -134,4 +136,15 @@ bool store_read(const void *bytes, size_t size, struct profile *profile, struct 
                      "out; to join profiles, use chiri merge",
                      units_count((int64_t)cursor_offset(&file)).text);
     return true;
+}
+
+bool store_read(const void *bytes, size_t size, struct profile *profile, struct error *error)
+{
+    return read_file(bytes, size, (struct reading){ profile }, error);
+}
+
+bool store_read_without_events(const void *bytes, size_t size, struct profile *profile,
+                               struct error *error)
+{
+    return read_file(bytes, size, (struct reading){ profile, .skips_events = true }, error);
 }
