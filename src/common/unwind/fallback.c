@@ -44,10 +44,15 @@ static bool holds_arguments(struct stack_window *stack, uintptr_t address)
 }
 
 /* The entry points of dynamic loaders and of some C libraries have no tables. Their frame is the
- * one that lies right under the arguments, give or take the stack's alignment. */
+ * one that lies right under the arguments, give or take a few words. */
 static bool is_process_entry(struct stack_window *stack, const struct unwind_frame *frame)
 {
-    return holds_arguments(stack, frame->sp) || holds_arguments(stack, frame->sp + WORD_BYTES);
+    enum { MOST_PUSHED_WORDS = 4 };
+    for (size_t pushed = 0; pushed <= MOST_PUSHED_WORDS; pushed++) {
+        if (holds_arguments(stack, frame->sp + pushed * WORD_BYTES))
+            return true;
+    }
+    return false;
 }
 
 /* Where the return address has a register, a frame record may lie anywhere in its frame, and so
