@@ -1,0 +1,47 @@
+/* What /proc tells about a running process. Each gives false or nothing when the process is gone.
+ */
+#ifndef TOOL_RECORD_KERNEL_PROC_H
+#define TOOL_RECORD_KERNEL_PROC_H
+
+#include <sys/types.h>
+
+#include "tool/util/buffer.h"
+#include "tool/util/vector.h"
+
+/* Replaces `contents` with the file `name` of /proc/PID. */
+bool proc_read(pid_t pid, const char *name, struct buffer *contents);
+
+/* The first number in a line of /proc/PID/status, or with `is_last` the last; or -1. */
+int64_t proc_status_number(pid_t pid, const char *key, bool is_last);
+
+struct proc_times {
+    int64_t user_ns;
+    int64_t system_ns;
+    int64_t start_ticks; /* with the id, this names one process for good */
+};
+
+/* False also for a process that has ended and not been waited for. */
+bool proc_times(pid_t pid, struct proc_times *times);
+
+typedef VECTOR(pid_t) thread_list;
+thread_list proc_threads(pid_t pid);
+
+void proc_thread_name(pid_t thread, char name[static 16]);
+
+struct code_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t inode;
+    const char *path;
+};
+
+/* Visits the executable mappings. */
+void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct code_mapping *mapping),
+                       void *context);
+
+/* The id of this boot, within which the kernel's addresses keep their meaning. The caller frees it.
+ */
+char *proc_boot_id(void);
+
+#endif
