@@ -83,7 +83,13 @@ class AnnotateTest < Scenario
 
   def test_long_stretches_without_cost_are_left_out
     filler = "if (argc > 9) puts(argv[--argc]);\n" * 100
-    record program(write("long.c", "#include \"gauntlet.h\"\nint main(int argc, char **argv) {\nif (argc > 9) {\n#{filler}}\nburn_ms(50);\n}\n"))
+    record program(write("long.c", <<~C))
+      #include "gauntlet.h"
+      int main(int argc, char **argv) {
+        if (argc > 9) { #{filler} }
+        burn_ms(50);
+      }
+    C
     text = annotate("--asm", "main")
     assert_match(/\.\.\. \d+ lines without cost/, text)
     assert_match(/\.\.\. [\d,]+ instructions without cost/, text)
@@ -105,7 +111,8 @@ class AnnotateTest < Scenario
     File.rename(path("src"), path("moved"))
     assert_match(/cannot read .*--source-map.*%  23$/m, annotate("two_divisions"))
     refute_includes annotate("--source-map", "#{path("sr")}=moved", "two_divisions"), DIVISIONS
-    assert_includes annotate("--source-map", "/no=/such", "--source-map", "#{path("src")}=moved", "two_divisions"), DIVISIONS
+    maps = ["--source-map", "/no=/such", "--source-map", "#{path("src")}=moved"]
+    assert_includes annotate(*maps, "two_divisions"), DIVISIONS
     assert_equal 2, chiri("annotate", "--source-map", "moved", "two_divisions").status
   end
 
@@ -159,6 +166,20 @@ class AnnotateTest < Scenario
     record "./app", 10_000
     text = annotate(rows.values.max_by { _1["self"] }["name"])
     assert_match(/no source lines are known.*div/m, text)
+  end
+
+  # The callers' code is 60 KB each, so the budget holds only some of them.
+  def test_code_beyond_the_budget_comes_from_the_binary_while_that_is_unchanged
+    padding = "__asm__(\".rept #{X86_64 ? 60_000 : 15_000}; nop; .endr\");"
+    callers = (1..8).map { "PROFILED void caller#{_1}(void) { #{padding} work(#{_1}); }\n" }
+    source = "#include \"gauntlet.h\"\nPROFILED void work(int n) { burn_ms(n * n * 4); }\n#{callers.join}" \
+             "int main(void) { #{(1..8).map { "caller#{_1}();" }.join} }\n"
+    FileUtils.cp(program(write("app.c", source)), path("app"))
+    record "./app"
+    assert_match(/<work>/, annotate("--asm", "caller2"))
+    FileUtils.cp(program(path("app.c"), "-O1"), path("app"))
+    assert_match(/<work>/, annotate("--asm", "caller8"))
+    assert_match(/does not have its machine code/, annotate("--asm", "caller2"))
   end
 
   private

@@ -44,7 +44,8 @@ class SymbolsTest < Scenario
     end
 
     define_method("test_#{compiler}_#{version[1..].tr("-", "_")}_split_into_dwo_files") do
-      execute! compiler, *FLAGS, "-I#{ROOT}/tests/gauntlet", version, "-gsplit-dwarf", "-c", PIECES, "-o", "app.o"
+      execute! compiler, *FLAGS, "-I#{ROOT}/tests/gauntlet", version, "-gsplit-dwarf", "-c", PIECES, "-o",
+               "app.o"
       execute! compiler, "app.o", "-o", "app"
       profile "./app"
       assert_described
@@ -122,6 +123,13 @@ class SymbolsTest < Scenario
     assert_described
     profile "./app", env: cache
     assert_undescribed
+  end
+
+  def test_debuginfod_stands_in_for_a_deleted_binary
+    write "server/buildid/#{build_id(copy_of(program(PIECES)))}/executable", File.binread(path("app"))
+    record "sh", "-c", "./app && rm app",
+           env: { "DEBUGINFOD_CACHE_PATH" => path("cache"), "DEBUGINFOD_URLS" => "file://#{path("server")}" }
+    assert_described
   end
 
   def test_what_dwz_moved_to_a_shared_file_is_found

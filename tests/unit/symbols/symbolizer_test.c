@@ -112,10 +112,9 @@ TEST(the_vdso_is_named_from_its_image)
                                         .image_size = header->e_shoff +
                                                       header->e_shnum * sizeof(Elf64_Shdr) };
     struct binary *binary = symbolizer_binary(symbolizer, &identity);
-    const char *symbol = ARCHITECTURE_NATIVE == ARCHITECTURE_X86_64 ? "__vdso_clock_gettime"
-                                                                    : "__kernel_clock_gettime";
     uint64_t address = 0;
-    assert_true(symbolizer_address_of_symbol(binary, symbol, &address));
+    assert_true(symbolizer_address_of_symbol(binary, "__vdso_clock_gettime", &address) ||
+                symbolizer_address_of_symbol(binary, "__kernel_clock_gettime", &address));
     frame_id id = symbolizer_resolve(binary, address).items[0];
     const struct frame *frame = &profile->frames.items[id];
     assert_non_null(strstr(profile_string(profile, profile->functions.items[frame->function].name),
