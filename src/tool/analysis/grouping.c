@@ -104,6 +104,9 @@ static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
     const struct function *function = &profile->functions.items[frame->function];
     string_id file = frame->file ? frame->file : function->file;
     if (grouper->grouping->key.kind == BY_LINE) {
+        /* A Ruby method that is written in C is part of the line that calls it. */
+        if (!file && function->kind == FUNCTION_RUBY)
+            return 0;
         if (!file || !frame->line)
             return group_by_text(grouper, function->name, frame->function);
         return group_formatted(grouper, word_pair(frame->line, file), frame->function, "%s:%u",
@@ -180,10 +183,8 @@ static void group_samples(struct grouper *grouper, const char *label)
 struct grouping grouping_create(const struct profile *profile, struct grouping_key key)
 {
     static const char *const leftovers[BY_KIND_COUNT] = {
-        [BY_THREAD] = "[no thread]",
-        [BY_PROCESS] = "[no process]",
-        [BY_CLASS] = "[no class]",
-        [BY_LABEL] = "[no label]",
+        [BY_LINE] = "[no line]",   [BY_THREAD] = "[no thread]", [BY_PROCESS] = "[no process]",
+        [BY_CLASS] = "[no class]", [BY_LABEL] = "[no label]",
     };
     struct grouping grouping = { .key = key };
     struct grouper grouper = { .profile = profile, .grouping = &grouping };

@@ -69,6 +69,8 @@ static void suggest_commands(const struct terminal *terminal, const struct profi
     /* In a Ruby program, the way to the interpreter's own functions matters more than their code.
      */
     bool is_for_ruby = function->kind == FUNCTION_NATIVE && facts_find(profile, FACT_RUBY);
+    if (facts_find(profile, FACT_RUBY) && metrics_find_calls(profile) < 0)
+        suggest(terminal, "", "report --by line --frames ruby", NULL, path);
     if (other_metric(profile))
         suggest(terminal, "", "report --metric", other_metric(profile), path);
     else if (function->name)

@@ -21,7 +21,9 @@ static frame_id sketch_frame(struct profile *profile, char *text)
         .name = builder_string(profile, name),
         .owner = method ? builder_bytes(profile, name, method - name) : 0,
         .module = builder_module(profile, (struct module){ builder_string(profile, module) }),
-        .file = builder_string(profile, method ? "app.rb" : "app.c"),
+        .file = builder_string(profile, !method ? "app.c"
+                                        : text  ? "app.rb"
+                                                : ""),
         .kind = method ? FUNCTION_RUBY : FUNCTION_NATIVE,
         .flags = (mark == '~' ? FUNCTION_PLUMBING : 0) | (mark == '&' ? FUNCTION_ALLOCATOR : 0) |
                  (mark == '?' ? FUNCTION_UNNAMED : 0),

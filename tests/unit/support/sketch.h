@@ -6,8 +6,9 @@
 #include "tool/util/buffer.h"
 
 /* Frames from the root, with ; between them, each as [MARK]NAME[:LINE]. A name with # is a Ruby
- * method in app.rb, and one in brackets is not code. The marks: ~ plumbing, & an allocator,
- * ? unnamed, % in a library. Other functions are in the module app and the file app.c. */
+ * method (in app.rb if it has a line), and one in brackets is not code. The marks: ~ plumbing, & an
+ * allocator, ? unnamed, % in a library. Other functions are in the module app and the file app.c.
+ */
 stack_id sketch_stack(struct profile *profile, const char *frames);
 
 /* Adds to the first two metrics of a stack, under a label unless `key` is NULL. */

@@ -119,9 +119,12 @@ TEST(a_native_function_is_traced_to_ruby_lines_and_gc_has_its_share)
         "Ruby lines.*\n600 ms 60.0% 80.0% app.rb:12 Vm#step\n150 ms 15.0% 20.0% app.rb:7 Vm#run\n");
     print_report(profile, (struct report_options){ .has_key = true, .key = { BY_CLASS } });
     assert_printed("600 ms 60.0% 60.0% 600 ms 60.0% Frame\n400 ms 40.0% 100.0% 1.00 s 100.0% Vm\n");
+    sketch_sample(profile, "Vm#run:9;Array#sort", 1000 * MS, 1000);
+    print_report(profile, (struct report_options){ .has_key = true, .key = { BY_LINE } });
+    assert_printed("^1.00 s 50.0% 50.0% 1.00 s 50.0% app.rb:9 Vm#run$");
     print_summary(profile, "profile.chiri");
-    assert_printed("25.0% GC, 0.0% JIT code");
-    assert_printed("chiri report --peek set_ivar$");
+    assert_printed("12.5% GC, 0.0% JIT code");
+    assert_printed("chiri report --by line --frames ruby$");
     profile_free(profile);
 }
 
