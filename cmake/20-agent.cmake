@@ -3,22 +3,35 @@ add_library(chiri_agent_flags INTERFACE)
 target_link_libraries(chiri_agent_flags INTERFACE chiri_flags)
 target_compile_options(chiri_agent_flags INTERFACE
   -O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt -U_FORTIFY_SOURCE)
-# Bound at once, because the lazy resolver takes locks and kilobytes of stack; never unloaded,
-# because its handler stays; and started first, so that other constructors are profiled.
+# Bound at once, because the lazy resolver takes locks and kilobytes of stack; and never unloaded,
+# because its handler stays.
+set(agent_exports ${PROJECT_SOURCE_DIR}/cmake/agent-exports.map)
 target_link_options(chiri_agent_flags INTERFACE
-  "LINKER:-z,now,-z,nodelete,-z,initfirst,-z,defs,-Bsymbolic-functions,--as-needed")
+  "LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions,--as-needed,--version-script=${agent_exports}")
 
 chiri_sources(agent_sources src/common src/agent)
 # These two folders hold the fronts of other libraries, which have their own rules.
 list(FILTER agent_sources EXCLUDE REGEX "/src/agent/(compat|heap/hooks)/")
 add_library(chiri_agent_objects OBJECT ${agent_sources})
 target_link_libraries(chiri_agent_objects PUBLIC chiri_agent_flags)
+# Started first, so that other constructors are profiled.
+target_link_options(chiri_agent_objects INTERFACE "LINKER:-z,initfirst")
 
-add_library(chiri_agent SHARED)
+chiri_sources(hook_sources src/agent/heap/hooks)
+add_library(chiri_agent SHARED ${hook_sources})
 target_link_libraries(chiri_agent PRIVATE chiri_agent_objects)
 set_target_properties(chiri_agent PROPERTIES OUTPUT_NAME chiri SOVERSION 0)
-add_dependencies(chiri chiri_agent)
 
-# The command finds the agent beside itself, or by this path when it is installed.
+# The same without the allocator's hooks, for recordings that have no use for them. With the same
+# soname, it also stands in for a libchiri that the program asks for.
+add_library(chiri_lean_agent MODULE)
+target_link_libraries(chiri_lean_agent PRIVATE chiri_agent_objects)
+target_link_options(chiri_lean_agent PRIVATE "LINKER:-soname,libchiri.so.0")
+set_target_properties(chiri_lean_agent PROPERTIES OUTPUT_NAME chiri-lean)
+add_dependencies(chiri chiri_agent chiri_lean_agent)
+
+# The command and the agent find each other side by side, or by these paths when installed.
 file(RELATIVE_PATH libraries_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH command_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 target_compile_definitions(chiri_tool PRIVATE CHIRI_LIBRARIES_FROM_COMMAND="${libraries_from_command}")
+target_compile_definitions(chiri_agent_objects PRIVATE CHIRI_COMMAND_FROM_LIBRARIES="${command_from_libraries}")

@@ -1,0 +1,142 @@
+/* Profiles a region of your own program, and labels what it is doing. docs/c-api.md is the manual.
+ *
+ * Functions that return an int give 0 or an errno value, leave errno alone, and on failure set
+ * chiri_error(). All may be called from any thread. With CHIRI_DISABLE defined, every call compiles
+ * to nothing, its arguments are not evaluated, and the library need not be linked. */
+#ifndef CHIRI_CHIRI_H
+#define CHIRI_CHIRI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum chiri_flag {
+    CHIRI_EXACT = 1,        /* with heap or objects: count every allocation */
+    CHIRI_EMBED_SOURCE = 2, /* store the source files in the profile */
+    CHIRI_PAUSED = 4        /* measure nothing before chiri_resume() */
+};
+
+/* The options of `chiri record`. Begin with CHIRI_OPTIONS_INIT: a field that is 0 has its default.
+ * Later versions add fields at the end, and tell by `size` which ones the caller knows. */
+struct chiri_options {
+    size_t size;
+    const char *output;   /* "profile.chiri" */
+    const char *modes;    /* "cpu"; or wall, heap, objects or calls, with commas between them */
+    const char *source;   /* "auto"; or perf or timer */
+    const char *clock;    /* with calls: "wall"; or process, thread or cycles */
+    int64_t frequency_hz; /* 1000 */
+    int64_t interval;     /* with heap or objects: the bytes or objects between samples */
+    uint64_t flags;       /* of enum chiri_flag */
+};
+
+#define CHIRI_OPTIONS_INIT                                            \
+    {                                                                 \
+        sizeof(struct chiri_options), NULL, NULL, NULL, NULL, 0, 0, 0 \
+    }
+
+/* A label's value, made once by chiri_intern(). It lasts as long as the process. */
+struct chiri_value;
+
+/* Where one thread keeps its value for one key. It lasts as long as that thread. */
+struct chiri_slot {
+    const struct chiri_value *volatile value;
+};
+
+#ifndef CHIRI_DISABLE
+
+#pragma GCC visibility push(default)
+
+/* Starts to profile every thread, and the children that fork() makes. `options` may be NULL. */
+int chiri_start(const struct chiri_options *options);
+/* Stops, and returns once the profile is saved. A program that exits need not call it. */
+int chiri_stop(void);
+/* Saves what has been measured so far as `path`, and goes on. */
+int chiri_snapshot(const char *path);
+
+/* These do not nest, and are async-signal-safe. */
+int chiri_pause(void);
+int chiri_resume(void);
+/* 1 between chiri_start() and chiri_stop(), paused or not; else 0. */
+int chiri_is_started(void);
+
+/* Puts a named moment on the timeline. Does nothing unless the process is being profiled.
+ * Async-signal-safe. */
+int chiri_mark(const char *name);
+
+/* Labels all that the calling thread does from now on; a NULL value takes the label off. There may
+ * be 16 keys. Labels need no chiri_start(), and new threads inherit them. Async-signal-safe. */
+int chiri_label(const char *key, const char *value);
+
+/* The same in one store: look the slot and the values up once, and call chiri_set(). On failure,
+ * chiri_slot_for() gives a slot that labels nothing, and chiri_intern() gives NULL. */
+struct chiri_slot *chiri_slot_for(const char *key);
+const struct chiri_value *chiri_intern(const char *text);
+const struct chiri_value *chiri_intern_bytes(const void *bytes, size_t size);
+
+/* Only for a library that was loaded by dlopen(), and so does not see threads being made: a thread
+ * that starts after chiri_start() is profiled from when it calls this. Calling it again is cheap.
+ */
+int chiri_register_thread(void);
+
+/* The cause and the mend of the calling thread's last failure, or "". */
+const char *chiri_error(void);
+
+#pragma GCC visibility pop
+
+static inline void chiri_set(struct chiri_slot *slot, const struct chiri_value *value)
+{
+    slot->value = value;
+}
+
+static inline const struct chiri_value *chiri_get(const struct chiri_slot *slot)
+{
+    return slot->value;
+}
+
+#else
+
+/* sizeof keeps the arguments in use without evaluating them, and the calls keep compilers from
+ * warning of a statement without effect. */
+#define CHIRI_NOTHING_ static inline __attribute__((always_inline))
+
+CHIRI_NOTHING_ int chiri_zero_(size_t unused)
+{
+    (void)unused;
+    return 0;
+}
+
+CHIRI_NOTHING_ void *chiri_null_(size_t unused)
+{
+    (void)unused;
+    return NULL;
+}
+
+#define CHIRI_UNUSED_(argument) sizeof((const void *)(argument))
+
+#define chiri_start(options) chiri_zero_(sizeof((const struct chiri_options *)(options)))
+#define chiri_stop() chiri_zero_(0)
+#define chiri_snapshot(path) chiri_zero_(CHIRI_UNUSED_(path))
+#define chiri_pause() chiri_zero_(0)
+#define chiri_resume() chiri_zero_(0)
+#define chiri_is_started() chiri_zero_(0)
+#define chiri_mark(name) chiri_zero_(CHIRI_UNUSED_(name))
+#define chiri_label(key, value) chiri_zero_(CHIRI_UNUSED_(key) + CHIRI_UNUSED_(value))
+#define chiri_slot_for(key) ((struct chiri_slot *)chiri_null_(CHIRI_UNUSED_(key)))
+#define chiri_intern(text) ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(text)))
+#define chiri_intern_bytes(bytes, size) \
+    ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(bytes) + sizeof((size_t)(size))))
+#define chiri_register_thread() chiri_zero_(0)
+#define chiri_error() ""
+#define chiri_set(slot, value) ((void)CHIRI_UNUSED_(slot), (void)CHIRI_UNUSED_(value))
+#define chiri_get(slot) ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(slot)))
+
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

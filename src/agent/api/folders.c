@@ -1,0 +1,53 @@
+#include "agent/api/folders.h"
+
+#include <fcntl.h>
+
+#include "common/base/system_call.h"
+#include "common/spool/format.h"
+
+void folders_describe_command(struct recording *recording)
+{
+    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    long size =
+        SYSTEM_CALL(SYS_read, descriptor, recording->command, sizeof recording->command - 1);
+    SYSTEM_CALL(SYS_close, descriptor);
+    while (size > 0 && !recording->command[size - 1])
+        size--;
+    for (long i = 0; i < size; i++) {
+        if (!recording->command[i])
+            recording->command[i] = ' ';
+    }
+}
+
+/* `number` 0 is the recording's own file. */
+static const char *path_of(char path[static PATH_MAX], const char *folder, uint32_t number)
+{
+    struct text text = text_over(path, PATH_MAX);
+    text_add(&text, folder);
+    text_add(&text, number ? "/" SPOOL_FILE_PREFIX : "/" RECORDING_FILE);
+    if (number)
+        text_add_number(&text, number, 10);
+    return path;
+}
+
+int folders_share_spool(const char *from, const char *to, uint32_t number)
+{
+    char paths[2][PATH_MAX];
+    return (int)-SYSTEM_CALL(SYS_linkat, AT_FDCWD, path_of(paths[0], from, number), AT_FDCWD,
+                             path_of(paths[1], to, number), 0);
+}
+
+void folders_remove_spool(const char *folder, uint32_t number)
+{
+    char path[PATH_MAX];
+    SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, path_of(path, folder, number), 0);
+}
+
+void folders_remove(const char *folder, const struct recording *recording)
+{
+    for (uint32_t number = 0; number <= recording->image_count; number++)
+        folders_remove_spool(folder, number);
+    SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder, AT_REMOVEDIR);
+}

@@ -1,0 +1,324 @@
+/* A process has one session at a time. Under `chiri record`, a region with a file of its own takes
+ * the session over and gives it back; any other becomes a part of that recording, in place of the
+ * rest of the process's run. */
+#include "agent/api/region.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "agent/api/command.h"
+#include "agent/api/failure.h"
+#include "agent/api/folders.h"
+#include "agent/api/options.h"
+#include "agent/heap/heap.h"
+#include "agent/runtime/thread.h"
+#include "common/base/clock.h"
+#include "common/base/system_call.h"
+#include "common/spool/api.h"
+
+static struct {
+    _Atomic bool is_started;
+    enum region_ending ending;
+    long owner; /* the process that started it; its forks only take part */
+    struct region_record at_start;
+    /* NULL for a region of the outer recording. Forks do not get the mapping, or its lock. */
+    struct recording *own;
+    char folder[PATH_MAX];
+    char output[PATH_MAX];
+} region;
+
+/* The recording of `chiri record`, if this process is in one. */
+static struct {
+    struct recording *recording;
+    char folder[PATH_MAX];
+    bool has_only_regions;
+} outer;
+
+static _Atomic long lock_holder;
+
+/* A holder that is no thread of this process was one of its parent's, at a fork. */
+static int lock(void)
+{
+    long self = SYSTEM_CALL(SYS_gettid);
+    if (lock_holder == self || (current_thread && current_thread->is_busy))
+        return failure_set(EDEADLK, "a signal handler has interrupted chiri itself; call again "
+                                    "from outside the handler");
+    for (long holder = 0; !atomic_compare_exchange_strong(&lock_holder, &holder, self);) {
+        if (SYSTEM_CALL(SYS_tgkill, SYSTEM_CALL(SYS_getpid), holder, 0) == -ESRCH)
+            continue;
+        struct timespec nap = clock_timespec(NS_PER_MS);
+        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+        holder = 0;
+    }
+    return 0;
+}
+
+static int unlock(int result, int saved_errno)
+{
+    lock_holder = 0;
+    errno = saved_errno;
+    return result;
+}
+
+static struct region_record usage_now(void)
+{
+    struct rusage usage = { 0 };
+    SYSTEM_CALL(SYS_getrusage, RUSAGE_SELF, &usage);
+    return (struct region_record){
+        .wall_ns = clock_now_ns(),
+        .user_ns = usage.ru_utime.tv_sec * NS_PER_SECOND + usage.ru_utime.tv_usec * NS_PER_US,
+        .system_ns = usage.ru_stime.tv_sec * NS_PER_SECOND + usage.ru_stime.tv_usec * NS_PER_US,
+        .peak_resident_bytes = usage.ru_maxrss * 1024,
+    };
+}
+
+static bool owns_region(void)
+{
+    return region.is_started && region.owner == SYSTEM_CALL(SYS_getpid);
+}
+
+static void write_usage(void)
+{
+    struct thread *thread = owns_region() ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    struct region_record record = usage_now();
+    record.recording_start_ns = session->recording->start_ns;
+    record.wall_ns -= region.at_start.wall_ns;
+    record.user_ns -= region.at_start.user_ns;
+    record.system_ns -= region.at_start.system_ns;
+    writer_add(&thread->writer, RECORD_REGION, &record, sizeof record, NULL, 0);
+    thread_leave(thread);
+}
+
+static void note(bool is_warning, const char *text)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        writer_note(&thread->writer, is_warning, text);
+        thread_leave(thread);
+    }
+}
+
+static void find_outer_recording(void)
+{
+    int failure;
+    if (!outer.recording && session->epoch) {
+        text_copy(outer.folder, sizeof outer.folder, session_folder());
+        outer.recording = recording_join(outer.folder, &failure);
+    }
+}
+
+static bool has_outer_recording(void)
+{
+    return outer.recording && !outer.recording->is_stopped;
+}
+
+static void return_to_outer_recording(void)
+{
+    if (has_outer_recording() && !outer.has_only_regions)
+        session_start(outer.folder);
+}
+
+static bool measures_as_outer(const struct recording_settings *settings)
+{
+    const struct recording_settings *theirs = &outer.recording->settings;
+    return settings->meters == theirs->meters && settings->is_exact == theirs->is_exact &&
+           settings->call_clock == theirs->call_clock;
+}
+
+static int explain_start_failure(int failure)
+{
+    return failure_join(failure, "cannot store samples: ", failure_describe(failure),
+                        "; set TMPDIR to a folder with free space", NULL);
+}
+
+static int start_in_outer_recording(const struct chiri_options *options,
+                                    const struct recording_settings *settings)
+{
+    uint32_t earlier = session->epoch ? session->spool->number : 0;
+    session_stop();
+    outer.recording->was_paused = true;
+    outer.recording->is_paused = (options->flags & CHIRI_PAUSED) != 0;
+    int failure = session_start(outer.folder);
+    if (failure)
+        return explain_start_failure(failure);
+    if (earlier)
+        folders_remove_spool(outer.folder, earlier);
+    outer.has_only_regions = true;
+    note(false,
+         "the program calls chiri_start, so the profile has only the regions that it marked");
+    if (options->modes && !measures_as_outer(settings))
+        note(true, "chiri_start asked for other modes, but those of chiri record apply; give it "
+                   "the same with -m, or give chiri_start an output of its own");
+    return 0;
+}
+
+/* Returns the number under which the outer recording is to have the region's spool too, or 0. */
+static uint32_t leave_outer_recording(const struct recording_settings *settings)
+{
+    bool shares = has_outer_recording() && session->epoch && measures_as_outer(settings);
+    if (has_outer_recording()) {
+        outer.recording->was_paused = true;
+        if (!shares)
+            note(true, "the regions that the program recorded itself, in other modes, are in their "
+                       "own files and not in this profile; give -m the same modes to have both");
+        if (outer.recording->settings.meters & (METER_BIT(METER_HEAP) | METER_BIT(METER_OBJECTS)))
+            note(true, "the program recorded regions into files of its own, so what was live when "
+                       "one began or ended counts as never freed, and as no part of later peaks");
+    }
+    session_stop();
+    return shares ? ++outer.recording->image_count : 0;
+}
+
+static void close_own_recording(bool is_removed)
+{
+    region.own->is_stopped = true;
+    if (is_removed)
+        folders_remove(region.folder, region.own);
+    recording_leave(region.own);
+    region.own = NULL;
+}
+
+static int start_own_recording(const struct chiri_options *options,
+                               const struct recording_settings *settings)
+{
+    int failure = 0;
+    if ((settings->meters & METER_BIT(METER_HEAP)) && !heap_sees_malloc())
+        return failure_set(ENOTSUP,
+                           "heap mode needs libchiri ahead of the allocator; link it before any "
+                           "other, preload it, or run the program with chiri record -m heap");
+    region.own = recording_create(settings, region.output, region.folder, &failure);
+    if (!region.own)
+        return explain_start_failure(failure);
+    SYSTEM_CALL(SYS_madvise, region.own, sizeof *region.own, MADV_DONTFORK);
+    folders_describe_command(region.own);
+    region.own->is_paused = region.own->was_paused = (options->flags & CHIRI_PAUSED) != 0;
+
+    uint32_t shared_number = leave_outer_recording(settings);
+    region.own->image_count = shared_number ? shared_number - 1 : 0;
+    failure = session_start(region.folder);
+    if (failure) {
+        close_own_recording(true);
+        return_to_outer_recording();
+        return explain_start_failure(failure);
+    }
+    if (shared_number &&
+        (failure = folders_share_spool(region.folder, outer.folder, shared_number))) {
+        outer.recording->lost_image_errno = failure;
+        outer.recording->lost_images++;
+    }
+    return 0;
+}
+
+static int start_locked(const struct chiri_options *given, enum region_ending ending)
+{
+    if (region.is_started)
+        return failure_set(EALREADY, "a profile is being recorded already; call chiri_stop first");
+    struct chiri_options options;
+    struct recording_settings settings;
+    int failure = options_read(given, &options, &settings);
+    if (failure)
+        return failure;
+    find_outer_recording();
+    bool is_for_outer = has_outer_recording() && ending == REGION_SAVED;
+    if (options.output || !is_for_outer) {
+        failure =
+            options_find_output(options.output ? options.output : "profile.chiri", region.output);
+        if (failure)
+            return failure;
+        is_for_outer = is_for_outer && strcmp(region.output, outer.recording->output) == 0;
+    }
+    chiri_register_thread();
+    region.own = NULL;
+    failure = is_for_outer ? start_in_outer_recording(&options, &settings)
+                           : start_own_recording(&options, &settings);
+    region.ending = ending;
+    region.owner = SYSTEM_CALL(SYS_getpid);
+    region.at_start = usage_now();
+    region.is_started = !failure;
+    return failure;
+}
+
+static int finish_own_recording(void)
+{
+    bool is_saved = region.ending == REGION_SAVED;
+    int failure = is_saved ? command_run("finish", region.output, region.folder) : 0;
+    close_own_recording(!is_saved);
+    return failure;
+}
+
+static int stop_locked(enum region_ending ending)
+{
+    if (!region.is_started || region.ending != ending)
+        return failure_set(ESRCH, "no profile is being recorded; call chiri_start first");
+    bool finishes = owns_region() && region.own;
+    write_usage();
+    session_stop();
+    region.is_started = false;
+    return_to_outer_recording();
+    return finishes ? finish_own_recording() : 0;
+}
+
+static int snapshot_locked(const char *path)
+{
+    static char output[PATH_MAX];
+    if (!session->epoch)
+        return failure_set(ESRCH, "no profile is being recorded; call chiri_start first");
+    int failure = options_find_output(path, output);
+    if (failure)
+        return failure;
+    write_usage();
+    return command_run("snapshot", output, session_folder());
+}
+
+int region_start(const struct chiri_options *given, enum region_ending ending)
+{
+    int saved_errno = errno;
+    int failure = lock();
+    return failure ? failure : unlock(start_locked(given, ending), saved_errno);
+}
+
+int region_stop(enum region_ending ending)
+{
+    int saved_errno = errno;
+    int failure = lock();
+    return failure ? failure : unlock(stop_locked(ending), saved_errno);
+}
+
+int chiri_start(const struct chiri_options *options)
+{
+    return region_start(options, REGION_SAVED);
+}
+
+int chiri_stop(void)
+{
+    return region_stop(REGION_SAVED);
+}
+
+int chiri_snapshot(const char *path)
+{
+    int saved_errno = errno;
+    int failure = lock();
+    return failure ? failure : unlock(snapshot_locked(path), saved_errno);
+}
+
+int chiri_is_started(void)
+{
+    return region.is_started && region.ending == REGION_SAVED;
+}
+
+/* A priority puts this after the session's own destructor, which settles the last samples. Other
+ * threads run on, so the session stays. */
+__attribute__((destructor(101))) static void finish_at_exit(void)
+{
+    if (!owns_region() || lock() != 0)
+        return;
+    write_usage();
+    if (owns_region() && region.own)
+        finish_own_recording();
+    unlock(0, errno);
+}
