@@ -1,0 +1,21 @@
+# The program keeps the use of the signals that the agent samples with.
+require_relative "support/scenario"
+
+class SignalsTest < Scenario
+  HABITS = File.read(File.join(ROOT, "tests/programs/signal_habits.c")).scan(/HABIT\((\w+)\)/).flatten - ["function"]
+
+  HABITS.each do |habit|
+    define_method("test_#{habit}") do
+      habits = program("programs/signal_habits.c")
+      [{}, { "CHIRI_SIGNAL" => "URG" }].each do |env|
+        assert_equal "ok\n", record(habits, habit, env:, rlimit_core: 0).out
+        assert_ms 200, stacks, "work"
+      end
+    end
+  end
+
+  def test_sanitized_programs_run
+    assert_match(/^ok$/, record(program("programs/spin.c", "-fsanitize=address"), 200).out)
+    assert_ms 200, stacks, "main", "spin"
+  end
+end

@@ -1,0 +1,62 @@
+# The rules of docs/architecture.md that a compiler does not check.
+require_relative "support/scenario"
+
+class StructureTest < Scenario
+  # A folder may include those before it in its own group, and common.
+  LAYERS = {
+    "common" => %w[base spool unwind],
+    "agent" => %w[runtime cpu wall heap calls jit ruby api compat],
+    "tool" => %w[util model symbols disasm store formats record analysis views cli]
+  }.freeze
+
+  def lists = File.join(ROOT, "tests/agent_symbols")
+
+  def test_folders_include_only_those_above_them
+    sources = Dir.glob("*/*/**/*.{c,h}", base: File.join(ROOT, "src"))
+    assert_operator sources.size, :>, 100
+    wrong = sources.flat_map do |source|
+      includes = File.read(File.join(ROOT, "src", source)).scan(%r{^#include "((?:common|agent|tool|\.\.)/.*)"}).flatten
+      includes.reject { may_include?(source, _1) }.map { "#{source} includes #{_1}" }
+    end
+    assert_empty wrong
+  end
+
+  def test_the_agent_needs_only_libc
+    agents.each do |agent|
+      needed = execute!("readelf", "-d", agent).out.scan(/NEEDED.*\[(.*)\]/).flatten
+      assert_empty needed.grep_v(/\A(libc\.so|ld-linux)/), agent
+    end
+  end
+
+  def test_the_agent_imports_only_what_was_reviewed
+    agents.each { assert_empty symbols(_1, "--undefined-only") - listed("imports.txt"), _1 }
+  end
+
+  def test_the_agent_exports_only_its_api_and_wrappers
+    agents.each { assert_empty symbols(_1, "--defined-only").grep_v(/\Achiri_/) - listed("exports.txt"), _1 }
+  end
+
+  def test_the_agent_is_bound_at_once_and_has_no_dynamic_thread_storage
+    agents.each do |agent|
+      assert_match(/BIND_NOW/, execute!("readelf", "-d", agent).out)
+      refute_match(/DTPMOD|TLSDESC/, execute!("readelf", "-r", agent).out)
+    end
+  end
+
+  private
+
+  def may_include?(source, header)
+    group, layer = source.split("/")
+    other_group, other_layer = header.split("/")
+    return other_group == "common" if group != other_group
+
+    LAYERS.fetch(group).index(other_layer) <= LAYERS.fetch(group).index(layer)
+  end
+
+  def agents = Dir[File.join(BUILD, "libchiri{,-lean}.so*")].map { File.realpath(_1) }.uniq.tap { refute_empty _1 }
+  def listed(name) = File.read(File.join(lists, name)).gsub(/#.*/, "").split
+
+  def symbols(library, which)
+    execute!("nm", "--dynamic", "--extern-only", which, library).out.lines.map { _1.split.last.sub(/@.*/, "") }
+  end
+end

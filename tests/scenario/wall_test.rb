@@ -1,0 +1,55 @@
+# -m wall, beside what the programs measure of themselves.
+require_relative "support/scenario"
+require_relative "support/users"
+
+class WallTest < Scenario
+  include Users
+
+  WALL = %w[-m wall].freeze
+  WAITS = { "spend_sleeping" => "[sleep]", "spend_on_lock" => "[waiting for lock]", "spend_on_pipe" => "[waiting for I/O]" }.freeze
+
+  def known_waits = program("programs/known_waits.c")
+
+  def test_known_times_in_c
+    assert_known_times execute!(*chiri_as_user, "record", *WALL, "--", copy_for_user(known_waits)).json
+    assert_ms 300, stacks("--metric", "cpu"), "main", "spend_running", within: 0.1
+    assert_empty %w[running sleep lock io] - rows("--by", "label:state").keys
+  end
+
+  def test_known_times_in_c_with_frame_pointers_and_on_timers
+    assert_known_times record(program("programs/known_waits.c", "-O0", "-fno-omit-frame-pointer"), flags: [*WALL, "--source", "timer"]).json
+  end
+
+  def test_idle_threads_are_all_seen
+    elapsed = record(known_waits, 1000, flags: WALL).json.values.sum
+    assert_ms 1000 * elapsed, stacks, "lie_idle", "[sleep]"
+  end
+
+  def test_a_killed_sleeper_keeps_its_time
+    chiri("record", *WALL, "--", "sh", "-c", "sleep 0.5; kill -9 $$")
+    assert_operator value_under(stacks, "[waiting for child]"), :>, 450 * MS
+  end
+
+  def test_the_process_ends_with_its_last_thread
+    assert_equal "ok\n", record(program("programs/signal_habits.c"), "main_leaves_first", flags: WALL).out
+  end
+
+  Dir[File.join(ROOT, "tests/gauntlet/*.{c,cc}")].map { File.basename(_1, ".*") }.each do |name|
+    next if name == "plugin" || (name == "generated_code" && !X86_64)
+
+    define_method("test_#{name}_is_undisturbed") do
+      assert_equal "ok\n", record(gauntlet(name), flags: WALL).out
+      assert_operator share_under(stacks, "[truncated]"), :<, 0.02
+    end
+  end
+
+  private
+
+  def assert_known_times(measured)
+    found = stacks
+    measured.each { |function, milliseconds| assert_ms milliseconds, found, "main", function, within: 0.1 }
+    WAITS.each do |function, wait|
+      assert_operator value_under(found, function, wait), :>, 0.7 * measured[function] * MS, function
+    end
+  end
+end
