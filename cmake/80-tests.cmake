@@ -21,10 +21,16 @@ foreach(source IN LISTS unit_tests)
   set_tests_properties(unit/${name} PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
+# These are about the command itself, and so run against the sanitized one too.
+set(tool_scenarios "^(annotate|compare|export|import|record|report|shell|view_command).*_test$")
+
 file(GLOB scenarios CONFIGURE_DEPENDS tests/scenario/*_test.rb)
 foreach(script IN LISTS scenarios)
   get_filename_component(name ${script} NAME_WE)
   add_test(NAME scenario/${name} COMMAND ruby ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(scenario/${name} PROPERTIES
     LABELS scenario TIMEOUT 1200 ENVIRONMENT CHIRI_BUILD=${PROJECT_BINARY_DIR})
+  if(name MATCHES ${tool_scenarios})
+    set_property(TEST scenario/${name} APPEND PROPERTY LABELS tool)
+  endif()
 endforeach()

@@ -21,9 +21,23 @@ const struct command *help_next_command(const struct command *previous)
     return next;
 }
 
+const struct option_spec *help_next_option(const struct command *command,
+                                           const struct option_spec *previous)
+{
+    bool is_next = !previous;
+    for (size_t list = 0; list < COUNT_OF(command->options); list++) {
+        for (const struct option_spec *spec = command->options[list]; spec && spec->name; spec++) {
+            if (is_next)
+                return spec;
+            is_next = spec == previous;
+        }
+    }
+    return NULL;
+}
+
 void help_print_overview(FILE *stream)
 {
-    fputs("chiri profiles native code, Ruby and JIT-generated code.\n\n"
+    fputs("chiri " HELP_TAGLINE ".\n\n"
           "Usage: chiri COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
     for (const struct command *command = NULL; (command = help_next_command(command));)
@@ -69,10 +83,8 @@ void help_print_command(FILE *stream, const struct command *command)
     print_wrapped(stream, command->description, 0);
     if (command->options[0])
         fputs("\nOptions:\n", stream);
-    for (size_t list = 0; list < COUNT_OF(command->options); list++) {
-        for (const struct option_spec *spec = command->options[list]; spec && spec->name; spec++)
-            print_option(stream, spec);
-    }
+    for (const struct option_spec *spec = NULL; (spec = help_next_option(command, spec));)
+        print_option(stream, spec);
     if (command->examples)
         fputs("\nExamples:\n", stream);
     for (const char *line = command->examples; line && *line;) {

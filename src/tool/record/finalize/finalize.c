@@ -136,10 +136,12 @@ bool finalize_folder(const char *folder, const struct recording *recording, stru
     READERS_CALL(finish, &finalize);
     report(&finalize, "storing code and lines", 0, 0);
     capture_code(profile, finalize.symbolizer);
-    capture_sources(profile, recording->settings.embeds_source);
     bool is_finished = builder_finish(profile, error);
-    if (is_finished)
+    if (is_finished) {
         account_for_recording(&finalize);
+        capture_sources(profile, recording->settings.embeds_source);
+        builder_drop_indexes(profile);
+    }
     report(&finalize, NULL, 0, 0);
 
     symbolizer_free(finalize.symbolizer);
