@@ -128,7 +128,7 @@ static bool has_ruby_line(const struct profile *profile, stack_id stack)
 static bool is_programs_own(const struct profile *profile, stack_id stack)
 {
     enum function_kind kind = profile_leaf_function(profile, stack)->kind;
-    return kind == FUNCTION_RUBY || kind == FUNCTION_GENERATED ||
+    return has_ruby_line(profile, stack) || kind == FUNCTION_GENERATED ||
            (kind == FUNCTION_NATIVE && profile_leaf(profile, stack)->category == CATEGORY_NATIVE);
 }
 
@@ -183,26 +183,32 @@ struct relations relations_of_last_lines(const struct profile *profile,
 }
 
 struct relations relations_of_causes(const struct profile *profile,
-                                     const struct grouping *functions, uint32_t subject)
+                                     const struct grouping *functions, const bool *is_wanted)
 {
     struct relations relations = { 0 };
     struct word_map pairs = { 0 };
+    struct word_map ways = { 0 }; /* a subject with one of the program's own functions */
     frame_id *own = find_nearest(profile, is_programs_own);
+    VECTOR_RESERVE(&ways.entries, 1);
     struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct stack *stack = &profile->stacks.items[profile->samples.items[i].stack];
-        if (!stack->parent || functions->of_frame[stack->frame] != subject)
+        uint32_t subject = functions->of_frame[stack->frame];
+        if (!stack->parent || !is_wanted[subject])
             continue;
         uint32_t caller = functions->of_frame[profile->stacks.items[stack->parent].frame];
         uint32_t origin = own[stack->parent] ? functions->of_frame[own[stack->parent]] : 0;
-        add_sample(&costs[key_of(&pairs, origin == caller ? 0 : origin, caller)], profile, i);
+        uint32_t way = key_of(&ways, subject, origin == caller ? 0 : origin);
+        add_sample(&costs[key_of(&pairs, way, caller)], profile, i);
     }
     collect(&relations, &pairs, costs, functions);
     VECTOR_EACH(&relations.list, relation) {
-        relation->other.function = functions->groups.items[relation->subject].function;
-        relation->subject = subject;
+        uint64_t way = ways.entries.items[relation->subject - 1].key;
+        relation->other.function = functions->groups.items[(uint32_t)way].function;
+        relation->subject = (uint32_t)(way >> 32);
     }
     VECTOR_SORT(&relations.list, compare_relations);
+    word_map_free(&ways);
     free(own);
     return relations;
 }

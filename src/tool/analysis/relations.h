@@ -29,10 +29,10 @@ struct relations relations_of_ruby_lines(const struct profile *profile,
 struct relations relations_of_last_lines(const struct profile *profile,
                                          const struct grouping *grouping);
 
-/* What causes the self of one group of functions, such as [kernel]: the function that called it,
+/* What causes the self of each wanted function, such as [kernel]: the function that called it,
  * with the nearest of the program's own functions above that as `other.function`. */
 struct relations relations_of_causes(const struct profile *profile,
-                                     const struct grouping *functions, uint32_t subject);
+                                     const struct grouping *functions, const bool *is_wanted);
 
 /* The relations of one subject: returns the first, and sets `count`. */
 const struct relation *relations_find(const struct relations *relations, uint32_t subject,

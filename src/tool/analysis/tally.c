@@ -65,16 +65,15 @@ static void add_totals(const struct profile *profile, const uint32_t *key_of_sta
     free(places);
 }
 
-/* One of the two arrays of keys is NULL. */
-static struct cost *tally_selves(const struct profile *profile, const uint32_t *key_of_stack,
-                                 const uint32_t *key_of_sample, size_t key_count, size_t metric)
+/* `keys` has one for each stack, or else for each sample. */
+static struct cost *tally_selves(const struct profile *profile, const uint32_t *keys,
+                                 bool are_of_stacks, size_t key_count, size_t metric)
 {
     struct cost *costs = memory_allocate(key_count, sizeof *costs);
     int calls = metrics_find_calls(profile);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const int64_t *values = profile_sample_values(profile, i);
-        struct cost *cost =
-            &costs[key_of_stack ? key_of_stack[profile->samples.items[i].stack] : key_of_sample[i]];
+        struct cost *cost = &costs[keys[are_of_stacks ? profile->samples.items[i].stack : i]];
         cost->self += values[metric];
         cost->calls += calls >= 0 ? values[calls] : 0;
     }
@@ -90,7 +89,7 @@ static void make_totals_selves(struct cost *costs, size_t count)
 struct cost *tally_stacks(const struct profile *profile, const uint32_t *key_of_stack,
                           size_t key_count, size_t metric)
 {
-    struct cost *costs = tally_selves(profile, key_of_stack, NULL, key_count, metric);
+    struct cost *costs = tally_selves(profile, key_of_stack, true, key_count, metric);
     add_totals(profile, key_of_stack, key_count, metric, costs);
     make_totals_selves(costs, metrics_have(profile, metric, METRIC_COUNTS_CALLS) ? key_count : 1);
     return costs;
@@ -101,7 +100,7 @@ struct cost *tally_groups(const struct profile *profile, const struct grouping *
 {
     size_t count = grouping->groups.count;
     if (grouping->of_sample) {
-        struct cost *costs = tally_selves(profile, NULL, grouping->of_sample, count, metric);
+        struct cost *costs = tally_selves(profile, grouping->of_sample, false, count, metric);
         make_totals_selves(costs, count);
         return costs;
     }

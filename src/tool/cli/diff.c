@@ -55,7 +55,8 @@ static bool select_both(const struct request *request, struct selection selectio
         selected[i] = selection_derive(request->sources[i], &selection, error);
         if (!selected[i]) {
             profile_free(i ? selected[0] : NULL);
-            return error_prefix(error, "%s", request->paths[i]);
+            error_prefix(error, "%s", request->paths[i]);
+            return false;
         }
     }
     return true;

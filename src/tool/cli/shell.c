@@ -75,9 +75,11 @@ static bool run_lines(struct shell *shell)
 
 static bool open_shell(struct shell *shell, const struct arguments *arguments, struct error *error)
 {
-    if (strcmp(shell->path, "-") == 0)
-        return error_set_usage(
+    if (strcmp(shell->path, "-") == 0) {
+        error_set_usage(
             error, "shell reads its commands from standard input, so the profile must be a file");
+        return false;
+    }
     if (!input_selection(arguments, FRAMES_MIXED, &shell->selection, error))
         return false;
     shell->source = input_open(arguments, shell->path, error);

@@ -81,7 +81,7 @@ SHELL_COMMAND(run_report)
         options.peek = operand;
         options.has_key = false;
     }
-    if (options.peek ? !*operand : !parse_limit_and_order(operand, &options))
+    if (options.shape == REPORT_PEEK ? !*operand : !parse_limit_and_order(operand, &options))
         return refuse_operand(command, error);
     struct terminal terminal = terminal_of(stdout);
     return report_print(&terminal, shell->selected, &options, error);

@@ -48,7 +48,7 @@ static void add_row(struct table *table, const struct comparison *comparison,
     table_add(table, STYLE_PLAIN,
               self.after ? units_value(self.after, comparison->unit).text : "0");
     add_size(table, self, comparison->unit);
-    table_add_format(table, style_of(self), self.before && change_size(self) ? "%+.1f%%" : "",
+    table_add_number(table, style_of(self), self.before && change_size(self), "%+.1f%%",
                      units_percent(change_size(self), llabs(self.before)));
     if (comparison->has_totals)
         add_size(table, row->total, comparison->unit);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tool/analysis/labels.h"
+#include "tool/analysis/merge.h"
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/quality.h"
 #include "tool/analysis/ranking.h"
@@ -154,7 +155,9 @@ static void print_peaks(const struct terminal *terminal, const struct profile *p
     int64_t resident = facts_number(profile, FACT_PEAK_RESIDENT, -1);
     struct buffer list = { 0 };
     add_part(&list, "%s tracked", units_bytes(tracked).text);
-    if (resident >= 0 && tracked >= 0) {
+    if (facts_number(profile, FACT_MERGED_RUNS, 1) > 1) {
+        buffer_add_string(&list, ", summed over the runs");
+    } else if (resident >= 0 && tracked >= 0) {
         add_part(&list, "%s resident: ", units_bytes(resident).text);
         buffer_format(
             &list,

@@ -75,7 +75,7 @@ void report_add_share(const struct report *report, struct table *table, enum sty
     double percent = units_percent(value, report->whole);
     if (!style && percent >= WARM_PERCENT)
         style = percent >= HOT_PERCENT ? STYLE_RED : STYLE_YELLOW;
-    table_add_format(table, style, value ? "%.1f%%" : "", percent);
+    table_add_number(table, style, value != 0, "%.1f%%", percent);
 }
 
 void report_add_calls(const struct report *report, struct table *table, enum style style,

@@ -11,7 +11,7 @@ enum {
     USUAL_ROWS = 20,
     USUAL_CLASSES = 10,
     MOST_DETAILS = 3,
-    EXPLAINED_KERNEL_PERCENT = 5,
+    EXPLAINED_PERCENT = 5,
     LEAST_DETAIL_PERCENT = 1, /* of its row */
 };
 
@@ -33,14 +33,19 @@ static void find_details(struct flat *flat)
         flat->details = relations_of_last_lines(report->profile, grouping);
     if (grouping->key.kind != BY_FUNCTION || report->options.is_json)
         return;
+    /* A heavy row that is not code, such as [kernel] or [sleep], says nothing without its cause. */
+    bool *is_wanted = memory_allocate(grouping->groups.count, sizeof *is_wanted);
+    bool is_any_wanted = false;
     for (size_t i = 0; i < flat->shown; i++) {
         const struct row *row = &flat->ranking.rows.items[i];
-        if (strcmp(row->name, FRAME_NAME_KERNEL) == 0 &&
-            units_percent(row->cost.self, report->whole) >= EXPLAINED_KERNEL_PERCENT) {
-            flat->details = relations_of_causes(report->profile, grouping, row->group);
-            return;
-        }
+        is_wanted[row->group] =
+            report->profile->functions.items[row->function].kind == FUNCTION_PSEUDO &&
+            units_percent(row->cost.self, report->whole) >= EXPLAINED_PERCENT;
+        is_any_wanted |= is_wanted[row->group];
     }
+    if (is_any_wanted)
+        flat->details = relations_of_causes(report->profile, grouping, is_wanted);
+    free(is_wanted);
 }
 
 static void print_json(const struct flat *flat)
@@ -136,7 +141,7 @@ static void fill_table(struct flat *flat)
             table_add(table, STYLE_PLAIN, "0.0%");
         table_add_format(table, STYLE_DIM, "%.1f%%", units_percent(sum, report->whole));
         report_add_value(report, table, STYLE_PLAIN, has_totals ? row->cost.total : 0);
-        table_add_format(table, STYLE_PLAIN, has_totals ? "%.1f%%" : "",
+        table_add_number(table, STYLE_PLAIN, has_totals, "%.1f%%",
                          units_percent(row->cost.total, report->whole));
         report_add_calls(report, table, STYLE_PLAIN,
                          is_calls || kind == BY_LINE ? 0 : row->cost.calls);
@@ -149,7 +154,7 @@ static void fill_table(struct flat *flat)
 /* To the nanosecond, since many calls take only a few. */
 static void add_per_call(struct table *table, int64_t ns, int64_t calls)
 {
-    table_add_format(table, STYLE_PLAIN, calls ? "%.6f" : "",
+    table_add_number(table, STYLE_PLAIN, calls != 0, "%.6f",
                      calls ? (double)ns / (double)calls / NS_PER_MS : 0);
 }
 

@@ -213,7 +213,7 @@ static void add_line(const struct outline *outline, struct table *table, const s
     struct cost cost = line->skipped ? (struct cost){ 0 } : row->cost;
     const char *function = report_function_name(report, row->function);
     report_add_value(report, table, STYLE_PLAIN, cost.total);
-    table_add_format(table, STYLE_PLAIN, line->skipped ? "" : "%.1f%%",
+    table_add_number(table, STYLE_PLAIN, !line->skipped, "%.1f%%",
                      units_percent(cost.total, report->whole));
     report_add_share(report, table, STYLE_PLAIN, cost.self);
     report_add_calls(report, table, STYLE_PLAIN, cost.calls);

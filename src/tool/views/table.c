@@ -43,6 +43,15 @@ void table_add_format(struct table *table, enum style style, const char *format,
     buffer_free(&text);
 }
 
+void table_add_number(struct table *table, enum style style, bool is_shown, const char *format,
+                      double number)
+{
+    if (is_shown)
+        table_add_format(table, style, format, number);
+    else
+        table_add(table, style, "");
+}
+
 void table_lead(struct table *table, const char *lead)
 {
     table->cells.items[table->cells.count - 1].lead = arena_copy(&table->texts, lead, strlen(lead));

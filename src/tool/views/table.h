@@ -37,6 +37,9 @@ void table_add_column(struct table *table, const char *title, enum column_kind k
 void table_add(struct table *table, enum style style, const char *text);
 void table_add_format(struct table *table, enum style style, const char *format, ...)
     PRINTF_LIKE(3);
+/* A number as `format` says, or an empty cell. */
+void table_add_number(struct table *table, enum style style, bool is_shown, const char *format,
+                      double number);
 /* Gives the last cell its lead. */
 void table_lead(struct table *table, const char *lead);
 

@@ -191,12 +191,13 @@ TEST(the_wall_summary_gives_shares_by_state_and_info_lists_markers)
 {
     struct profile *profile = builder_create();
     builder_metric(profile, "wall", UNIT_NANOSECONDS, 0);
-    sketch_labelled(profile, "main;sleep", LABEL_STATE, "sleeping", 750 * MS, 0);
+    sketch_labelled(profile, "A#poll:3;Kernel#sleep;[sleep]", LABEL_STATE, "sleeping", 750 * MS, 0);
     sketch_labelled(profile, "main", LABEL_STATE, "running", 250 * MS, 0);
     VECTOR_PUSH(&profile->markers,
                 (struct marker){ 12 * MS, 0, builder_string(profile, "warmed up") });
     print_summary(profile, "profile.chiri");
     assert_printed("75.0% sleeping, 25.0% running");
+    assert_printed("\\[sleep]\n750 ms 75.0% in Kernel#sleep, from A#poll\n");
     struct terminal terminal = start_printing(0);
     info_print(&terminal, profile);
     fclose(terminal.stream);
