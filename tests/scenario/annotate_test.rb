@@ -83,13 +83,15 @@ class AnnotateTest < Scenario
 
   def test_long_stretches_without_cost_are_left_out
     filler = "if (argc > 9) puts(argv[--argc]);\n" * 100
-    record program(write("long.c", <<~C))
+    write "long.c", <<~C
       #include "gauntlet.h"
       int main(int argc, char **argv) {
         if (argc > 9) { #{filler} }
         burn_ms(50);
       }
     C
+    execute! "cc", *FLAGS, "-I#{ROOT}/tests/gauntlet", "long.c", "-o", "app"
+    record "./app"
     text = annotate("--asm", "main")
     assert_match(/\.\.\. \d+ lines without cost/, text)
     assert_match(/\.\.\. [\d,]+ instructions without cost/, text)

@@ -56,11 +56,12 @@ static void find_candidates(const struct profile *profile, const struct symboliz
         if (piece.start == piece.end)
             continue;
         uint64_t *place = word_map_at(&places, hash_combine(frame->function, piece.start));
-        if (!*place)
-            *place = 1 + VECTOR_PUSH(candidates, (struct candidate){ binary, frame->function,
-                                                                     piece.start, piece.end });
-        candidates->items[*place - 1].weight.self += weights[i].self;
-        candidates->items[*place - 1].weight.total += weights[i].total;
+        *place = *place ? *place : places.entries.count;
+        VECTOR_EXTEND(candidates, *place);
+        struct candidate *candidate = &candidates->items[*place - 1];
+        struct weight sum = { candidate->weight.self + weights[i].self,
+                              candidate->weight.total + weights[i].total };
+        *candidate = (struct candidate){ binary, frame->function, piece.start, piece.end, sum };
     }
     word_map_free(&places);
     word_map_free(&binaries);

@@ -87,8 +87,9 @@ static void split_lines(struct sources *sources, struct source_text *text, const
     char *end = next + size;
     if (strncmp(next, "\xef\xbb\xbf", 3) == 0)
         next += 3;
+    char separator = memchr(next, '\n', end - next) ? '\n' : '\r';
     while (next < end) {
-        char *line_end = memchr(next, '\n', end - next);
+        char *line_end = memchr(next, separator, end - next);
         line_end = line_end ? line_end : end;
         *line_end = '\0';
         if (line_end > next && line_end[-1] == '\r')

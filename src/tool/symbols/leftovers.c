@@ -79,7 +79,7 @@ void leftovers_add_go_functions(const struct elf_file *file, struct symbol_table
                                  .address = base + start,
                                  .size = end - start,
                                  .is_code = true };
-        if (is_consistent && *symbol.name)
+        if (is_consistent && cursor_offset(&name) > 1)
             VECTOR_PUSH(&table->symbols, symbol);
         start = end;
     }
