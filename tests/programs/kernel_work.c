@@ -3,12 +3,13 @@
  *   naps      sleeps 30 times in nap_often, and 10 times in nap_seldom
  *   calls     makes system calls from call_kernel for 300 ms
  *   huge      spins for 150 ms each under left > huge_frame > left_leaf and right > huge_frame >
- *             right_leaf, by short turns; main's frame is huge too, and calls direct_leaf for 150 ms
- *   threads   spins in early_thread, and after a byte of input in late_thread too, until input ends
- *   flood     makes page faults for 1 s
- *   no-perf   runs the rest of its arguments with perf_event_open forbidden, as in a container */
+ *             right_leaf, by short turns; main's frame is huge too, and calls direct_leaf for 150
+ * ms threads   spins in early_thread, and after a byte of input in late_thread too, until input
+ * ends flood     makes page faults for 1 s no-perf   runs the rest of its arguments with
+ * perf_event_open forbidden, as in a container */
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -134,6 +135,12 @@ static int run_without_perf(char **words)
     return 1;
 }
 
+static int try_perf(int without_kernel)
+{
+    struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE, .exclude_kernel = without_kernel };
+    return syscall(SYS_perf_event_open, &event, 0, -1, -1, 0) < 0;
+}
+
 int main(int count, char **words)
 {
     const char *work = count > 1 ? words[1] : "";
@@ -143,14 +150,14 @@ int main(int count, char **words)
         return run_threads();
     if (strcmp(work, "no-perf") == 0)
         return run_without_perf(words + 2);
+    if (strcmp(work, "has-perf") == 0 || strcmp(work, "has-kernel") == 0)
+        return try_perf(strcmp(work, "has-perf") == 0);
     if (strcmp(work, "faults") == 0)
         touch_many(), touch_few();
     if (strcmp(work, "naps") == 0)
         nap_often(), nap_seldom();
     while (strcmp(work, "calls") == 0 && cpu_ms() < 300)
         call_kernel();
-    while (strcmp(work, "flood") == 0 && cpu_ms() < 1000)
-        touch_few();
     while (strcmp(work, "huge") == 0 && cpu_ms() < 450)
         left(), right(), direct_leaf();
     return 0;

@@ -156,6 +156,17 @@ static enum unwind_result step_in_generated(const struct unwinder *unwinder,
     return step_by_scan(unwinder, stack, frame);
 }
 
+/* Whether a scanned rule failed only for want of memory. It may then well be right, and the frame
+ * pointer an outer frame's. */
+static bool is_out_of_reach(struct stack_window *stack, unwind_rule rule,
+                            const struct unwind_frame *frame)
+{
+    uintptr_t word;
+    return rule_kind_of(rule) == RULE_SCANNED && !(rule & RULE_FROM_FP) &&
+           rule_fp_distance(rule) == 0 &&
+           !window_read_word(stack, frame->sp + (uintptr_t)rule_return_offset(rule), &word);
+}
+
 enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_window *stack,
                                   const struct unwind_module *module, struct unwind_frame *frame,
                                   unwind_rule *rule)
@@ -179,6 +190,8 @@ enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_
         return result;
     if (is_process_entry(stack, frame))
         return UNWIND_AT_ROOT;
+    if (is_out_of_reach(stack, *rule, frame))
+        return UNWIND_FAILED;
     return step_by_frame_pointer(unwinder, stack, frame);
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tool/record/footprint.h"
 #include "tool/record/kernel/events.h"
 #include "tool/record/launch.h"
 #include "tool/record/program.h"
@@ -225,6 +226,7 @@ bool stat_measure(struct stat_runs *runs, struct error *error)
     struct stat input = { 0 };
     fstat(STDIN_FILENO, &input);
     off_t input_start = S_ISREG(input.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
+    footprint_keep_from_children();
     bool with_kernel = event_may_watch_kernel();
     bool has_run = true;
     for (bool is_last = false; has_run && !is_last && runs->count < runs->wanted_count;) {

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,15 +38,15 @@ static int root_of(struct live_files *files, pid_t thread)
 
 /* The path may by now lead to another file, or lead there only from inside the process. Only the
  * inode is compared, for stacked file systems give mappings another device than files. */
-static char *locate(pid_t thread, const struct code_mapping *record, const char *path,
+static char *locate(pid_t thread, const struct perf_mapping *record, const char *path,
                     struct stat *status)
 {
     char *places[] = {
         memory_format("/proc/%d/root%s", thread, path),
         memory_copy_string(path),
         memory_format("/proc/%d/exe", thread),
-        memory_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, record->start,
-                      record->end),
+        memory_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, record->mapping.start,
+                      record->mapping.end),
     };
     char *found = NULL;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
@@ -73,35 +72,22 @@ static struct mapped_file *add_file(struct live_files *files, const char *path,
     return &file->mapped;
 }
 
-/* Every 64-bit process of one kernel has the same. */
-static struct elf_file *open_vdso(void)
-{
-    const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    return own ? elf_file_from_image(own, own->e_shoff + (size_t)own->e_shnum * own->e_shentsize)
-               : NULL;
-}
-
-/* Shared memory goes by names such as /memfd:jit, /dev/zero and /SYSV00000000. */
-static bool is_memory(const char *path)
-{
-    return !strchr(path + 1, '/') || strncmp(path, "/dev/", strlen("/dev/")) == 0 ||
-           strchr(path, ':');
-}
-
 static struct mapped_file *open_file(struct live_files *files, pid_t thread, const char *path,
                                      const char *place)
 {
-    if (strcmp(path, VDSO_PATH) == 0)
-        return add_file(files, path, open_vdso(), -1);
+    if (strcmp(path, VDSO_PATH) == 0) {
+        struct cursor image = own_vdso();
+        return add_file(files, path, elf_file_from_image(image.start, cursor_left(&image)), -1);
+    }
     struct elf_file *elf = place ? elf_file_open(place) : NULL;
     /* Some runtimes keep their generated code in a file. */
-    if (!elf && (place ? errno == ENOEXEC : is_memory(path)))
+    if (!elf && (place ? errno == ENOEXEC : perf_mapping_is_anonymous(path)))
         return NULL;
     return add_file(files, path, elf, root_of(files, thread));
 }
 
 struct mapped_file *live_files_get(struct live_files *files, pid_t thread,
-                                   const struct code_mapping *record)
+                                   const struct perf_mapping *record)
 {
     bool is_vdso = strcmp(record->path, VDSO_PATH) == 0;
     if (!is_vdso && (record->path[0] != '/' || record->inode == 0))

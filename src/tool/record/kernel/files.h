@@ -6,7 +6,6 @@
 
 #include "common/spool/writer.h"
 #include "common/unwind/unwind.h"
-#include "tool/formats/address_space.h"
 #include "tool/record/kernel/proc.h"
 
 struct live_file {
@@ -28,7 +27,7 @@ struct live_files {
 
 /* The file of a mapping, or NULL for generated code. `thread` is any of the process's. */
 struct mapped_file *live_files_get(struct live_files *files, pid_t thread,
-                                   const struct code_mapping *record);
+                                   const struct perf_mapping *record);
 
 static inline struct live_file *live_file_of(const struct mapping *mapping)
 {

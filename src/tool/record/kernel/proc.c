@@ -84,27 +84,27 @@ void proc_thread_name(pid_t thread, char name[static 16])
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-static bool parse_mapping(char *line, struct code_mapping *record)
+static bool parse_mapping(char *line, struct perf_mapping *record)
 {
-    record->start = strtoull(line, &line, 16);
-    record->end = *line ? strtoull(line + 1, &line, 16) : 0;
+    record->mapping.start = strtoull(line, &line, 16);
+    record->mapping.end = *line ? strtoull(line + 1, &line, 16) : 0;
     if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
         return false;
-    record->offset = strtoull(line + strlen(" r-xp "), &line, 16);
+    record->mapping.offset = strtoull(line + strlen(" r-xp "), &line, 16);
     line += strspn(line, " ");
     record->inode = strtoull(line + strcspn(line, " "), &line, 10);
     record->path = line + strspn(line, " ");
     return true;
 }
 
-void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct code_mapping *mapping),
+void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct perf_mapping *mapping),
                        void *context)
 {
     struct buffer maps = { 0 };
     proc_read(pid, "maps", &maps);
     struct line_reader lines = lines_over(buffer_string(&maps), maps.size);
     for (char *line; (line = lines_next(&lines));) {
-        struct code_mapping record = { 0 };
+        struct perf_mapping record = { 0 };
         if (parse_mapping(line, &record))
             visit(context, &record);
     }

@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
+#include "tool/formats/perf_tasks.h"
 #include "tool/util/buffer.h"
-#include "tool/util/vector.h"
 
 /* Replaces `contents` with the file `name` of /proc/PID. */
 bool proc_read(pid_t pid, const char *name, struct buffer *contents);
@@ -28,16 +28,8 @@ thread_list proc_threads(pid_t pid);
 
 void proc_thread_name(pid_t thread, char name[static 16]);
 
-struct code_mapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset;
-    uint64_t inode;
-    const char *path;
-};
-
 /* Visits the executable mappings. */
-void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct code_mapping *mapping),
+void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct perf_mapping *mapping),
                        void *context);
 
 /* The id of this boot, within which the kernel's addresses keep their meaning. The caller frees it.

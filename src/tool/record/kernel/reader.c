@@ -10,6 +10,7 @@
 #include "tool/model/facts.h"
 #include "tool/record/kernel/events.h"
 #include "tool/record/kernel/proc.h"
+#include "tool/symbols/binary.h"
 #include "tool/util/units.h"
 
 #define KERNEL_ADDRESS_BITS (~frame_payload(UINT64_MAX))
@@ -54,9 +55,8 @@ static bool is_the_file(const char *path, const struct module_record *module)
 static struct binary *reach_file(struct finalize *finalize, const struct module_record *module,
                                  struct cursor record)
 {
+    /* With its build id, this would be the very binary that is sought at the plain path. */
     struct binary_identity identity = { .path = cursor_string(&record),
-                                        .build_id = module->build_id,
-                                        .build_id_size = module->build_id_size,
                                         .size = module->file_size,
                                         .modified_ns = module->modified_ns,
                                         .is_executable = module->flags & MODULE_IS_EXECUTABLE };
@@ -68,6 +68,7 @@ static struct binary *reach_file(struct finalize *finalize, const struct module_
     bool needs_copy = !is_the_file(beneath_root, module) && is_the_file(held, module);
     struct elf_file *copy = needs_copy ? elf_file_open(held) : NULL;
     if (copy) {
+        identity.size = 0;
         identity.image = copy->contents.start;
         identity.image_size = cursor_left(&copy->contents);
     }
@@ -118,7 +119,8 @@ static void extend_with_kernel(struct profile *profile, struct kernel_state *sta
         step->stack = builder_stack(profile, step->stack, frame);
 }
 
-/* Go's runtime has no unwind tables to say that these functions begin a stack. */
+/* Go's runtime has no unwind tables to say that these functions begin a stack. What lies
+ * above them is left over from earlier calls. */
 static bool is_go_root(const struct image *image, frame_word word)
 {
     static const char *const roots[] = { "runtime.mstart",      "runtime.mcall",
@@ -129,6 +131,8 @@ static bool is_go_root(const struct image *image, frame_word word)
     if (!module)
         return false;
     frame_id frame = symbolizer_resolve(module->binary, frame_native_address(word)).items[0];
+    if (!module->binary->is_go)
+        return false;
     const char *name = profile_string(
         profile, profile->functions.items[profile->frames.items[frame].function].name);
     for (size_t i = 0; i < COUNT_OF(roots); i++) {
@@ -139,10 +143,11 @@ static bool is_go_root(const struct image *image, frame_word word)
     return false;
 }
 
-static bool is_bare_truncation(const struct profile *profile, stack_id stack)
+static bool is_truncated(const struct profile *profile, stack_id stack)
 {
-    return stack && !profile->stacks.items[stack].parent &&
-           strcmp(profile_string(profile, profile_leaf_function(profile, stack)->name),
+    while (profile->stacks.items[stack].parent)
+        stack = profile->stacks.items[stack].parent;
+    return strcmp(profile_string(profile, profile_leaf_function(profile, stack)->name),
                   FRAME_NAME_TRUNCATED) == 0;
 }
 
@@ -154,8 +159,7 @@ static bool extend_stack(struct image *image, struct stack_step *step)
         extend_with_kernel(profile, state_of(image), step);
         return true;
     }
-    if (kind == FRAME_NATIVE && is_bare_truncation(profile, step->stack) &&
-        is_go_root(image, step->word))
+    if (kind == FRAME_NATIVE && is_go_root(image, step->word) && is_truncated(profile, step->stack))
         step->stack = 0;
     return false;
 }

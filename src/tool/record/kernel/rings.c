@@ -106,6 +106,7 @@ static struct perf_event_attr sampling_attributes(struct sampling sampling, size
     attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                              PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
                              PERF_SAMPLE_STACK_USER | (attributes.freq ? PERF_SAMPLE_PERIOD : 0);
+    attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     attributes.sample_regs_user = REGISTER_MASK;
     attributes.sample_stack_user = (uint32_t)copy_bytes;
     attributes.read_format = PERF_READS_LOST;

@@ -76,11 +76,11 @@ static bool is_ruby(const char *path)
             !name[strlen("ruby") + strspn(name + strlen("ruby"), "0123456789.")]);
 }
 
-static void add_mapping(void *context, const struct code_mapping *record)
+static void add_mapping(void *context, const struct perf_mapping *record)
 {
     struct mapping_target *target = context;
-    struct mapping mapping = { record->start, record->end, record->offset,
-                               live_files_get(&target->tasks->files, target->thread, record) };
+    struct mapping mapping = record->mapping;
+    mapping.file = live_files_get(&target->tasks->files, target->thread, record);
     address_space_map(&target->process->space, mapping);
     /* exec maps the program first, and in /proc it comes before its libraries. */
     if (!target->process->executable)
@@ -150,13 +150,7 @@ static void follow_mapping(struct tasks *tasks, const struct ring_record *record
     struct cursor body = record->body;
     pid_t pid = (pid_t)cursor_u32(&body);
     pid_t tid = (pid_t)cursor_u32(&body);
-    struct code_mapping mapping = { .start = cursor_u64(&body) };
-    mapping.end = mapping.start + cursor_u64(&body);
-    mapping.offset = cursor_u64(&body);
-    cursor_u64(&body); /* the device */
-    mapping.inode = cursor_u64(&body);
-    cursor_bytes(&body, 2 * sizeof(uint64_t)); /* its generation, the protection and the flags */
-    mapping.path = cursor_string(&body);
+    struct perf_mapping mapping = perf_mapping_parse(record->header, record->body);
     add_mapping(&(struct mapping_target){ tasks, tasks_thread(tasks, pid, tid)->process, tid },
                 &mapping);
 }

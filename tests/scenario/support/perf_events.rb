@@ -1,0 +1,14 @@
+# What the tests of the kernel source, stat and doctor share.
+module PerfEvents
+  def work(*flags) = program("programs/kernel_work.c", *flags)
+
+  def facts = chiri!("info", "--json").json["facts"]
+
+  def need_perf_events
+    skip "perf events are forbidden here" unless execute(work, "has-perf").success?
+  end
+
+  def need_kernel_view
+    skip "this user may not watch the kernel" unless execute(work, "has-kernel").success?
+  end
+end
