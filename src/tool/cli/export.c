@@ -1,34 +1,31 @@
 /* chiri export: writes a profile for another tool. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tool/cli/input.h"
+#include "tool/cli/page.h"
 #include "tool/formats/format.h"
 #include "tool/util/file.h"
 #include "tool/views/csv.h"
 #include "tool/views/dot.h"
-#include "tool/views/html.h"
 
-static void html_write(const struct profile *profile, const struct export_options *options,
-                       struct buffer *output)
-{
-    (void)options;
-    html_render(output, profile, &(struct html_options){ 0 });
-}
-
-/* These are made from the analyses, which the table of formats lies beneath. */
+/* These are made from the analyses, which the table of formats lies beneath. The page
+ * needs more of the command line than a writer gets. */
 static const struct format views[] = {
     { "dot", .write = dot_write, .has_edges = true },
     { "csv", .write = csv_write, .has_edges = true },
-    { "html", .write = html_write, .has_edges = true },
+    { "html" },
 };
 
 static const struct format *choose_format(const char *name, struct error *error)
 {
+    for (size_t i = 0; name && i < COUNT_OF(views); i++) {
+        if (strcmp(name, views[i].name) == 0)
+            return &views[i];
+    }
     const struct format *format = name ? format_named(name) : NULL;
-    for (size_t i = 0; name && i < COUNT_OF(views); i++)
-        format = strcmp(name, views[i].name) == 0 ? &views[i] : format;
     if (format && format->write)
         return format;
     struct buffer names = { 0 };
@@ -43,14 +40,46 @@ static const struct format *choose_format(const char *name, struct error *error)
     return NULL;
 }
 
-/* `path` is NULL for standard output. */
-static bool check_output(const struct format *format, const char *path, struct error *error)
+static bool is_same_file(const char *left, const char *right)
 {
+    struct stat first;
+    struct stat second;
+    return stat(left, &first) == 0 && stat(right, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* `path` is NULL for standard output. */
+static bool check_output(const struct format *format, const char *input, const char *path,
+                         struct error *error)
+{
+    if (path && is_same_file(input, path))
+        return error_set_usage(error, "%s is the profile itself; give another name to -o", path);
     if (path)
         return file_check_writable(path, error);
     return !format->is_binary || !isatty(STDOUT_FILENO) ||
            error_set_usage(error, "%s is binary and would garble the terminal; give -o OUT",
                            format->name);
+}
+
+static bool convert(const struct arguments *arguments, const struct format *format,
+                    const char *input, struct buffer *output, struct error *error)
+{
+    if (!format->write)
+        return page_make(arguments, input, output, error);
+    /* Folded stacks feed scripts, which can drop frames but cannot bring them back. */
+    enum frame_choice frames = format->write == folded_write ? FRAMES_ALL : FRAMES_MIXED;
+    struct profile *profile = input_open_selected(arguments, input, frames, error);
+    if (!profile)
+        return false;
+    if (profile->has_edges_only && !format->has_edges)
+        command_say("the profile has callers but no stacks, so %s gets only each function's own "
+                    "cost; -f callgrind and -f dot keep the calls",
+                    format->name);
+    struct export_options options = { .metric = profile->default_metric,
+                                      .with_lines = arguments_has(arguments, "lines") };
+    format->write(profile, &options, output);
+    profile_free(profile);
+    return true;
 }
 
 static bool export(const struct arguments *arguments, struct error *error)
@@ -59,26 +88,14 @@ static bool export(const struct arguments *arguments, struct error *error)
     const char *input = arguments_operand(arguments, 0, DEFAULT_PROFILE_PATH);
     const char *path = arguments_text(arguments, "output", "-");
     path = strcmp(path, "-") == 0 ? NULL : path;
-    if (!format || !check_output(format, path, error))
-        return false;
-    enum frame_choice frames = strcmp(format->name, "folded") == 0 ? FRAMES_ALL : FRAMES_MIXED;
-    struct profile *profile = input_open_selected(arguments, input, frames, error);
-    if (!profile)
-        return false;
-    if (profile->has_edges_only && !format->has_edges)
-        command_say("%s has callers but no stacks, so %s gets only each function's own cost; "
-                    "-f callgrind and -f dot keep the calls",
-                    input, format->name);
-    struct export_options options = { .metric = profile->default_metric,
-                                      .with_lines = arguments_has(arguments, "lines") };
     struct buffer output = { 0 };
-    format->write(profile, &options, &output);
-    profile_free(profile);
-    bool is_written = !path || file_write(path, buffer_string(&output), output.size, 0, error);
-    if (!path)
+    bool is_done = format && check_output(format, input, path, error) &&
+                   convert(arguments, format, input, &output, error) &&
+                   (!path || file_write(path, buffer_string(&output), output.size, 0, error));
+    if (is_done && !path)
         fwrite(buffer_string(&output), 1, output.size, stdout);
     buffer_free(&output);
-    return is_written;
+    return is_done;
 }
 
 static int run(const struct arguments *arguments, struct error *error)
@@ -102,7 +119,7 @@ static const struct command export_command = {
     .usage = "-f FORMAT [--metric NAME] [--lines] [-o OUT] [FILE]",
     .description = "FILE is any profile that chiri reads, or - for standard input; it defaults "
                    "to " DEFAULT_PROFILE_PATH ".\nThe filters are those of chiri report.",
-    .options = { export_options, selection_options, input_options },
+    .options = { export_options, selection_options, input_options, page_options },
     .examples = "chiri export -f svg -o flames.svg\n"
                 "chiri export -f pprof -o profile.pb.gz\n"
                 "chiri export -f folded --metric samples perf.data",

@@ -139,6 +139,9 @@ json_t *json_input_parse(const struct format_input *input, struct error *error)
     if (mend(input, &strict, error)) {
         json_error_t cause;
         root = json_loadb(buffer_string(&strict), strict.size, JSON_ALLOW_NUL, &cause);
+        if (!root && json_error_code(&cause) == json_error_numeric_overflow)
+            root = json_loadb(strict.bytes, strict.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
+                              &cause);
         if (!root && json_error_code(&cause) == json_error_premature_end_of_input)
             error_set(error, "the JSON ends early, at byte %s (line %d); copy the file again",
                       units_count(input->size).text, cause.line);

@@ -122,7 +122,7 @@ static void warn_if_suspect(struct mapped_files *files, const struct mapped_file
 {
     const struct elf_file *elf = file->binary->file;
     struct stat status;
-    if (file->build_id.size || file->is_replaced || fstat(elf->descriptor, &status) != 0)
+    if (file->build_id.size || file->is_replaced || !elf->path || stat(elf->path, &status) != 0)
         return;
     bool is_newer = files->options->written_ns && elf->modified_ns > files->options->written_ns;
     if (is_newer || (file->inode && file->inode != status.st_ino))

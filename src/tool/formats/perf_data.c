@@ -110,8 +110,9 @@ static void add_notes(const struct data_reader *reader)
                      "perf lost %s records; record again with a lower -F or a larger -m",
                      units_count(lost).text);
     if (reader->unreadable)
-        builder_note(profile, NOTE_WARNING, "skipped %s samples that are corrupt",
-                     units_count((int64_t)reader->unreadable).text);
+        builder_note(profile, NOTE_WARNING, "skipped %s sample%s that could not be read",
+                     units_count((int64_t)reader->unreadable).text,
+                     reader->unreadable > 1 ? "s" : "");
     if (reader->with_copies && reader->file.is_foreign)
         builder_note(profile, NOTE_WARNING,
                      "its stacks can be unwound only on the kind of processor that ran them; read "
