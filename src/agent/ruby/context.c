@@ -9,6 +9,7 @@ enum {
     MAX_STATIC_STORAGE_BYTES = 1 << 20,
     MAX_TAG_DISTANCE = 1 << 20,
     RACTOR_WORDS_SEARCHED = 96,
+    MAX_WAITING_THREADS = 1024,
 };
 
 /* Where the context's address is. For a dlopened libruby the offset counts from the module's own
@@ -109,7 +110,10 @@ bool ruby_context_learn_lock(void)
     for (size_t i = 0; i < RACTOR_WORDS_SEARCHED; i++) {
         if (ractor_word(i) == context.thread && unlocked[i] != context.thread) {
             ractor_lock_holder = i * sizeof(uintptr_t);
-            return true;
+            /* The queue is a ring, linked both ways. */
+            uintptr_t queue = first_ractor + ractor_lock_holder + ruby_layout->lock_queue;
+            uintptr_t first = word_at(&probing.window, queue);
+            return first && word_at(&probing.window, first + sizeof first) == queue;
         }
     }
     return false;
@@ -121,6 +125,19 @@ static bool holds_lock(struct stack_window *memory, const struct ruby_context *c
     if (ractor != first_ractor && !has_several_ractors)
         has_several_ractors = true;
     return ractor && word_at(memory, ractor + ractor_lock_holder) == context->thread;
+}
+
+bool ruby_context_waits_for_lock(struct stack_window *memory, const struct ruby_context *context)
+{
+    uintptr_t ractor = word_at(memory, context->thread + RUBY_THREAD_RACTOR);
+    uintptr_t queue = ractor + ractor_lock_holder + ruby_layout->lock_queue;
+    uintptr_t link = word_at(memory, queue);
+    for (size_t count = 0; link && link != queue && count < MAX_WAITING_THREADS; count++) {
+        if (link - context->thread < RUBY_THREAD_LINK_BYTES)
+            return true;
+        link = word_at(memory, link);
+    }
+    return false;
 }
 
 /* An object that is alive while marking goes on may still be swept in the same cycle, and one that

@@ -9,7 +9,7 @@
 enum {
     MAX_FRAMES = 512,
     /* A native thread that waits to be used again has fewer, and may have a stale context. */
-    MIN_FRAMES_IN_VM = 5,
+    MIN_FRAMES_IN_VM = 4,
 };
 
 static _Atomic uint32_t last_ticket;
@@ -101,7 +101,8 @@ static bool runs_ruby(const struct capture *capture)
         frame_word word = capture->walk.frames[i].word;
         count += frame_kind_of(word) == FRAME_NATIVE && frame_native_module(word) == module;
     }
-    return count >= MIN_FRAMES_IN_VM && ruby_api.ruby_native_thread_p();
+    return (count >= MIN_FRAMES_IN_VM || ruby_vm_is_on_first_thread()) &&
+           ruby_api.ruby_native_thread_p();
 }
 
 void ruby_deferred_weave(struct capture *capture)

@@ -1,24 +1,26 @@
 #include "agent/ruby/layout.h"
 
+#include <pthread.h>
+
 const struct ruby_layout *ruby_layout;
 
 /* clang-format off */
 static const struct ruby_layout layouts[] = {
     { 3, 1, .frame_bytes = 64, .body_line_table = 120, .thread_context = 40,
-      .singleton_flag = 0x1000, .array_length_mask = 0x03,
+      .singleton_flag = 0x1000, .array_length_mask = 0x03, .lock_queue = 8 + sizeof(pthread_mutex_t),
       .class_storage = RUBY_CLASS_IN_TABLE, .class_variables = 24,
       .has_short_strings = true, .has_tagged_line = true, .compacts_in_slices = true },
     { 3, 2, .frame_bytes = 64, .body_line_table = 112, .thread_context = 48,
-      .singleton_flag = 0x1000, .array_length_mask = 0x7f,
+      .singleton_flag = 0x1000, .array_length_mask = 0x7f, .lock_queue = 8 + sizeof(pthread_mutex_t),
       .class_storage = RUBY_CLASS_IN_SHAPE, .class_variables = 32 },
     { 3, 3, .frame_bytes = 56, .body_line_table = 112, .thread_context = 48,
-      .singleton_flag = 0x1000, .array_length_mask = 0x7f,
+      .singleton_flag = 0x1000, .array_length_mask = 0x7f, .lock_queue = 16,
       .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 128 },
     { 3, 4, .frame_bytes = 56, .body_line_table = 112, .thread_context = 48,
-      .singleton_flag = 0x2000, .array_length_mask = 0x7f,
+      .singleton_flag = 0x2000, .array_length_mask = 0x7f, .lock_queue = 16,
       .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 128 },
     { 4, 0, .frame_bytes = 56, .body_line_table = 112, .thread_context = 48,
-      .singleton_flag = 0x2000, .array_length_mask = 0x7f,
+      .singleton_flag = 0x2000, .array_length_mask = 0x7f, .lock_queue = 24,
       .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 136 },
 };
 /* clang-format on */

@@ -115,6 +115,7 @@ enum {
     RUBY_DEFINITION_SERIAL = 5,
 
     RUBY_THREAD_RACTOR = 24,
+    RUBY_THREAD_LINK_BYTES = 256, /* its links in lists lie within these */
     RUBY_SYMBOLS_PER_ARRAY = 512,
     RUBY_ID_SERIAL_SHIFT = 4,
 };
@@ -129,6 +130,7 @@ struct ruby_layout {
     size_t frame_bytes;
     size_t body_line_table;
     size_t thread_context;
+    size_t lock_queue; /* from the GVL's holder to the list of those who wait for it */
     uintptr_t singleton_flag;
     uintptr_t array_length_mask;
     enum ruby_class_storage class_storage;

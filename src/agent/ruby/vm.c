@@ -64,9 +64,14 @@ static void attach_if_initialized(void *unused)
 
 static struct ruby_job attach_job = { .run = attach_if_initialized };
 
+bool ruby_vm_is_on_first_thread(void)
+{
+    return pthread_equal(pthread_self(), first_thread);
+}
+
 void ruby_vm_attach_soon(void)
 {
-    if (pthread_equal(pthread_self(), first_thread))
+    if (ruby_vm_is_on_first_thread())
         ruby_job_trigger(&attach_job);
 }
 

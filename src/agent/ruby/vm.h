@@ -87,6 +87,7 @@ void ruby_vm_release(void);
 /* The module that holds `address` may be a VM that is far enough along to take postponed jobs, and
  * the calling thread one of its own. */
 void ruby_vm_notice(const void *address);
+bool ruby_vm_is_on_first_thread(void);
 /* Asks a starting VM to attach at its next safe point. Async-signal-safe. */
 void ruby_vm_attach_soon(void);
 void ruby_vm_start_session(bool is_forked);

@@ -1,5 +1,6 @@
 #include "agent/ruby/weave.h"
 
+#include "agent/ruby/api.h"
 #include "agent/ruby/merge.h"
 #include "agent/ruby/methods.h"
 #include "agent/ruby/state.h"
@@ -147,6 +148,8 @@ void ruby_weave(struct capture *capture)
     };
     ruby_frames_open(&weaver.frames, &context, capture->window, is_own);
     gather_all(&weaver);
+    if (capture->subject != thread && ruby_context_waits_for_lock(capture->window, &context))
+        capture->wait = ruby_api.rb_during_gc() ? WAIT_GC : WAIT_GVL;
 
     weaver.merge.ruby = weaver.first;
     weaver.merge.placings = weaver.first_placing;

@@ -1,0 +1,149 @@
+# The order and the names of the frames in a stack that mixes Ruby and C.
+require_relative "support/ruby_scenario"
+
+class RubyStacksTest < RubyScenario
+  NAMES = <<~RUBY.freeze
+    module Shop
+      module Pricing
+        def total = burn_ms(20)
+        def self.table = burn_ms(20)
+      end
+
+      class Cart
+        include Pricing
+        def self.load = burn_ms(20)
+        def each_item = [1].each { [2].each { burn_ms(20) } }
+        def +(other) = burn_ms(20)
+        def matching = "abc" =~ /b/ && burn_ms(20)
+        def original = burn_ms(20)
+        alias renamed original
+
+        def recover
+          raise "trouble"
+        rescue RuntimeError
+          burn_ms(20)
+        end
+        burn_ms(20)
+      end
+    end
+    cart = Shop::Cart.new
+    def cart.special = burn_ms(20)
+    %i[total each_item matching renamed recover special].each { cart.public_send(_1) }
+    cart + 1
+    Shop::Cart.load
+    Shop::Pricing.table
+    Class.new { def unnamed = burn_ms(20) }.new.unnamed
+    eval("burn_ms(20)")
+  RUBY
+
+  test_on Rubies.all, "ruby_and_c_frames_are_in_their_true_order" do |ruby|
+    record_ruby(ruby, workload("sort_records"), 20)
+    profile = stacks
+    in_order = value_under(profile, "Object#sort_all", /\A(Enumerable|Array)#sort_by\z/, "rb_yield",
+                           "block in Object#sort_all", "Object#checksum", "Zlib.crc32", /\Acrc32/)
+    assert_operator in_order, :>, 0
+    assert_equal value_under(profile, /\Acrc32/), in_order
+  end
+
+  test_on Rubies.interpreters, "every_kind_of_method_has_its_name" do |ruby|
+    record_source(ruby, NAMES)
+    callers = stacks("--frames", "ruby").filter_map { |frames, _| frames[frames.index("Object#burn_ms")&.pred || 0..].first(2) }
+    callers = callers.select { _1.last == "Object#burn_ms" }.map(&:first).uniq
+    expected = ["Shop::Pricing#total", "Shop::Pricing.table", "Shop::Cart.load", "block in Shop::Cart#each_item",
+                "Shop::Cart#+", "Shop::Cart#matching", "Shop::Cart#original", "rescue in Shop::Cart#recover",
+                "<class:Cart>", "#<Shop::Cart>.special", "#<Class>#unnamed", "eval in <main>"]
+    assert_equal expected.sort, callers.sort
+  end
+
+  test_on Rubies.fastest, "methods_in_c_have_their_names_and_come_before_their_functions" do |ruby|
+    record_source(ruby, <<~RUBY)
+      numbers = (1..20_000).to_a.shuffle(random: Random.new(1))
+      30.times { numbers.sort }
+      big = 7**40_000
+      100.times { big * big }
+    RUBY
+    profile = stacks
+    assert_operator value_under(profile, "Array#sort", "rb_ary_sort_bang"), :>, value_under(profile, "rb_ary_sort_bang") * 0.95
+    assert_equal 0, value_under(profile, "rb_ary_sort_bang", "Array#sort")
+    assert_operator value_under(profile, "Integer#*", "rb_big_mul"), :>, 0
+  end
+
+  test_on Rubies.fastest, "plumbing_is_hidden_between_ruby_frames_only" do |ruby|
+    record_ruby(ruby, workload("sort_records"), 10)
+    assert_includes rows("--frames", "all"), "rb_yield"
+    heaviest, = stacks("--frames", "mixed").select { |frames, _| frames.include?("Zlib.crc32") }.max_by(&:last)
+    between = heaviest[heaviest.index("<main>")..heaviest.index("Zlib.crc32")]
+    assert_equal between, between.grep(/[#.<]/).grep_v(/\+0x/)
+    assert_match(/\Acrc32/, heaviest.last)
+    assert_empty rows("--frames", "native").keys.grep(/Object#/)
+    assert_empty rows("--frames", "ruby").keys.grep(/\Acrc32/)
+  end
+
+  test_on Rubies.fastest, "deep_stacks_keep_both_ends" do |ruby|
+    record_source(ruby, <<~RUBY)
+      def bottom = burn_ms(60)
+      def plain(depth) = depth.zero? ? bottom : plain(depth - 1)
+      def through_c(depth) = depth.zero? ? bottom : [1].each_index { through_c(depth - 1) }
+      def start_plain = plain(5_000)
+      def start_through_c = through_c(700)
+      start_plain
+      start_through_c
+    RUBY
+    profile = stacks
+    assert_ms 60, profile, "Object#start_plain", "[frames omitted]", "Object#plain", "Object#bottom", within: 0.5
+    assert_ms 60, profile, "Object#start_through_c", "[frames omitted]", "Array#each_index", "rb_yield", "Object#bottom", within: 0.5
+    assert_equal 0, value_under(profile, "Object#bottom", /through_c|rb_yield/)
+  end
+
+  test_on Rubies.fastest, "work_without_the_gvl_has_its_ruby_stack" do |ruby|
+    record_source(ruby, <<~RUBY)
+      require "zlib"
+      DATA_TO_PACK = Random.new(1).bytes(2_000_000)
+      def pack = 3.times { Zlib.deflate(DATA_TO_PACK) }
+      packer = Thread.new { pack }
+      Array.new(1_000) { +"garbage" } && GC.compact while packer.alive?
+    RUBY
+    profile = stacks
+    assert_operator value_under(profile, "deflate"), :>, 0
+    assert_operator value_under(profile, "Object#pack", "Zlib.deflate", "deflate"), :>, value_under(profile, "deflate") * 0.9
+    assert_equal 0, value_under(profile, "Object#pack", "GC.compact")
+  end
+
+  test_on Rubies.fastest, "the_collector_is_beneath_the_method_that_allocates" do |ruby|
+    record_source(ruby, <<~RUBY)
+      KEPT = Array.new(100_000) { [] }
+      def litter = 1_500_000.times { Object.new }
+      def collect = 15.times { GC.start }
+      litter
+      collect
+    RUBY
+    profile = stacks
+    assert_operator value_under(profile, "Object#litter", "[gc]"), :>, 0
+    assert_operator value_under(profile, "Object#collect", "[gc]"), :>, value_under(profile, "Object#collect") * 0.8
+    assert_equal 0, value_under(profile, "[gc]", "[gc]")
+    categories = rows("--by", "category")
+    ["GC marking", "GC sweeping", "allocation", "VM"].each { assert_includes categories, _1 }
+  end
+
+  test_on Rubies.all, "time_is_in_the_category_of_what_runs_the_code" do |ruby|
+    record_source(ruby, "100.times { count_to(10) }; 2_000.times { count_to(10_000) }")
+    categories = rows("--by", "category").transform_values { _1["self"] }
+    running, other = ruby.jit ? ["JIT code", "Ruby interpreted"] : ["Ruby interpreted", "JIT code"]
+    assert_operator categories.fetch(running), :>, categories.fetch(other, 0) * 5
+    assert_equal 1, chiri!("report", "--json", "--limit", "0").json["rows"].count { _1["name"].include?("count_to") }
+    assert_operator rows["Object#count_to"]["self"], :>, categories.fetch(running) * 0.8
+  end
+
+  def test_code_is_grouped_by_gem
+    write("vendor/bundle/ruby/3.1.0/gems/net-ssh2-1.20.3/lib/ssh.rb", "def connect = count_to(3_000_000)")
+    record_source(Rubies.interpreters.first, <<~RUBY)
+      require_relative "vendor/bundle/ruby/3.1.0/gems/net-ssh2-1.20.3/lib/ssh"
+      require "set"
+      connect
+      Set.new(1..300_000)
+    RUBY
+    modules = rows("--by", "module")
+    assert_equal rows["Object#connect"]["total"], modules["net-ssh2"]["total"]
+    ["application", "Ruby standard library", "Ruby core"].each { assert_includes modules, _1 }
+  end
+end

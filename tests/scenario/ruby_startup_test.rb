@@ -1,0 +1,85 @@
+# Every way of starting and ending a Ruby gives Ruby frames, and the program notices nothing.
+require_relative "support/ruby_scenario"
+
+class RubyStartupTest < RubyScenario
+  WORK = "require #{"#{ROOT}/tests/gauntlet/gauntlet".inspect}; def work = burn_ms(100)".freeze
+
+  def system_ruby = Rubies.interpreters.first
+  def notes = chiri!("report").err.gsub(/\s+/, " ")
+  def assert_work(milliseconds = 100) = assert_ms(milliseconds, stacks, "Object#work", "Object#burn_ms", within: 0.3)
+
+  test_on Rubies.interpreters, "the_program_sees_the_same_ruby" do |ruby|
+    show = "p $LOADED_FEATURES, $LOAD_PATH, Object.constants.sort, global_variables.sort, $!, $0, ENV.keys.grep(/\\ARUBY/)"
+    run = record(ruby.path, "-w", "-e", show, flags: ["-q"])
+    assert_equal execute!(ruby.path, "-w", "-e", show).to_a, run.to_a
+    refute_match(/public API/, notes)
+  end
+
+  test_on Rubies.interpreters, "a_shebang_and_disabled_rubyopt_change_nothing" do |ruby|
+    File.chmod(0o755, write("tool", "#!#{ruby.path} --disable=rubyopt,gems\n#{WORK}; work"))
+    record("./tool")
+    assert_work
+  end
+
+  test_on Rubies.interpreters, "names_survive_a_kill_inside_a_c_method" do |ruby|
+    write("app.rb", "#{WORK}; work; spawn('sleep 0.3; kill -KILL ' + $$.to_s); (7**3_000_000).digits(3)")
+    assert_equal 137, chiri("record", "--", ruby.path, "--disable-gems", "app.rb").status
+    assert_work
+    assert_operator value_under(stacks, "<main>", /\AInteger#(digits|\*\*)\z/), :>, 0
+  end
+
+  def test_children_of_other_versions_are_followed
+    children = Rubies.interpreters.map { "system(#{_1.path.inspect}, '--disable-gems', 'child.rb')" }
+    write("child.rb", "#{WORK}; work")
+    record_source(system_ruby, children.join("\n"))
+    assert_work 100 * children.size
+  end
+
+  def test_bundle_exec_is_followed
+    write("Gemfile", "")
+    write("app.rb", "#{WORK}; work")
+    record(RbConfig.ruby, Gem.bin_path("bundler", "bundle"), "exec", RbConfig.ruby, "app.rb")
+    assert_work
+  end
+
+  def test_exit_blocks_and_finalizers_have_ruby_frames
+    record_source(system_ruby, "#{WORK}; at_exit { work }; ObjectSpace.define_finalizer(KEPT = +'', proc { work })")
+    assert_work 200
+  end
+
+  def record_embedded(ruby, script, *claimed_version, **options)
+    library = execute!(ruby.path, "-e", 'print File.read("/proc/self/maps")[%r{/\S*/libruby[^/\s]*$}]').out
+    skip "#{ruby} has no shared library" if library.empty?
+    record(program("scenario/programs/embed_ruby.c"), library, script, *claimed_version, **options)
+  end
+
+  test_on Rubies.interpreters, "a_ruby_that_a_program_dlopens_has_ruby_frames_in_each_thread" do |ruby|
+    record_embedded(ruby, "#{WORK}; work; Thread.new { work }.join", env: { "WITH_OPTIONS" => "1" })
+    assert_work 200
+    assert_ms 100, stacks, "run_script", "Object#work", within: 0.3
+  end
+
+  test_on Rubies.interpreters, "a_ruby_that_never_reads_options_has_ruby_frames" do |ruby|
+    record_embedded(ruby, "#{WORK}; work")
+    assert_work
+  end
+
+  test_on Rubies.fastest, "the_public_api_gives_frames_and_the_report_says_so" do |ruby|
+    record_source(ruby, "class Job; def run = burn_ms(200); end; Thread.new { Job.new.run }.join",
+                  env: { "CHIRI_RUBY_FRAMES" => "api" })
+    assert_ms 200, stacks, "Job#run", "Object#burn_ms"
+    assert_match(/public API/, notes)
+  end
+
+  test_on Rubies.interpreters, "an_unknown_version_falls_back_on_the_public_api" do |ruby|
+    record_embedded(ruby, "#{WORK}; work", *(ruby.at_least?("3.2") ? [9, 0] : [3, 0]))
+    assert_match(/does not know the layout of Ruby/, notes)
+    assert_work
+  end
+
+  test_on Rubies.interpreters.select { _1.at_least?("3.2") }, "another_layout_fails_the_check" do |ruby|
+    record_embedded(ruby, "#{WORK}; work", 3, ruby.at_least?("3.3") ? 2 : 3)
+    assert_match(/failed chiri's check/, notes)
+    assert_work
+  end
+end
