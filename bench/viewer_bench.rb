@@ -25,7 +25,10 @@ JS
 
 GESTURES = {
   "zoom in and out" => ->(page) { page.click_at("#flame canvas", 0.1, 90) || page.press("Escape") },
-  "select a range" => ->(page) { page.drag("#timeline canvas", rand(0.05..0.1), rand(0.6..0.9), 10) || page.press("Escape") },
+  "select a range" => lambda { |page|
+                        page.drag("#timeline canvas", rand(0.05..0.1), rand(0.6..0.9),
+                                  10) || page.press("Escape")
+                      },
   "search" => ->(page) { page.press("/") || page.type("n_12") || page.press("Escape") },
   "invert" => ->(page) { 2.times { page.press("i") } },
   "function table" => ->(page) { %w[2 End PageUp Escape 1].each { page.press(_1) } },
@@ -68,7 +71,8 @@ def compare_opening(page)
   times = Bench.medians(3, theirs: -> { seconds_to_open(page, *peer) },
                            ours: -> { seconds_to_open(page, File.expand_path("large.html")) })
   Bench.compare("Opening the report", times[:ours], "speedscope", times[:theirs], unit: "s")
-  Bench.compare("The file to send", File.size("large.html") / 1e6, "speedscope", json.bytesize / 1e6, unit: "MB")
+  Bench.compare("The file to send", File.size("large.html") / 1e6, "speedscope", json.bytesize / 1e6,
+                unit: "MB")
 end
 
 def time_gestures(page)

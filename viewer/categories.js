@@ -4,6 +4,9 @@
 /** @import { Profile } from "./profile.js" */
 /** @import { Shape } from "./shape.js" */
 
+/** Only a leaf is sure to be known as compiled, so a frame's own samples count for more. */
+const SELF_VOTES = 50;
+
 /** Boyer and Moore's majority vote, with weights, for many items at once. */
 class Ballot {
   /** @param {number} count */
@@ -33,11 +36,12 @@ export function chiefCategories(profile, shape, values) {
   const { stacks, samples, frames } = profile;
   const totals = new Float64Array(stacks.parent.length);
   samples.stack.forEach((stack, sample) => (totals[stack] += Math.abs(values[sample])));
+  const selves = totals.slice();
   const byNode = new Ballot(shape.parent.length);
   const byFunction = new Ballot(profile.functions.name.length);
   for (let stack = totals.length - 1; stack > 0; stack--) {
     // A stack without weight in this metric still decides where no other votes.
-    const weight = totals[stack] || Number.EPSILON;
+    const weight = totals[stack] + SELF_VOTES * selves[stack] || Number.EPSILON;
     totals[stacks.parent[stack]] += totals[stack];
     byFunction.vote(frames.function[stacks.frame[stack]], stacks.category[stack], weight);
     if (shape.isLeafShown[stack]) byNode.vote(shape.nodeOfStack[stack], stacks.category[stack], weight);

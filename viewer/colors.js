@@ -1,5 +1,5 @@
 // The colours of the data. They are in OKLCH, where one lightness looks equally light in any hue,
-// so that the same text is legible on all of them. style.css has the colours of the page.
+// so that the same text is legible on all of them. base.css has the colours of the page.
 
 /** Hue, share of the full chroma, and extra lightness, in the order of src/tool/model/category.h. */
 const CATEGORIES = [
@@ -8,25 +8,30 @@ const CATEGORIES = [
   [48, 0.85, -0.1], // kernel
   [18, 1, -0.02], // Ruby interpreted
   [150, 1, 0], // JIT code
-  [128, 1.1, -0.1], // JIT compiling
+  [128, 1, -0.075], // JIT compiling
   [302, 1, -0.02], // GC marking
   [335, 1, -0.02], // GC sweeping
   [290, 0.55, -0.05], // GC other
-  [106, 1.15, 0.055], // allocation
+  [101, 0.95, 0.05], // allocation
   [254, 0.8, -0.01], // VM
   [250, 0.12, 0], // waiting
   [60, 0.2, -0.05], // profiler
 ];
 
-/** @type {[RegExp, number, number][]} */
-const STATES = [
-  [/^run/i, 150, 1],
-  [/gvl/i, 18, 1],
-  [/gc/i, 300, 1],
-  [/sleep|idle/i, 250, 0.15],
-  [/i\/?o/i, 245, 0.9],
-  [/lock|mutex|futex/i, 70, 1],
-];
+/** Hue and strength of the states of src/tool/record/wall.c. Waiting is paler than running. */
+const STATES = new Map(
+  Object.entries({
+    running: [152, 1.15],
+    ready: [112, 0.6],
+    gvl: [18, 0.7],
+    gc: [302, 0.7],
+    io: [250, 0.6],
+    lock: [68, 0.5],
+    child: [195, 0.4],
+    sleep: [250, 0.1],
+    blocked: [330, 0.25],
+  }),
+);
 
 const GREW = 22;
 const SHRANK = 250;
@@ -110,7 +115,7 @@ export class Palette {
       color = oklch(
         this.theme.lightness + lighter + shift * 0.022,
         this.theme.chroma * share,
-        hue + shift * 7,
+        hue + shift * 5,
       );
       this.#frames.set(key, color);
     }
@@ -127,11 +132,7 @@ export class Palette {
 
   /** @param {string} name What a thread was doing. */
   state(name) {
-    const [, hue, share] = STATES.find(([pattern]) => pattern.test(name)) ?? [
-      null,
-      200 + scatter(name) * 20,
-      0.5,
-    ];
+    const [hue, share] = STATES.get(name) ?? [180 + scatter(name) * 180, 0.4];
     return oklch(share * this.theme.mark + (1 - share) * this.theme.quiet, 0.125 * share, hue);
   }
 

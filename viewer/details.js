@@ -159,7 +159,7 @@ export class Details {
     const ofCategories = {
       name: (category) => categories[category],
       color: (category) => app.palette.category(category),
-      choose: (category) => app.store.go({ category }),
+      choose: (category) => app.profile.hasEdgesOnly || app.store.go({ category }),
     };
     /** @type {Kind} */
     const ofLabels = { name: (pair) => labels.pairs[pair].value, choose: (pair) => app.chooseLabel(pair) };
@@ -168,11 +168,12 @@ export class Details {
       /** @type {Reader} */
       const read = (measure) =>
         new Map([...parts(measure).byLabel].filter(([pair]) => labels.pairs[pair].key === key));
-      return this.#list(`By ${key}`, ofLabels, read, whole);
+      const color = (/** @type {number} */ pair) => app.palette.state(labels.pairs[pair].value);
+      return this.#list(`By ${key}`, key === "state" ? { ...ofLabels, color } : ofLabels, read, whole);
     });
     return [
-      this.#list("By category", ofCategories, (measure) => parts(measure).byCategory, whole),
       ...byLabel,
+      this.#list("By category", ofCategories, (measure) => parts(measure).byCategory, whole),
     ];
   }
 

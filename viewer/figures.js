@@ -9,6 +9,9 @@ import { placeOf } from "./profile.js";
 /** @import { Change, Model } from "./model.js" */
 /** @import { Column } from "./table.js" */
 /** @typedef {{id: number, total: number, self: number, totalBefore: number, selfBefore: number, calls: number}} Figures */
+/** @typedef {Column<Figures> & {rank: (figures: Figures) => number}} FigureColumn */
+
+const TITLES = { self: "Self", total: "Total" };
 
 /**
  * @param {Branch} branch
@@ -129,55 +132,58 @@ function shareBar(part, whole) {
 }
 
 /**
+ * @param {Model} model
+ * @param {string} key
+ * @param {string} title
+ * @param {(figures: Figures) => number} rank
+ * @returns {FigureColumn}
+ */
+function valueColumn(model, key, title, rank) {
+  const show = (/** @type {number} */ value) => (value ? model.format(value) : make("span", "faint", "–"));
+  return { key, title, width: "84px", isNumber: true, rank, cell: (figures) => [show(rank(figures))] };
+}
+
+/**
+ * @param {Model} model
+ * @param {"self" | "total"} part
+ * @returns {FigureColumn[]}
+ */
+function plainColumns(model, part) {
+  const column = valueColumn(model, part, TITLES[part], (figures) => figures[part]);
+  const whole = model.value.total;
+  const cell = (/** @type {Figures} */ figures) => [figures[part] !== 0 && shareBar(figures[part], whole)];
+  return [column, { ...column, key: "", title: "", width: "100px", cell }];
+}
+
+/**
+ * @param {Model} model
+ * @param {"self" | "total"} part
+ * @returns {FigureColumn[]}
+ */
+function comparedColumns(model, part) {
+  const before = (/** @type {Figures} */ figures) => figures[`${part}Before`];
+  const size = (/** @type {Figures} */ figures) => Math.abs(figures[part] - before(figures));
+  const change = valueColumn(model, `${part}-change`, `${TITLES[part]} change`, size);
+  return [
+    { ...change, width: "108px", cell: (figures) => [markChange(model, changeOf(figures, part))] },
+    valueColumn(model, `${part}-before`, "Before", before),
+    valueColumn(model, part, "After", (figures) => figures[part]),
+  ];
+}
+
+/**
  * The columns that the function table and the call tree share.
  * @param {Model} model
  * @param {("self" | "total")[]} order
- * @returns {(Column<Figures> & {rank: (figures: Figures) => number})[]}
+ * @returns {FigureColumn[]}
  */
 export function figureColumns(model, order) {
-  const whole = model.value.total;
-  const titles = { self: "Self", total: "Total" };
-  /** @type {(key: string, title: string, rank: (f: Figures) => number, cell?: (f: Figures) => Child) => Column<Figures> & {rank: typeof rank}} */
-  const column = (
-    key,
-    title,
-    rank,
-    cell = (figures) => (rank(figures) ? model.format(rank(figures)) : make("span", "faint", "–")),
-  ) => ({
-    key,
-    title,
-    width: "84px",
-    isNumber: true,
-    rank,
-    cell: (figures) => [cell(figures)],
-  });
-  const columns = order.flatMap((part) => {
-    const value = (/** @type {Figures} */ figures) => figures[part];
-    const before = (/** @type {Figures} */ figures) => figures[`${part}Before`];
-    if (!model.before) {
-      const share = column(
-        part,
-        "",
-        value,
-        (figures) => value(figures) !== 0 && shareBar(value(figures), whole),
-      );
-      return [column(part, titles[part], value), { ...share, key: "", width: "100px" }];
-    }
-    const size = (/** @type {Figures} */ figures) => Math.abs(value(figures) - before(figures));
-    const change = column(`${part}-change`, `${titles[part]} change`, size, (f) =>
-      markChange(model, changeOf(f, part)),
-    );
-    return [
-      { ...change, width: "108px" },
-      column(`${part}-before`, "Before", before),
-      column(part, "After", value),
-    ];
-  });
-  const calls = column(
-    "calls",
-    "Calls",
-    (figures) => figures.calls,
-    (figures) => formatCount(figures.calls),
+  const columns = order.flatMap((part) =>
+    model.before ? comparedColumns(model, part) : plainColumns(model, part),
   );
-  return model.calls ? [...columns, { ...calls, width: "104px" }] : columns;
+  const calls = (/** @type {Figures} */ figures) => figures.calls;
+  const counted = { ...valueColumn(model, "calls", "Calls", calls), width: "104px" };
+  return model.calls
+    ? [...columns, { ...counted, cell: (figures) => [formatCount(figures.calls)] }]
+    : columns;
 }

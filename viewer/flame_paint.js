@@ -1,6 +1,7 @@
 // Laying out and painting the part of the flame graph that is on the screen.
 import { INK } from "./colors.js";
 import { changeOf, figuresOfBranch } from "./figures.js";
+import { formatGrowth } from "./format.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
@@ -104,9 +105,10 @@ function paintText(app, context, { branch, x, width }, y) {
   const name = shorten(context, nameOf(app, branch), room);
   context.fillText(name, x + PADDING, y + ROW / 2);
   if (width < 120) return;
-  const value = app.model.format(branch.total(branch.forest.value));
+  const { total, totalBefore } = figuresOfBranch(branch);
+  const value = app.profile.isComparison ? formatGrowth(totalBefore, total) : app.model.format(total);
   const valueWidth = context.measureText(value).width;
-  if (app.profile.isComparison || context.measureText(name).width + valueWidth + 16 > room) return;
+  if (context.measureText(name).width + valueWidth + 16 > room) return;
   context.globalAlpha *= 0.65;
   context.fillText(value, x + width - PADDING - 1 - valueWidth, y + ROW / 2);
 }
@@ -129,8 +131,8 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
     const x = snap(box.x);
     const width = Math.max(0.5, snap(box.x + box.width) - x - (box.width > 3 ? 1 : 0.5));
     const isFaded = Boolean(matches && (isRest || !matches[branch.id]));
-    const alpha = branch.depth < zoomDepth ? 0.6 : 1;
-    context.globalAlpha = isRest ? 0.45 : alpha;
+    const isAboveZoom = branch.depth < zoomDepth;
+    context.globalAlpha = isRest || isAboveZoom ? 0.42 : 1;
     const color = isFaded ? palette.theme.faded : colorOf(app, branch);
     context.fillStyle = color;
     if (width < NARROWEST_ROUNDED) context.fillRect(x, y, width, ROW - 1);
@@ -147,8 +149,12 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
       context.stroke();
     }
     if (width < NARROWEST_WITH_TEXT) continue;
-    context.globalAlpha = Math.sqrt(alpha);
-    context.fillStyle = isFaded ? palette.muted : color === palette.theme.plain ? palette.text : INK;
+    context.globalAlpha = isAboveZoom ? 0.8 : 1;
+    context.fillStyle = isFaded
+      ? palette.muted
+      : isAboveZoom || color === palette.theme.plain
+        ? palette.text
+        : INK;
     paintText(app, context, box, y);
   }
   context.globalAlpha = 1;

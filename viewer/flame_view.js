@@ -32,6 +32,10 @@ export class FlameView {
   /** @type {{root?: Branch, zoomed?: Branch}} */
   #shown = {};
   #animation = 0;
+  /** Where the pointer rests, while the frames move beneath it.
+   * @type {MouseEvent | null}
+   */
+  #pointer = null;
 
   /** @param {App} app */
   constructor(app) {
@@ -74,7 +78,6 @@ export class FlameView {
       this.#cursor = zoomed.path;
       this.#reveal(zoomed.depth, Math.floor(this.scroller.clientHeight / ROW / 2));
     }
-    this.#point(null);
     return this.#glide(
       target,
       root === oldRoot && !matchMedia("(prefers-reduced-motion)").matches ? ZOOM_MS : 0,
@@ -125,6 +128,7 @@ export class FlameView {
       height,
       zoomDepth: zoomed.depth,
     });
+    if (this.#pointer) this.#point(this.#canvas.matches(":hover") ? this.#pointer : null);
     const cursor = root.follow(this.#cursor);
     this.#outline(
       this.#cursorOutline,
@@ -143,10 +147,11 @@ export class FlameView {
   }
 
   /** @param {MouseEvent} event */
-  #boxAt({ offsetX, offsetY }) {
-    const depth = Math.floor((offsetY + this.scroller.scrollTop) / ROW);
+  #boxAt({ clientX, clientY }) {
+    const { left, top } = this.#sheet.getBoundingClientRect();
+    const [across, depth] = [clientX - left, Math.floor((clientY - top) / ROW)];
     return this.#boxes.find(
-      ({ branch, x, width }) => branch.depth === depth && offsetX >= x && offsetX < x + width,
+      ({ branch, x, width }) => branch.depth === depth && across >= x && across < x + width,
     );
   }
 
@@ -161,6 +166,7 @@ export class FlameView {
   /** @param {MouseEvent | null} event */
   #point(event) {
     const { app } = this;
+    this.#pointer = event;
     const box = event ? this.#boxAt(event) : undefined;
     this.#outline(this.#hover, box);
     this.#canvas.style.cursor = box ? "pointer" : "";

@@ -2,6 +2,7 @@
 import { fill, make, placeholder } from "./dom.js";
 import { functionName } from "./figures.js";
 import { formatShare } from "./format.js";
+import { highlight } from "./highlight.js";
 import { drawJumps, GUTTER_WIDTH, routeJumps } from "./jumps.js";
 import { assemblySheet, costsOf, sourceSheet } from "./listing.js";
 import { memo } from "./memo.js";
@@ -19,7 +20,8 @@ function describeLine({ kind, text, target, remark }) {
   if (kind === "heading") return [make("span", "strong", text)];
   if (kind === "warning") return [make("span", "caveat", text)];
   return [
-    text !== "" && make("span", kind === "origin" ? "code origin" : "code", text),
+    text !== "" &&
+      (kind === "origin" ? make("span", "code origin", text) : make("span", "code", ...highlight(text))),
     target && make("span", "code target", target),
     remark && make("span", kind === "origin" ? "faint" : "caveat", remark),
   ];
@@ -90,14 +92,14 @@ export class SourceView {
   /** The selected function, or else the one with the most self cost that has code to show. */
   get #subject() {
     const { model, profile, state } = this.app;
-    const { self } = model.value.functions;
-    const { function: owners, line } = profile.frames;
     if (state.selected >= 0) return state.selected;
-    const listed = [
-      ...Object.keys(profile.listings).map(Number),
-      ...owners.filter((_, frame) => line[frame]),
+    const { self } = model.value.functions;
+    const listed = Object.keys(profile.listings).map(Number);
+    const choices = [
+      listed.filter((id) => self[id] && profile.listings[id].files.some((file) => file.state !== "missing")),
+      [...listed, ...profile.frames.function.filter((_, frame) => profile.frames.line[frame])],
     ];
-    const candidates = listed.length ? listed : [...self.keys()];
+    const candidates = choices.find((ids) => ids.length) ?? [...self.keys()];
     return candidates.reduce((best, id) => (self[id] > self[best] ? id : best));
   }
 
@@ -106,12 +108,15 @@ export class SourceView {
    * @param {boolean} isAssembly
    */
   #explainAbsence(id, isAssembly) {
-    if (!isAssembly)
+    const listing = this.app.profile.listings[id];
+    if (!isAssembly) {
+      const other = listing?.instructions.length ? " Its assembly is here: press a." : "";
       return placeholder(
         "No source lines",
-        "The profile has no lines for this function. Native code needs -g, or its debug symbols.",
+        `Native code has lines only with -g, or with its debug symbols.${other}`,
       );
-    const reason = this.app.profile.listings[id]
+    }
+    const reason = listing
       ? "The profile holds no machine code for this function."
       : "This page holds no machine code for this function. If the profile has it, chiri annotate --asm shows it.";
     return placeholder("No assembly", reason);

@@ -12,6 +12,8 @@ const CHOICES = {
   theme: ["system", "light", "dark"],
 };
 
+const FILTERS = ["thread", "process", "category", "labels", "focus", "ignore", "hide", "range"];
+
 /** Browsers limit how often the URL may change. */
 const URL_DELAY_MS = 150;
 
@@ -56,6 +58,8 @@ function defaults() {
 function isValid(profile, name, value) {
   if (Object.hasOwn(CHOICES, name))
     return CHOICES[/** @type {keyof CHOICES} */ (name)].includes(String(value));
+  // Without stacks, no filter could tell which part of a call it keeps.
+  if (profile.hasEdgesOnly && FILTERS.includes(name)) return false;
   if (name === "metric") return profile.metrics.some((metric) => metric.name === value);
   if (typeof value === "string" || typeof value === "boolean") return true;
   const numbers = /** @type {number[]} */ ([value].flat());

@@ -8,7 +8,7 @@ import { extentOf, listTracks, readSeries } from "./tracks.js";
 /** @import { App } from "./app.js" */
 /** @import { Track } from "./tracks.js" */
 
-/** As in style.css. */
+/** As in views.css. */
 const TITLES_WIDTH = 168;
 const RIGHT_MARGIN = 8;
 const GRIP_PIXELS = 5;

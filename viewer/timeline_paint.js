@@ -2,7 +2,7 @@
 import { make, swatch } from "./dom.js";
 import { formatMoment, formatShare, formatValue } from "./format.js";
 import { threadName } from "./profile.js";
-import { cutIntoColumns } from "./tracks.js";
+import { blend, cutIntoColumns } from "./tracks.js";
 import { eventsHaveLength, sum } from "./weights.js";
 
 /** @import { App } from "./app.js" */
@@ -10,6 +10,8 @@ import { eventsHaveLength, sum } from "./weights.js";
 /** @import { CurveTrack, readSeries, ThreadTrack, Track } from "./tracks.js" */
 
 const COLUMN_PIXELS = 2;
+const EVENTS_BLENDED = 24;
+const WIDEST_BLEND = 8;
 const MOST_MARKERS_TOLD = 8;
 
 /** One stretch of time at one width, under one filter. */
@@ -135,10 +137,23 @@ export class Plot {
    * @param {number} column
    */
   #column(track, column) {
-    const cells = this.#cells.get(track) ?? cutIntoColumns(this.app.profile, track, this.grid);
+    const cells = this.#cells.get(track) ?? this.#cut(track);
     this.#cells.set(track, cells);
     const stride = this.grid.series.names.length;
     return cells.subarray(column * stride, (column + 1) * stride);
+  }
+
+  /** @param {ThreadTrack} track */
+  #cut(track) {
+    const { profile } = this.app;
+    const { series, from, to, columns } = this.grid;
+    const cells = cutIntoColumns(profile, track, this.grid);
+    const [first, last] = [track.items[0], track.items[track.items.length - 1]].map(
+      (event) => profile.events.time[event],
+    );
+    const eventsInColumn = (track.items.length * (to - from)) / columns / (last - first + 1);
+    const radius = Math.min(WIDEST_BLEND, Math.floor(EVENTS_BLENDED / eventsInColumn));
+    return series.areStates ? cells : blend(cells, series.names.length, radius);
   }
 
   /** @param {ThreadTrack} track */

@@ -119,8 +119,11 @@ export class Toolbar {
       native: "Native frames",
       all: "All frames",
     });
+    const hasChoice = profile.hasRuby || store.state.frames === "ruby";
     const frameOptions =
-      profile.hasRuby && !profile.hasEdgesOnly ? frames.map((pair) => option(...pair)) : [];
+      hasChoice && !profile.hasEdgesOnly && !profile.isComparison
+        ? frames.map((pair) => option(...pair))
+        : [];
     const idAfter = (/** @type {string} */ value, /** @type {string} */ letter) =>
       value[0] === letter ? Number(value.slice(1)) : -1;
     this.pickers = {
@@ -214,6 +217,7 @@ export class Toolbar {
           store.go({ code }),
         ),
       model.hasAllocators &&
+        !profile.isComparison &&
         model.metric.isMemory &&
         button({ class: "small", "aria-pressed": state.allocators }, showAllocators, "Allocator frames"),
     ];

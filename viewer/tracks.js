@@ -1,6 +1,6 @@
 // The timeline's rows, and their data cut into columns.
 import { threadName } from "./profile.js";
-import { eventsHaveLength } from "./weights.js";
+import { eventsHaveLength, sum } from "./weights.js";
 
 /** @import { Profile } from "./profile.js" */
 /** @typedef {{kind: "thread", title: string, thread: number, items: Int32Array, total: number}} ThreadTrack */
@@ -129,4 +129,28 @@ export function cutIntoColumns(profile, { items }, { series, mask, from, to, col
     }
   }
   return cells;
+}
+
+/**
+ * Gives each column the mix of series around it, and keeps its height. With a sample or two to a
+ * column, the true mix is only confetti.
+ * @param {Float64Array} cells
+ * @param {number} stride
+ * @param {number} radius In columns.
+ */
+export function blend(cells, stride, radius) {
+  const columns = cells.length / stride;
+  const blended = new Float64Array(cells.length);
+  for (let column = 0; column < columns; column++) {
+    const mix = blended.subarray(column * stride, (column + 1) * stride);
+    const height = sum(cells.subarray(column * stride, (column + 1) * stride));
+    if (!height) continue;
+    for (let other = Math.max(0, column - radius); other <= column + radius && other < columns; other++) {
+      const weight = radius + 1 - Math.abs(other - column);
+      for (let series = 0; series < stride; series++) mix[series] += weight * cells[other * stride + series];
+    }
+    const scale = height / (sum(mix) || 1);
+    for (let series = 0; series < stride; series++) mix[series] *= scale;
+  }
+  return blended;
 }

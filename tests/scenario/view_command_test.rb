@@ -23,7 +23,8 @@ class ViewCommandTest < Scenario
   end
 
   def test_it_opens_the_page_on_a_desktop
-    run = chiri!("view", env: HEADLESS.merge("DISPLAY" => ":99", "PATH" => "#{path("bin")}:#{ENV.fetch("PATH")}"))
+    run = chiri!("view",
+                 env: HEADLESS.merge("DISPLAY" => ":99", "PATH" => "#{path("bin")}:#{ENV.fetch("PATH")}"))
     assert_equal [[path("profile.html")], ""], [opened, run.err]
   end
 

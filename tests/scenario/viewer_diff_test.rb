@@ -40,14 +40,21 @@ class ViewerDiffTest < ViewerScenario
 
   def test_the_table_ranks_changes_and_marks_noise
     compare
-    assert_equal [["grows", ["+2,500", "1,000", "3,500"]], ["shrinks", ["−1,420", "2,000", "580"]],
-                  ["gone", ["−500", "500", "–"]], ["new", ["+400", "–", "400"]], ["same", ["~ +20", "999", "1,019"]]],
-                 changes.first(5)
+    assert_equal [%w[grows +2,500 1,000 3,500], %w[shrinks −1,420 2,000 580], %w[gone −500 500 –],
+                  %w[new +400 – 400], ["same", "~ +20", "999", "1,019"]], changes.first(5).map(&:flatten)
+  end
+
+  def test_normalizing_scales_the_earlier_run
+    write("after.txt", "main;grows 2000\nmain;shrinks 4000\nmain;same 1998\nmain;gone 1000\nmain;one 2\n")
+    compare("--normalize")
+    assert_equal ["0"], changes.values.map(&:first).uniq
   end
 
   def test_metrics_are_matched_by_name
-    make_profile("before.txt", metrics: [%w[a count], %w[b count]], samples: [{ stack: %w[f], values: [1, 20] }])
-    make_profile("after.txt", metrics: [%w[c count], %w[b count]], samples: [{ stack: %w[f], values: [3, 40] }])
+    make_profile("before.txt", metrics: [%w[a count], %w[b count]],
+                               samples: [{ stack: %w[f], values: [1, 20] }])
+    make_profile("after.txt", metrics: [%w[c count], %w[b count]],
+                              samples: [{ stack: %w[f], values: [3, 40] }])
     compare("--metric", "b")
     assert_equal [%w[20 40], []], [changes["f"].last(2), browser.texts("select")]
   end

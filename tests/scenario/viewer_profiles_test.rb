@@ -45,14 +45,17 @@ class ViewerProfilesTest < ViewerScenario
 
   def test_random_profiles_give_the_numbers_of_the_terminal_report
     random = Random.new(7)
-    functions = { "r1" => RUBY, "r2" => RUBY, "p1" => PLUMBING, "p2" => PLUMBING, "a1" => ALLOCATOR, "n1" => {},
-                  "n2" => {}, "[gc]" => { kind: 4 }, "[kernel]" => { kind: 4 } }
+    functions = { "r1" => RUBY, "r2" => RUBY, "p1" => PLUMBING, "p2" => PLUMBING, "a1" => ALLOCATOR,
+                  "n1" => {}, "n2" => {}, "[gc]" => { kind: 4 }, "[kernel]" => { kind: 4 } }
     samples = Array.new(300) do
-      counted(Array.new(random.rand(1..7)) { functions.keys.sample(random:) }, random.rand(50), random.rand(50))
+      counted(Array.new(random.rand(1..7)) do
+                functions.keys.sample(random:)
+              end, random.rand(50), random.rand(50))
     end
     make_profile(metrics: [*COUNT, %w[alloc_count count]], functions:, samples:)
     view
-    { "mixed" => "Ruby and native", "ruby" => "Ruby frames", "native" => "Native frames", "all" => "All frames" }
+    { "mixed" => "Ruby and native", "ruby" => "Ruby frames", "native" => "Native frames",
+      "all" => "All frames" }
       .to_a.product(%w[samples alloc_count]) do |(frames, title), metric|
       pick "Frames", title
       pick "Metric", metric
@@ -64,25 +67,28 @@ class ViewerProfilesTest < ViewerScenario
     make_profile(metrics: [%w[alloc_bytes bytes]], functions: { "xmalloc" => ALLOCATOR },
                  samples: [counted(%w[main grow xmalloc], 2048, labels: { class: "Array" })])
     view
-    assert_equal [{ "grow" => "2.00 KiB" }, { "Array" => "2.00 KiB" }], [listed("Most self"), listed("By class")]
+    assert_equal [{ "grow" => "2.00 KiB" }, { "Array" => "2.00 KiB" }],
+                 [listed("Most self"), listed("By class")]
     assert_empty browser.texts("#timeline")
     browser.click("text=Allocator frames")
     assert_equal({ "xmalloc" => "2.00 KiB" }, listed("Most self"))
   end
 
   def test_a_range_is_not_applied_to_a_metric_without_times
-    make_profile(metrics: [*TIME, %w[live_bytes bytes]], samples: [ran(%w[work], 0...100), counted(%w[leak], 0, 0, 512)])
+    make_profile(metrics: [*TIME, %w[live_bytes bytes]],
+                 samples: [ran(%w[work], 0...100), counted(%w[leak], 0, 0, 512)])
     view("--metric", "live_bytes", fragment: "#range=0,#{50 * MS}")
     assert_equal "512 B", total
     assert_match(/not applied/, text(".caveat"))
   end
 
   def test_states_colour_the_timeline_and_a_range_takes_its_part_of_a_long_wait
-    wait = counted(%w[main sleep], 800 * MS, labels: { state: "sleeping" }, times: [1000 * MS], thread: 1)
-    make_profile(metrics: [%w[wall nanoseconds]], samples: [ran(%w[main], 0...200, labels: { state: "running" }), wait])
+    wait = counted(%w[main sleep], 800 * MS, labels: { state: "sleep" }, times: [1000 * MS], thread: 1)
+    make_profile(metrics: [%w[wall nanoseconds]],
+                 samples: [ran(%w[main], 0...200, labels: { state: "running" }), wait])
     view(fragment: "#range=#{100 * MS},#{400 * MS}")
-    assert_equal({ "sleeping" => "200 ms", "running" => "100 ms" }, listed("By state"))
-    assert_equal %w[running sleeping], browser.texts(".states > span")
+    assert_equal({ "sleep" => "200 ms", "running" => "100 ms" }, listed("By state"))
+    assert_equal %w[running sleep], browser.texts(".states > span")
     running, asleep, later = [0.1, 0.3, 0.9].map { browser.pixel(TIMELINE, _1, 20) }
     assert_equal asleep, later
     refute_equal running, asleep
@@ -90,7 +96,8 @@ class ViewerProfilesTest < ViewerScenario
 
   def test_calls_are_shown_and_not_summed_over_callees
     make_profile(metrics: [["time", "nanoseconds", EXACT], ["calls", "count", EXACT | COUNTS_CALLS]],
-                 samples: [counted(%w[main], MS, 1), counted(%w[main fib], MS, 2), counted(%w[main fib fib], MS, 1500)])
+                 samples: [counted(%w[main], MS, 1), counted(%w[main fib], MS, 2),
+                           counted(%w[main fib fib], MS, 1500)])
     view
     select_function "fib"
     assert_equal [%w[fib 1,502], %w[main 1]], table("functions").map { _1.values_at(-2, 4) }
@@ -113,9 +120,10 @@ class ViewerProfilesTest < ViewerScenario
     file = write("work.c", "void work(void)\n{\n\tfirst();\n\tsecond();\n}\n")
     make_profile(functions: { work: { file: } },
                  samples: [ran([["work", 3]], 0...30), ran([["work", 4], ["work", 4], "leaf"], 30...100)])
-    costs = -> { table("listing").select { _1[1] != "" }.map { _1.values_at(0, 1, 3, 4) } }
+    costs = -> { table("listing").reject { _1[1].empty? }.map { _1.values_at(0, 1, 3, 4) } }
     view(fragment: "#tab=source")
-    assert_equal [["30.0 ms", "30.0 ms", "3", "        first();"], ["", "70.0 ms", "4", "        second();"]], costs.call
+    assert_equal [["30.0 ms", "30.0 ms", "3", "        first();"], ["", "70.0 ms", "4", "        second();"]],
+                 costs.call
     browser.open(path("page.html"), "#tab=source&range=#{20 * MS},#{40 * MS}")
     assert_equal(["10.0 ms"] * 2, costs.call.map { _1[1] })
     view("--no-code", fragment: "#tab=source")
@@ -145,7 +153,9 @@ class ViewerProfilesTest < ViewerScenario
   end
 
   def test_very_deep_and_very_wide_profiles_make_few_elements
-    write("odd.txt", "#{Array.new(5000) { "f#{_1}" }.join(";")} 50000\n#{Array.new(20_000) { "g#{_1} 1\n" }.join}")
+    write("odd.txt", "#{Array.new(5000) { "f#{_1}" }.join(";")} 50000\n#{Array.new(20_000) do
+                                                                           "g#{_1} 1\n"
+                                                                         end.join}")
     view("odd.txt")
     assert_equal "f9", frame_at(0.5, 10)
     press "3", "End", "2", "End"

@@ -55,7 +55,8 @@ class ViewerTest < ViewerScenario
     browser.drag(TIMELINE, 0.3, 0.7, 60)
     assert_equal "400 ms", total
     assert_equal(%w[parse draw], [0.74, 0.76].map { frame_at(_1, 2) })
-    assert_equal({ "parse" => ["200 ms", "300 ms"], "lex" => ["100 ms", "100 ms"] }, functions.slice("parse", "lex"))
+    assert_equal({ "parse" => ["200 ms", "300 ms"], "lex" => ["100 ms", "100 ms"] },
+                 functions.slice("parse", "lex"))
     pick "Metric", "samples"
     assert_equal "400", total
     assert_match(/samples is estimated from/, text(".caveat"))
@@ -78,8 +79,8 @@ class ViewerTest < ViewerScenario
   end
 
   def test_the_function_table_sorts_and_counts_recursion_once
-    assert_equal [["lex", ["500 ms", "500 ms"]], ["blend", ["300 ms", "300 ms"]], ["parse", ["200 ms", "600 ms"]],
-                  ["main", ["–", "1.00 s"]], ["draw", ["–", "400 ms"]]], functions.to_a
+    assert_equal [["lex", "500 ms", "500 ms"], ["blend", "300 ms", "300 ms"], ["parse", "200 ms", "600 ms"],
+                  ["main", "–", "1.00 s"], ["draw", "–", "400 ms"]], functions.map(&:flatten)
     browser.click("#functions .head >> text=Total")
     assert_equal %w[main parse lex draw blend], functions.keys
     2.times { browser.click("#functions .head >> text=Function") }
@@ -148,7 +149,8 @@ class ViewerTest < ViewerScenario
   end
 
   def test_a_url_from_another_profile_is_harmless
-    browser.open(path("page.html"), "#tab=x&metric=y&zoom=99,x&selected=1e9&thread=7&labels=40&range=5,1&hide=-3&sort=z")
+    browser.open(path("page.html"),
+                 "#tab=x&metric=y&zoom=99,x&selected=1e9&thread=7&labels=40&range=5,1&hide=-3&sort=z")
     assert_equal [["All"], "1.00 s"], [crumbs, total]
   end
 

@@ -2,7 +2,8 @@ require "json"
 
 # One page in headless Chromium. Its commands are those of driver.mjs.
 class Browser
-  COMMANDS = %i[click choose press type back prefer hover click_at drag evaluate problems texts cells pixel].freeze
+  COMMANDS = %i[click choose press type back prefer hover click_at drag evaluate problems texts cells
+                pixel].freeze
 
   def initialize
     @driver = IO.popen(["node", File.join(__dir__, "driver.mjs")], "r+", external_encoding: "UTF-8")

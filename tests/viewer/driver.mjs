@@ -5,6 +5,7 @@ import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
+const PATIENCE_MS = 60_000;
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const FLAGS = [
   "--disable-gpu",
@@ -31,7 +32,7 @@ const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(fold
 if (!executablePath) throw new Error("there is no chromium on PATH; install it");
 const browser = await chromium.launch({ executablePath, args: FLAGS });
 const page = await browser.newPage({ viewport: { width: 1376, height: 800 }, reducedMotion: "reduce" });
-page.setDefaultTimeout(60_000);
+page.setDefaultTimeout(PATIENCE_MS);
 
 const problems = [];
 let opened = "";
@@ -60,7 +61,12 @@ const actions = {
     opened = url.split("#")[0];
     await page.goto("about:blank");
     await page.goto(url);
-    await page.waitForFunction(isReady);
+    // Not waitForFunction(): it needs eval, which the page's policy forbids.
+    const deadline = Date.now() + PATIENCE_MS;
+    while (!(await page.evaluate(`Boolean(${isReady})`))) {
+      if (Date.now() > deadline) throw new Error("the page did not open");
+      await page.waitForTimeout(10);
+    }
   },
   click: (selector) => page.locator(selector).first().click(),
   choose: (selector, label) => page.selectOption(selector, { label }),
