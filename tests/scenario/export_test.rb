@@ -152,8 +152,8 @@ class ExportTest < Scenario
     assert_equal(TOTAL.to_h { |name, sum| [name, "self #{SELF.fetch(name, 0)}, total #{sum}"] },
                  names.zip(graph["objects"].map { _1["tooltip"] }).to_h)
     calls = graph["edges"].to_h { [names.values_at(_1["tail"], _1["head"]).join(">"), Integer(_1["label"])] }
-    assert_equal({ "main>parse" => 70, "parse>lex" => 50, "main>walk" => 30, "walk>walk" => 25, "walk>lex" => 5 },
-                 calls)
+    assert_equal({ "main>parse" => 70, "parse>lex" => 50, "main>walk" => 30, "walk>walk" => 25,
+                   "walk>lex" => 5 }, calls)
   end
 
   def test_graphviz_draws_names_as_text

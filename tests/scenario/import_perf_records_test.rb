@@ -42,7 +42,8 @@ class ImportPerfRecordsTest < Scenario
 
   def test_a_child_inherits_its_name_and_mappings_until_it_execs
     pipe(name_of(5, 1, "parent"), mapping(5, 2, 0x1000, 0x1000, "/gone/app"), fork_of(6, 3, 5),
-         sample(6, 4, USER_MARK, 0x1010), name_of(6, 5, "other", misc: AFTER_EXEC), sample(6, 6, USER_MARK, 0x1010))
+         sample(6, 4, USER_MARK, 0x1010), name_of(6, 5, "other", misc: AFTER_EXEC),
+         sample(6, 6, USER_MARK, 0x1010))
     assert_equal({ "app+0x10" => 1 }, folded("--thread", "parent", "perf.data"))
     assert_equal({ "[unknown]" => 1 }, folded("--thread", "other", "perf.data"))
   end

@@ -85,7 +85,8 @@ class ImportTextTest < Scenario
   end
 
   def test_perf_script_gives_threads_modules_events_and_inlined_frames
-    write("input", "#{PERF_SCRIPT}\nsh 7 100.3: 5 page-faults:\n\tffffffff81000010 [unknown] ([kernel.kallsyms])\n" \
+    write("input", "#{PERF_SCRIPT}\nsh 7 100.3: 5 page-faults:\n" \
+                   "\tffffffff81000010 [unknown] ([kernel.kallsyms])\n" \
                    "\tffffffff81000020 [unknown] ([kernel.kallsyms])\n\t30 inner (inlined)\n" \
                    "\t30 _ZN1a1bEi+0x4 (/lib/libx.so)\n")
     assert_equal({ "cycles" => 10, "cycles_samples" => 2, "page-faults" => 5, "page-faults_samples" => 1 },
@@ -142,7 +143,8 @@ class ImportTextTest < Scenario
                                                               _1[-6] = (_1[-6].ord ^ 1).chr
                                                             end => /corrupt near byte/,
       Zlib.gunzip(pprof)[0..-3] => /at byte \d+: .*cut or corrupt/,
-      SPEEDSCOPE[0..-9] => /JSON ends early, at byte/, STACKPROF.sub("7,", "7") => /corrupt at line \d+, column/,
+      SPEEDSCOPE[0..-9] => /JSON ends early, at byte/,
+      STACKPROF.sub("7,", "7") => /corrupt at line \d+, column/,
       STACKPROF.sub("7,", "\"7\",") => /raw\[3\] is not a count/,
       SPEEDSCOPE.sub('"at": 13', '"at": 1') => /events\[2\].*out of order/,
       CPUPROFILE.sub(/"children": \[\s*\]/, '"children": [1]') => /node 1 is in the tree twice/,

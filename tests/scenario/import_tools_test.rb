@@ -38,7 +38,7 @@ class ImportToolsTest < Scenario
     perf_record
     assert_agrees_with_perf
     assert_agrees_with_perf write("script.txt", perf("script").out)
-    assert_equal 2, rows("--by", "process", "perf.data").count { |name, _| name.start_with?("known_counts") }
+    assert_equal 2, rows("--by", "process", "perf.data").keys.grep(/known_counts/).size
     assert_match(/\bsink\b/, chiri!("annotate", "--asm", "heavy", "perf.data").out)
   end
 
@@ -180,8 +180,8 @@ class ImportToolsTest < Scenario
     binary = known_counts("-Wl,--no-as-needed", "-lprofiler")
     gperftools_cpu(binary)
     %w[local none].each do |symbolize|
-      execute!("go", "tool", "pprof", "-proto", "-symbolize=#{symbolize}", "-output=#{symbolize}.pb.gz", binary,
-               "cpu.prof", env: { "HOME" => folder })
+      execute!("go", "tool", "pprof", "-proto", "-symbolize=#{symbolize}", "-output=#{symbolize}.pb.gz",
+               binary, "cpu.prof", env: { "HOME" => folder })
     end
     whole, functions = go_pprof("local.pb.gz", "-unit=ns")
     %w[local.pb.gz none.pb.gz].each do |file|

@@ -8,6 +8,10 @@ class InstructionsTest < Scenario
 
   def count(*command, **options) = chiri("record", "-q", "-m", "instructions", "--", *command, **options)
 
+  def own_lines(file)
+    selves("--by", "line", file).transform_keys { _1[/known_counts\.c:\d+/] }.except(nil)
+  end
+
   def test_it_agrees_with_callgrind_annotate
     assert_equal 0, count(known_counts, 5000).status
     execute!("valgrind", "--tool=callgrind", "--callgrind-out-file=out", known_counts, 5000)
@@ -18,12 +22,7 @@ class InstructionsTest < Scenario
     assert_in_epsilon whole, total, 0.002
     assert_equal [1, 1, 21_891, 1], selves("--metric", "calls").values_at(*OWN)
     assert_equal %w[instructions calls], metrics("profile.chiri").keys
-    own_lines = lambda { |lines|
-      lines.select do
-        _1.include?("known_counts.c:")
-      end.transform_keys { File.basename(_1) }
-    }
-    assert_equal own_lines[selves("--by", "line", "out")], own_lines[selves("--by", "line")]
+    assert_equal own_lines("out"), own_lines("profile.chiri")
   end
 
   def test_counts_repeat_and_the_code_outlives_the_program

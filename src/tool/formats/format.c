@@ -12,6 +12,8 @@ static bool chiri_detect(const struct format_input *input)
 static bool chiri_read(const struct format_input *input, struct profile *profile,
                        struct error *error)
 {
+    if (input->options->skips_events)
+        return store_read_without_events(input->bytes, input->size, profile, error);
     return store_read(input->bytes, input->size, profile, error);
 }
 

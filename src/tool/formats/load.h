@@ -10,6 +10,7 @@ struct load_options {
     /* When the profile was written, or 0: a binary that is newer cannot be the one that ran.
      * load_file() sets it. */
     int64_t written_ns;
+    bool skips_events; /* the caller shows no timeline, so a reader may leave it out */
 };
 
 /* "-" is standard input. The profile is finished; what was skipped is in its notes. */

@@ -73,11 +73,30 @@ static function_id copy_function(struct translator *translator, function_id id)
     return translator->functions[id];
 }
 
+/* Callgrind leaves "." and ".." in a path, and annotate must find it spelled as the code's lines.
+ */
+static string_id file_of(const struct translator *translator, const struct frame *frame)
+{
+    const struct profile *profile = translator->profile;
+    struct binary *binary = NULL;
+    if (translator->files.symbolizer &&
+        strstr(profile_string(translator->counts, frame->file), "./"))
+        binary = symbolizer_binary_of_module(translator->files.symbolizer,
+                                             profile->functions.items[frame->function].module);
+    if (binary) {
+        struct frame_list frames = symbolizer_resolve(binary, frame->address);
+        const struct frame *innermost = &profile->frames.items[frames.items[frames.count - 1]];
+        if (innermost->line == frame->line)
+            return innermost->file;
+    }
+    return copy_string(translator, frame->file);
+}
+
 static frame_id copy_frame(struct translator *translator, frame_id id)
 {
     struct frame frame = translator->counts->frames.items[id];
     frame.function = copy_function(translator, frame.function);
-    frame.file = frame.line ? copy_string(translator, frame.file) : 0;
+    frame.file = frame.line ? file_of(translator, &frame) : 0;
     return builder_frame(translator->profile, frame);
 }
 
