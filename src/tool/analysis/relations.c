@@ -125,6 +125,11 @@ static bool has_ruby_line(const struct profile *profile, stack_id stack)
            strncmp(profile_string(profile, function->file), built_in, sizeof built_in - 1) != 0;
 }
 
+static bool is_ruby(const struct profile *profile, stack_id stack)
+{
+    return profile_leaf_function(profile, stack)->kind == FUNCTION_RUBY;
+}
+
 static bool is_programs_own(const struct profile *profile, stack_id stack)
 {
     enum function_kind kind = profile_leaf_function(profile, stack)->kind;
@@ -188,6 +193,7 @@ struct relations relations_of_causes(const struct profile *profile,
     struct relations relations = { 0 };
     struct word_map pairs = { 0 };
     struct word_map ways = { 0 }; /* a subject with one of the program's own functions */
+    frame_id *methods = find_nearest(profile, is_ruby);
     frame_id *own = find_nearest(profile, is_programs_own);
     VECTOR_RESERVE(&ways.entries, 1);
     struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
@@ -196,7 +202,11 @@ struct relations relations_of_causes(const struct profile *profile,
         uint32_t subject = functions->of_frame[stack->frame];
         if (!stack->parent || !is_wanted[subject])
             continue;
-        uint32_t caller = functions->of_frame[profile->stacks.items[stack->parent].frame];
+        /* Thread#join says more than the system call beneath it. */
+        frame_id method = methods[stack->parent];
+        bool is_built_in = method && !profile->frames.items[method].line;
+        uint32_t caller =
+            functions->of_frame[is_built_in ? method : profile->stacks.items[stack->parent].frame];
         uint32_t origin = own[stack->parent] ? functions->of_frame[own[stack->parent]] : 0;
         uint32_t way = key_of(&ways, subject, origin == caller ? 0 : origin);
         add_sample(&costs[key_of(&pairs, way, caller)], profile, i);
@@ -209,6 +219,7 @@ struct relations relations_of_causes(const struct profile *profile,
     }
     VECTOR_SORT(&relations.list, compare_relations);
     word_map_free(&ways);
+    free(methods);
     free(own);
     return relations;
 }

@@ -78,7 +78,7 @@ static void print_quality(const struct terminal *terminal, const struct profile 
     if (quality.rate_hz >= 0)
         buffer_format(&list, " at %s Hz",
                       units_count((int64_t)LESSER(quality.rate_hz + 0.5, 1e18)).text);
-    if (quality.lost_samples >= 0)
+    if (quality.lost_samples > 0 || (quality.lost_samples == 0 && quality.samples >= 0))
         add_part(&list, "%s lost", units_count(quality.lost_samples).text);
     if (profile->samples.count > 0 && !profile->has_edges_only)
         add_part(&list, "%.1f%% incomplete stacks", quality.incomplete.percent);
@@ -121,7 +121,9 @@ static void print_states(const struct terminal *terminal, const struct profile *
     struct ranking states =
         ranking_create(&by_wall, (struct grouping_key){ BY_LABEL, LABEL_STATE }, RANK_BY_SELF);
     struct buffer list = { 0 };
-    for (size_t i = 0; i < LESSER(states.rows.count, MOST_STATES); i++)
+    for (size_t i = 0; i < LESSER(states.rows.count, MOST_STATES) &&
+                       states.rows.items[i].cost.self >= states.whole / 1000;
+         i++)
         add_part(&list, "%.1f%% %s", units_percent(states.rows.items[i].cost.self, states.whole),
                  states.rows.items[i].name);
     print_list(terminal, "threads", &list);

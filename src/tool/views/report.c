@@ -25,8 +25,9 @@ static void describe_whole(const struct report *report, struct buffer *text)
     if (metrics_have(profile, metric, METRIC_ESTIMATED))
         buffer_add_string(text, " (an estimate, scaled up from samples)");
     int samples = profile_find_metric(profile, "samples");
-    if (samples >= 0 && (size_t)samples != metric && !metrics_is_memory(profile, metric))
-        buffer_format(text, " in %s samples", units_count(profile_total(profile, samples)).text);
+    int64_t count = samples >= 0 ? profile_total(profile, samples) : 0;
+    if (count && (size_t)samples != metric && !metrics_is_memory(profile, metric))
+        buffer_format(text, " in %s sample%s", units_count(count).text, count == 1 ? "" : "s");
     int64_t unfiltered = facts_number(profile, FACT_UNFILTERED_TOTAL, 0);
     if (unfiltered && unfiltered != report->whole)
         buffer_format(text, ", which is %.1f%% of the %s before filtering",

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tool/analysis/metrics.h"
+#include "tool/util/escape.h"
 #include "tool/util/file.h"
 #include "tool/util/units.h"
 #include "tool/views/report_parts.h"
@@ -11,6 +12,7 @@ enum {
     USUAL_ROWS = 20,
     USUAL_CLASSES = 10,
     MOST_DETAILS = 3,
+    FEWEST_CAUSE_COLUMNS = 16,
     EXPLAINED_PERCENT = 5,
     LEAST_DETAIL_PERCENT = 1, /* of its row */
 };
@@ -62,7 +64,7 @@ static void print_json(const struct flat *flat)
     report_close_json(flat->report, &json);
 }
 
-/* The module, or for a name that the table has twice in one module, the file. */
+/* The module, unless the name has it; for a name that the table has twice in a module, the file. */
 static const char *place_of(const struct flat *flat, size_t index)
 {
     enum { MOST_COMPARED = 200 };
@@ -70,6 +72,9 @@ static const char *place_of(const struct flat *flat, size_t index)
     const struct row *rows = flat->ranking.rows.items;
     const char *module = report_module_name(report, rows[index].function);
     string_id file = report->profile->functions.items[rows[index].function].file;
+    if (*module && strncmp(rows[index].name, module, strlen(module)) == 0 &&
+        rows[index].name[strlen(module)] == '+')
+        return "";
     for (size_t i = 0; file && i < LESSER(flat->shown, MOST_COMPARED); i++) {
         if (i != index && rows[i].name == rows[index].name &&
             report_module_name(report, rows[i].function) == module)
@@ -86,6 +91,21 @@ static void add_remark(struct flat *flat, size_t index)
         table_add(&flat->table, STYLE_DIM, function == row->name ? "" : function);
     else
         table_add(&flat->table, STYLE_DIM, place_of(flat, index));
+}
+
+/* Where room is short, the program's own function keeps its name. */
+static void add_cause(const struct report *report, struct table *table, const char *last,
+                      const char *own)
+{
+    struct buffer plain = { 0 };
+    struct buffer fitted = { 0 };
+    escape_plain(&plain, last);
+    size_t columns = report->terminal->columns;
+    terminal_fit(report->terminal, &fitted, buffer_string(&plain),
+                 columns ? GREATER(columns / 5, FEWEST_CAUSE_COLUMNS) : SIZE_MAX);
+    table_add_format(table, STYLE_PLAIN, "%s, from %s", buffer_string(&fitted), own);
+    buffer_free(&fitted);
+    buffer_free(&plain);
 }
 
 static void add_details(struct flat *flat, const struct row *row)
@@ -107,7 +127,7 @@ static void add_details(struct flat *flat, const struct row *row)
         if (flat->details_are_lines || !detail->function)
             table_add(table, STYLE_PLAIN, detail->name);
         else
-            table_add_format(table, STYLE_PLAIN, "%s, from %s", detail->name, function);
+            add_cause(report, table, detail->name, function);
         table_lead(table, flat->details_are_lines ? "  " : "  in ");
         table_add(table, STYLE_DIM, flat->details_are_lines ? function : "");
     }

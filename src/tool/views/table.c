@@ -8,8 +8,8 @@ enum {
     GAP = 2,
     FEWEST_NAME_COLUMNS = 12,
     ENOUGH_NAME_COLUMNS = 26,
-    FEWEST_REMARK_COLUMNS = 10,
-    ENOUGH_REMARK_COLUMNS = 18,
+    FEWEST_REMARK_COLUMNS = 14,
+    ENOUGH_REMARK_COLUMNS = 20,
     /* Where lines may have any length, one long name must not push all remarks out of sight. */
     MOST_PADDED_COLUMNS = 64,
 };

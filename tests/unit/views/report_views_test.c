@@ -191,7 +191,8 @@ TEST(the_wall_summary_gives_shares_by_state_and_info_lists_markers)
 {
     struct profile *profile = builder_create();
     builder_metric(profile, "wall", UNIT_NANOSECONDS, 0);
-    sketch_labelled(profile, "A#poll:3;Kernel#sleep;[sleep]", LABEL_STATE, "sleeping", 750 * MS, 0);
+    sketch_labelled(profile, "A#poll:3;Kernel#sleep;%ppoll;[sleep]", LABEL_STATE, "sleeping",
+                    750 * MS, 0);
     sketch_labelled(profile, "main", LABEL_STATE, "running", 250 * MS, 0);
     VECTOR_PUSH(&profile->markers,
                 (struct marker){ 12 * MS, 0, builder_string(profile, "warmed up") });
