@@ -87,7 +87,7 @@ static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
         return UNWIND_FAILED;
     pc = machine_strip_signature(pc);
     uintptr_t sp = record + 2 * WORD_BYTES;
-    if (!step_can_return_to(unwinder, stack, pc) ||
+    if (!step_can_return_with(unwinder, stack, pc, fp) ||
         (MACHINE_HAS_LINK_REGISTER && !find_caller_sp(unwinder, stack, pc, fp, &sp)))
         return UNWIND_FAILED;
     frame->pc = pc;

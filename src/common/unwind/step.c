@@ -23,6 +23,48 @@ bool step_can_return_to(const struct unwinder *unwinder, struct stack_window *st
     return true;
 }
 
+/* An interpreter made at run time, as HotSpot's is, pushes a return address and jumps. Such an
+ * address is believed when a rising chain of frame records, all of which return into the same body
+ * of generated code, leads from it to a real call. */
+static bool chain_vouches_for(const struct unwinder *unwinder, struct stack_window *stack,
+                              uintptr_t address, uintptr_t fp)
+{
+    enum { MAX_LINKS = 256, CODE_SPAN_BYTES = 256 << 20 };
+    uint8_t code;
+    if (unwinder->find_module(unwinder->context, address - 1) || window_holds(stack, address, 1) ||
+        !(unwinder->is_code ? unwinder->is_code(unwinder->context, address)
+                            : window_read(stack, address, &code, sizeof code)))
+        return false;
+    for (size_t link = 0; link < MAX_LINKS; link++) {
+        uintptr_t next;
+        uintptr_t pc;
+        if (!window_read_word(stack, fp, &next) || !window_read_word(stack, fp + WORD_BYTES, &pc))
+            return false;
+        pc = machine_strip_signature(pc);
+        if (pc - address + CODE_SPAN_BYTES > 2 * (uintptr_t)CODE_SPAN_BYTES ||
+            unwinder->find_module(unwinder->context, pc - 1))
+            return false;
+        if (step_can_return_to(unwinder, stack, pc))
+            return true;
+        if (next <= fp)
+            return false;
+        fp = next;
+    }
+    return false;
+}
+
+bool step_can_return_with(const struct unwinder *unwinder, struct stack_window *stack,
+                          uintptr_t address, uintptr_t fp)
+{
+    if (step_can_return_to(unwinder, stack, address))
+        return true;
+    if (!chain_vouches_for(unwinder, stack, address, fp))
+        return false;
+    frame_word word = word_of_frame(NULL, address, false);
+    cache_put(unwinder->cache, address, frame_payload(word) | KEY_CALL_SITE, FRAME_GENERATED);
+    return true;
+}
+
 /* Tables go on saying that a register is saved after it has been popped. A copy of the stack lacks
  * that slot, and the register itself is then right. */
 static void restore(struct stack_window *stack, struct unwind_frame *frame, unsigned number,
@@ -63,9 +105,23 @@ static enum unwind_result arrive(struct unwind_frame *frame, uintptr_t pc, uintp
 {
     frame->pc = pc;
     frame->sp = sp;
-    frame->known &= MACHINE_PRESERVED_MASK;
+    /* Scratch registers stay known. Tables use one only where the callee leaves it alone, as
+     * OpenSSL's assembly does with its CFA. */
+    frame->known &= ~REGISTER_BIT(UNWIND_RETURN);
     frame->is_interrupted = false;
     return UNWIND_STEPPED;
+}
+
+/* 0 when it is not known. */
+static uintptr_t caller_fp(struct stack_window *stack, unwind_rule rule, uintptr_t origin,
+                           const struct unwind_frame *frame)
+{
+    uintptr_t fp = 0;
+    if (rule_fp_distance(rule) == 0)
+        cfi_register(frame, UNWIND_FP, &fp);
+    else if (!window_read_word(stack, origin + (uintptr_t)rule_fp_distance(rule), &fp))
+        return 0;
+    return fp;
 }
 
 static enum unwind_result step_by_offsets(const struct unwinder *unwinder,
@@ -88,7 +144,8 @@ static enum unwind_result step_by_offsets(const struct unwinder *unwinder,
     if (pc == 0)
         return sp < frame->sp || is_scanned ? UNWIND_FAILED : UNWIND_AT_ROOT;
     if (!is_progress(unwinder, stack, frame, pc, sp) ||
-        (is_scanned && !step_can_return_to(unwinder, stack, pc)))
+        (is_scanned &&
+         !step_can_return_with(unwinder, stack, pc, caller_fp(stack, rule, origin, frame))))
         return UNWIND_FAILED;
     if (rule_fp_distance(rule) != 0)
         restore(stack, frame, UNWIND_FP, origin + (uintptr_t)rule_fp_distance(rule));
@@ -158,8 +215,7 @@ __attribute__((noinline)) static void restore_columns(const struct row_step *ste
     uintptr_t values[MACHINE_COLUMN_COUNT] = { 0 };
     uint32_t known = 0;
     for (unsigned column = 0; column < MACHINE_COLUMN_COUNT; column++) {
-        bool is_wanted =
-            step->entry.is_signal_frame || (MACHINE_PRESERVED_MASK & REGISTER_BIT(column));
+        bool is_wanted = step->entry.is_signal_frame || column != UNWIND_RETURN;
         if (is_wanted && find_column(step, column, &values[column]))
             known |= REGISTER_BIT(column);
     }

@@ -19,4 +19,8 @@ enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_
 bool step_can_return_to(const struct unwinder *unwinder, struct stack_window *stack,
                         uintptr_t address);
 
+/* The same, but the frame pointer of the frame at `address` may vouch for it instead. */
+bool step_can_return_with(const struct unwinder *unwinder, struct stack_window *stack,
+                          uintptr_t address, uintptr_t fp);
+
 #endif

@@ -16,6 +16,9 @@ extern const char bare_framed_return[];
 /* It has neither a frame pointer nor an epilogue to be found. */
 void bare_hopeless(callback *function);
 extern const char bare_hopeless_return[];
+/* Three frames with frame pointers. The second calls the third by a jump, as interpreters do. */
+void bare_interpreter(callback *function);
+extern const char bare_interpreter_end[];
 #pragma GCC visibility pop
 
 #if defined(__x86_64__)
@@ -31,6 +34,11 @@ __asm__(".pushsection .text\n"
         "bare_hopeless: push %rbp; mov $1, %ebp; call *%rdi\n"
         "bare_hopeless_return: lea 1f(%rip), %rax; jmp *%rax; ud2\n"
         "1: pop %rbp; ret\n"
+        "bare_interpreter: push %rbp; mov %rsp, %rbp; call 1f; leave; ret\n"
+        "1: push %rbp; mov %rsp, %rbp; lea 2f(%rip), %rax; push %rax; jmp 3f; .skip 8, 0xcc\n"
+        "2: leave; ret\n"
+        "3: push %rbp; mov %rsp, %rbp; call *%rdi; leave; ret\n"
+        "bare_interpreter_end: int3\n"
         ".popsection");
 #else
 __asm__(".pushsection .text\n.p2align 2\n"
@@ -46,6 +54,11 @@ __asm__(".pushsection .text\n.p2align 2\n"
         "bare_hopeless: stp x29, x30, [sp, #-16]!; mov x29, #1; blr x0\n"
         "bare_hopeless_return: adr x1, 1f; br x1; brk #0\n"
         "1: ldp x29, x30, [sp], #16; ret\n"
+        "bare_interpreter: stp x29, x30, [sp, #-16]!; mov x29, sp; bl 1f; b 2f\n"
+        "1: stp x29, x30, [sp, #-16]!; mov x29, sp; adr x30, 2f; b 3f\n"
+        "2: ldp x29, x30, [sp], #16; ret\n"
+        "3: stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; b 2b\n"
+        "bare_interpreter_end: brk #0\n"
         ".popsection");
 #endif
 

@@ -276,16 +276,49 @@ TEST(code_without_tables_is_walked_by_its_epilogue_or_its_frame_pointer)
     STAY();
 }
 
+static char *generate(void (*original)(callback *), const char *end)
+{
+    char *copy = map_stack();
+    memcpy(copy, (const void *)original, (uintptr_t)end - (uintptr_t)original);
+    assert_int_equal(mprotect(copy, STACK_BYTES, PROT_READ | PROT_EXEC), 0);
+    __builtin___clear_cache(copy, copy + STACK_BYTES);
+    return copy;
+}
+
+TEST(an_interpreters_return_addresses_need_not_follow_calls)
+{
+    reset();
+    take_stack();
+    size_t plain_count = walk.count;
+    ((void (*)(callback *))generate(bare_interpreter, bare_interpreter_end))(take_stack);
+    assert_true(is_whole());
+    assert_int_equal(walk.count, plain_count + 3);
+}
+
+#if defined(__x86_64__)
+/* As in OpenSSL: the CFA stays in a scratch register across a call to a helper that spares it. */
+void cfa_in_scratch(void);
+__asm__(".pushsection .text\n"
+        "cfa_in_scratch: .cfi_startproc; mov %rsp, %rax; .cfi_def_cfa_register %rax\n"
+        "and $-256, %rsp; call 1f; mov %rax, %rsp; .cfi_def_cfa_register %rsp; ret; .cfi_endproc\n"
+        "1: .cfi_startproc; int3; ret; .cfi_endproc\n"
+        ".popsection");
+
+TEST(a_cfa_in_a_scratch_register_is_followed)
+{
+    reset();
+    sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = take_stack_in_handler }, NULL);
+    cfa_in_scratch();
+    assert_as_expected();
+}
+#endif
+
 TEST(generated_code_is_walked_and_noted)
 {
     reset();
-    const char *original = (const char *)bare_frameless;
-    char *copy = map_stack();
-    memcpy(copy, original, (uintptr_t)bare_frameless_end - (uintptr_t)original);
-    assert_int_equal(mprotect(copy, STACK_BYTES, PROT_READ | PROT_EXEC), 0);
-    __builtin___clear_cache(copy, copy + STACK_BYTES);
+    char *copy = generate(bare_frameless, bare_frameless_end);
     assert_walked_through((void (*)(callback *))copy,
-                          copy + ((uintptr_t)bare_frameless_return - (uintptr_t)original));
+                          copy + ((uintptr_t)bare_frameless_return - (uintptr_t)bare_frameless));
     assert_true(walk.has_generated);
     assert_int_equal(frame_kind_of(frames[1].word), FRAME_GENERATED);
 }
@@ -383,6 +416,10 @@ int main(void)
         cmocka_unit_test(a_walk_that_runs_out_of_steps_says_so),
         cmocka_unit_test(pc_and_sp_are_enough_to_start_from),
         cmocka_unit_test(code_without_tables_is_walked_by_its_epilogue_or_its_frame_pointer),
+        cmocka_unit_test(an_interpreters_return_addresses_need_not_follow_calls),
+#if defined(__x86_64__)
+        cmocka_unit_test(a_cfa_in_a_scratch_register_is_followed),
+#endif
         cmocka_unit_test(generated_code_is_walked_and_noted),
         cmocka_unit_test(code_that_gives_no_clue_truncates_the_stack),
         cmocka_unit_test(a_damaged_stack_is_truncated_and_its_garbage_is_no_frame),
