@@ -71,6 +71,11 @@ class ReportTest < Scenario
                   [1, "emit", 150], [2, "main", 150], [0, "write", 200]], nodes.first(8)
   end
 
+  def test_a_chain_of_callers_that_is_cut_says_so
+    file = write("deep.folded", "#{(1..300).map { "f#{_1}" }.join(";")} 1\n")
+    assert_equal ["f45", "[frames omitted]"], rows("--callers", file).keys.last(2)
+  end
+
   def test_peek_gives_callers_and_callees
     row = rows("--peek", "^parse$").fetch("parse")
     assert_equal [["main", 650], ["parse", 100]], row["callers"].map { _1.values_at("name", "total") }

@@ -14,7 +14,7 @@ class ShellTest < Scenario
   def test_top_orders_by_self_or_total
     assert_equal ["lex", "block in write_all"], names("top 2\n")
     assert_equal %w[main], names("top 1 -cum")
-    assert_equal %w[lex], names("\uFEFF# a comment\r\n\r\n  top1\r\nquit\ntop\n")
+    assert_equal %w[lex], names("\uFEFF# a comment\r  top1\r\nquit\ntop\n")
   end
 
   def test_filters_last_until_they_are_replaced_or_undone

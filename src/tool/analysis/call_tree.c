@@ -10,6 +10,7 @@ struct grower {
     const struct profile *profile;
     struct call_tree tree;
     struct word_map children; /* parent and group -> node */
+    uint32_t omitted;         /* the group that ends a chain of callers that is too long */
 };
 
 static struct grower start_tree(const struct profile *profile, struct grouping_key key)
@@ -194,13 +195,17 @@ static void add_callers(struct grower *grower, const struct call_node *callees, 
     struct cost cost = callees[leaf].row.cost;
     uint32_t node = root;
     uint32_t from = leaf;
-    for (int depth = 0; depth < CALL_TREE_MOST_CALLERS && from && (!root || callees[from].parent);
+    for (int depth = 0; from && (!root || callees[from].parent);
          depth++, from = callees[from].parent) {
-        node = child_of(grower, node, &tree->frames, callees[from].row.group);
+        bool is_too_deep = depth == CALL_TREE_MOST_CALLERS;
+        node = child_of(grower, node, &tree->frames,
+                        is_too_deep ? grower->omitted : callees[from].row.group);
         struct cost *sum = &tree->nodes.items[node].row.cost;
         sum->self += from == leaf ? cost.self : 0;
         sum->total += cost.self;
         sum->calls += cost.calls;
+        if (is_too_deep)
+            break;
     }
     tree->nodes.items[root].row.cost.total += cost.self;
 }
@@ -220,6 +225,7 @@ struct call_tree call_tree_of_callers(const struct profile *profile, struct grou
 
     struct cost *costs = tally_groups(profile, &grower.tree.frames, profile->default_metric);
     int64_t whole = profile_total(profile, profile->default_metric);
+    grower.omitted = VECTOR_PUSH(&grower.tree.frames.groups, (struct group){ FRAME_NAME_OMITTED });
     uint32_t *roots = memory_allocate(count, sizeof *roots);
     for (uint32_t i = 1; i < count; i++) {
         const struct row *row = &callees[i].row;

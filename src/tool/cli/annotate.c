@@ -32,7 +32,7 @@ static struct profile *open_for(const struct arguments *arguments,
                                 struct error *error)
 {
     struct profile *profile =
-        input_open(arguments, arguments_operand(arguments, 1, DEFAULT_PROFILE_PATH), error);
+        input_open_totals(arguments, arguments_operand(arguments, 1, DEFAULT_PROFILE_PATH), error);
     if (!profile ||
         !annotate_find_function(profile, arguments_operand(arguments, 0, ""), function, error)) {
         profile_free(profile);
@@ -42,13 +42,7 @@ static struct profile *open_for(const struct arguments *arguments,
         capture_missing_code(profile, *function);
         builder_drop_indexes(profile);
     }
-    /* Whoever asks for a piece of the interpreter's plumbing, or for an allocator, wants to see it.
-     */
-    struct selection chosen = *selection;
-    uint8_t flags = profile->functions.items[*function].flags;
-    if ((flags & FUNCTION_PLUMBING) && !arguments_has(arguments, "frames"))
-        chosen.frames = FRAMES_ALL;
-    chosen.keeps_allocators |= (flags & FUNCTION_ALLOCATOR) != 0;
+    struct selection chosen = selection_revealing(*selection, &profile->functions.items[*function]);
     return selection_consume(profile, &chosen, error);
 }
 

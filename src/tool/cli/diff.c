@@ -126,7 +126,7 @@ static bool open_and_compare(const struct arguments *arguments, struct request *
                              struct error *error)
 {
     for (size_t i = 0; i < 2; i++) {
-        request->sources[i] = input_open(arguments, request->paths[i], error);
+        request->sources[i] = input_open_totals(arguments, request->paths[i], error);
         if (!request->sources[i])
             return false;
     }

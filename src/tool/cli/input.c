@@ -30,9 +30,11 @@ static const char *name_of(const char *path)
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-struct profile *input_open(const struct arguments *arguments, const char *path, struct error *error)
+static struct profile *open_profile(const struct arguments *arguments, const char *path,
+                                    bool skips_events, struct error *error)
 {
-    struct load_options options = { .binary = arguments_text(arguments, "binary", NULL) };
+    struct load_options options = { .binary = arguments_text(arguments, "binary", NULL),
+                                    .skips_events = skips_events };
     struct profile *profile = recovery_load(path, &options, error);
     if (!profile)
         return NULL;
@@ -59,13 +61,14 @@ bool input_selection(const struct arguments *arguments, enum frame_choice frames
     return !word || selection_parse_frames(word, &selection->frames, error);
 }
 
-struct profile *input_open_selected(const struct arguments *arguments, const char *path,
-                                    enum frame_choice frames, struct error *error)
+static struct profile *open_selected(const struct arguments *arguments, const char *path,
+                                     enum frame_choice frames, bool skips_events,
+                                     struct error *error)
 {
     struct selection selection;
     struct profile *profile = NULL;
     if (input_selection(arguments, frames, &selection, error))
-        profile = input_open(arguments, path, error);
+        profile = open_profile(arguments, path, skips_events, error);
     if (profile) {
         profile = selection_consume(profile, &selection, error);
         if (!profile)
@@ -75,4 +78,27 @@ struct profile *input_open_selected(const struct arguments *arguments, const cha
         command_say("no sample passes the filters; chiri report shows the names that there are");
     VECTOR_FREE(&selection.filters);
     return profile;
+}
+
+struct profile *input_open(const struct arguments *arguments, const char *path, struct error *error)
+{
+    return open_profile(arguments, path, false, error);
+}
+
+struct profile *input_open_selected(const struct arguments *arguments, const char *path,
+                                    enum frame_choice frames, struct error *error)
+{
+    return open_selected(arguments, path, frames, false, error);
+}
+
+struct profile *input_open_totals(const struct arguments *arguments, const char *path,
+                                  struct error *error)
+{
+    return open_profile(arguments, path, true, error);
+}
+
+struct profile *input_open_selected_totals(const struct arguments *arguments, const char *path,
+                                           enum frame_choice frames, struct error *error)
+{
+    return open_selected(arguments, path, frames, true, error);
 }

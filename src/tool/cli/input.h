@@ -25,4 +25,10 @@ bool input_selection(const struct arguments *arguments, enum frame_choice frames
 struct profile *input_open_selected(const struct arguments *arguments, const char *path,
                                     enum frame_choice frames, struct error *error);
 
+/* The same two for commands that show no timeline. They are quicker: events may be left out. */
+struct profile *input_open_totals(const struct arguments *arguments, const char *path,
+                                  struct error *error);
+struct profile *input_open_selected_totals(const struct arguments *arguments, const char *path,
+                                           enum frame_choice frames, struct error *error);
+
 #endif

@@ -59,7 +59,7 @@ static int run_report(const struct arguments *arguments, struct error *error)
     struct report_options options;
     if (!parse_options(arguments, &options, error))
         return command_failed(error);
-    struct profile *profile = input_open_selected(
+    struct profile *profile = input_open_selected_totals(
         arguments, arguments_operand(arguments, 0, DEFAULT_PROFILE_PATH), FRAMES_MIXED, error);
     struct terminal terminal = terminal_of(stdout);
     bool is_printed = profile && report_print(&terminal, profile, &options, error);

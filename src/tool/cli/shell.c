@@ -65,7 +65,8 @@ static bool run_lines(struct shell *shell)
         char *line = is_interactive ? shell_prompt_read() : read_piped_line();
         if (!line)
             break;
-        are_all_done &= run_line(shell, trim(line));
+        for (char *rest = line; rest && !shell->has_ended;)
+            are_all_done &= run_line(shell, trim(strsep(&rest, "\r")));
         free(line);
     }
     if (is_interactive)

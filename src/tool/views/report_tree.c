@@ -143,10 +143,11 @@ static double choose_lines(struct outline *outline)
     for (size_t i = 0;; i++) {
         outline->least = (int64_t)(least_shares[i] * (double)llabs(report->whole)) + 1;
         list_nodes(outline);
+        bool is_whole = outline->lines.count == count && !outline->tree.lacks_light_roots;
         if (outline->lines.count > USUAL_ROWS)
             shorten_chains(outline);
         if (outline->lines.count <= USUAL_ROWS || i + 1 == COUNT_OF(least_shares))
-            return least_shares[i];
+            return is_whole ? 0 : least_shares[i];
     }
 }
 
