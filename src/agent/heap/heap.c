@@ -1,6 +1,331 @@
 #include "agent/heap/heap.h"
 
-bool heap_sees_malloc(void)
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "agent/heap/mappings.h"
+#include "agent/runtime/labels.h"
+#include "agent/runtime/modules.h"
+#include "agent/runtime/stack.h"
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/system_call.h"
+
+enum { NAP_NS = 50000 };
+
+struct heap_state {
+    struct account account;
+    struct sampler sampler;
+    /* A block is temporary if its thread frees it before allocating another. Those that are not
+     * sampled show in sampling_bytes_left. */
+    uintptr_t last_address;
+    spool_ref last_tally;
+    size_t last_bytes_left;
+};
+
+/* Blocks must be removed also by a thread that cannot enter the agent, as one that is ending. */
+struct visit {
+    struct thread *thread; /* NULL for such a guest */
+    struct account *account;
+    struct account guest_account;
+};
+
+_Atomic(enum heap_mode) heap_mode;
+static _Atomic size_t guests;
+static uintptr_t page_bytes;
+
+static inline struct heap_state *state_of(struct thread *thread)
 {
+    return THREAD_STATE(thread, FEATURE_HEAP, struct heap_state);
+}
+
+static inline void end_visit(struct visit *visit)
+{
+    if (LIKELY(visit->thread))
+        thread_leave(visit->thread);
+    else
+        guests--;
+}
+
+/* A thread without a state gets one only to allocate: its last frees come too late to give it back.
+ */
+static inline bool begin_visit(struct visit *visit, bool makes_state)
+{
+    visit->thread = makes_state || current_thread ? thread_enter() : NULL;
+    if (LIKELY(visit->thread)) {
+        visit->account = &state_of(visit->thread)->account;
+    } else {
+        guests++;
+        visit->guest_account = (struct account){ 0 };
+        visit->account = &visit->guest_account;
+    }
+    if (LIKELY((visit->thread || session->epoch) && heap_is_on()))
+        return true;
+    end_visit(visit);
     return false;
 }
+
+static struct name *name_of(const char *text)
+{
+    return names_intern(text, strlen(text));
+}
+
+/* `allocator` is NULL for malloc. Inlined, to leave one frame fewer to walk. */
+static inline __attribute__((always_inline)) struct spool_tally *find_tally(struct thread *thread,
+                                                                            const char *allocator)
+{
+    struct unwind_frame start;
+    unwind_frame_here(&start);
+    struct tally_key key = { .meter = METER_HEAP,
+                             .thread = thread->writer.thread,
+                             .stack = stack_capture_in_hook(thread, &start),
+                             .labels = labels_of(thread, thread) };
+    if (allocator)
+        key.labels =
+            labels_with(thread, key.labels, name_of(HEAP_LABEL_ALLOCATOR), name_of(allocator));
+    struct spool_tally *tally =
+        key.stack ? tree_tally(session->spool, key, HEAP_VALUE_COUNT) : NULL;
+    if (!tally)
+        balance_totals->missed_blocks++;
+    return tally;
+}
+
+static inline struct spool_tally *tally_of(const struct block *block)
+{
+    return spool_at(session->spool, block->tally);
+}
+
+static inline struct weight weight_of(const struct block *block)
+{
+    if (atomic_load_explicit(&heap_mode, memory_order_relaxed) == HEAP_EXACT)
+        return (struct weight){ (int64_t)block->size, HEAP_COUNT_ONE };
+    return sampling_weigh(block->size, block->halvings);
+}
+
+static inline bool take_and_free(struct account *account, uintptr_t address, enum block_kind kind,
+                                 struct block *block)
+{
+    if (!blocks_take(address, kind, block))
+        return false;
+    balance_free(account, tally_of(block), weight_of(block));
+    return true;
+}
+
+/* A block that is there already was freed by a way that has no hook. */
+static inline void follow(struct account *account, uintptr_t address, enum block_kind kind,
+                          const struct block *block)
+{
+    enum blocks_result result;
+    for (struct block stale;
+         UNLIKELY((result = blocks_add(address, kind, block)) == BLOCKS_OCCUPIED);)
+        take_and_free(account, address, kind, &stale);
+    if (UNLIKELY(result == BLOCKS_NO_MEMORY))
+        balance_totals->unfollowed_blocks++;
+}
+
+static inline __attribute__((always_inline)) void
+add_block(struct thread *thread, uintptr_t address, size_t size, enum block_kind kind)
+{
+    struct heap_state *state = state_of(thread);
+    struct block block = { .size = size, .halvings = state->sampler.halvings };
+    if (atomic_load_explicit(&heap_mode, memory_order_relaxed) == HEAP_SAMPLED) {
+        /* The thread may have joined the session, and drawn its first distance, only now. */
+        if (sampling_passes_over(size))
+            return;
+        sampling_draw(&state->sampler);
+    }
+    state->last_address = 0;
+    struct spool_tally *tally = session_is_measuring()
+                                    ? find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL)
+                                    : NULL;
+    if (!tally)
+        return;
+    block.tally = ((char *)tally - (char *)session->spool) / SPOOL_UNIT_BYTES;
+    follow(&state->account, address, kind, &block);
+    balance_allocate(&state->account, tally, weight_of(&block));
+    state->last_address = address;
+    state->last_tally = block.tally;
+    state->last_bytes_left = sampling_bytes_left;
+}
+
+void *heap_add_block(void *address, size_t size, enum block_kind kind)
+{
+    int saved_errno = errno;
+    struct visit visit;
+    if (address && begin_visit(&visit, true)) {
+        if (LIKELY(visit.thread))
+            add_block(visit.thread, (uintptr_t)address, size, kind);
+        else if (session_is_measuring())
+            balance_totals->missed_blocks++;
+        end_visit(&visit);
+    }
+    errno = saved_errno;
+    return address;
+}
+
+static inline bool count_if_temporary(struct thread *thread, uintptr_t address,
+                                      const struct block *block)
+{
+    struct heap_state *state = state_of(thread);
+    if (address != state->last_address || block->tally != state->last_tally ||
+        sampling_bytes_left != state->last_bytes_left)
+        return false;
+    state->last_address = 0;
+    tally_add_unshared(&tally_of(block)->values[HEAP_TEMPORARY_COUNT], weight_of(block).count);
+    return true;
+}
+
+void heap_remove_block(void *address, enum block_kind kind, struct heap_removal *removal)
+{
+    struct visit visit;
+    if (!address || !begin_visit(&visit, false))
+        return;
+    struct block block;
+    if (take_and_free(visit.account, (uintptr_t)address, kind, &block)) {
+        bool was_temporary =
+            visit.thread && count_if_temporary(visit.thread, (uintptr_t)address, &block);
+        if (removal)
+            *removal = (struct heap_removal){ session->epoch, was_temporary, block };
+    }
+    end_visit(&visit);
+}
+
+void heap_restore_block(void *address, enum block_kind kind, const struct heap_removal *removal)
+{
+    struct visit visit;
+    if (!removal->epoch || !begin_visit(&visit, false))
+        return;
+    if (removal->epoch == session->epoch) {
+        struct spool_tally *tally = tally_of(&removal->block);
+        struct weight weight = weight_of(&removal->block);
+        follow(visit.account, (uintptr_t)address, kind, &removal->block);
+        balance_free(visit.account, tally, (struct weight){ -weight.bytes, -weight.count });
+        if (removal->was_temporary)
+            tally_add_unshared(&tally->values[HEAP_TEMPORARY_COUNT], -weight.count);
+    }
+    end_visit(&visit);
+}
+
+struct sweep {
+    struct visit visit;
+    bool (*is_alive)(void *address);
+};
+
+static void sweep_block(uintptr_t address, void *context)
+{
+    struct sweep *sweep = context;
+    struct block block;
+    if (!sweep->is_alive((void *)address))
+        take_and_free(sweep->visit.account, address, BLOCK_COLLECTED, &block);
+}
+
+void heap_sweep(bool (*is_alive)(void *address))
+{
+    struct sweep sweep = { .is_alive = is_alive };
+    if (!begin_visit(&sweep.visit, false))
+        return;
+    blocks_visit(BLOCK_COLLECTED, sweep_block, &sweep);
+    end_visit(&sweep.visit);
+}
+
+void heap_add_mapping(void *address, size_t size)
+{
+    int saved_errno = errno;
+    struct visit visit;
+    if (begin_visit(&visit, true)) {
+        struct spool_tally *tally =
+            visit.thread && session_is_measuring() ? find_tally(visit.thread, "mmap") : NULL;
+        size = align_up(size, page_bytes);
+        if (tally && !mappings_add((uintptr_t)address, (uintptr_t)address + size, tally))
+            balance_totals->unfollowed_blocks++;
+        if (tally)
+            balance_allocate(visit.account, tally,
+                             (struct weight){ (int64_t)size, HEAP_COUNT_ONE });
+        end_visit(&visit);
+    }
+    errno = saved_errno;
+}
+
+bool heap_remove_mappings(void *address, size_t size, uint64_t moment)
+{
+    /* A handler may have interrupted the holder of the mappings' lock. */
+    struct visit visit;
+    if ((current_thread && current_thread->is_busy) || !begin_visit(&visit, false))
+        return false;
+    uintptr_t start = (uintptr_t)address;
+    bool has_any =
+        mappings_remove(visit.account, start, start + align_up(size, page_bytes), moment);
+    end_visit(&visit);
+    return has_any;
+}
+
+/* A program that is not position-independent answers for a function whose address it takes. */
+bool heap_sees_malloc(void)
+{
+    return modules_is_in_agent((uintptr_t)dlsym(RTLD_DEFAULT, "malloc")) ||
+           modules_is_in_agent((uintptr_t)dlsym(RTLD_DEFAULT, "posix_memalign"));
+}
+
+static void forget_blocks(void)
+{
+    heap_mode = HEAP_OFF;
+    blocks_close();
+    mappings_clear();
+}
+
+/* The child of a fork starts with no blocks: those that it inherits are its parent's. */
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    if (is_forked)
+        guests = 0;
+    forget_blocks();
+    if (!(settings->meters & METER_BIT(METER_HEAP)))
+        return false;
+    if (!balance_open(session->spool) || !blocks_open(settings->is_exact)) {
+        session->recording->lost_image_errno = ENOMEM;
+        session->recording->lost_images++;
+        return false;
+    }
+    page_bytes = getauxval(AT_PAGESZ);
+    sampling_start(settings);
+    heap_mode = settings->is_exact ? HEAP_EXACT : HEAP_SAMPLED;
+    return true;
+}
+
+static void stop(struct thread *thread)
+{
+    (void)thread;
+    heap_mode = HEAP_OFF;
+    struct timespec nap = clock_timespec(NAP_NS);
+    while (guests)
+        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+    forget_blocks();
+}
+
+static void thread_start(struct thread *thread)
+{
+    struct heap_state *state = state_of(thread);
+    balance_open_account(&state->account, &thread->writer);
+    state->sampler.random = hash_combine(clock_now_ns(), thread->tid);
+    sampling_draw(&state->sampler);
+    /* The executable is looked at for an allocator of its own, even if no stack leads there. */
+    if (thread->writer.thread == 1)
+        modules_find(thread, getauxval(AT_ENTRY));
+}
+
+static void thread_end(struct thread *thread)
+{
+    struct account *account = &state_of(thread)->account;
+    if (account->held_bytes)
+        balance_hand_in(account);
+}
+
+static const struct feature heap_feature = {
+    .id = FEATURE_HEAP,
+    .start = start,
+    .stop = stop,
+    .thread_start = thread_start,
+    .thread_end = thread_end,
+};
+REGISTRY_ADD(chiri_features, heap_feature);

@@ -1,8 +1,49 @@
-/* Heap mode, as the rest of the agent sees it. */
+/* Heap mode, as its hooks and the rest of the agent see it. Unless it says otherwise, a function
+ * is async-signal-safe, needs little stack, leaves errno alone, and is for outside the agent. */
 #ifndef AGENT_HEAP_HEAP_H
 #define AGENT_HEAP_HEAP_H
 
-#include "common/base/compiler.h"
+#include "agent/heap/blocks.h"
+#include "agent/heap/sampling.h"
+
+enum heap_mode { HEAP_OFF, HEAP_SAMPLED, HEAP_EXACT };
+
+extern _Atomic(enum heap_mode) heap_mode __attribute__((visibility("hidden")));
+
+static inline bool heap_is_on(void)
+{
+    return atomic_load_explicit(&heap_mode, memory_order_relaxed) != HEAP_OFF;
+}
+
+/* Asked once before each allocation. If false, heap_add_block() is to follow. */
+static inline bool heap_passes_over(size_t size)
+{
+    enum heap_mode mode = atomic_load_explicit(&heap_mode, memory_order_relaxed);
+    return LIKELY(mode == HEAP_SAMPLED) ? sampling_passes_over(size) : mode == HEAP_OFF;
+}
+
+/* Returns `address`, which is NULL after a failed allocation. */
+void *heap_add_block(void *address, size_t size, enum block_kind kind);
+
+/* What is needed to take a removal back. */
+struct heap_removal {
+    uint32_t epoch; /* 0: the block was not known */
+    bool was_temporary;
+    struct block block;
+};
+
+/* Before the allocator gets the block back, since another thread may then be given its address. Of
+ * use only where blocks_may_hold() says so. `removal` may be NULL. */
+void heap_remove_block(void *address, enum block_kind kind, struct heap_removal *removal);
+void heap_restore_block(void *address, enum block_kind kind, const struct heap_removal *removal);
+
+/* Removes each block of BLOCK_COLLECTED that `is_alive` denies. */
+void heap_sweep(bool (*is_alive)(void *address));
+
+/* For anonymous mappings, after the system call. Only what was added before `moment`, which
+ * mappings_moment() gave ahead of the call, is removed; the result tells whether there was any. */
+void heap_add_mapping(void *address, size_t size);
+bool heap_remove_mappings(void *address, size_t size, uint64_t moment);
 
 /* Whether the program's calls of malloc come to this library. Not for handlers. */
 bool heap_sees_malloc(void);

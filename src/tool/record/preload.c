@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "tool/model/builder.h"
+#include "tool/record/heap.h"
 #include "tool/util/file.h"
-
-#define AGENT_NAME "libchiri.so.0"
 
 char *preload_find_library(const char *name, struct error *error)
 {
@@ -91,7 +90,7 @@ static int hold_perf_open(void)
 
 static bool prepare_environment(struct run *run, struct error *error)
 {
-    if (!preload_add(run, AGENT_NAME, error))
+    if (!preload_add(run, heap_agent_name(run), error))
         return false;
     environment_set(&run->environment, RECORDING_VARIABLE, run->folder);
     /* Or a program built with AddressSanitizer refuses to start beside a preloaded library. */

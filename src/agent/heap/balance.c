@@ -1,0 +1,123 @@
+#include "agent/heap/balance.h"
+
+#include <sys/single_threaded.h>
+
+#include "common/base/clock.h"
+
+enum {
+    MOST_HELD_BYTES = 8192,
+    /* A thread earns the right to hold bytes back, so that quiet ones never blur the peak. */
+    CHANGES_PER_HELD_BYTE = 16,
+    /* Levels are at least this share of the time so far apart, so the curve grows by its logarithm.
+     */
+    LEVELS_PER_AGE = 512,
+};
+
+struct heap_totals *balance_totals;
+_Atomic(balance_watcher *) balance_watching;
+
+static spool_ref totals_ref;
+static int64_t start_ns;
+static atomic_flag is_announced;
+
+static inline int64_t peek(const _Atomic int64_t *value)
+{
+    return atomic_load_explicit(value, memory_order_relaxed);
+}
+
+static inline void poke(_Atomic int64_t *value, int64_t number)
+{
+    atomic_store_explicit(value, number, memory_order_relaxed);
+}
+
+static inline void add_shared(_Atomic int64_t *value, int64_t amount)
+{
+    if (__libc_single_threaded)
+        tally_add_unshared(value, amount);
+    else
+        atomic_fetch_add_explicit(value, amount, memory_order_relaxed);
+}
+
+bool balance_open(struct spool_header *spool)
+{
+    totals_ref = spool_allocate(spool, sizeof *balance_totals, 64);
+    balance_totals = totals_ref ? spool_at(spool, totals_ref) : NULL;
+    start_ns = spool->start_ns;
+    atomic_flag_clear(&is_announced);
+    if (balance_totals)
+        balance_totals->changed_ns = balance_totals->peak_ns = start_ns;
+    return balance_totals != NULL;
+}
+
+void balance_open_account(struct account *account, struct spool_writer *writer)
+{
+    account->writer = writer;
+    if (!atomic_flag_test_and_set(&is_announced))
+        writer_add(writer, RECORD_HEAP_TOTALS, &totals_ref, sizeof totals_ref, NULL, 0);
+}
+
+/* The level before is written too: it may have lasted long, and been left out when it began. */
+void balance_hand_in(struct account *account)
+{
+    struct heap_totals *totals = balance_totals;
+    int64_t change = account->held_bytes;
+    account->held_bytes = 0;
+    int64_t before = atomic_fetch_add_explicit(&totals->live_bytes, change, memory_order_relaxed);
+    int64_t now_ns = clock_now_ns();
+    struct heap_level levels[] = { { peek(&totals->changed_ns), before },
+                                   { now_ns, before + change } };
+    poke(&totals->changed_ns, now_ns);
+    if (!account->writer)
+        return;
+    if (now_ns >= peek(&totals->next_level_ns)) {
+        poke(&totals->next_level_ns,
+             now_ns + GREATER((now_ns - start_ns) / LEVELS_PER_AGE, NS_PER_MS));
+        writer_add(account->writer, RECORD_HEAP_LEVELS, levels, sizeof levels, NULL, 0);
+    }
+}
+
+static inline void keep_share_of_peak(struct spool_tally *tally)
+{
+    _Atomic int64_t *values = tally->values;
+    int64_t number = peek(&balance_totals->peak_number);
+    if (UNLIKELY(peek(&values[HEAP_PEAK_NUMBER]) != number)) {
+        poke(&values[HEAP_PEAK_BYTES],
+             peek(&values[HEAP_ALLOCATED_BYTES]) - peek(&values[HEAP_FREED_BYTES]));
+        atomic_store_explicit(&values[HEAP_PEAK_NUMBER], number, memory_order_release);
+    }
+}
+
+static inline void change_live_bytes(struct account *account, int64_t change)
+{
+    struct heap_totals *totals = balance_totals;
+    balance_watcher *watcher = atomic_load_explicit(&balance_watching, memory_order_relaxed);
+    account->held_bytes += change;
+    account->changes++;
+    uint64_t most = LESSER(account->changes / CHANGES_PER_HELD_BYTE, MOST_HELD_BYTES);
+    if (UNLIKELY((uint64_t)account->held_bytes + most > 2 * most || watcher))
+        balance_hand_in(account);
+    int64_t live = peek(&totals->live_bytes) + account->held_bytes;
+    if (change > 0 && UNLIKELY(live > peek(&totals->peak_bytes))) {
+        poke(&totals->peak_bytes, live);
+        poke(&totals->peak_ns, peek(&totals->changed_ns));
+        add_shared(&totals->peak_number, 1);
+    }
+    if (UNLIKELY(watcher && account->writer))
+        watcher(change, live);
+}
+
+void balance_allocate(struct account *account, struct spool_tally *tally, struct weight weight)
+{
+    keep_share_of_peak(tally);
+    tally_add_unshared(&tally->values[HEAP_ALLOCATED_BYTES], weight.bytes);
+    tally_add_unshared(&tally->values[HEAP_ALLOCATED_COUNT], weight.count);
+    change_live_bytes(account, weight.bytes);
+}
+
+void balance_free(struct account *account, struct spool_tally *tally, struct weight weight)
+{
+    keep_share_of_peak(tally);
+    add_shared(&tally->values[HEAP_FREED_BYTES], weight.bytes);
+    add_shared(&tally->values[HEAP_FREED_COUNT], weight.count);
+    change_live_bytes(account, -weight.bytes);
+}

@@ -1,0 +1,33 @@
+/* Keeps the spool's tallies, its peak and its curve current as blocks come and go. Lock-free and
+ * async-signal-safe; for while the session cannot end. */
+#ifndef AGENT_HEAP_BALANCE_H
+#define AGENT_HEAP_BALANCE_H
+
+#include "agent/heap/sampling.h"
+#include "common/spool/writer.h"
+
+/* A thread's own. One sum for the whole heap would be fought over, so a busy thread hands its
+ * changes in only once they add up to a few kilobytes. */
+struct account {
+    struct spool_writer *writer; /* NULL for a caller without one, who hands in at once */
+    int64_t held_bytes;
+    uint64_t changes;
+};
+
+/* NULL unless the balance is open. */
+extern struct heap_totals *balance_totals __attribute__((visibility("hidden")));
+
+/* Told of every change, on the thread that makes it, which is then inside the agent. */
+typedef void balance_watcher(int64_t change_bytes, int64_t live_bytes);
+extern _Atomic(balance_watcher *) balance_watching __attribute__((visibility("hidden")));
+
+bool balance_open(struct spool_header *spool);
+void balance_open_account(struct account *account, struct spool_writer *writer);
+void balance_hand_in(struct account *account);
+
+/* Only on the tally's own thread. */
+void balance_allocate(struct account *account, struct spool_tally *tally, struct weight weight);
+/* A negative weight takes an earlier call back. */
+void balance_free(struct account *account, struct spool_tally *tally, struct weight weight);
+
+#endif

@@ -1,0 +1,133 @@
+/* What chiri knows of allocators by their names. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "tool/model/builder.h"
+#include "tool/record/heap.h"
+#include "tool/symbols/elf_file.h"
+
+/* Patterns of fnmatch(). */
+static const char *const wrappers[] = {
+    /* C */
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "__libc_reallocarray",
+    "strdup",
+    "strndup",
+    "wcsdup",
+    "__strdup",
+    "__strndup",
+    "x[mc]alloc",
+    "xrealloc",
+    "xreallocarray",
+    "xzalloc",
+    "xstrdup",
+    "xstrndup",
+    "xmemdup",
+    "g_malloc*",
+    "g_try_malloc*",
+    "g_realloc*",
+    "g_strdup",
+    "g_strndup",
+    "g_memdup*",
+    "CRYPTO_[mz]alloc",
+    "CRYPTO_realloc",
+    "sqlite3Mem[MR]*alloc",
+    "sqlite3[MR]*alloc",
+    "sqlite3_[mr]*alloc*",
+    "sqlite3Db[MR]*alloc*",
+    "dbMallocRawFinish",
+    "mallocWithAlarm",
+    "PyMem_*[MCR]*alloc",
+    "_PyMem_*[MCR]*alloc",
+    "PyObject_[MCR]*alloc",
+    "_PyObject_[MCR]*alloc",
+    "GC_strdup",
+    "GC_strndup",
+    "GC_posix_memalign",
+    "GC_debug_*alloc*",
+    /* C++ */
+    "operator new*",
+    "std::*allocator*::allocate*",
+    "__gnu_cxx::*allocator*::allocate*",
+    "std::*::_M_allocate*",
+    "std::*__libcpp_allocate*",
+    "std::*__libcpp_operator_new*",
+    "std::*__allocate_at_least*",
+    /* Rust */
+    "*__rust_*alloc*",
+    "*__rdl_*alloc*",
+    "*__rg_*alloc*",
+    "alloc::alloc::*",
+    "<alloc::alloc::Global as *",
+    "alloc::raw_vec::*",
+    "<alloc::raw_vec::*",
+    "std::sys::*alloc::*",
+    "<std::alloc::System as *",
+    /* Crystal */
+    "GC[:.]*alloc*",
+    "__crystal_*alloc*",
+    "Pointer(*)[@#:.]*alloc*",
+};
+
+/* Each is defined by an allocator that is linked statically. */
+static const char *const allocators[] = {
+    "malloc",    "je_malloc", "_rjem_malloc",     "tc_malloc",
+    "mi_malloc", "GC_malloc", "runtime.mallocgc",
+};
+
+void heap_flag_wrappers(struct profile *profile)
+{
+    VECTOR_EACH(&profile->functions, function) {
+        const char *name = profile_string(profile, function->name);
+        for (size_t i = 0; function->kind == FUNCTION_NATIVE && i < COUNT_OF(wrappers); i++) {
+            if (fnmatch(wrappers[i], name, 0) == 0)
+                function->flags |= FUNCTION_ALLOCATOR;
+        }
+    }
+}
+
+void heap_note_hidden_allocators(struct image *image)
+{
+    VECTOR_EACH(&image->modules, module) {
+        uint64_t address;
+        for (size_t i = 0;
+             (module->record.flags & MODULE_IS_EXECUTABLE) && i < COUNT_OF(allocators); i++) {
+            if (!symbolizer_address_of_symbol(module->binary, allocators[i], &address))
+                continue;
+            builder_note(
+                image->finalize->profile, NOTE_WARNING,
+                "%.*s has an allocator linked into it statically (%s), whose blocks cannot "
+                "be seen: only what that takes by mmap or malloc is counted. Link the "
+                "allocator as a shared library, or see who touches memory with -e page-faults",
+                (int)sizeof image->header.program, image->header.program, allocators[i]);
+            break;
+        }
+    }
+}
+
+static bool links_chiri(const char *path)
+{
+    struct elf_file *file = elf_file_open(path);
+    struct elf_section names;
+    bool is_linked = false;
+    if (file && elf_file_section_named(file, ".dynstr", &names)) {
+        struct cursor bytes = elf_file_section_bytes(file, &names);
+        is_linked = !bytes.failed &&
+                    memmem(bytes.next, cursor_left(&bytes), "libchiri", strlen("libchiri"));
+    }
+    elf_file_close(file);
+    return is_linked;
+}
+
+const char *heap_agent_name(const struct run *run)
+{
+    const char *preloaded = environment_get(&run->environment, "LD_PRELOAD");
+    bool needs_hooks =
+        (run->settings.meters & METER_BIT(METER_HEAP)) ||
+        (preloaded && strstr(preloaded, "libchiri") && !strstr(preloaded, "libchiri-lean")) ||
+        links_chiri(run->program.binary_path);
+    return needs_hooks ? "libchiri.so.0" : "libchiri-lean.so";
+}
