@@ -1,13 +1,14 @@
 #include "agent/runtime/labels.h"
 
-static _Atomic(struct name *) keys[THREAD_LABEL_SLOTS];
+_Atomic(struct name *) labels_keys[THREAD_LABEL_SLOTS];
 
 int labels_slot(struct name *key)
 {
     for (int slot = 0; key && slot < THREAD_LABEL_SLOTS; slot++) {
-        struct name *owner = atomic_load_explicit(&keys[slot], memory_order_acquire);
+        struct name *owner = atomic_load_explicit(&labels_keys[slot], memory_order_acquire);
         if (owner == key ||
-            (!owner && (atomic_compare_exchange_strong(&keys[slot], &owner, key) || owner == key)))
+            (!owner &&
+             (atomic_compare_exchange_strong(&labels_keys[slot], &owner, key) || owner == key)))
             return slot;
     }
     return -1;
@@ -22,12 +23,12 @@ spool_ref labels_with(struct thread *thread, spool_ref labels, struct name *key,
     return more ? more : labels;
 }
 
-spool_ref labels_of(struct thread *thread, const struct thread *subject)
+spool_ref labels_collect(struct thread *thread, const struct thread *subject)
 {
     spool_ref labels = 0;
     struct name *key;
     for (size_t slot = 0; slot < THREAD_LABEL_SLOTS &&
-                          (key = atomic_load_explicit(&keys[slot], memory_order_acquire));
+                          (key = atomic_load_explicit(&labels_keys[slot], memory_order_acquire));
          slot++) {
         struct name *value = subject->labels[slot];
         if (value)

@@ -8,8 +8,19 @@
 /* The key's slot, or -1 when THREAD_LABEL_SLOTS other keys have them all. Needs no session. */
 int labels_slot(struct name *key);
 
+/* The slots are taken in order. */
+extern _Atomic(struct name *) labels_keys[THREAD_LABEL_SLOTS];
+
+spool_ref labels_collect(struct thread *thread, const struct thread *subject);
+
 /* For a thread inside the agent. When the spool is full, the set lacks labels. */
-spool_ref labels_of(struct thread *thread, const struct thread *subject);
+static inline spool_ref labels_of(struct thread *thread, const struct thread *subject)
+{
+    return atomic_load_explicit(&labels_keys[0], memory_order_relaxed)
+               ? labels_collect(thread, subject)
+               : 0;
+}
+
 spool_ref labels_with(struct thread *thread, spool_ref labels, struct name *key,
                       struct name *value);
 

@@ -119,6 +119,12 @@ static struct module *find(uintptr_t address)
     return module;
 }
 
+bool modules_is_permanent(uintptr_t address)
+{
+    const struct module *module = find(address);
+    return module && module->is_permanent;
+}
+
 static bool write_module(struct thread *thread, const struct loaded_elf *elf)
 {
     size_t path_bytes = elf->path->size + 1;

@@ -15,6 +15,8 @@ const struct unwind_module *modules_find(struct thread *thread, uintptr_t addres
 /* FRAME_NATIVE or FRAME_GENERATED. */
 frame_word modules_frame(struct thread *thread, uintptr_t address);
 
+/* Whether the code at `address` came with the program, and so stays there. */
+bool modules_is_permanent(uintptr_t address);
 bool modules_is_in_agent(uintptr_t address);
 bool modules_program_is_go(void);
 

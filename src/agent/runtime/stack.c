@@ -2,7 +2,6 @@
 
 #include "agent/runtime/memory.h"
 #include "agent/runtime/modules.h"
-#include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
 enum {
@@ -36,11 +35,6 @@ static enum unwind_result step_generated(const struct unwinder *unwinder,
     return result;
 }
 
-static bool is_on_own_stack(const struct thread *thread, uintptr_t sp, size_t room)
-{
-    return sp >= thread->stack_low + room && sp < thread->stack_high;
-}
-
 static inline spool_ref walk_and_store(struct capture *capture)
 {
     struct thread *thread = capture->thread;
@@ -70,7 +64,7 @@ spool_ref stack_capture(struct thread *thread, const struct thread *subject,
 {
     struct probing_window probing;
     memory_open_window(&probing, start->sp,
-                       is_on_own_stack(subject, start->sp, 0) ? subject->stack_high : 0);
+                       thread_stack_holds(subject, start->sp, 0) ? subject->stack_high : 0);
     struct capture capture = {
         .thread = thread, .subject = subject, .start = start, .window = &probing.window
     };
@@ -85,7 +79,7 @@ spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subj
 {
     struct copying_window copying;
     memory_open_copying_window(&copying, start->sp,
-                               is_on_own_stack(subject, start->sp, 0) ? subject->stack_high : 0);
+                               thread_stack_holds(subject, start->sp, 0) ? subject->stack_high : 0);
     struct capture capture = { .thread = thread,
                                .subject = subject,
                                .start = start,
@@ -103,10 +97,8 @@ static void capture_own_stack(void *start)
 
 spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame *start)
 {
-    if (LIKELY(is_on_own_stack(thread, start->sp, ROOMY_STACK_BYTES)))
+    if (LIKELY(thread_stack_holds(thread, start->sp, ROOMY_STACK_BYTES)))
         return stack_capture(thread, thread, start, NULL);
-    uint64_t mask = signals_block_all();
-    thread_call_on_work_stack(thread, capture_own_stack, (void *)start);
-    signals_restore(mask);
+    thread_call_with_room(thread, ROOMY_STACK_BYTES, capture_own_stack, (void *)start);
     return thread->last_stack;
 }

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "agent/runtime/signal_stack.h"
+#include "agent/runtime/signals.h"
 #include "agent/runtime/switch_stack.h"
 #include "common/base/system_call.h"
 
@@ -39,6 +40,18 @@ stack_t thread_signal_stack(const struct thread *thread)
 void thread_call_on_work_stack(struct thread *thread, void (*function)(void *), void *argument)
 {
     switch_stack(argument, function, thread);
+}
+
+void thread_call_with_room(struct thread *thread, size_t room_bytes, void (*function)(void *),
+                           void *argument)
+{
+    if (thread_stack_holds(thread, (uintptr_t)__builtin_frame_address(0), room_bytes)) {
+        function(argument);
+        return;
+    }
+    uint64_t mask = signals_block_all();
+    thread_call_on_work_stack(thread, function, argument);
+    signals_restore(mask);
 }
 
 static struct thread *create(void)

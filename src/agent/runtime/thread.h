@@ -111,6 +111,17 @@ struct thread *threads_first(void);
 void thread_call_on_work_stack(struct thread *thread, void (*function)(void *), void *argument);
 enum { THREAD_WORK_STACK_BYTES = 64 * 1024 };
 
+/* For hooks: calls `function` where it is if the thread's own stack has `room_bytes` left, and
+ * otherwise on the work stack. */
+void thread_call_with_room(struct thread *thread, size_t room_bytes, void (*function)(void *),
+                           void *argument);
+
+static inline bool thread_stack_holds(const struct thread *thread, uintptr_t address,
+                                      size_t room_below_bytes)
+{
+    return address >= thread->stack_low + room_below_bytes && address < thread->stack_high;
+}
+
 /* For the runtime. */
 bool threads_prepare(void);
 void threads_reset_in_child(void);

@@ -66,6 +66,7 @@ struct recording {
     _Atomic uint32_t is_stopped; /* nothing more is wanted, from any process */
     _Atomic uint32_t is_paused;
     _Atomic uint32_t was_paused;
+    _Atomic uint32_t pause_count; /* for what must know of a pause that it did not see */
     _Atomic uint32_t image_count;
     _Atomic uint32_t lost_images; /* could not make a spool */
     _Atomic int32_t lost_image_errno;

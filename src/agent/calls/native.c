@@ -1,0 +1,177 @@
+/* The hooks that -finstrument-functions calls, for real and for inlined functions.
+ *
+ * A call's position is the stack pointer at its hook, its identity the function, and its site the
+ * return address of the real frame that it is in. */
+#include "agent/calls/calibration.h"
+#include "agent/calls/shadow.h"
+#include "agent/runtime/modules.h"
+
+enum {
+    CALIBRATION_CALLS = 256,
+    LONGEST_PROLOGUE_BYTES = 256,
+    LARGEST_FOREIGN_FRAME_BYTES = 1 << 20,
+    ROOMY_STACK_BYTES = 16 * 1024,
+};
+
+EXPORTED void __cyg_profile_func_enter(void *function, void *site);
+EXPORTED void __cyg_profile_func_exit(void *function, void *site);
+
+static bool has_return_address_below(const struct call *call, uintptr_t limit)
+{
+    for (const uintptr_t *slot = (const uintptr_t *)call->position; (uintptr_t)slot < limit;
+         slot++) {
+        if (*slot == call->site)
+            return true;
+    }
+    return false;
+}
+
+/* For calls with one return address at one depth: `call` is inlined into the earlier one, unless
+ * that was abandoned and this is the same call again, or one through a pointer. */
+static bool may_be_inlined(const struct shadow *shadow, const struct call *call)
+{
+    const struct call *real = shadow->top;
+    for (;; real--) {
+        if (real->hook_site == call->hook_site)
+            return false;
+        if (real[-1].site != call->site || real[-1].position != real->position)
+            break;
+    }
+    bool is_in_own_code = call->hook_site - call->identity < LONGEST_PROLOGUE_BYTES &&
+                          (real->identity < call->identity || real->identity > call->hook_site);
+    return !is_in_own_code;
+}
+
+/* longjmp, and exceptions through code without clean-ups, leave calls without their exit hooks. */
+static bool is_top_abandoned(const struct thread *thread, const struct shadow *shadow,
+                             const struct call *call)
+{
+    const struct call *top = shadow->top;
+    bool is_top_own = thread_stack_holds(thread, top->position, 0);
+    if (!thread_stack_holds(thread, call->position, 0))
+        return !is_top_own && top->position - call->position > LARGEST_FOREIGN_FRAME_BYTES;
+    if (!is_top_own)
+        return true;
+    if (has_return_address_below(call, top->position))
+        return false;
+    return top->site != call->site || !may_be_inlined(shadow, call);
+}
+
+/* A call that lies as far from the same caller as one that was checked needs no check. */
+static inline struct call_edge *edge_for(struct shadow *shadow, const struct call *call,
+                                         spool_ref labels)
+{
+    uint64_t distance = shadow_is_empty(shadow) ? 0 : shadow->top->position - call->position;
+    struct call_key key = { { call->hook_site, call->site,
+                              distance ^ shadow->top->hook_site << 20 } };
+    return shadow_edge(shadow, key, labels);
+}
+
+static void count_late_calls(struct thread *thread, struct shadow *shadow, spool_ref labels)
+{
+    uint32_t count = atomic_exchange(&shadow->late_count, 0);
+    for (uint32_t i = 0; i < LESSER(count, SHADOW_LATE_CALLS); i++) {
+        struct call_path path = shadow_find_path(
+            thread, shadow, modules_frame(thread, shadow->late_functions[i]), labels);
+        if (path.values)
+            tally_add_unshared(&path.values[CALL_COUNT], shadow->is_measuring);
+    }
+    if (count > SHADOW_LATE_CALLS)
+        spool_count(thread->writer.spool, COUNTER_LOST_SAMPLES, count - SHADOW_LATE_CALLS);
+}
+
+/* Sets the call's path, or with NULL only counts the late calls. */
+static void learn(void *argument)
+{
+    struct call *call = argument;
+    struct thread *thread = current_thread;
+    struct shadow *shadow = shadow_of(thread);
+    spool_ref labels = labels_of(thread, thread);
+    count_late_calls(thread, shadow, labels);
+    if (!call)
+        return;
+    while (!shadow_is_empty(shadow) && is_top_abandoned(thread, shadow, call))
+        shadow->top--;
+    call->path = shadow_find_path(thread, shadow, modules_frame(thread, call->identity), labels);
+    /* Another library may take the place of one that can be unloaded. */
+    if (modules_is_permanent(call->identity))
+        edge_for(shadow, call, labels)->path = call->path;
+}
+
+__attribute__((noinline)) static void learn_with_room(struct thread *thread, struct call *call)
+{
+    thread_call_with_room(thread, ROOMY_STACK_BYTES, learn, call);
+}
+
+static void make_calls(void)
+{
+    static void (*volatile enter)(void *, void *) = __cyg_profile_func_enter;
+    static void (*volatile leave)(void *, void *) = __cyg_profile_func_exit;
+    for (int i = 0; i < CALIBRATION_CALLS; i++) {
+        enter(make_calls, NULL);
+        leave(make_calls, NULL);
+    }
+}
+
+/* A signal handler has interrupted a hook, and calls a function of its own. */
+static void note_late_call(uintptr_t function)
+{
+    struct thread *thread = current_thread;
+    if (!thread || !thread->is_busy || thread->epoch != session->epoch)
+        return;
+    struct shadow *shadow = *THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
+    uint32_t index = shadow ? shadow->late_count++ : SHADOW_LATE_CALLS;
+    if (index < SHADOW_LATE_CALLS)
+        shadow->late_functions[index] = function;
+}
+
+void __cyg_profile_func_enter(void *function, void *site)
+{
+    if (!shadow_is_wanted || shadow_is_interpreters)
+        return;
+    if (UNLIKELY(!atomic_load_explicit(&calibration_is_done, memory_order_relaxed)))
+        calibration_run(make_calls, 0);
+    struct thread *thread = thread_enter();
+    if (!thread) {
+        note_late_call((uintptr_t)function);
+        return;
+    }
+    struct shadow *shadow = shadow_of(thread);
+    if (LIKELY(shadow)) {
+        struct call call = {
+            .position = (uintptr_t)__builtin_dwarf_cfa(),
+            .identity = (uintptr_t)function,
+            .site = (uintptr_t)site,
+            .hook_site = (uintptr_t)__builtin_return_address(0),
+        };
+        shadow_advance(shadow);
+        call.path = edge_for(shadow, &call, labels_of(thread, thread))->path;
+        if (UNLIKELY(!call.path.values)) {
+            struct call learned = call;
+            learn_with_room(thread, &learned);
+            call.path = learned.path;
+        }
+        shadow_push(thread, shadow, call, 1);
+    }
+    thread_leave(thread);
+}
+
+void __cyg_profile_func_exit(void *function, void *site)
+{
+    struct thread *thread = shadow_is_wanted && !shadow_is_interpreters ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    struct shadow *shadow = shadow_of(thread);
+    if (LIKELY(shadow)) {
+        shadow_advance(shadow);
+        if (UNLIKELY(atomic_load_explicit(&shadow->late_count, memory_order_relaxed)))
+            learn_with_room(thread, NULL);
+        struct call *call = shadow->top;
+        while (call > shadow->calls &&
+               (call->identity != (uintptr_t)function || call->site != (uintptr_t)site))
+            call--;
+        if (call > shadow->calls)
+            shadow->top = call - 1;
+    }
+    thread_leave(thread);
+}

@@ -1,0 +1,185 @@
+#include "agent/calls/shadow.h"
+
+#include "agent/calls/calibration.h"
+#include "agent/runtime/modules.h"
+#include "common/base/system_call.h"
+
+enum {
+    FIRST_CALLS_BYTES = 64 * 1024,
+    /* Deeper calls are still counted, all beneath one PSEUDO_OMITTED. */
+    DEEPEST_PATH = 1024,
+};
+
+bool shadow_is_wanted;
+bool shadow_is_interpreters;
+
+static _Atomic int64_t last_process_ticks;
+/* The forking thread's, on its way to the child's session. */
+static struct shadow *inherited;
+
+static struct shadow **state_of(struct thread *thread)
+{
+    return THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
+}
+
+static size_t calls_bytes(const struct shadow *shadow)
+{
+    return (size_t)(shadow->end - shadow->calls) * sizeof *shadow->calls;
+}
+
+static void restart_clock(struct shadow *shadow)
+{
+    shadow->last_ticks = call_clock_read();
+    shadow->pause_count = session->recording->pause_count;
+    shadow->is_measuring = session_is_measuring();
+}
+
+void shadow_reset(struct shadow *shadow)
+{
+    shadow->top = shadow->calls;
+    shadow->context = 0;
+    /* Zeroes again, without touching the pages that never were. */
+    for (size_t i = 0; i < COUNT_OF(shadow->edges); i++) {
+        if (shadow->edges[i].path.values)
+            shadow->edges[i].path.values = NULL;
+    }
+}
+
+struct shadow *shadow_create(struct thread *thread)
+{
+    struct shadow *shadow = system_map_zeroes(sizeof *shadow);
+    struct call *calls = shadow ? system_map_zeroes(FIRST_CALLS_BYTES) : NULL;
+    if (!calls) {
+        if (shadow)
+            system_unmap(shadow, sizeof *shadow);
+        spool_count(thread->writer.spool, COUNTER_LOST_SAMPLES, 1);
+        return NULL;
+    }
+    calls[0] = (struct call){ .path.values = shadow->unused_values, .position = UINTPTR_MAX };
+    shadow->top = shadow->calls = calls;
+    shadow->end = calls + FIRST_CALLS_BYTES / sizeof *calls;
+    restart_clock(shadow);
+    return *state_of(thread) = shadow;
+}
+
+/* The process's clock runs for all threads. Each stretch goes to the one whose event ends it. */
+int64_t shadow_share_process_time(int64_t now_ticks)
+{
+    int64_t last_ticks = last_process_ticks;
+    while (last_ticks < now_ticks &&
+           !atomic_compare_exchange_weak(&last_process_ticks, &last_ticks, now_ticks))
+        continue;
+    return GREATER(now_ticks - last_ticks, 0);
+}
+
+struct call_path shadow_find_path(struct thread *thread, struct shadow *shadow, frame_word word,
+                                  spool_ref labels)
+{
+    struct spool_header *spool = thread->writer.spool;
+    struct call_path caller = shadow->top->path;
+    if (shadow->is_calibrating)
+        return (struct call_path){ .values = shadow->unused_values, .node = caller.node + 1 };
+    if (caller.depth >= DEEPEST_PATH)
+        caller.node =
+            tree_child(spool, shadow->calls[DEEPEST_PATH].path.node, frame_pseudo(PSEUDO_OMITTED));
+
+    struct tally_key key = { .meter = METER_CALLS,
+                             .thread = thread->writer.thread,
+                             .labels = labels };
+    key.stack = caller.node || caller.depth == 0 ? tree_child(spool, caller.node, word) : 0;
+    struct spool_tally *tally = key.stack ? tree_tally(spool, key, CALL_VALUE_COUNT) : NULL;
+    return (struct call_path){ .values = tally ? tally->values : NULL,
+                               .node = key.stack,
+                               .depth = LESSER(caller.depth + 1, DEEPEST_PATH) };
+}
+
+static bool grow(struct shadow *shadow)
+{
+    size_t depth = (size_t)(shadow->top - shadow->calls);
+    long moved = SYSTEM_CALL(SYS_mremap, shadow->calls, calls_bytes(shadow),
+                             2 * calls_bytes(shadow), MREMAP_MAYMOVE);
+    if (moved < 0)
+        return false;
+    shadow->end = (struct call *)moved + 2 * (depth + 1);
+    shadow->calls = (struct call *)moved;
+    shadow->top = shadow->calls + depth;
+    return true;
+}
+
+bool shadow_prepare_push(struct thread *thread, struct shadow *shadow, struct call_path *path)
+{
+    bool has_room = shadow->top + 1 < shadow->end || grow(shadow);
+    if (!has_room || !path->values)
+        spool_count(thread->writer.spool, COUNTER_LOST_SAMPLES, 1);
+    if (!path->values)
+        path->values = shadow->unused_values;
+    return has_room;
+}
+
+/* The child of a fork is still inside its parent's native calls, which are not its own to count. An
+ * interpreter's hooks read the stack afresh. */
+static void take_over(struct thread *thread, struct shadow *shadow)
+{
+    struct call *top = shadow_is_interpreters ? shadow->calls : shadow->top;
+    shadow_reset(shadow);
+    memset(shadow->words, 0, sizeof shadow->words);
+    while (shadow->top < top) {
+        struct call call = shadow->top[1];
+        call.path = shadow_find_path(thread, shadow, modules_frame(thread, call.identity),
+                                     labels_of(thread, thread));
+        shadow_push(thread, shadow, call, 0);
+    }
+    restart_clock(shadow);
+    *state_of(thread) = shadow;
+}
+
+static void thread_start(struct thread *thread)
+{
+    if (thread->writer.thread == 1)
+        calibration_write(thread);
+    if (inherited && thread == current_thread)
+        take_over(thread, inherited);
+    inherited = NULL;
+}
+
+static void charge_last_stretch(struct thread *thread)
+{
+    struct shadow *shadow = *state_of(thread);
+    if (shadow && (thread == current_thread || call_clock_source.id == CLOCK_MONOTONIC))
+        shadow_advance(shadow);
+}
+
+static void thread_end(struct thread *thread)
+{
+    struct shadow *shadow = *state_of(thread);
+    if (!shadow)
+        return;
+    charge_last_stretch(thread);
+    *state_of(thread) = NULL;
+    system_unmap(shadow->calls, calls_bytes(shadow));
+    system_unmap(shadow, sizeof *shadow);
+}
+
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    shadow_is_wanted = settings->meters & METER_BIT(METER_CALLS);
+    if (!shadow_is_wanted)
+        return false;
+    inherited = is_forked && current_thread ? *state_of(current_thread) : NULL;
+    if (!is_forked) {
+        shadow_is_interpreters = false;
+        call_clock_choose(settings->call_clock);
+        calibration_forget();
+    }
+    last_process_ticks = call_clock_read();
+    return true;
+}
+
+static const struct feature calls_feature = {
+    .id = FEATURE_CALLS,
+    .start = start,
+    .at_exit = charge_last_stretch,
+    .thread_start = thread_start,
+    .thread_end = thread_end,
+};
+REGISTRY_ADD(chiri_features, calls_feature);

@@ -1,0 +1,270 @@
+/* -m calls for Ruby, on an event hook of its own beside any others.
+ *
+ * A call's position is the address of its control frame, which is lower for a deeper call. A method
+ * written in C has no frame yet when it is called, and stands one byte below its caller. Positions
+ * keep the shadow stack right whatever events go missing. After a switch of fibers the shadow stack
+ * is read afresh from the control frames, so none is kept for a fiber that is not running. */
+#include "agent/calls/calibration.h"
+#include "agent/calls/shadow.h"
+#include "agent/ruby/api.h"
+#include "agent/ruby/methods.h"
+#include "agent/ruby/vm.h"
+
+enum {
+    EVENT_CALL = 0x08,
+    EVENT_RETURN = 0x10,
+    EVENT_C_CALL = 0x20,
+    EVENT_C_RETURN = 0x40,
+    EVENT_THREAD_END = 0x800,
+    HOOK_IS_SAFE = 0x01,
+    HOOK_TAKES_RAW_EVENT = 0x04,
+    CALIBRATION_DEPTH = 9,
+};
+
+struct ruby_event { /* the first fields of rb_trace_arg_t */
+    uint32_t kind;
+    const struct ruby_context *context;
+    const struct ruby_control_frame *frame;
+    ruby_value self;
+    ruby_id name;
+    ruby_id called_name;
+    ruby_value class;
+};
+
+typedef void event_hook(ruby_value unused, const struct ruby_event *event);
+
+static void (*add_hook)(event_hook *hook, uint32_t events, ruby_value data, int flags);
+static int (*remove_hook)(event_hook *hook);
+static ruby_value (*evaluate)(const char *source, int *state);
+static bool is_hooked;
+static ruby_value practice_object;
+
+static const struct ruby_environment *environment_of(const struct ruby_control_frame *frame)
+{
+    return (const struct ruby_environment *)(frame->environment -
+                                             offsetof(struct ruby_environment, flags));
+}
+
+/* Blocks and the bodies of files and classes raise no event, and are no calls; but the first frame
+ * of a thread or fiber is the root of its tree, whatever it is. */
+static void read_stack(struct thread *thread, struct shadow *shadow, const struct ruby_event *event,
+                       uintptr_t below)
+{
+    struct stack_window memory = { .low = 1, .high = UINTPTR_MAX };
+    struct ruby_moment moment = ruby_moment_at_safe_point();
+    struct ruby_frames frames;
+    ruby_frames_open(&frames, event->context, &memory, true);
+    ruby_vm_describe(thread);
+    shadow->top = shadow->calls;
+    shadow->context = (uintptr_t)event->context;
+    for (size_t index = frames.count; index-- > 0;) {
+        uintptr_t address = event->context->top_frame + index * ruby_layout->frame_bytes;
+        struct ruby_frame frame;
+        if (!ruby_frames_get(&frames, index, &frame))
+            continue;
+        uintptr_t kind = environment_of((const struct ruby_control_frame *)address)->flags &
+                         RUBY_FRAME_KIND_MASK;
+        struct call call = { .position =
+                                 frame.iseq ? address : address + ruby_layout->frame_bytes - 1,
+                             .site = frame.iseq };
+        if (call.position <= below)
+            break;
+        if (frame.iseq && kind != RUBY_FRAME_METHOD && !frame.is_defined_method &&
+            !shadow_is_empty(shadow))
+            continue;
+        struct ruby_code_range function;
+        frame_word word = ruby_methods_frame(thread, &moment, &frame, NULL, &function);
+        word = word ? ruby_word_without_line(word) : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
+        call.path = shadow_find_path(thread, shadow, word, labels_of(thread, thread));
+        shadow_push(thread, shadow, call, 0);
+    }
+}
+
+/* One root may follow another in the same place, as the script follows RubyGems. */
+static inline bool is_root_doubtful(const struct shadow *shadow)
+{
+    const struct call *top = shadow->top;
+    if (top > shadow->calls + 1)
+        return false;
+    return shadow_is_empty(shadow) ||
+           (top->site && ((const struct ruby_control_frame *)top->position)->iseq != top->site);
+}
+
+/* Objects move and die, so addresses alone are no key. A definition's serial number is never used
+ * again; a class's address holds until the next collection. */
+static inline struct call_key key_of(const struct ruby_event *event)
+{
+    if (event->kind == EVENT_C_CALL)
+        return (struct call_key){ { event->class, event->name,
+                                    ((const struct ruby_object *)event->class)->class ^
+                                        ruby_api.rb_gc_count() << 48 } };
+    const struct ruby_object *entry =
+        (const struct ruby_object *)environment_of(event->frame)->method;
+    if (UNLIKELY(!ruby_is_pointer((ruby_value)entry) ||
+                 (entry->flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_METHOD))
+        return (struct call_key){ { event->frame->iseq, event->name, ruby_api.rb_gc_count() } };
+    return (struct call_key){ { entry->fields[2], event->frame->iseq,
+                                ((const uintptr_t *)entry->fields[0])[RUBY_DEFINITION_SERIAL] } };
+}
+
+__attribute__((noinline)) static struct call_path find_path(struct thread *thread,
+                                                            struct shadow *shadow,
+                                                            const struct ruby_event *event,
+                                                            const struct call_edge *edge)
+{
+    __typeof__(&shadow->words[0]) known =
+        &shadow->words[call_key_hash(edge->key, 0, SHADOW_WORD_BITS)];
+    if (!known->word || !call_key_equals(known->key, edge->key)) {
+        frame_word word = 0;
+        if (event->kind == EVENT_C_CALL)
+            word = ruby_methods_c_method(thread, event->class, event->name);
+        else
+            ruby_methods_top_frames(thread, &word, 1);
+        known->key = edge->key;
+        known->word = word ? ruby_word_without_line(word) : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
+    }
+    return shadow_find_path(thread, shadow, known->word, edge->labels);
+}
+
+static inline void on_call(struct thread *thread, struct shadow *shadow,
+                           const struct ruby_event *event, uintptr_t position)
+{
+    while (UNLIKELY(shadow->top->position <= position))
+        shadow->top--;
+    if (UNLIKELY(shadow->context != (uintptr_t)event->context || is_root_doubtful(shadow)))
+        read_stack(thread, shadow, event, position);
+    struct call_edge *edge = shadow_edge(shadow, key_of(event), labels_of(thread, thread));
+    if (UNLIKELY(!edge->path.values))
+        edge->path = find_path(thread, shadow, event, edge);
+    shadow_push(thread, shadow, (struct call){ .path = edge->path, .position = position }, 1);
+}
+
+static inline void on_return(struct thread *thread, struct shadow *shadow,
+                             const struct ruby_event *event, uintptr_t position)
+{
+    if (UNLIKELY(shadow->context != (uintptr_t)event->context))
+        read_stack(thread, shadow, event, 0);
+    /* An exception announces the return of a method written in C before it pops its frame. */
+    if (UNLIKELY(shadow->top->position != position) && event->kind == EVENT_C_RETURN &&
+        (environment_of(event->frame)->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C)
+        position += ruby_layout->frame_bytes;
+    while (shadow->top->position <= position)
+        shadow->top--;
+}
+
+static void on_event(ruby_value unused, const struct ruby_event *event)
+{
+    (void)unused;
+    struct thread *thread = shadow_is_wanted ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    struct shadow *shadow = shadow_of(thread);
+    if (LIKELY(shadow)) {
+        uintptr_t position = (uintptr_t)event->frame - (event->kind >= EVENT_C_CALL);
+        shadow_advance(shadow);
+        if (event->kind & (EVENT_CALL | EVENT_C_CALL)) {
+            on_call(thread, shadow, event, position);
+        } else if (LIKELY(event->kind != EVENT_THREAD_END)) {
+            on_return(thread, shadow, event, position);
+        } else {
+            shadow->top = shadow->calls;
+            shadow->context = 0;
+        }
+    }
+    thread_leave(thread);
+}
+
+static void practise(void)
+{
+    ruby_value depth = CALIBRATION_DEPTH << 1 | 1;
+    ruby_api.rb_funcallv(practice_object, ruby_api.rb_intern("fib"), 1, &depth);
+}
+
+/* The cost of an event is mostly the VM's, so it is measured on Ruby code. */
+static ruby_value calibrate_and_hook(ruby_value unused)
+{
+    int failure = 0;
+    volatile ruby_value object =
+        evaluate("Class.new { def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2) }.new", &failure);
+    practice_object = object;
+    int64_t bare_ticks = failure ? 0 : calibration_time(practise);
+    add_hook(on_event, EVENT_CALL | EVENT_RETURN | EVENT_C_CALL | EVENT_C_RETURN | EVENT_THREAD_END,
+             ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
+    is_hooked = true;
+    if (!failure)
+        calibration_run(practise, bare_ticks);
+    return object ? unused : ruby_api.nil;
+}
+
+static void unhook(void)
+{
+    if (is_hooked)
+        remove_hook(on_event);
+    is_hooked = false;
+}
+
+static void explain_refusal(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        writer_note(&thread->writer, true,
+                    "this Ruby's calls cannot be traced, because chiri does not know its frames; "
+                    "use -m cpu, or Ruby 3.1 to 4.0");
+        thread_leave(thread);
+    }
+}
+
+static void begin_tracing(void)
+{
+    if (!shadow_is_wanted || !session->epoch)
+        return;
+    add_hook = (__typeof__(add_hook))ruby_symbol("rb_add_event_hook2");
+    remove_hook = (__typeof__(remove_hook))ruby_symbol("rb_remove_event_hook");
+    evaluate = (__typeof__(evaluate))ruby_symbol("rb_eval_string_protect");
+    if (!ruby_vm_is_readable() || !add_hook || !remove_hook || !evaluate) {
+        explain_refusal();
+        return;
+    }
+    unhook();
+    shadow_is_interpreters = true;
+    ruby_value error = ruby_api.rb_errinfo();
+    int failure = 0;
+    ruby_api.rb_protect(calibrate_and_hook, ruby_api.nil, &failure);
+    if (failure)
+        ruby_api.rb_set_errinfo(error);
+}
+
+static void begin_at_safe_point(void *unused)
+{
+    (void)unused;
+    begin_tracing();
+}
+
+/* A VM that starts later is the client's to see. The child of a fork has the hook already. */
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    static struct ruby_job job = { .run = begin_at_safe_point };
+    if (!(settings->meters & METER_BIT(METER_CALLS)))
+        return false;
+    if (!is_forked && ruby_vm_is_ready() && ruby_api.ruby_native_thread_p()) {
+        ruby_job_prepare(&job);
+        ruby_job_trigger(&job);
+    }
+    return true;
+}
+
+/* Without the GVL the hook must stay, and then does nothing. */
+static void stop(struct thread *thread)
+{
+    (void)thread;
+    if (is_hooked && ruby_api.ruby_thread_has_gvl_p())
+        unhook();
+}
+
+static const struct feature ruby_calls_feature = { .id = FEATURE_RUBY_CALLS,
+                                                   .start = start,
+                                                   .stop = stop };
+REGISTRY_ADD(chiri_features, ruby_calls_feature);
+
+static const struct ruby_client calls_client = { .ready = begin_tracing, .ending = unhook };
+REGISTRY_ADD(chiri_ruby_clients, calls_client);
