@@ -43,6 +43,7 @@ struct check {
     uintptr_t storage;
     size_t storage_size;
     size_t module_id;
+    uintptr_t in_interpreter;
     struct loaded_elf modules[2]; /* Ruby's and the agent's */
 };
 
@@ -72,7 +73,8 @@ static bool text_is(const char *bytes, size_t size, const char *expected)
     return size == strlen(expected) && memcmp(bytes, expected, size) == 0;
 }
 
-static bool frame_is(struct ruby_frame frame, const struct expected_frame *expected)
+static bool frame_is(struct check *check, struct ruby_frame frame,
+                     const struct expected_frame *expected)
 {
     const enum ruby_care care = RUBY_READ_PROBED;
     struct ruby_identity identity;
@@ -87,20 +89,24 @@ static bool frame_is(struct ruby_frame frame, const struct expected_frame *expec
     if (!expected->line)
         return found.code_kind == RUBY_CODE_C && ruby_vm_holds_address(identity.function);
     const struct ruby_bytecode *code = &identity.iseq.bytecode;
+    /* Bytecode is threaded: an instruction starts with the address of its implementation. */
+    check->in_interpreter = ruby_read_word(care, code->start);
     return found.code_kind == RUBY_CODE_BLOCK && frame.starts_run &&
            found.first_line == expected->first_line &&
            text_is(found.path, found.path_size, SCRIPT_PATH) &&
            ruby_bytecode_line(care, code, ruby_bytecode_running(code, frame.pc)) == expected->line;
 }
 
-static bool frames_are_as_written(const struct ruby_context *context, struct stack_window *memory)
+static bool frames_are_as_written(struct check *check, const struct ruby_context *context,
+                                  struct stack_window *memory)
 {
     struct ruby_frames frames;
     ruby_frames_open(&frames, context, memory, false);
     size_t matched = 0;
     for (size_t i = 0; i < frames.count && matched < COUNT_OF(expected_frames); i++) {
         struct ruby_frame frame;
-        if (ruby_frames_get(&frames, i, &frame) && !frame_is(frame, &expected_frames[matched++]))
+        if (ruby_frames_get(&frames, i, &frame) &&
+            !frame_is(check, frame, &expected_frames[matched++]))
             return false;
     }
     return matched == COUNT_OF(expected_frames);
@@ -136,20 +142,20 @@ static struct ruby_span function_at(const struct unwind_module *module, frame_wo
     return (struct ruby_span){ module->bias + entry.start, entry.end - entry.start };
 }
 
-/* Neither function is exported. vm_exec's frame holds the innermost tag, and vm_exec_core is the
- * largest function that it leads to. */
+/* Neither vm_exec nor vm_exec_core is exported. The former's frame holds the innermost tag. */
 static bool find_exec_in_walk(const struct check *check, const struct walk *walk, uintptr_t tag)
 {
+    const struct unwind_module *module = &check->modules[0].unwind;
     size_t runs = 0;
     for (size_t i = 0; i + 1 < walk->count && walk->frames[i].sp < (uintptr_t)check; i++) {
-        struct ruby_span function = function_at(&check->modules[0].unwind, walk->frames[i].word);
+        struct ruby_span function = function_at(module, walk->frames[i].word);
         if (tag >= walk->frames[i].sp && tag < walk->frames[i + 1].sp)
             ruby_vm.exec = function;
-        else if (runs == 0 && function.size > ruby_vm.interpreter.size)
-            ruby_vm.interpreter = function;
         runs += function.size > 0 && function.start == ruby_vm.exec.start;
     }
-    return runs == EXPECTED_RUNS;
+    ruby_vm.interpreter =
+        function_at(module, frame_native(module->number, check->in_interpreter - module->bias));
+    return runs == EXPECTED_RUNS && ruby_vm.interpreter.size > 0;
 }
 
 static bool find_exec(struct check *check, struct stack_window *memory, uintptr_t tag)
@@ -179,7 +185,7 @@ static ruby_value probe(ruby_value yielded, ruby_value argument, int count,
     struct ruby_context context;
     memory_open_window(&probing, 0, 0);
     if (!ruby_context_read(&probing.window, (uintptr_t)__builtin_thread_pointer(), &context) ||
-        !frames_are_as_written(&context, &probing.window))
+        !frames_are_as_written(check, &context, &probing.window))
         return ruby_api.nil;
     check->stage = "native frames";
     if (find_exec(check, &probing.window, context.tag))

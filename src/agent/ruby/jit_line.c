@@ -162,7 +162,7 @@ static uintptr_t look_ahead(struct scanner *scanner, uintptr_t address, struct l
 uintptr_t ruby_jit_find_bytecode(enum ruby_care care, const struct ruby_bytecode *bytecode,
                                  uintptr_t address, bool is_return)
 {
-    struct scanner scanner = { GREATER(care, RUBY_READ_PROBED), bytecode };
+    struct scanner scanner = { care, bytecode };
     struct look_back before = look_back(&scanner, address, is_return);
     /* An instruction's guards come before its work. So a call belongs to the clue before it, and
      * the loads that lead up to a guard belong to that guard. */

@@ -8,8 +8,8 @@
 
 #include "agent/ruby/iseq.h"
 
-/* `address` is the next machine instruction to run, or with `is_return` a return address. Gives
- * an address in `bytecode`, or 0 when the code around holds none. */
+/* `address` is the next machine instruction to run, or with `is_return` a return address. `care` is
+ * not RUBY_READ_DIRECT. Gives an address in `bytecode`, or 0 when the code around holds none. */
 uintptr_t ruby_jit_find_bytecode(enum ruby_care care, const struct ruby_bytecode *bytecode,
                                  uintptr_t address, bool is_return);
 

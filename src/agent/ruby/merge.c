@@ -158,8 +158,12 @@ static bool pair_runs(struct merger *merger)
     while (merger->left.native_count > 0) {
         if (ruby_is_at_gap(merger) || is_gap(native_at(merger, 0)))
             return true;
-        if (take_native_is_exec(merger) && merger->left.ruby_count > 0)
+        if (!take_native_is_exec(merger))
+            continue;
+        if (merger->left.ruby_count > 0)
             take_methods(merger, 1);
+        else
+            take_way_to_code(merger, NULL); /* drops JIT code whose method has just returned */
     }
     return false;
 }

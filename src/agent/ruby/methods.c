@@ -153,6 +153,7 @@ static uint32_t find_line(enum ruby_care care, const struct known_method *known,
     uint64_t cached = atomic_load_explicit(slot, memory_order_relaxed);
     if (LIKELY((cached ^ hash) <= line_mask && (cached & line_mask)))
         return (uint32_t)(cached & line_mask) - 1;
+    care = GREATER(care, RUBY_READ_PROBED); /* a miss is rare enough to afford it */
     if (jit)
         address = ruby_jit_find_bytecode(care, &known->bytecode, address, jit->is_return);
     uint32_t line = address ? ruby_bytecode_line(care, &known->bytecode, address) : 0;

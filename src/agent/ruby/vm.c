@@ -42,7 +42,10 @@ bool ruby_vm_attach(void)
     enum ruby_vm_state expected = RUBY_VM_STARTING;
     if (!atomic_compare_exchange_strong(&ruby_vm.state, &expected, RUBY_VM_CHECKING))
         return ruby_vm_is_ready();
+    struct thread *thread = thread_enter(); /* so the check counts as the profiler's own work */
     choose_access();
+    if (thread)
+        thread_leave(thread);
     if (ruby_vm.access != RUBY_ACCESS_DIRECT)
         ruby_deferred_prepare();
     ruby_vm.state = RUBY_VM_READY;
@@ -100,12 +103,11 @@ static void before_vm_is_freed(void *vm)
 void ruby_vm_notice(const void *address)
 {
     struct dl_find_object module;
-    if (ruby_vm.state != RUBY_VM_ABSENT || _dl_find_object((void *)address, &module) != 0 ||
-        !ruby_api_open(address))
+    if (ruby_vm.state != RUBY_VM_ABSENT || _dl_find_object((void *)address, &module) != 0)
         return;
     ruby_vm.module.start = (uintptr_t)module.dlfo_map_start;
     ruby_vm.module.size = (uintptr_t)module.dlfo_map_end - ruby_vm.module.start;
-    if (!ruby_api_bind()) {
+    if (!ruby_api_open(address) || !ruby_api_bind()) {
         ruby_vm.access = RUBY_ACCESS_NONE;
         ruby_vm.state = RUBY_VM_ENDED;
         return;

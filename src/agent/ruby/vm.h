@@ -84,7 +84,7 @@ void ruby_vm_release(void);
 
 /* For the rest of this folder. */
 
-/* The module that holds `address` may be a VM that is far enough along to take postponed jobs, and
+/* The module that holds `address` is a VM that is far enough along to take postponed jobs, and
  * the calling thread one of its own. */
 void ruby_vm_notice(const void *address);
 bool ruby_vm_is_on_first_thread(void);

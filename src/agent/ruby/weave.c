@@ -123,6 +123,8 @@ void ruby_weave(struct capture *capture)
     if (!ruby_context_read(capture->window, ruby_state_of(capture->subject)->thread_pointer,
                            &context))
         return;
+    if (capture->subject != thread && ruby_context_waits_for_lock(capture->window, &context))
+        capture->wait = ruby_api.rb_during_gc() ? WAIT_GC : WAIT_GVL;
     enum ownership ownership = find_ownership(&capture->walk, context.tag);
     if (ownership == NOT_OWN)
         return;
@@ -148,8 +150,6 @@ void ruby_weave(struct capture *capture)
     };
     ruby_frames_open(&weaver.frames, &context, capture->window, is_own);
     gather_all(&weaver);
-    if (capture->subject != thread && ruby_context_waits_for_lock(capture->window, &context))
-        capture->wait = ruby_api.rb_during_gc() ? WAIT_GC : WAIT_GVL;
 
     weaver.merge.ruby = weaver.first;
     weaver.merge.placings = weaver.first_placing;

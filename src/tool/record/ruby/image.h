@@ -11,8 +11,6 @@ struct ruby_image {
     uint32_t vm_module; /* its number, or 0 */
     /* The module is all Ruby's, and not some program that has Ruby linked into it. */
     bool is_module_all_vm;
-    bool has_named_function; /* that is the VM's and not exported */
-    bool has_unnamed_function;
     VECTOR(struct cursor) method_records;
     struct word_map methods; /* by number: a frame without a line */
     struct word_map tickets; /* the index of the answer, plus one */

@@ -52,9 +52,8 @@ static void note_access(struct profile *profile, const struct ruby_vm_record *vm
         break;
     case RUBY_ACCESS_NONE:
         builder_note(profile, NOTE_WARNING,
-                     "Ruby %s lacks the functions that give Ruby frames, so there are none; use "
-                     "Ruby 3.1 to 4.0",
-                     vm->version);
+                     "this Ruby does not export the functions that give Ruby frames, so there are "
+                     "none; use Ruby 3.1 to 4.0, linked with -rdynamic if libruby is static");
         break;
     default:
         break;
@@ -71,7 +70,8 @@ static bool read_vm(struct ruby_image *ruby, struct cursor record)
     vm.version[sizeof vm.version - 1] = vm.failed_check[sizeof vm.failed_check - 1] = '\0';
     ruby->vm_module = frame_native_module(vm.in_vm);
     ruby->is_module_all_vm = strstr(basename(path), "ruby") != NULL;
-    facts_set_text(ruby->profile, FACT_RUBY, vm.version);
+    if (vm.access != RUBY_ACCESS_NONE)
+        facts_set_text(ruby->profile, FACT_RUBY, vm.version);
     note_access(ruby->profile, &vm);
     return true;
 }

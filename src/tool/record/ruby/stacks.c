@@ -137,8 +137,6 @@ static uint64_t classify(struct ruby_image *ruby, frame_id id)
     struct frame frame = profile->frames.items[id];
     struct function *function = &profile->functions.items[frame.function];
     struct vm_function vm = vm_function_named(profile_string(profile, function->name));
-    ruby->has_unnamed_function |= function->flags & FUNCTION_UNNAMED;
-    ruby->has_named_function |= vm.traits & VM_INTERPRETS;
     if (vm.is_known || ruby->is_module_all_vm) {
         function->flags |=
             FUNCTION_PLUMBING | (vm.traits & VM_IS_ALLOCATOR ? FUNCTION_ALLOCATOR : 0);
@@ -156,7 +154,9 @@ static bool leaf_belongs_beneath(const struct profile *profile, stack_id stack, 
     if (ends_in_gc(profile, stack))
         return !category_is_gc(frame->category) &&
                !(profile->functions.items[frame->function].flags & FUNCTION_UNNAMED);
-    return ends_in_ruby_code(profile, stack) && (traits & VM_INTERPRETS);
+    if (profile_leaf_function(profile, stack)->kind != FUNCTION_RUBY)
+        return false;
+    return traits & (profile_leaf(profile, stack)->file ? VM_INTERPRETS : VM_CALLS_C_METHODS);
 }
 
 stack_id ruby_stack_with_vm_code(struct ruby_image *ruby, stack_id stack, uint64_t address)

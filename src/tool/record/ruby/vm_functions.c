@@ -11,6 +11,7 @@ static const struct {
     const char *patterns;
 } rows[] = {
     { CATEGORY_RUBY, VM_INTERPRETS, "vm_exec_core" },
+    { CATEGORY_VM, VM_CALLS_C_METHODS, "vm_sendish vm_call_cfunc*" },
     { CATEGORY_GC_MARKING, 0,
       "gc_marks* gc_mark_roots gc_mark_stacked_objects* gc_mark_children rb_gc_mark_roots" },
     { CATEGORY_GC_SWEEPING, 0, "gc_sweep* gc_page_sweep" },

@@ -5,8 +5,9 @@
 #include "tool/model/profile.h"
 
 enum vm_trait {
-    VM_INTERPRETS = 1,   /* the interpreter's loop */
-    VM_IS_ALLOCATOR = 2, /* a wrapper of malloc */
+    VM_INTERPRETS = 1,      /* the interpreter's loop */
+    VM_IS_ALLOCATOR = 2,    /* a wrapper of malloc */
+    VM_CALLS_C_METHODS = 4, /* for the interpreter, and so never for such a method */
 };
 
 struct vm_function {
