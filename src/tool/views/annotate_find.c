@@ -12,7 +12,7 @@ enum { MOST_SUGGESTIONS = 8, LONGEST_COMPARED = 128, LONGEST_SUGGESTION = 200 };
 /* What a function counts for by only calling others. */
 #define SLIGHT_WEIGHT 1e-12
 
-enum closeness { EXACT, WITHOUT_PARAMETERS, LAST_PART, WITHOUT_TEMPLATES, UNRELATED };
+enum closeness { EXACT, WITHOUT_PARAMETERS, LAST_PART, WITHOUT_TEMPLATES, ONE_WORD, UNRELATED };
 
 struct choice {
     function_id function;
@@ -86,6 +86,22 @@ static bool matches_without_templates(const char *name, size_t length, const cha
     return matches;
 }
 
+static bool is_word_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character == '$';
+}
+
+/* JITs put a tier before a function's name, and its path after: "JS:*fib /app/main.js:1:13". */
+static bool is_word_before_path(const char *name, const char *wanted)
+{
+    const char *path = name + strcspn(name, "/");
+    for (const char *at = name; (at = strstr(at, wanted)) && at < path; at++) {
+        if ((at == name || !is_word_character(at[-1])) && !is_word_character(at[strlen(wanted)]))
+            return true;
+    }
+    return false;
+}
+
 static enum closeness compare_name(const struct profile *profile, const struct function *function,
                                    const char *wanted)
 {
@@ -102,7 +118,10 @@ static enum closeness compare_name(const struct profile *profile, const struct f
         return UNRELATED;
     if (is_last_part(name, length, wanted) || is_last_part(name, strlen(name), wanted))
         return LAST_PART;
-    return matches_without_templates(name, length, wanted) ? WITHOUT_TEMPLATES : UNRELATED;
+    if (matches_without_templates(name, length, wanted))
+        return WITHOUT_TEMPLATES;
+    return function->kind == FUNCTION_GENERATED && is_word_before_path(name, wanted) ? ONE_WORD
+                                                                                     : UNRELATED;
 }
 
 static bool path_ends_with(const char *path, const char *end, size_t length)

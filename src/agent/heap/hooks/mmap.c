@@ -5,6 +5,7 @@
 
 #include "agent/heap/hooks/hook.h"
 #include "agent/heap/mappings.h"
+#include "agent/jit/files.h"
 #include "common/base/system_call.h"
 
 static __typeof__(&mmap) next_mmap;
@@ -35,6 +36,7 @@ static bool is_watched(uintptr_t caller)
 EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int descriptor,
                     off_t offset)
 {
+    jit_files_before_mmap(protection, flags, descriptor);
     if (UNLIKELY(!next_mmap))
         return (void *)as_libc_gives(
             SYSTEM_CALL(SYS_mmap, wish, size, protection, flags, descriptor, offset));

@@ -1,0 +1,107 @@
+/* Takes part in every session. A program without generated code pays one test for each stack. */
+#include <pthread.h>
+
+#include "agent/jit/dump_tables.h"
+#include "agent/jit/files.h"
+#include "agent/jit/gdb.h"
+#include "agent/jit/journal.h"
+#include "agent/runtime/signals.h"
+#include "agent/runtime/stack.h"
+#include "common/base/clock.h"
+
+/* Hooks can take stacks far more often than a clock does. */
+enum { REST_NS = 80 * 1000, FIRST_SEARCH_GAP_NS = 50 * 1000 * 1000 };
+
+struct jit_state {
+    int64_t rest_until_ns;
+};
+
+static _Atomic bool has_generated_code;
+static _Atomic int64_t next_search_ns;
+
+/* Ever more rarely: a JIT opens its jitdump early, and the search is not cheap. */
+static void search_when_due(struct thread *thread, int64_t now_ns)
+{
+    int64_t due_ns = next_search_ns;
+    int64_t gap_ns = FIRST_SEARCH_GAP_NS + 2 * (now_ns - session->spool->start_ns);
+    if (now_ns >= due_ns &&
+        atomic_compare_exchange_strong(&next_search_ns, &due_ns, now_ns + gap_ns))
+        jit_files_search_mappings(thread);
+}
+
+static void after_walk(struct capture *capture)
+{
+    if (LIKELY(!capture->walk.has_generated))
+        return;
+    struct thread *thread = capture->thread;
+    struct jit_state *state = THREAD_STATE(thread, FEATURE_JIT, struct jit_state);
+    int64_t now_ns = clock_now_ns();
+    if (now_ns < state->rest_until_ns)
+        return;
+    if (!has_generated_code)
+        has_generated_code = true;
+    jit_files_watch_map(thread, now_ns);
+    jit_witness_code(&jit_witness, &thread->writer, &capture->walk, now_ns);
+    gdb_watch(now_ns, false);
+    search_when_due(thread, now_ns);
+    state->rest_until_ns = clock_now_ns() + REST_NS;
+}
+
+/* The child is to have the names that are there now, and no later ones. */
+static void before_fork(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        jit_files_watch_map(thread, clock_now_ns());
+        thread_leave(thread);
+    }
+}
+
+static void look_once_more(void *thread)
+{
+    int64_t now_ns = clock_now_ns();
+    jit_files_watch_map(thread, now_ns);
+    jit_files_search_mappings(thread);
+    gdb_watch(now_ns, true);
+}
+
+static void at_exit(struct thread *thread)
+{
+    if (!has_generated_code)
+        return;
+    uint64_t mask = signals_block_all();
+    thread_call_on_work_stack(thread, look_once_more, thread);
+    signals_restore(mask);
+}
+
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    (void)settings;
+    static bool has_fork_handler;
+    if (!has_fork_handler && !is_forked)
+        has_fork_handler = pthread_atfork(before_fork, NULL, NULL) == 0;
+    has_generated_code = false;
+    next_search_ns = 0;
+    dump_tables_unlock();
+    jit_files_start();
+    gdb_start(is_forked);
+    journal_start(is_forked);
+    return true;
+}
+
+static void stop(struct thread *thread)
+{
+    at_exit(thread);
+    journal_stop();
+}
+
+static const struct feature jit_feature = {
+    .id = FEATURE_JIT,
+    .load = jit_files_load,
+    .start = start,
+    .stop = stop,
+    .at_exit = at_exit,
+    .step_generated = dump_tables_step,
+    .after_walk = after_walk,
+};
+REGISTRY_ADD(chiri_features, jit_feature);

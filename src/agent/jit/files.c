@@ -1,0 +1,173 @@
+#include "agent/jit/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "agent/jit/dump_tables.h"
+#include "agent/runtime/lines.h"
+#include "agent/runtime/memory.h"
+#include "common/base/system_call.h"
+#include "common/spool/jitdump.h"
+
+enum { MAX_DUMPS = 16, PATH_BYTES = 1024 };
+
+struct jit_witness jit_witness;
+
+static _Atomic uint64_t dump_inodes[MAX_DUMPS];
+static __typeof__(&mmap) next_mmap;
+
+static bool read_memory(void *context, uintptr_t address, void *into, size_t size)
+{
+    (void)context;
+    return memory_copy(address, into, size);
+}
+
+void jit_files_start(void)
+{
+    jit_witness_release(&jit_witness);
+    jit_witness = (struct jit_witness){ .read = read_memory,
+                                        .pid = session->spool->pid,
+                                        .user = JIT_OWN_USER };
+    struct text path = text_over(jit_witness.map_path, sizeof jit_witness.map_path);
+    text_add(&path, "/tmp/perf-");
+    text_add_number(&path, jit_witness.pid, 10);
+    text_add(&path, ".map");
+    for (size_t i = 0; i < MAX_DUMPS; i++)
+        dump_inodes[i] = 0;
+}
+
+static void send_descriptor(int sender, int descriptor)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = { 0 };
+    struct iovec one_byte = { .iov_base = control, .iov_len = 1 };
+    struct msghdr message = { .msg_iov = &one_byte,
+                              .msg_iovlen = 1,
+                              .msg_control = control,
+                              .msg_controllen = sizeof control };
+    struct cmsghdr rights = { .cmsg_len = CMSG_LEN(sizeof descriptor),
+                              .cmsg_level = SOL_SOCKET,
+                              .cmsg_type = SCM_RIGHTS };
+    memcpy(control, &rights, sizeof rights);
+    memcpy(control + CMSG_LEN(0), &descriptor, sizeof descriptor);
+    SYSTEM_CALL(SYS_sendmsg, sender, &message, MSG_NOSIGNAL);
+}
+
+/* A descriptor keeps its file even while it waits in the socket, so nobody is waited for. Without
+ * a recorder to take it, the path has to do. */
+static void hand_to_recorder(int descriptor)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    struct text path = text_over(address.sun_path, sizeof address.sun_path);
+    text_add(&path, session_folder());
+    text_add(&path, "/" JIT_SOCKET_FILE);
+    if (path.is_cut || SYSTEM_CALL(SYS_faccessat, AT_FDCWD, address.sun_path, F_OK) < 0)
+        return;
+    long sender = SYSTEM_CALL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (sender < 0)
+        return;
+    if (SYSTEM_CALL(SYS_connect, sender, &address, sizeof address) == 0)
+        send_descriptor((int)sender, descriptor);
+    SYSTEM_CALL(SYS_close, sender);
+}
+
+static int open_to_read(const char *path)
+{
+    return (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, path,
+                            O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | O_NOFOLLOW);
+}
+
+void jit_files_watch_map(struct thread *thread, int64_t now_ns)
+{
+    if (!jit_witness_map(&jit_witness, &thread->writer, now_ns))
+        return;
+    int descriptor = open_to_read(jit_witness.map_path);
+    if (descriptor >= 0) {
+        hand_to_recorder(descriptor);
+        SYSTEM_CALL(SYS_close, descriptor);
+    }
+}
+
+static bool is_new_dump(uint64_t inode)
+{
+    for (size_t i = 0; i < MAX_DUMPS; i++) {
+        uint64_t known = 0;
+        if (atomic_compare_exchange_strong(&dump_inodes[i], &known, inode))
+            return true;
+        if (known == inode)
+            return false;
+    }
+    return false;
+}
+
+static void adopt_dump(struct thread *thread, int descriptor, const char *path)
+{
+    struct stat status = { 0 };
+    if (SYSTEM_CALL(SYS_fstat, descriptor, &status) < 0 || !S_ISREG(status.st_mode) ||
+        !is_new_dump(status.st_ino))
+        return;
+    jit_witness_dump(&jit_witness, &thread->writer, path, &status);
+    hand_to_recorder(descriptor);
+    dump_tables_follow(descriptor, status.st_ino);
+}
+
+static bool adopt_if_dump(const char *line, void *thread)
+{
+    struct mapping mapping;
+    lines_parse_mapping(line, &mapping);
+    int descriptor =
+        mapping.is_executable && jitdump_has_path(mapping.path) ? open_to_read(mapping.path) : -1;
+    if (descriptor >= 0) {
+        adopt_dump(thread, descriptor, mapping.path);
+        SYSTEM_CALL(SYS_close, descriptor);
+    }
+    return true;
+}
+
+void jit_files_search_mappings(struct thread *thread)
+{
+    char line[PATH_BYTES];
+    lines_read("/proc/self/maps", line, sizeof line, adopt_if_dump, thread);
+}
+
+__attribute__((noinline)) void jit_files_notice_mapped(int descriptor)
+{
+    char link[32];
+    char path[PATH_BYTES] = "";
+    struct text text = text_over(link, sizeof link);
+    text_add(&text, "/proc/self/fd/");
+    text_add_number(&text, descriptor, 10);
+    SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
+    struct thread *thread = jitdump_has_path(path) ? thread_enter() : NULL;
+    if (thread) {
+        adopt_dump(thread, descriptor, path);
+        thread_leave(thread);
+    }
+}
+
+/* Not on first use: allocators call mmap as they start, and dlsym may allocate. */
+void jit_files_load(void)
+{
+    next_mmap = (__typeof__(&mmap))dlsym(RTLD_NEXT, "mmap");
+}
+
+static void *map_without_libc(void *address, size_t size, int protection, int flags, int descriptor,
+                              off_t offset)
+{
+    long result = SYSTEM_CALL(SYS_mmap, address, size, protection, flags, descriptor, offset);
+    if (result < 0)
+        errno = (int)-result;
+    return result < 0 ? MAP_FAILED : (void *)result;
+}
+
+/* Weak, because the library with the heap's hooks has its own. */
+EXPORTED __attribute__((weak)) void *mmap(void *address, size_t size, int protection, int flags,
+                                          int descriptor, off_t offset)
+{
+    jit_files_before_mmap(protection, flags, descriptor);
+    return (next_mmap ? next_mmap : map_without_libc)(address, size, protection, flags, descriptor,
+                                                      offset);
+}
+
+EXPORTED __typeof__(mmap64) mmap64 __attribute__((weak, alias("mmap")));

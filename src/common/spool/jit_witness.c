@@ -1,0 +1,193 @@
+#include "common/spool/jit_witness.h"
+
+#include <fcntl.h>
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/system_call.h"
+#include "common/spool/jitdump.h"
+
+enum {
+    PAGE_BYTES = 4096,
+    BLOCKS_PER_PAGE = PAGE_BYTES / JIT_BLOCK_BYTES,
+    PAGE_WAYS = 4,
+    PAGE_COUNT = 16384,
+    /* The innermost generated frame is always checked. Its callers take turns. */
+    CHECKS_PER_STACK = 4,
+    CALLER_REST_NS = 8 * 1000 * 1000,
+    MAX_STORED_BYTES = 64 << 20,
+};
+
+/* What the spool holds of one page. Threads race for it without a lock: at worst, a block is
+ * stored twice. */
+struct jit_page {
+    _Atomic uintptr_t address;
+    _Atomic int64_t checked_ns;
+    _Atomic uint32_t hashes[BLOCKS_PER_PAGE]; /* 0: not stored */
+};
+
+static void write_file(const struct jit_witness *witness, struct spool_writer *writer,
+                       enum jit_file_kind kind, const char *path, const struct stat *status)
+{
+    struct jit_file_record record = {
+        .device = status->st_dev,
+        .inode = status->st_ino,
+        .time_ns = clock_now_ns(),
+        .ticks = kind == JIT_FILE_DUMP ? jitdump_read_ticks() : 0,
+        .kind = kind,
+        .user = witness->user == JIT_OWN_USER ? SYSTEM_CALL(SYS_geteuid) : witness->user,
+        .pid = witness->pid,
+    };
+    writer_add(writer, RECORD_JIT_FILE, &record, sizeof record, path, strlen(path) + 1);
+}
+
+void jit_witness_dump(const struct jit_witness *witness, struct spool_writer *writer,
+                      const char *path, const struct stat *status)
+{
+    write_file(witness, writer, JIT_FILE_DUMP, path, status);
+}
+
+/* From outside, a sample is seen some time after it was taken, and the map may have grown since. */
+static int64_t time_of_growth(const struct jit_witness *witness, const struct stat *status,
+                              int64_t sample_ns)
+{
+    if (witness->user == JIT_OWN_USER)
+        return clock_now_ns();
+    int64_t age_ns = clock_read_ns(CLOCK_REALTIME) -
+                     (status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec);
+    int64_t written_ns = clock_now_ns() - GREATER(age_ns, 0);
+    return GREATER(sample_ns, written_ns);
+}
+
+bool jit_witness_map(struct jit_witness *witness, struct spool_writer *writer, int64_t time_ns)
+{
+    /* Read first, so that a smaller size is the file's doing and not another thread's. */
+    uint64_t known_size = witness->map_size;
+    struct stat status = { 0 };
+    if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, witness->map_path, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    uint64_t size = status.st_size;
+    uint64_t known_inode = witness->map_inode;
+    bool is_new = known_inode != status.st_ino &&
+                  atomic_compare_exchange_strong(&witness->map_inode, &known_inode, status.st_ino);
+    if (is_new)
+        write_file(witness, writer, JIT_FILE_MAP, witness->map_path, &status);
+    else if (size == known_size)
+        return false;
+    witness->map_rewrites += known_size > 0 && (is_new || size < known_size);
+    witness->map_size = size;
+    struct jit_map_size_record record = { time_of_growth(witness, &status, time_ns), size,
+                                          witness->map_rewrites };
+    writer_add(writer, RECORD_JIT_MAP_SIZE, &record, sizeof record, NULL, 0);
+    return is_new;
+}
+
+static bool prepare_pages(struct jit_witness *witness)
+{
+    if (witness->pages)
+        return true;
+    struct jit_page *none = NULL;
+    struct jit_page *pages = system_map_zeroes(PAGE_COUNT * sizeof *pages);
+    if (pages && !atomic_compare_exchange_strong(&witness->pages, &none, pages))
+        system_unmap(pages, PAGE_COUNT * sizeof *pages);
+    return witness->pages != NULL;
+}
+
+/* Makes room by forgetting the page that was checked longest ago. */
+static struct jit_page *page_at(struct jit_witness *witness, uintptr_t address)
+{
+    size_t set = address / PAGE_BYTES + hash_word(address >> 24);
+    struct jit_page *ways = witness->pages + set % (PAGE_COUNT / PAGE_WAYS) * PAGE_WAYS;
+    struct jit_page *oldest = ways;
+    for (struct jit_page *page = ways; page < ways + PAGE_WAYS; page++) {
+        if (page->address == address)
+            return page;
+        if (page->checked_ns < oldest->checked_ns)
+            oldest = page;
+    }
+    for (size_t i = 0; i < BLOCKS_PER_PAGE; i++)
+        atomic_store_explicit(&oldest->hashes[i], 0, memory_order_relaxed);
+    oldest->checked_ns = 1;
+    oldest->address = address;
+    return oldest;
+}
+
+static uint32_t hash_block(const uint8_t *bytes)
+{
+    return (uint32_t)hash_bytes(bytes, JIT_BLOCK_BYTES) | 1;
+}
+
+static bool may_store(struct jit_witness *witness, struct spool_writer *writer, size_t size)
+{
+    uint64_t limit = LESSER(MAX_STORED_BYTES, writer->spool->capacity / 8);
+    uint64_t before = atomic_fetch_add(&witness->stored_bytes, size);
+    if (before <= limit && before + size > limit)
+        writer_note(writer, true,
+                    "the generated code was too large or changed too often to keep all of it, so "
+                    "annotate --asm may show old code or none; profile a shorter run");
+    return before + size <= limit;
+}
+
+/* Stores the stretch of the page that has changed. */
+static void store_page(struct jit_witness *witness, struct spool_writer *writer, uintptr_t address,
+                       int64_t time_ns)
+{
+    uint8_t bytes[PAGE_BYTES];
+    if (!witness->read(witness->context, address, bytes, sizeof bytes))
+        return;
+    struct jit_page *page = page_at(witness, address);
+    size_t first = PAGE_BYTES;
+    size_t end = 0;
+    for (size_t offset = 0; offset < PAGE_BYTES; offset += JIT_BLOCK_BYTES) {
+        uint32_t hash = hash_block(bytes + offset);
+        if (atomic_exchange(&page->hashes[offset / JIT_BLOCK_BYTES], hash) != hash) {
+            first = LESSER(first, offset);
+            end = offset + JIT_BLOCK_BYTES;
+        }
+    }
+    struct jit_bytes_record record = { .time_ns = time_ns, .address = address + first };
+    if (first < end && may_store(witness, writer, end - first))
+        writer_add(writer, RECORD_JIT_BYTES, &record, sizeof record, bytes + first, end - first);
+}
+
+/* Where the function ends is not known here, so the nearer neighbour of the page is stored too. */
+static void check(struct jit_witness *witness, struct spool_writer *writer, struct jit_page *page,
+                  uintptr_t address, int64_t time_ns)
+{
+    uint8_t block[JIT_BLOCK_BYTES];
+    page->checked_ns = time_ns;
+    if (!witness->read(witness->context, align_down(address, sizeof block), block, sizeof block) ||
+        page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == hash_block(block))
+        return;
+    uintptr_t first = align_down(address - PAGE_BYTES / 2, PAGE_BYTES);
+    store_page(witness, writer, first, time_ns);
+    store_page(witness, writer, first + PAGE_BYTES, time_ns);
+}
+
+void jit_witness_code(struct jit_witness *witness, struct spool_writer *writer,
+                      const struct walk *walk, int64_t time_ns)
+{
+    if (witness->stored_bytes > MAX_STORED_BYTES || !prepare_pages(witness))
+        return;
+    size_t checks = 0;
+    uintptr_t last_page = 0;
+    for (size_t i = 0; i < walk->count && checks < CHECKS_PER_STACK; i++) {
+        uintptr_t address = frame_payload(walk->frames[i].word);
+        if (frame_kind_of(walk->frames[i].word) != FRAME_GENERATED ||
+            align_down(address, PAGE_BYTES) == last_page)
+            continue;
+        last_page = align_down(address, PAGE_BYTES);
+        struct jit_page *page = page_at(witness, last_page);
+        if (checks == 0 || time_ns - page->checked_ns > CALLER_REST_NS) {
+            check(witness, writer, page, address, time_ns);
+            checks++;
+        }
+    }
+}
+
+void jit_witness_release(struct jit_witness *witness)
+{
+    struct jit_page *pages = atomic_exchange(&witness->pages, NULL);
+    if (pages)
+        system_unmap(pages, PAGE_COUNT * sizeof *pages);
+}

@@ -1,0 +1,45 @@
+/* Writes down what can be known about a process's generated code only while it runs: the bytes
+ * around sampled addresses, and how far its perf map has grown. It works from inside or outside
+ * the process. Async-signal-safe; threads may share a witness. */
+#ifndef COMMON_SPOOL_JIT_WITNESS_H
+#define COMMON_SPOOL_JIT_WITNESS_H
+
+#include <sys/stat.h>
+
+#include "common/spool/jit.h"
+#include "common/spool/writer.h"
+#include "common/unwind/unwind.h"
+
+struct jit_page;
+
+/* One for each spool. The caller sets the first five fields, and zeroes the rest. */
+struct jit_witness {
+    /* Copies the process's memory, and fails instead of faulting. */
+    bool (*read)(void *context, uintptr_t address, void *into, size_t size);
+    void *context;
+    uint32_t pid;      /* as the process itself knows it */
+    uint32_t user;     /* as whom it runs; JIT_OWN_USER from inside */
+    char map_path[64]; /* /tmp/perf-PID.map, as it can be opened from here */
+
+    _Atomic uint64_t map_inode;
+    _Atomic uint64_t map_size;
+    _Atomic uint64_t map_rewrites;
+    _Atomic(struct jit_page *) pages;
+    _Atomic uint64_t stored_bytes;
+};
+
+#define JIT_OWN_USER UINT32_MAX
+
+/* Call these two for a stack with generated frames; `time_ns` is not after its sample's. */
+void jit_witness_code(struct jit_witness *witness, struct spool_writer *writer,
+                      const struct walk *walk, int64_t time_ns);
+/* Returns whether the map is a file that it had not seen yet. */
+bool jit_witness_map(struct jit_witness *witness, struct spool_writer *writer, int64_t time_ns);
+
+/* For a file that the process has mapped, and for which jitdump_has_path() holds. */
+void jit_witness_dump(const struct jit_witness *witness, struct spool_writer *writer,
+                      const char *path, const struct stat *status);
+
+void jit_witness_release(struct jit_witness *witness);
+
+#endif

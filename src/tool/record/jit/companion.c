@@ -1,0 +1,78 @@
+/* What JITs need around a program that runs with the agent. */
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/spool/jit.h"
+#include "tool/record/jit/held_files.h"
+#include "tool/record/preload.h"
+
+#define COLLECTOR_NAME "libchiri-vtune.so"
+
+enum { WATCH_MS = 500, SENDER_PATIENCE_MS = 100 };
+
+static int listener = -1;
+
+/* Without the socket, files go by their paths. */
+static void listen_for_files(const char *folder)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    struct text path = text_over(address.sun_path, sizeof address.sun_path);
+    text_add(&path, folder);
+    text_add(&path, "/" JIT_SOCKET_FILE);
+    listener = path.is_cut ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener >= 0 && (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+                          listen(listener, SOMAXCONN) != 0)) {
+        close(listener);
+        listener = -1;
+    }
+}
+
+/* Few programs want the collector, so an installation that lacks it still records. */
+static bool prepare(struct run *run, struct error *error)
+{
+    char *collector = preload_find_library(COLLECTOR_NAME, error);
+    if (collector)
+        environment_set(&run->environment, "INTEL_JIT_PROFILER64", collector);
+    free(collector);
+    listen_for_files(run->folder);
+    return true;
+}
+
+static int receive_descriptor(int connection)
+{
+    int descriptor = -1;
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof descriptor)];
+    struct iovec one_byte = { .iov_base = &byte, .iov_len = 1 };
+    struct msghdr message = { .msg_iov = &one_byte,
+                              .msg_iovlen = 1,
+                              .msg_control = control,
+                              .msg_controllen = sizeof control };
+    poll(&(struct pollfd){ .fd = connection, .events = POLLIN }, 1, SENDER_PATIENCE_MS);
+    if (recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != 1)
+        return -1;
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == sizeof control)
+        memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
+    return descriptor;
+}
+
+static int watch(struct run *run, const struct launch *launch)
+{
+    (void)launch;
+    if (listener < 0)
+        return -1;
+    for (int connection; (connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        int descriptor = receive_descriptor(connection);
+        if (descriptor >= 0)
+            jit_hold_file(run->folder, descriptor);
+        close(connection);
+    }
+    return WATCH_MS;
+}
+
+static const struct companion jit_companion = { .prepare = prepare, .watch = watch };
+REGISTRY_ADD(chiri_companions, jit_companion);
