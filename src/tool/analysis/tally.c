@@ -24,13 +24,16 @@ static struct place *list_depth_first(const struct profile *profile, const uint3
         };
         uint32_t next_place;
     } *spans = memory_allocate(count, sizeof *spans);
-    for (size_t i = count; i-- > 1;)
+    for (size_t i = count; i-- > 1;) {
+        __builtin_prefetch(&spans[stacks[i - LESSER(i, PROFILE_PREFETCH_STACKS)].parent]);
         spans[stacks[i].parent].beneath += spans[i].beneath + 1;
+    }
 
     struct place *places = memory_allocate(count + 1, sizeof *places);
     spans[0].place = 0;
     spans[0].next_place = 1;
     for (size_t i = 1; i < count; i++) {
+        __builtin_prefetch(&spans[stacks[LESSER(i + PROFILE_PREFETCH_STACKS, count - 1)].parent]);
         uint32_t place = spans[stacks[i].parent].next_place;
         uint32_t end = spans[stacks[i].parent].next_place = place + 1 + spans[i].beneath;
         places[place] = (struct place){ key_of_stack[i], end };

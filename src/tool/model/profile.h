@@ -231,7 +231,7 @@ struct profile {
     VECTOR(int64_t) sample_values; /* one a metric for each sample */
     VECTOR(struct edge) edges;
     VECTOR(int64_t)
-        edge_values; /* one a metric for each edge: the callee's cost and its callees' */
+    edge_values; /* one a metric for each edge: the callee's cost and its callees' */
     VECTOR(struct event) events; /* events, markers and points are sorted by time */
     VECTOR(struct marker) markers;
     VECTOR(struct point) points;
@@ -260,6 +260,10 @@ static inline const int64_t *profile_edge_values(const struct profile *profile, 
 {
     return &profile->edge_values.items[edge * profile->metrics.count];
 }
+
+/* A pass over all stacks jumps to each one's parent, and in a large profile waits for memory there.
+ * It prefetches for the stack that is this far ahead. */
+enum { PROFILE_PREFETCH_STACKS = 32 };
 
 /* The last frame of a stack, and its function. */
 static inline const struct frame *profile_leaf(const struct profile *profile, stack_id stack)

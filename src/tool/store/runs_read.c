@@ -108,6 +108,11 @@ static void read_table(struct cursor *body, struct profile *profile, enum schema
     }
     for (size_t row = first; table == SCHEMA_STACKS && !body->failed && row < end; row++) {
         struct stack *stack = &profile->stacks.items[row];
+        if (row + PROFILE_PREFETCH_STACKS < end) {
+            __builtin_prefetch(&profile->stacks.items[stack[PROFILE_PREFETCH_STACKS].parent]);
+            __builtin_prefetch(
+                &profile->frames.items[stack[PROFILE_PREFETCH_STACKS].frame].category);
+        }
         *stack = builder_derive_stack(profile, stack->parent, stack->frame);
     }
     if (body->failed) {

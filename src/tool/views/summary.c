@@ -69,15 +69,17 @@ static void suggest_commands(const struct terminal *terminal, const struct profi
     /* In a Ruby program, the way to the interpreter's own functions matters more than their code.
      */
     bool is_for_ruby = function->kind == FUNCTION_NATIVE && facts_find(profile, FACT_RUBY);
+    bool has_nothing_to_list =
+        !function->file && (function->kind == FUNCTION_RUBY || !profile->code.count);
     if (facts_find(profile, FACT_RUBY) && metrics_find_calls(profile) < 0)
         suggest(terminal, "", "report --by line --frames ruby", NULL, path);
     if (other_metric(profile))
         suggest(terminal, "", "report --metric", other_metric(profile), path);
     else if (function->name)
         suggest(terminal, "",
-                is_for_ruby      ? "report --peek"
-                : function->file ? "annotate"
-                                 : "annotate --asm",
+                is_for_ruby || has_nothing_to_list ? "report --peek"
+                : function->file                   ? "annotate"
+                                                   : "annotate --asm",
                 profile_string(profile, function->name), path);
     suggest(terminal, "", "view", NULL, path);
 }
