@@ -139,14 +139,23 @@ static inline void on_call(struct thread *thread, struct shadow *shadow,
     shadow_push(thread, shadow, (struct call){ .path = edge->path, .position = position }, 1);
 }
 
+/* An exception announces the return of a method written in C before it pops its frame. */
+static bool is_unwinding_c_method(const struct ruby_event *event)
+{
+    const struct ruby_environment *environment = environment_of(event->frame);
+    if (event->kind != EVENT_C_RETURN ||
+        (environment->flags & RUBY_FRAME_KIND_MASK) != RUBY_FRAME_C)
+        return false;
+    const struct ruby_object *entry = (const struct ruby_object *)environment->method;
+    return entry->fields[1] == event->called_name && entry->fields[2] == event->class;
+}
+
 static inline void on_return(struct thread *thread, struct shadow *shadow,
                              const struct ruby_event *event, uintptr_t position)
 {
     if (UNLIKELY(shadow->context != (uintptr_t)event->context))
         read_stack(thread, shadow, event, 0);
-    /* An exception announces the return of a method written in C before it pops its frame. */
-    if (UNLIKELY(shadow->top->position != position) && event->kind == EVENT_C_RETURN &&
-        (environment_of(event->frame)->flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C)
+    if (UNLIKELY(shadow->top->position != position) && is_unwinding_c_method(event))
         position += ruby_layout->frame_bytes;
     while (shadow->top->position <= position)
         shadow->top--;

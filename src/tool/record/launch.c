@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "tool/record/footprint.h"
 #include "tool/record/program.h"
 
 /* Between SIGTERM and SIGKILL at the end of -d. */
@@ -53,6 +54,7 @@ bool launch_prepare(struct launch *launch, const char *path, char *const *words,
     launch->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (launch->signals >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         launch->gate = ends[0];
+        footprint_keep_from_children();
         launch->pid = fork();
         if (launch->pid == 0) {
             close(ends[0]);
