@@ -221,6 +221,13 @@ static inline void count_in_filter(uintptr_t address, int change)
         blocks_filter.counts[address >> BLOCKS_FILTER_SHIFT & mask] += change;
 }
 
+void blocks_foresee(uintptr_t address)
+{
+    uint32_t first = first_bucket(address);
+    if (first)
+        __builtin_prefetch(bucket_at(first), 1);
+}
+
 enum blocks_result blocks_add(uintptr_t address, enum block_kind kind, const struct block *block)
 {
     uint32_t first = first_bucket(address);

@@ -35,6 +35,9 @@ static inline bool blocks_may_hold(const void *address)
 bool blocks_open(bool is_exact);
 void blocks_close(void);
 
+/* Fetches what blocks_add() will need into the cache. */
+void blocks_foresee(uintptr_t address);
+
 enum blocks_result { BLOCKS_ADDED, BLOCKS_OCCUPIED, BLOCKS_NO_MEMORY };
 
 enum blocks_result blocks_add(uintptr_t address, enum block_kind kind, const struct block *block);

@@ -136,6 +136,7 @@ add_block(struct thread *thread, uintptr_t address, size_t size, enum block_kind
         sampling_draw(&state->sampler);
     }
     state->last_address = 0;
+    blocks_foresee(address);
     struct spool_tally *tally = session_is_measuring()
                                     ? find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL)
                                     : NULL;

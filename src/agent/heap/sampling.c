@@ -3,7 +3,6 @@
 #include "common/base/hash.h"
 
 enum {
-    DEFAULT_INTERVAL_BYTES = 1 << SAMPLING_MOST_HALVINGS,
     SAMPLES_PER_DOUBLING = 512,
     /* A block of so many intervals is as good as certain to be picked. */
     CERTAIN_INTERVALS = 32,
@@ -16,6 +15,8 @@ enum {
 
 typedef unsigned __int128 wide;
 
+_Static_assert(HEAP_DEFAULT_INTERVAL_BYTES >> SAMPLING_MOST_HALVINGS == 1, "it starts at one byte");
+
 THREAD_LOCAL size_t sampling_bytes_left;
 
 static uint64_t full_interval;
@@ -26,7 +27,7 @@ void sampling_start(const struct recording_settings *settings)
 {
     bool is_fixed = settings->is_exact || settings->interval > 0;
     full_interval =
-        is_fixed ? (settings->is_exact ? 1 : settings->interval) : DEFAULT_INTERVAL_BYTES;
+        is_fixed ? (settings->is_exact ? 1 : settings->interval) : HEAP_DEFAULT_INTERVAL_BYTES;
     early_samples_left = is_fixed ? 0 : SAMPLING_MOST_HALVINGS * SAMPLES_PER_DOUBLING;
 }
 

@@ -23,6 +23,8 @@ enum heap_value {
 
 enum { HEAP_COUNT_SHIFT = 16, HEAP_COUNT_ONE = 1 << HEAP_COUNT_SHIFT };
 
+enum { HEAP_DEFAULT_INTERVAL_BYTES = 32768 };
+
 /* Blocks that do not come from malloc or new have this label. */
 #define HEAP_LABEL_ALLOCATOR "allocator"
 

@@ -1,6 +1,8 @@
 /* Heap mode's row, and its reader. */
 #include "tool/record/heap.h"
 
+#include <math.h>
+
 #include "common/spool/heap.h"
 #include "tool/model/builder.h"
 #include "tool/util/units.h"
@@ -170,11 +172,38 @@ static void note_losses(struct profile *profile, uint64_t missed, uint64_t unfol
                      units_count((int64_t)unfollowed).text);
 }
 
+/* The highest of many noisy levels is too high, by up to some three deviations. Early samples are
+ * dense enough for this not to matter. */
+static void note_rough_peak(const struct finalize *finalize)
+{
+    enum { NOTABLE_PERCENT = 5, DEVIATIONS = 3, DENSE_INTERVALS = 512 };
+    const struct recording_settings *settings = &finalize->recording->settings;
+    const uint32_t *metrics = finalize->metrics[METER_HEAP];
+    double interval = settings->interval ? (double)settings->interval : HEAP_DEFAULT_INTERVAL_BYTES;
+    double sampled_bytes = 0;
+    double peak = 0;
+    struct profile *profile = finalize->profile;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const int64_t *values = profile_sample_values(profile, i);
+        peak += (double)values[metrics[PEAK_BYTES]];
+        if ((double)values[metrics[ALLOC_BYTES]] < (double)values[metrics[ALLOC_COUNT]] * interval)
+            sampled_bytes += (double)values[metrics[ALLOC_BYTES]];
+    }
+    double error = DEVIATIONS * sqrt(interval * LESSER(peak, sampled_bytes));
+    if (!settings->is_exact && error * 100 > peak * NOTABLE_PERCENT &&
+        (settings->interval || sampled_bytes > interval * DENSE_INTERVALS))
+        builder_note(profile, NOTE_HINT,
+                     "few samples were live at the peak, so it may be up to %s too high; --exact or "
+                     "a lower --interval settles it",
+                     units_bytes((int64_t)error).text);
+}
+
 static void finish(struct finalize *finalize)
 {
     if (!(finalize->recording->settings.meters & METER_BIT(METER_HEAP)))
         return;
     add_peaks(finalize);
+    note_rough_peak(finalize);
     heap_flag_wrappers(finalize->profile);
     uint64_t missed = 0;
     uint64_t unfollowed = 0;

@@ -82,6 +82,9 @@ void heap_flag_wrappers(struct profile *profile)
 {
     VECTOR_EACH(&profile->functions, function) {
         const char *name = profile_string(profile, function->name);
+        /* A stripped interpreter's wrappers have no names, and its others would say nothing. */
+        if ((function->flags & FUNCTION_PLUMBING) && (function->flags & FUNCTION_UNNAMED))
+            function->flags |= FUNCTION_ALLOCATOR;
         for (size_t i = 0; function->kind == FUNCTION_NATIVE && i < COUNT_OF(wrappers); i++) {
             if (fnmatch(wrappers[i], name, 0) == 0)
                 function->flags |= FUNCTION_ALLOCATOR;

@@ -96,6 +96,8 @@ void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *ho
 
 void hook_release(void *address, uintptr_t second, uintptr_t third, const struct hook *hook)
 {
+    /* The allocator is about to read the block's header, and can wait for it while we do. */
+    __builtin_prefetch((char *)address - sizeof(size_t));
     heap_remove_block(address, hook->allocator->kind, NULL);
     hook->next((uintptr_t)address, second, third);
 }

@@ -1,5 +1,5 @@
 /* Anonymous mappings. Those of the allocators are left out, since their blocks are counted, and so
- * is address space that is only reserved. libc's own never come here. */
+ * are stacks and address space that is only reserved. libc's own never come here. */
 #include <errno.h>
 #include <stdarg.h>
 
@@ -12,8 +12,15 @@ static __typeof__(&mmap) next_mmap;
 static __typeof__(&munmap) next_munmap;
 static __typeof__(&mremap) next_mremap;
 
+/* Before it has a single class, a Ruby VM maps some 400 MB for tables that it barely touches. */
+enum { RUBY_RESERVE_BYTES = 1 << 20 };
+static struct allocator ruby_library;
+static const uintptr_t *ruby_object_class;
+
 __attribute__((constructor(102))) static void on_load(void)
 {
+    hook_locate(&ruby_library, dlsym(RTLD_DEFAULT, "ruby_sysinit"));
+    ruby_object_class = dlsym(RTLD_DEFAULT, "rb_cObject");
     next_mmap = (__typeof__(&mmap))(void (*)(void))hook_find("mmap", 0);
     next_munmap = (__typeof__(&munmap))(void (*)(void))hook_find("munmap", 0);
     next_mremap = (__typeof__(&mremap))(void (*)(void))hook_find("mremap", 0);
@@ -33,6 +40,14 @@ static bool is_watched(uintptr_t caller)
            !hook_is_in(&hook_collector_library, caller);
 }
 
+static bool is_heap(size_t size, int protection, int flags, uintptr_t caller)
+{
+    bool is_ruby_reserve = size >= RUBY_RESERVE_BYTES && hook_is_in(&ruby_library, caller) &&
+                           ruby_object_class && !*ruby_object_class;
+    return (flags & MAP_ANONYMOUS) && (protection & PROT_WRITE) &&
+           !(flags & (MAP_STACK | MAP_GROWSDOWN)) && !is_ruby_reserve;
+}
+
 EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int descriptor,
                     off_t offset)
 {
@@ -46,7 +61,7 @@ EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int desc
     if (address == MAP_FAILED)
         return address;
     heap_remove_mappings(address, size, UINT64_MAX);
-    if ((flags & MAP_ANONYMOUS) && (protection & PROT_WRITE))
+    if (is_heap(size, protection, flags, CALLER()))
         heap_add_mapping(address, size);
     return address;
 }
