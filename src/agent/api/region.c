@@ -234,9 +234,9 @@ static int start_locked(const struct chiri_options *given, enum region_ending en
     }
     chiri_register_thread();
     region.own = NULL;
+    region.ending = ending;
     failure = is_for_outer ? start_in_outer_recording(&options, &settings)
                            : start_own_recording(&options, &settings);
-    region.ending = ending;
     region.owner = SYSTEM_CALL(SYS_getpid);
     region.at_start = usage_now();
     region.is_started = !failure;
@@ -287,6 +287,11 @@ int region_stop(enum region_ending ending)
     int saved_errno = errno;
     int failure = lock();
     return failure ? failure : unlock(stop_locked(ending), saved_errno);
+}
+
+enum region_ending region_ending(void)
+{
+    return region.ending;
 }
 
 int chiri_start(const struct chiri_options *options)

@@ -14,5 +14,7 @@ enum region_ending {
 int region_start(const struct chiri_options *given, enum region_ending ending);
 /* Only ends a region that was started with the same `ending`. */
 int region_stop(enum region_ending ending);
+/* That of the present or last region, from before its session starts. */
+enum region_ending region_ending(void);
 
 #endif

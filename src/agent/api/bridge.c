@@ -1,0 +1,61 @@
+#include "agent/api/bridge.h"
+
+#include "agent/api/region.h"
+#include "agent/runtime/stack.h"
+
+static _Atomic(int (*)(void *)) sample_filter;
+static _Atomic(void *) filter_argument;
+
+int chiri_private_start(const struct chiri_options *options)
+{
+    return region_start(options, REGION_DISCARDED);
+}
+
+int chiri_private_stop(void)
+{
+    return region_stop(REGION_DISCARDED);
+}
+
+bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context), void *context)
+{
+    struct thread *thread = thread_enter();
+    bool is_inside = thread || (current_thread && current_thread->is_busy && session->epoch);
+    if (is_inside)
+        read(session->spool, context);
+    if (thread)
+        thread_leave(thread);
+    return is_inside;
+}
+
+void chiri_private_watch_heap(balance_watcher *watcher)
+{
+    balance_watching = watcher;
+}
+
+void chiri_private_filter_samples(int (*filter)(void *argument), void *argument)
+{
+    if (filter)
+        filter_argument = argument;
+    sample_filter = filter;
+}
+
+static void after_walk(struct capture *capture)
+{
+    int (*filter)(void *) = atomic_load_explicit(&sample_filter, memory_order_acquire);
+    if (UNLIKELY(filter) && capture->start->is_interrupted && capture->subject == capture->thread &&
+        !filter(filter_argument)) {
+        capture->thread->woven[0] = frame_pseudo(PSEUDO_PROFILER);
+        capture->woven_count = 1;
+    }
+}
+
+/* A filter may come in the middle of a session, but only of one that a front has started. */
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    (void)settings;
+    (void)is_forked;
+    return region_ending() == REGION_DISCARDED;
+}
+
+static const struct feature api_feature = { .id = FEATURE_API, .start = start, .after_walk = after_walk };
+REGISTRY_ADD(chiri_features, api_feature);

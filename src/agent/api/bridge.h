@@ -1,0 +1,22 @@
+/* What a front in a library of its own needs of the agent, beyond the public API. Both come from one
+ * build, so this is no stable interface. */
+#ifndef AGENT_API_BRIDGE_H
+#define AGENT_API_BRIDGE_H
+
+#include "agent/heap/balance.h"
+#include "chiri/chiri.h"
+
+/* As chiri_start() and chiri_stop(), but the recording is thrown away at its end. */
+EXPORTED int chiri_private_start(const struct chiri_options *options);
+EXPORTED int chiri_private_stop(void);
+
+/* Calls `read` with the spool, which other threads go on writing. False without a session.
+ * Async-signal-safe. */
+EXPORTED bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),
+                                       void *context);
+
+/* NULL ends either. A sample that `filter` refuses gets a stack without any code in it. */
+EXPORTED void chiri_private_watch_heap(balance_watcher *watcher);
+EXPORTED void chiri_private_filter_samples(int (*filter)(void *argument), void *argument);
+
+#endif

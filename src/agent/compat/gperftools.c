@@ -1,0 +1,182 @@
+#include "agent/compat/gperftools.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/api/bridge.h"
+#include "common/base/clock.h"
+#include "common/base/system_call.h"
+
+enum { DEFAULT_RATE_HZ = 100, HIGHEST_RATE_HZ = 4000, NAP_NS = 100000, USES_PID_BIT = 0x80 };
+
+static _Atomic long lock_holder;
+static unsigned needs;
+static int64_t rate_hz;
+static char last_output[PATH_MAX];
+
+bool front_try_lock(void)
+{
+    long nobody = 0;
+    return atomic_compare_exchange_strong(&lock_holder, &nobody, SYSTEM_CALL(SYS_gettid));
+}
+
+bool front_lock(void)
+{
+    struct timespec nap = clock_timespec(NAP_NS);
+    while (!front_try_lock()) {
+        if (lock_holder == SYSTEM_CALL(SYS_gettid))
+            return false;
+        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+    }
+    return true;
+}
+
+void front_unlock(void)
+{
+    lock_holder = 0;
+}
+
+int64_t front_period_ns(void)
+{
+    return NS_PER_SECOND / rate_hz;
+}
+
+static bool start_session(unsigned wanted, const char *output)
+{
+    static const char *const modes[2][2] = { { "cpu", "cpu,heap" }, { "wall", "wall,heap" } };
+    struct chiri_options options = CHIRI_OPTIONS_INIT;
+    options.output = output;
+    options.modes = modes[!!secure_getenv("CPUPROFILE_REALTIME")][!!(wanted & FRONT_NEEDS_HEAP)];
+    options.frequency_hz = rate_hz;
+    options.flags = wanted & FRONT_NEEDS_HEAP ? CHIRI_EXACT : 0;
+    return chiri_private_start(&options) == 0;
+}
+
+static bool change_needs(unsigned wanted, const char *output)
+{
+    unsigned before = needs;
+    needs = wanted;
+    if (wanted && before && !((wanted ^ before) & FRONT_NEEDS_HEAP))
+        return true;
+    if (before) {
+        cpu_profiler_flush();
+        chiri_private_stop();
+    } else {
+        int64_t asked_hz = front_number_from("CPUPROFILE_FREQUENCY", DEFAULT_RATE_HZ);
+        rate_hz = asked_hz > 0 ? LESSER(asked_hz, HIGHEST_RATE_HZ) : DEFAULT_RATE_HZ;
+    }
+    if (!wanted || start_session(wanted, output))
+        return true;
+    needs = before & wanted;
+    if (needs && !start_session(needs, last_output))
+        needs = 0;
+    return false;
+}
+
+bool front_need(enum front_need need, const char *output)
+{
+    bool is_met = change_needs(needs | need, output);
+    if (is_met && (need == FRONT_NEEDS_CPU || needs == need))
+        text_copy(last_output, sizeof last_output, output);
+    return is_met;
+}
+
+void front_release(enum front_need need)
+{
+    change_needs(needs & ~need, last_output);
+}
+
+bool front_absolute_path(char absolute[static PATH_MAX], const char *path, const char *suffix)
+{
+    struct text text = text_over(absolute, PATH_MAX);
+    long size = path[0] == '/' ? 0 : SYSTEM_CALL(SYS_getcwd, absolute, PATH_MAX);
+    if (size > 0) {
+        text.size = size - 1;
+        text_add(&text, "/");
+    }
+    text_add(&text, path);
+    text_add(&text, suffix);
+    return !text.is_cut;
+}
+
+/* The first process tells its descendants to add their ids: by a second variable, as gperftools now
+ * does, or by the high bit of the first byte, as it did. */
+bool front_path_from(const char *variable, char path[static PATH_MAX])
+{
+    const char *value = secure_getenv(variable);
+    if (!value || !*value)
+        return false;
+    char marker[32];
+    (void)snprintf(marker, sizeof marker, "%s_USE_PID", variable);
+    const char *marked = secure_getenv(marker);
+    /* In UTF-8, a first byte with that bit is followed by another. */
+    bool has_bit = (value[0] & USES_PID_BIT) && !(value[1] & USES_PID_BIT);
+    struct text text = text_over(path, PATH_MAX);
+    text_add(&text, value);
+    if (has_bit)
+        path[0] = (char)(path[0] & ~USES_PID_BIT);
+    if (has_bit || (marked && *marked && strchr("1tTyY", *marked))) {
+        text_add(&text, "_");
+        text_add_number(&text, SYSTEM_CALL(SYS_getpid), 10);
+    }
+    setenv(marker, "1", true);
+    return true;
+}
+
+int64_t front_number_from(const char *variable, int64_t otherwise)
+{
+    const char *value = secure_getenv(variable);
+    return value && *value ? strtoll(value, NULL, 10) : otherwise;
+}
+
+void front_complain(const char *variable, const char *cause)
+{
+    (void)dprintf(STDERR_FILENO, "chiri: %s is ignored: %s\n", variable, cause);
+}
+
+bool front_handle_signal_from(const char *variable, void (*handler)(int))
+{
+    int64_t number = front_number_from(variable, INT64_MIN);
+    struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
+    if (number == INT64_MIN)
+        return false;
+    if (number > 0 && number < NSIG && sigaction((int)number, &action, NULL) == 0)
+        return true;
+    front_complain(variable, "give the number of a signal that can be caught, such as 12");
+    return false;
+}
+
+/* As with gperftools, a child has no CPU profile until it asks for one. */
+static void continue_in_child(void)
+{
+    lock_holder = 0;
+    if (!needs || !front_lock())
+        return;
+    cpu_profiler_forget();
+    heap_profiler_rename_for_child();
+    front_release(FRONT_NEEDS_CPU);
+    front_unlock();
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    pthread_atfork(NULL, NULL, continue_in_child);
+    cpu_profiler_load();
+    heap_profiler_load();
+}
+
+/* Every program calls this. So a linker with --as-needed keeps the library, even for a program that
+ * only sets CPUPROFILE. */
+typedef int start_function(void *, long, void *, void *, void *, void *, void *);
+EXPORTED start_function __libc_start_main;
+
+int __libc_start_main(void *main, long count, void *words, void *init, void *fini, void *loader_fini,
+                      void *stack_end)
+{
+    start_function *next = (start_function *)export_find_next("__libc_start_main");
+    return next(main, count, words, init, fini, loader_fini, stack_end);
+}

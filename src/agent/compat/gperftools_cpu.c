@@ -1,0 +1,211 @@
+/* gperftools' profiler.h, and CPUPROFILE. */
+#include <execinfo.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include "agent/api/bridge.h"
+#include "agent/compat/gperftools.h"
+#include "agent/compat/gperftools_files.h"
+#include "chiri/compat/gperftools/profiler.h"
+#include "common/base/clock.h"
+
+enum { MOST_TRACED_FRAMES = 512 };
+
+static struct {
+    _Atomic bool is_enabled;
+    struct ProfilerState state;
+    char path[PATH_MAX];
+    int64_t flushed_ns;
+    size_t record_bytes; /* of the file: all but its trailer */
+} profile;
+
+/* With CPUPROFILESIGNAL the session runs on, since a handler cannot start one. */
+static char switched_path[PATH_MAX];
+static unsigned switch_count;
+
+static bool begin(const char *path, const char *suffix)
+{
+    struct sheet sheet = { 0 };
+    files_add_cpu_header(&sheet, front_period_ns());
+    profile.record_bytes = sheet.size;
+    profile.is_enabled =
+        front_absolute_path(profile.path, path, suffix) && sheet_save(&sheet, profile.path, 0);
+    sheet_free(&sheet);
+    profile.flushed_ns = clock_now_ns();
+    profile.state = (struct ProfilerState){ .enabled = true, .start_time = time(NULL) };
+    struct text name = text_over(profile.state.profile_name, sizeof profile.state.profile_name);
+    text_add(&name, path);
+    text_add(&name, suffix);
+    return profile.is_enabled;
+}
+
+void cpu_profiler_flush(void)
+{
+    if (!profile.is_enabled)
+        return;
+    struct sheet sheet = { 0 };
+    int64_t now_ns = clock_now_ns();
+    int64_t samples = files_add_cpu_samples(&sheet, front_period_ns(), profile.flushed_ns, now_ns);
+    size_t record_bytes = sheet.size;
+    files_add_cpu_trailer(&sheet);
+    if (sheet_save(&sheet, profile.path, profile.record_bytes)) {
+        profile.record_bytes += record_bytes;
+        profile.flushed_ns = now_ns;
+        profile.state.samples_gathered += (int)samples;
+    }
+    sheet_free(&sheet);
+}
+
+static void end(void)
+{
+    cpu_profiler_flush();
+    profile.is_enabled = false;
+    chiri_private_filter_samples(NULL, NULL);
+}
+
+void cpu_profiler_forget(void)
+{
+    profile.is_enabled = false;
+    switched_path[0] = '\0';
+    chiri_private_filter_samples(NULL, NULL);
+}
+
+static void stop_unless_switched(void)
+{
+    if (!switched_path[0])
+        front_release(FRONT_NEEDS_CPU);
+}
+
+int ProfilerStartWithOptions(const char *path, const struct ProfilerOptions *options)
+{
+    if (!path || !front_lock())
+        return false;
+    bool has_started = !profile.is_enabled && front_need(FRONT_NEEDS_CPU, path);
+    if (has_started && options)
+        chiri_private_filter_samples(options->filter_in_thread, options->filter_in_thread_arg);
+    if (has_started && !(has_started = begin(path, ""))) {
+        end();
+        stop_unless_switched();
+    }
+    front_unlock();
+    return has_started;
+}
+
+int ProfilerStart(const char *path)
+{
+    return ProfilerStartWithOptions(path, NULL);
+}
+
+void ProfilerStop(void)
+{
+    if (!front_lock())
+        return;
+    end();
+    stop_unless_switched();
+    front_unlock();
+}
+
+void ProfilerFlush(void)
+{
+    if (!front_lock())
+        return;
+    cpu_profiler_flush();
+    front_unlock();
+}
+
+int ProfilingIsEnabledForAllThreads(void)
+{
+    return profile.is_enabled;
+}
+
+void ProfilerGetCurrentState(struct ProfilerState *state)
+{
+    if (!state)
+        return;
+    *state = (struct ProfilerState){ 0 };
+    if (!front_lock())
+        return;
+    cpu_profiler_flush();
+    if (profile.is_enabled)
+        *state = profile.state;
+    front_unlock();
+}
+
+void ProfilerRegisterThread(void)
+{
+    chiri_register_thread();
+}
+
+void ProfilerEnable(void)
+{
+}
+
+void ProfilerDisable(void)
+{
+}
+
+static void *interrupted_address(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    return (void *)context->uc_mcontext.gregs[REG_RIP];
+#else
+    return (void *)context->uc_mcontext.pc;
+#endif
+}
+
+/* This works without a session, and so without the agent's unwinder. */
+int ProfilerGetStackTrace(void **result, int max_depth, int skip_count, const void *context)
+{
+    void *frames[MOST_TRACED_FRAMES];
+    int count = backtrace(frames, MOST_TRACED_FRAMES);
+    int first = 1 + GREATER(skip_count, 0);
+    for (int i = count; context && i-- > 0;) {
+        if (frames[i] == interrupted_address(context))
+            first = i;
+    }
+    count = LESSER(count - first, max_depth);
+    if (!result || count <= 0)
+        return 0;
+    memcpy(result, frames + first, count * sizeof *frames);
+    return count;
+}
+
+static void on_switch_signal(int number)
+{
+    (void)number;
+    if (!front_try_lock())
+        return;
+    char suffix[16];
+    struct text text = text_over(suffix, sizeof suffix);
+    text_add(&text, ".");
+    text_add_number(&text, switch_count, 10);
+    if (profile.is_enabled)
+        end();
+    else if (switched_path[0])
+        switch_count += begin(switched_path, suffix);
+    front_unlock();
+}
+
+void cpu_profiler_load(void)
+{
+    static char path[PATH_MAX];
+    if (!front_path_from("CPUPROFILE", path))
+        return;
+    bool is_ready;
+    if (front_handle_signal_from("CPUPROFILESIGNAL", on_switch_signal) && front_lock()) {
+        is_ready = front_need(FRONT_NEEDS_CPU, path) && front_absolute_path(switched_path, path, "");
+        front_unlock();
+    } else {
+        is_ready = ProfilerStart(path);
+    }
+    if (!is_ready)
+        front_complain("CPUPROFILE", *chiri_error() ? chiri_error() : "its file cannot be written");
+}
+
+__attribute__((destructor)) static void on_exit_of_process(void)
+{
+    if (!front_lock())
+        return;
+    end();
+    front_unlock();
+}

@@ -1,0 +1,305 @@
+#include "agent/compat/gperftools_files.h"
+
+#include <fcntl.h>
+
+#include "agent/api/bridge.h"
+#include "common/base/hash.h"
+#include "common/base/system_call.h"
+
+enum { FIRST_SHEET_BYTES = 64 * 1024, READ_BYTES = 4096, FILE_MODE = 0666 };
+
+struct known_module {
+    uint64_t bias;
+    bool is_programs;
+};
+
+struct stack_sum {
+    spool_ref stack;
+    int64_t ns;
+};
+
+struct reading {
+    struct sheet *sheet;
+    struct spool_header *spool;
+    struct known_module *modules; /* by number */
+
+    /* For CPU samples. */
+    int64_t period_ns;
+    int64_t since_ns;
+    int64_t until_ns;
+    struct stack_sum *sums;
+    size_t sum_capacity;
+    size_t sum_count;
+    int64_t samples;
+    size_t records;
+};
+
+static char *reserve(struct sheet *sheet, size_t size)
+{
+    if (!sheet->has_failed && sheet->size + size > sheet->capacity) {
+        size_t capacity = GREATER(2 * sheet->capacity, FIRST_SHEET_BYTES);
+        long moved = sheet->bytes ? SYSTEM_CALL(SYS_mremap, sheet->bytes, sheet->capacity, capacity,
+                                                MREMAP_MAYMOVE)
+                                  : (long)system_map_zeroes(capacity);
+        sheet->has_failed = moved <= 0;
+        if (!sheet->has_failed)
+            *sheet = (struct sheet){ (char *)moved, sheet->size, capacity };
+    }
+    return sheet->has_failed ? NULL : sheet->bytes + sheet->size;
+}
+
+static void add_bytes(struct sheet *sheet, const void *bytes, size_t size)
+{
+    char *room = reserve(sheet, size);
+    if (room) {
+        memcpy(room, bytes, size);
+        sheet->size += size;
+    }
+}
+
+static void add_word(struct sheet *sheet, uint64_t word)
+{
+    add_bytes(sheet, &word, sizeof word);
+}
+
+static void add_text(struct sheet *sheet, const char *text)
+{
+    add_bytes(sheet, text, strlen(text));
+}
+
+static void add_number(struct sheet *sheet, const char *before, uint64_t number, unsigned base)
+{
+    char digits[24];
+    struct text text = text_over(digits, sizeof digits);
+    text_add_number(&text, number, base);
+    add_text(sheet, before);
+    add_text(sheet, digits);
+}
+
+static void add_memory_map(struct sheet *sheet)
+{
+    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    char *room;
+    for (long size; (room = reserve(sheet, READ_BYTES)) &&
+                    (size = SYSTEM_CALL(SYS_read, descriptor, room, READ_BYTES)) > 0;)
+        sheet->size += size;
+    SYSTEM_CALL(SYS_close, descriptor);
+}
+
+void sheet_free(struct sheet *sheet)
+{
+    if (sheet->bytes)
+        system_unmap(sheet->bytes, sheet->capacity);
+}
+
+bool sheet_save(const struct sheet *sheet, const char *path, size_t offset)
+{
+    long descriptor = sheet->has_failed ? -1
+                                        : SYSTEM_CALL(SYS_openat, AT_FDCWD, path,
+                                                      O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
+    if (descriptor < 0)
+        return false;
+    size_t done = 0;
+    for (long size; done < sheet->size && (size = SYSTEM_CALL(SYS_pwrite64, descriptor, sheet->bytes + done,
+                                                              sheet->size - done, offset + done)) > 0;)
+        done += size;
+    SYSTEM_CALL(SYS_ftruncate, descriptor, offset + done);
+    SYSTEM_CALL(SYS_close, descriptor);
+    return done == sheet->size;
+}
+
+static void visit_records(struct reading *reading,
+                          void (*visit)(struct reading *reading, uint32_t type, const void *record))
+{
+    const struct spool_chunk *chunk;
+    for (spool_ref ref = reading->spool->last_chunk; ref; ref = chunk->previous) {
+        chunk = spool_at(reading->spool, ref);
+        const char *end = (const char *)(chunk + 1) + chunk->committed;
+        for (const char *next = (const char *)(chunk + 1); next < end;) {
+            const struct record_head *head = (const struct record_head *)next;
+            visit(reading, head->type, head + 1);
+            next += sizeof *head + align_up(head->size, SPOOL_UNIT_BYTES);
+        }
+    }
+}
+
+static void learn_module(struct reading *reading, uint32_t type, const void *record)
+{
+    const struct module_record *module = record;
+    if (type == RECORD_MODULE)
+        reading->modules[module->number % FRAME_MAX_MODULES] =
+            (struct known_module){ module->bias, !(module->flags & MODULE_IS_AGENT) };
+}
+
+/* Moves `stack` to its caller's, and gives the address that it left; 0 at the root. Frames that are
+ * not the program's machine code have no place in these formats. */
+static uint64_t next_address(const struct reading *reading, spool_ref *stack)
+{
+    while (*stack) {
+        const struct spool_node *node = spool_at(reading->spool, *stack);
+        const struct known_module *module = &reading->modules[frame_native_module(node->frame)];
+        *stack = node->parent;
+        if (frame_kind_of(node->frame) == FRAME_GENERATED)
+            return frame_payload(node->frame);
+        if (frame_kind_of(node->frame) == FRAME_NATIVE && module->is_programs)
+            return module->bias + frame_native_address(node->frame);
+    }
+    return 0;
+}
+
+static void read_spool(struct reading *reading, void (*read)(struct spool_header *, void *))
+{
+    size_t size = FRAME_MAX_MODULES * sizeof *reading->modules;
+    reading->modules = system_map_zeroes(size);
+    reading->sheet->has_failed |= !reading->modules || !chiri_private_read_spool(read, reading);
+    if (reading->modules)
+        system_unmap(reading->modules, size);
+}
+
+void files_add_cpu_header(struct sheet *sheet, int64_t period_ns)
+{
+    const uint64_t words[] = { 0, 3, 0, period_ns / NS_PER_US, 0 };
+    add_bytes(sheet, words, sizeof words);
+}
+
+void files_add_cpu_trailer(struct sheet *sheet)
+{
+    const uint64_t words[] = { 0, 1, 0 };
+    add_bytes(sheet, words, sizeof words);
+    add_memory_map(sheet);
+}
+
+static void sum_sample(struct reading *reading, uint32_t type, const void *record)
+{
+    const struct sample_record *sample = record;
+    if ((type != RECORD_SAMPLE && type != RECORD_TIMELINE_SAMPLE) ||
+        sample->time_ns <= reading->since_ns || sample->time_ns > reading->until_ns ||
+        reading->sum_count + 1 == reading->sum_capacity)
+        return;
+    size_t index = hash_word(sample->stack) % reading->sum_capacity;
+    while (reading->sums[index].stack && reading->sums[index].stack != sample->stack)
+        index = (index + 1) % reading->sum_capacity;
+    reading->sum_count += !reading->sums[index].stack;
+    reading->sums[index].stack = sample->stack;
+    reading->sums[index].ns += sample->value;
+}
+
+/* Both pprofs take a caller that nearly all records share for a signal's frame, and delete it. So
+ * every other record gives its callers a byte early, which is still inside the call. */
+static void add_cpu_record(struct reading *reading, spool_ref stack, int64_t count)
+{
+    uint64_t depth = 0;
+    for (spool_ref rest = stack; next_address(reading, &rest);)
+        depth++;
+    if (!depth || !count)
+        return;
+    add_word(reading->sheet, count);
+    add_word(reading->sheet, depth);
+    add_word(reading->sheet, next_address(reading, &stack));
+    for (uint64_t address; (address = next_address(reading, &stack));)
+        add_word(reading->sheet, address + (reading->records % 2 == 0));
+    reading->records++;
+    reading->samples += count;
+}
+
+static void read_cpu_samples(struct spool_header *spool, void *context)
+{
+    struct reading *reading = context;
+    reading->spool = spool;
+    /* Room for every node that there is, and as many again. */
+    reading->sum_capacity = 2 * spool->used / sizeof(struct spool_node);
+    reading->sums = system_map_zeroes(reading->sum_capacity * sizeof *reading->sums);
+    reading->sheet->has_failed |= !reading->sums;
+    if (!reading->sums)
+        return;
+    visit_records(reading, sum_sample);
+    visit_records(reading, learn_module);
+    int64_t carried_ns = reading->period_ns / 2;
+    for (size_t i = 0; i < reading->sum_capacity; i++) {
+        carried_ns += reading->sums[i].ns;
+        int64_t count = carried_ns / reading->period_ns;
+        int64_t split = reading->records == 0 ? count / 2 : 0;
+        carried_ns %= reading->period_ns;
+        add_cpu_record(reading, reading->sums[i].stack, split);
+        add_cpu_record(reading, reading->sums[i].stack, count - split);
+    }
+    system_unmap(reading->sums, reading->sum_capacity * sizeof *reading->sums);
+}
+
+int64_t files_add_cpu_samples(struct sheet *sheet, int64_t period_ns, int64_t since_ns,
+                              int64_t until_ns)
+{
+    struct reading reading = {
+        .sheet = sheet, .period_ns = period_ns, .since_ns = since_ns, .until_ns = until_ns
+    };
+    read_spool(&reading, read_cpu_samples);
+    return reading.samples;
+}
+
+struct heap_row {
+    int64_t live_count;
+    int64_t live_bytes;
+    int64_t count;
+    int64_t bytes;
+};
+
+/* Frees are read first, so that none comes without its allocation. */
+static bool read_row(const struct spool_tally *tally, struct heap_row *row)
+{
+    if (frame_payload(tally->node.frame) >> TALLY_METER_SHIFT != METER_HEAP)
+        return false;
+    int64_t freed_count = tally->values[HEAP_FREED_COUNT] >> HEAP_COUNT_SHIFT;
+    int64_t freed_bytes = tally->values[HEAP_FREED_BYTES];
+    int64_t count = tally->values[HEAP_ALLOCATED_COUNT] >> HEAP_COUNT_SHIFT;
+    int64_t bytes = tally->values[HEAP_ALLOCATED_BYTES];
+    *row = (struct heap_row){ GREATER(count - freed_count, 0), GREATER(bytes - freed_bytes, 0), count, bytes };
+    /* What is left of a mapping may have lost the part that counted, which Go's pprof refuses. */
+    row->live_count += row->live_bytes && !row->live_count;
+    return count > 0;
+}
+
+static void add_row(struct sheet *sheet, const struct heap_row *row)
+{
+    add_number(sheet, " ", row->live_count, 10);
+    add_number(sheet, ": ", row->live_bytes, 10);
+    add_number(sheet, " [ ", row->count, 10);
+    add_number(sheet, ": ", row->bytes, 10);
+    add_text(sheet, "] @");
+}
+
+static void read_heap(struct spool_header *spool, void *context)
+{
+    struct reading *reading = context;
+    reading->spool = spool;
+    spool_ref last = spool->last_tally;
+    visit_records(reading, learn_module);
+    const struct spool_tally *tally;
+    struct heap_row row;
+    struct heap_row sum = { 0 };
+    for (spool_ref ref = last; ref; ref = tally->previous) {
+        if (read_row(tally = spool_at(spool, ref), &row))
+            sum = (struct heap_row){ sum.live_count + row.live_count, sum.live_bytes + row.live_bytes,
+                                     sum.count + row.count, sum.bytes + row.bytes };
+    }
+    add_text(reading->sheet, "heap profile:");
+    add_row(reading->sheet, &sum);
+    add_text(reading->sheet, " heapprofile\n");
+    for (spool_ref ref = last; ref; ref = tally->previous) {
+        if (!read_row(tally = spool_at(spool, ref), &row))
+            continue;
+        add_row(reading->sheet, &row);
+        spool_ref stack = tally->node.parent;
+        for (uint64_t address; (address = next_address(reading, &stack));)
+            add_number(reading->sheet, " 0x", address + 1, 16);
+        add_text(reading->sheet, "\n");
+    }
+}
+
+void files_add_heap_profile(struct sheet *sheet)
+{
+    read_spool(&(struct reading){ .sheet = sheet }, read_heap);
+    add_text(sheet, "\nMAPPED_LIBRARIES:\n");
+    add_memory_map(sheet);
+}
