@@ -1,5 +1,5 @@
 # The HTML report on 1,000,000 samples in 100,000 distinct stacks: how soon it opens, beside
-# speedscope on the same data, and the longest frame of each gesture.
+# speedscope on the same data, and the CPU time of each gesture.
 require "set"
 require_relative "support"
 require_relative "../tests/viewer/browser"
@@ -11,28 +11,16 @@ FUNCTIONS = 5000
 PERIOD_NS = 1_000_000
 SPEEDSCOPE = File.join(ROOT, "node_modules/speedscope/dist/release/index.html")
 
-# Times each callback of an animation frame, which is where the viewer does all its work.
-STOPWATCH = <<~JS.freeze
-  const request = requestAnimationFrame;
-  window.spent = [];
-  window.requestAnimationFrame = (callback) => request(() => {
-    const start = performance.now();
-    callback();
-    spent.push(performance.now() - start);
-  });
-  null
-JS
-
+# The URL's fragment; the key that is timed and those that undo it; and the keys that come first.
 GESTURES = {
-  "zoom in and out" => ->(page) { page.click_at("#flame canvas", 0.1, 90) || page.press("Escape") },
-  "select a range" => lambda { |page|
-                        page.drag("#timeline canvas", rand(0.05..0.1), rand(0.6..0.9),
-                                  10) || page.press("Escape")
-                      },
-  "search" => ->(page) { page.press("/") || page.type("n_12") || page.press("Escape") },
-  "invert" => ->(page) { 2.times { page.press("i") } },
-  "function table" => ->(page) { %w[2 End PageUp Escape 1].each { page.press(_1) } },
-  "call tree" => ->(page) { %w[3 End PageUp Escape 1].each { page.press(_1) } }
+  "move in the graph" => ["", %w[ArrowDown ArrowUp]],
+  "zoom" => ["", %w[Enter Backspace ArrowDown], %w[ArrowDown] * 3],
+  "move a range" => ["#range=#{20 * (10**9)},#{200 * (10**9)}", %w[ArrowRight ArrowLeft], %w[r]],
+  "search" => ["", %w[1 Backspace], %w[/]],
+  "invert" => ["", %w[i i]],
+  "open the functions" => ["", %w[2 1]],
+  "scroll the functions" => ["#tab=functions", %w[PageDown]],
+  "open the call tree" => ["", %w[3 1]]
 }.freeze
 
 # Each new stack leaves an earlier one at some depth, as in a program.
@@ -75,13 +63,20 @@ def compare_opening(page)
                 unit: "MB")
 end
 
-def time_gestures(page)
-  page.evaluate(STOPWATCH)
-  puts "The longest frame of each gesture (median of 5; 100 ms still feels immediate)"
-  GESTURES.each do |name, gesture|
-    longest = Array.new(5) { gesture.call(page).then { page.evaluate("Math.max(...spent.splice(0))") } }
-    puts format("  %-16s %5.1f ms", name, Bench.median(longest))
+def time_gesture(page, fragment, keys, first_keys = [])
+  page.open(File.expand_path("large.html"), fragment)
+  first_keys.each { page.press(_1) }
+  times = Array.new(5) do
+    start = page.cpu_ms
+    page.press(keys.first)
+    (page.cpu_ms - start).tap { keys.drop(1).each { page.press(_1) } }
   end
+  Bench.median(times)
+end
+
+def time_gestures(page)
+  puts "CPU time from a key to the finished picture, without a GPU (100 ms still feels immediate)"
+  GESTURES.each { |name, gesture| puts format("  %-22s %5.1f ms", name, time_gesture(page, *gesture)) }
 end
 
 Bench.in_scratch_folder do

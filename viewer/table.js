@@ -34,6 +34,7 @@ const SPARE_ROWS = 4;
 export class Table {
   /** @type {Contents<Row>} */
   #contents = { columns: [], rows: [], current: -1 };
+  #pending = 0;
   #head = make("div", { class: "row head", role: "row" });
   #rows = make("div", { class: "rows", role: "rowgroup" });
 
@@ -51,7 +52,10 @@ export class Table {
       this.#head,
       this.#rows,
     );
-    this.element.addEventListener("scroll", () => this.#draw());
+    this.element.addEventListener("scroll", () => {
+      // A key both scrolls and selects; the rows are then made once.
+      this.#pending ||= requestAnimationFrame(() => this.#draw());
+    });
     new ResizeObserver(() => this.#draw()).observe(this.element);
     this.#rows.addEventListener("click", (event) => this.#click(event));
     const page = () => Math.floor(this.element.clientHeight / rowHeight) - 2;
@@ -132,6 +136,8 @@ export class Table {
   }
 
   #draw() {
+    cancelAnimationFrame(this.#pending);
+    this.#pending = 0;
     const { columns, rows, current, attributes } = this.#contents;
     const first = Math.max(0, Math.floor(this.element.scrollTop / this.rowHeight) - SPARE_ROWS);
     const count = Math.ceil(this.element.clientHeight / this.rowHeight) + 2 * SPARE_ROWS;

@@ -2,7 +2,8 @@ require "json"
 
 # One page in headless Chromium. Its commands are those of driver.mjs.
 class Browser
-  COMMANDS = %i[click choose press type back prefer hover click_at drag evaluate problems texts cells
+  COMMANDS = %i[click choose press type back prefer hover click_at drag
+                evaluate cpu_ms problems texts cells
                 pixel].freeze
 
   def initialize

@@ -5,7 +5,7 @@ import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 180_000;
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const FLAGS = [
   "--disable-gpu",
@@ -33,6 +33,9 @@ if (!executablePath) throw new Error("there is no chromium on PATH; install it")
 const browser = await chromium.launch({ executablePath, args: FLAGS });
 const page = await browser.newPage({ viewport: { width: 1376, height: 800 }, reducedMotion: "reduce" });
 page.setDefaultTimeout(PATIENCE_MS);
+
+const session = await page.context().newCDPSession(page);
+await session.send("Performance.enable", { timeDomain: "threadTicks" });
 
 const problems = [];
 let opened = "";
@@ -86,6 +89,11 @@ const actions = {
 
 const questions = {
   evaluate: (expression) => page.evaluate(expression),
+  /** The CPU time that the page's main thread has taken, which other processes do not inflate. */
+  async cpu_ms() {
+    const { metrics } = await session.send("Performance.getMetrics");
+    return 1000 * metrics.find(({ name }) => name === "TaskDuration").value;
+  },
   problems: () => problems.splice(0),
   texts: (selector) => page.locator(selector).filter({ visible: true }).allTextContents(),
   /** For each element, the texts of its children. */

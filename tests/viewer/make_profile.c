@@ -61,11 +61,11 @@ static void add_sample(struct profile *profile, const json_t *functions, const j
     size_t i;
     const char *key;
     json_t *item;
-    json_array_foreach(json_object_get(spec, "stack"), i, item) sample.stack =
-        builder_stack(profile, sample.stack, add_frame(profile, functions, item));
-    json_object_foreach(json_object_get(spec, "labels"), key, item) sample.labels =
-        builder_labels(profile, sample.labels, builder_string(profile, key),
-                       builder_string(profile, text_of(item)));
+    json_array_foreach(json_object_get(spec, "stack"), i, item)
+        sample.stack = builder_stack(profile, sample.stack, add_frame(profile, functions, item));
+    json_object_foreach(json_object_get(spec, "labels"), key, item)
+        sample.labels = builder_labels(profile, sample.labels, builder_string(profile, key),
+                                       builder_string(profile, text_of(item)));
     uint32_t index = builder_sample(profile, sample);
     const json_t *values = json_object_get(spec, "values");
     for (i = 0; i < profile->metrics.count; i++)
@@ -90,10 +90,11 @@ static void fill(struct profile *profile, const json_t *spec)
         VECTOR_PUSH(&profile->markers,
                     (struct marker){ number_at(item, 0), 0,
                                      builder_string(profile, text_of(json_array_get(item, 1))) });
-    json_array_foreach(json_object_get(spec, "points"), i, item) VECTOR_PUSH(
-        &profile->points, (struct point){ number_at(item, 0), number_at(item, 1), 0,
-                                          builder_string(profile, text_of(json_array_get(item, 2))),
-                                          builder_string(profile, UNIT_BYTES) });
+    json_array_foreach(json_object_get(spec, "points"), i, item)
+        VECTOR_PUSH(&profile->points,
+                    (struct point){ number_at(item, 0), number_at(item, 1), 0,
+                                    builder_string(profile, text_of(json_array_get(item, 2))),
+                                    builder_string(profile, UNIT_BYTES) });
     json_array_foreach(json_object_get(spec, "warnings"), i, item)
         builder_note(profile, NOTE_WARNING, "%s", text_of(item));
 }
