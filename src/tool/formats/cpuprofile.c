@@ -75,8 +75,7 @@ static bool visit(struct cpuprofile_reader *reader, struct pending_node pending,
         builder_add_to_sample(profile, import_sample(profile, (struct sample){ stack }), 0, hits);
     size_t i;
     const json_t *child;
-    json_array_foreach(json_object_get(pending.node, "children"), i, child)
-    {
+    json_array_foreach(json_object_get(pending.node, "children"), i, child) {
         if (!json_is_object(child)) {
             const uint64_t *index = word_map_find(&reader->nodes, json_whole_value(child));
             if (!index)

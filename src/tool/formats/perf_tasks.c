@@ -47,8 +47,9 @@ struct perf_mapping perf_mapping_parse(struct perf_event_header header, struct c
         }
         cursor_u64(&body);
     }
-    record.path = cursor_string(&body);
+    const char *path = cursor_string(&body);
     record.is_code &= !body.failed;
+    record.path = path ? path : "";
     return record;
 }
 

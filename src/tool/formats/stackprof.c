@@ -36,8 +36,7 @@ static void read_frames(struct stackprof_reader *reader, json_t *frames)
     struct profile *profile = reader->profile;
     const char *key;
     json_t *item;
-    json_object_foreach(frames, key, item)
-    {
+    json_object_foreach(frames, key, item) {
         struct function function = { .kind = FUNCTION_RUBY };
         function.name = json_member_string(profile, item, "name");
         function.first_line = json_member_line(item, "line");
@@ -109,8 +108,7 @@ static void read_aggregate(struct stackprof_reader *reader, frame_id frame, cons
     int64_t self = json_whole_value(json_object_get(item, "samples"));
     const char *key;
     json_t *value;
-    json_object_foreach(json_object_get(item, "lines"), key, value)
-    {
+    json_object_foreach(json_object_get(item, "lines"), key, value) {
         int64_t count = json_whole_value(json_array_get(value, 1));
         if (count <= 0 || count > self)
             continue;
@@ -119,8 +117,7 @@ static void read_aggregate(struct stackprof_reader *reader, frame_id frame, cons
     }
     if (self > 0)
         add_self(profile, frame, self);
-    json_object_foreach(json_object_get(item, "edges"), key, value)
-    {
+    json_object_foreach(json_object_get(item, "edges"), key, value) {
         const uint64_t *callee = word_map_find(&reader->frames, id_of_key(key));
         if (!callee)
             continue;
