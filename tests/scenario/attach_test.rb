@@ -7,13 +7,14 @@ class AttachTest < Scenario
   include PerfEvents
   include Users
 
-  ENDLESS_QUERY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT sum(length(printf('%d', i))) FROM n".freeze
+  ENDLESS_QUERY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) " \
+                  "SELECT sum(length(printf('%d', i))) FROM n".freeze
 
   def setup = need_perf_events
 
   # Yields the process, which has printed its first line.
-  def running(*command)
-    IO.popen(command, "r+", chdir: folder) do |process|
+  def running(*command, **options)
+    IO.popen(command, "r+", chdir: folder, **options) do |process|
       process.gets
       yield process
     ensure
@@ -66,7 +67,8 @@ class AttachTest < Scenario
     isolate = %w[unshare --map-root-user --mount --pid --fork --kill-child]
     skip "namespaces are forbidden here" unless execute(*isolate, "true").success?
     Dir.mkdir(path("inside"))
-    running(*isolate, "sh", "-c", "mount -t tmpfs none inside && cp #{work} inside/hidden && exec inside/hidden threads") do |process|
+    script = "mount -t tmpfs none inside && cp #{work} inside/hidden && exec inside/hidden threads"
+    running(*isolate, "sh", "-c", script, err: File::NULL) do |process|
       inner = File.read("/proc/#{process.pid}/task/#{process.pid}/children").to_i
       attached(inner) { Process.kill("KILL", inner) }
     end
@@ -86,7 +88,8 @@ class AttachTest < Scenario
 
   def test_ruby_seen_from_outside_says_what_gives_ruby_frames
     running(RbConfig.ruby, "-e", "puts; $stdout.flush; loop {}") do |process|
-      assert_match(/no\s+Ruby\s+frames.*chiri\s+record\s+--/m, chiri!("record", "-p", process.pid, "-d", "0.2").err)
+      run = chiri!("record", "-p", process.pid, "-d", "0.2")
+      assert_match(/no\s+Ruby\s+frames.*chiri\s+record\s+--/m, run.err)
     end
   end
 

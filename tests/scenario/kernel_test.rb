@@ -92,7 +92,8 @@ class KernelTest < Scenario
   end
 
   def test_samples_that_overflow_the_buffer_are_counted_and_shown
-    run = record("sh", "-c", "kill -STOP $PPID; #{work} faults; kill -CONT $PPID", flags: %w[-e page-faults --interval 1])
+    behind_its_back = "kill -STOP $PPID; #{work} faults; kill -CONT $PPID"
+    run = record("sh", "-c", behind_its_back, flags: %w[-e page-faults --interval 1])
     assert_match(/samples were lost.*--interval/m, run.err)
     assert_operator facts["lost_samples"], :>, 5000
     assert_in_delta facts["minor_faults"], value_under(stacks), 200

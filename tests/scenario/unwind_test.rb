@@ -22,12 +22,15 @@ class UnwindTest < Scenario
   def test_the_unit_tests_pass_on_aarch64_with_and_without_signed_return_addresses
     skip "the unit tests run here natively" unless X86_64
     execute!("aarch64-linux-gnu-gcc", *FLAGS, "-mbranch-protection=standard", "-c", *SOURCES)
-    [%w[tables none], %w[walk none], %w[walk standard], %w[walk pac-ret+leaf+b-key]].each do |name, protection|
-      execute!("aarch64-linux-gnu-gcc", *FLAGS, "-I#{ROOT}/tests/unit/unwind/cross", "-mbranch-protection=#{protection}",
-               "#{ROOT}/tests/unit/unwind/unwind_#{name}_test.c", "#{ROOT}/tests/unit/support/unit.c",
-               *Dir[path("*.o")], "-o", name)
-      run = execute!("qemu-aarch64", "-cpu", "max,pauth-impdef=on", name, env: { "QEMU_LD_PREFIX" => CROSS_ROOT })
-      assert_match(/^[1-9]\d* passed$/, run.out)
-    end
+    run_on_aarch64("tables", "none")
+    %w[none standard pac-ret+leaf+b-key].each { run_on_aarch64("walk", _1) }
+  end
+
+  def run_on_aarch64(name, protection)
+    units = File.join(ROOT, "tests/unit")
+    execute!("aarch64-linux-gnu-gcc", *FLAGS, "-I#{units}/unwind/cross", "-mbranch-protection=#{protection}",
+             "#{units}/unwind/unwind_#{name}_test.c", "#{units}/support/unit.c", *Dir[path("*.o")], "-o", name)
+    run = execute!("qemu-aarch64", "-cpu", "max,pauth-impdef=on", name, env: { "QEMU_LD_PREFIX" => CROSS_ROOT })
+    assert_match(/^[1-9]\d* passed$/, run.out)
   end
 end

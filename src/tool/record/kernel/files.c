@@ -12,34 +12,23 @@
 #define VDSO_PATH "[vdso]"
 #define DELETED_MARK " (deleted)"
 
-static bool is_same_file(const char *left, const char *right, struct stat *of_left)
-{
-    struct stat of_right;
-    return stat(left, of_left) == 0 && stat(right, &of_right) == 0 &&
-           of_left->st_dev == of_right.st_dev && of_left->st_ino == of_right.st_ino;
-}
-
 static int root_of(struct live_files *files, pid_t thread)
 {
+    uint64_t space = proc_mount_namespace(thread);
+    if (!space)
+        return -1;
+    uint64_t *known = word_map_at(&files->roots, space);
     char *root = memory_format("/proc/%d/root", thread);
-    char *space = memory_format("/proc/%d/ns/mnt", thread);
-    struct stat status = { 0 };
-    int descriptor = -1;
-    if (!is_same_file(space, "/proc/self/ns/mnt", &status) && status.st_ino) {
-        uint64_t *known = word_map_at(&files->roots, status.st_ino);
-        if (!*known)
-            *known = (uint64_t)open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) + 1;
-        descriptor = (int)*known - 1;
-    }
-    free(space);
+    if (!*known)
+        *known = (uint64_t)open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) + 1;
     free(root);
-    return descriptor;
+    return (int)*known - 1;
 }
 
 /* The path may by now lead to another file, or lead there only from inside the process. Only the
  * inode is compared, for stacked file systems give mappings another device than files. */
-static char *locate(pid_t thread, const struct perf_mapping *record, const char *path,
-                    struct stat *status)
+char *live_files_locate(pid_t thread, const struct perf_mapping *record, const char *path,
+                        struct stat *status)
 {
     char *places[] = {
         memory_format("/proc/%d/root%s", thread, path),
@@ -98,7 +87,7 @@ struct mapped_file *live_files_get(struct live_files *files, pid_t thread,
         length -= strlen(DELETED_MARK);
     char *path = memory_format("%.*s", (int)length, record->path);
     struct stat status = { 0 };
-    char *place = is_vdso ? NULL : locate(thread, record, path, &status);
+    char *place = is_vdso ? NULL : live_files_locate(thread, record, path, &status);
     const uint64_t identity[] = {
         hash_bytes(path, length), record->inode,         status.st_dev,
         status.st_size,           status.st_mtim.tv_sec, status.st_mtim.tv_nsec

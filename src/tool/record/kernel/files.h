@@ -4,6 +4,8 @@
 #ifndef TOOL_RECORD_KERNEL_FILES_H
 #define TOOL_RECORD_KERNEL_FILES_H
 
+#include <sys/stat.h>
+
 #include "common/spool/writer.h"
 #include "common/unwind/unwind.h"
 #include "tool/record/kernel/proc.h"
@@ -24,6 +26,11 @@ struct live_files {
     struct word_map roots;   /* a mount namespace's inode, to a descriptor of its root */
     struct arena arena;
 };
+
+/* A path by which chiri can reach the file that was mapped from `path`, for the caller to free; or
+ * NULL. */
+char *live_files_locate(pid_t thread, const struct perf_mapping *record, const char *path,
+                        struct stat *status);
 
 /* The file of a mapping, or NULL for generated code. `thread` is any of the process's. */
 struct mapped_file *live_files_get(struct live_files *files, pid_t thread,

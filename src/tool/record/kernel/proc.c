@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -110,6 +112,23 @@ void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct perf
     }
     lines_free(&lines);
     buffer_free(&maps);
+}
+
+uint64_t proc_mount_namespace(pid_t thread)
+{
+    struct stat own;
+    struct stat theirs;
+    char *path = memory_format("/proc/%d/ns/mnt", thread);
+    bool is_known = stat(path, &theirs) == 0 && stat("/proc/self/ns/mnt", &own) == 0;
+    free(path);
+    return is_known && theirs.st_ino != own.st_ino ? theirs.st_ino : 0;
+}
+
+bool proc_read_memory(pid_t thread, uintptr_t address, void *into, size_t size)
+{
+    struct iovec ours = { into, size };
+    struct iovec theirs = { (void *)address, size };
+    return process_vm_readv(thread, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
 char *proc_boot_id(void)

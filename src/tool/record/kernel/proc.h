@@ -32,6 +32,12 @@ void proc_thread_name(pid_t thread, char name[static 16]);
 void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct perf_mapping *mapping),
                        void *context);
 
+/* Identifies the thread's mount namespace; 0 when it is chiri's own. */
+uint64_t proc_mount_namespace(pid_t thread);
+
+/* This takes the permission that a debugger needs. */
+bool proc_read_memory(pid_t thread, uintptr_t address, void *into, size_t size);
+
 /* The id of this boot, within which the kernel's addresses keep their meaning. The caller frees it.
  */
 char *proc_boot_id(void);

@@ -1,6 +1,7 @@
 #include "tool/record/kernel/sampler.h"
 
 #include "tool/formats/perf_sample.h"
+#include "tool/record/kernel/generated.h"
 
 enum { MAX_KERNEL_FRAMES = 256, NAME_NUMBER = 1 };
 
@@ -54,6 +55,8 @@ static void add_user_frames(struct sampler *sampler, struct task_thread *thread,
                                 sample->copy, chain_part(sample->chain, PERF_CONTEXT_USER) };
     cursor_u64(&live.chain); /* the pc */
     const struct walk *walk = sample_unwinder_walk(sampler->unwinder, &live, &thread->start);
+    if (walk->has_generated)
+        generated_note_sample(&sampler->tasks, thread, walk, (int64_t)sample->time_ns);
     uint32_t last_module = 0;
     for (size_t i = walk->count; i-- > 0;) {
         frame_word word = walk->frames[i].word;

@@ -1,13 +1,12 @@
 #include "tool/record/kernel/tasks.h"
 
 #include "common/spool/kernel.h"
-#include "tool/record/kernel/proc.h"
+#include "tool/record/kernel/generated.h"
 #include "tool/util/file.h"
 
 struct mapping_target {
     struct tasks *tasks;
-    struct task_process *process;
-    pid_t thread;
+    struct task_thread *thread;
 };
 
 static void *find(const struct word_map *map, pid_t id)
@@ -29,6 +28,7 @@ static void release_process(struct tasks *tasks, struct task_process *process)
         set(&tasks->processes, process->pid, NULL);
     if (process->spool)
         spool_close(process->spool);
+    jit_witness_release(&process->witness);
     address_space_free(&process->space);
     word_map_free(&process->described_files);
     free(process);
@@ -79,20 +79,22 @@ static bool is_ruby(const char *path)
 static void add_mapping(void *context, const struct perf_mapping *record)
 {
     struct mapping_target *target = context;
+    struct task_process *process = target->thread->process;
     struct mapping mapping = record->mapping;
-    mapping.file = live_files_get(&target->tasks->files, target->thread, record);
-    address_space_map(&target->process->space, mapping);
+    mapping.file = live_files_get(&target->tasks->files, target->thread->tid, record);
+    address_space_map(&process->space, mapping);
     /* exec maps the program first, and in /proc it comes before its libraries. */
-    if (!target->process->executable)
-        target->process->executable = mapping.file;
+    if (!process->executable)
+        process->executable = mapping.file;
     target->tasks->has_seen_ruby |= is_ruby(record->path);
+    generated_note_mapping(target->tasks, target->thread, record);
 }
 
 /* By a thread's id, for a process whose first thread has ended shows no mappings under its own. */
-static void read_mappings(struct tasks *tasks, struct task_process *process, pid_t thread)
+static void read_mappings(struct tasks *tasks, struct task_thread *thread)
 {
-    proc_each_mapping(thread, add_mapping, &(struct mapping_target){ tasks, process, thread });
-    process->losses_seen = tasks->losses;
+    proc_each_mapping(thread->tid, add_mapping, &(struct mapping_target){ tasks, thread });
+    thread->process->losses_seen = tasks->losses;
 }
 
 struct task_thread *tasks_thread(struct tasks *tasks, pid_t pid, pid_t tid)
@@ -108,10 +110,10 @@ struct task_thread *tasks_thread(struct tasks *tasks, pid_t pid, pid_t tid)
         proc_thread_name(tid, name);
         thread = add_thread(tasks, process, tid, name[0] ? name : process->name);
         if (process->space.mappings.count == 0)
-            read_mappings(tasks, process, tid);
+            read_mappings(tasks, thread);
     }
     if (thread->process->losses_seen != tasks->losses)
-        read_mappings(tasks, thread->process, tid);
+        read_mappings(tasks, thread);
     return thread;
 }
 
@@ -130,9 +132,9 @@ void tasks_adopt(struct tasks *tasks, pid_t pid, bool is_running)
     add_thread(tasks, tasks->first, pid, name);
     thread_list threads = is_running ? proc_threads(pid) : (thread_list){ 0 };
     VECTOR_EACH(&threads, tid) {
-        tasks_thread(tasks, pid, *tid);
+        struct task_thread *thread = tasks_thread(tasks, pid, *tid);
         if (tasks->first->space.mappings.count == 0)
-            read_mappings(tasks, tasks->first, *tid);
+            read_mappings(tasks, thread);
     }
     VECTOR_FREE(&threads);
 }
@@ -151,8 +153,7 @@ static void follow_mapping(struct tasks *tasks, const struct ring_record *record
     pid_t pid = (pid_t)cursor_u32(&body);
     pid_t tid = (pid_t)cursor_u32(&body);
     struct perf_mapping mapping = perf_mapping_parse(record->header, record->body);
-    add_mapping(&(struct mapping_target){ tasks, tasks_thread(tasks, pid, tid)->process, tid },
-                &mapping);
+    add_mapping(&(struct mapping_target){ tasks, tasks_thread(tasks, pid, tid) }, &mapping);
 }
 
 static void follow_name(struct tasks *tasks, const struct ring_record *record)

@@ -3,6 +3,7 @@
 #ifndef TOOL_RECORD_KERNEL_TASKS_H
 #define TOOL_RECORD_KERNEL_TASKS_H
 
+#include "common/spool/jit_witness.h"
 #include "tool/record/kernel/files.h"
 #include "tool/record/kernel/rings.h"
 #include "tool/record/kernel/unwinder.h"
@@ -19,6 +20,8 @@ struct task_process {
     bool has_tried_spool;
     struct spool_header *spool; /* or NULL */
     struct word_map described_files;
+    struct jit_witness witness;
+    uint64_t dump_inode; /* of the last jitdump that it was seen to map */
 };
 
 struct task_thread {

@@ -1,7 +1,6 @@
 #include "tool/record/kernel/unwinder.h"
 
 #include <sys/mman.h>
-#include <sys/uio.h>
 
 #include "common/unwind/cfi.h"
 
@@ -73,13 +72,6 @@ static bool read_record(const struct beyond *beyond, uintptr_t address, uint64_t
     return !returns.failed;
 }
 
-static bool read_live(pid_t thread, uintptr_t address, void *into, size_t size)
-{
-    struct iovec ours = { into, size };
-    struct iovec theirs = { (void *)address, size };
-    return process_vm_readv(thread, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
-}
-
 static bool is_code(void *context, uintptr_t address)
 {
     const struct beyond *beyond = context;
@@ -104,10 +96,10 @@ static bool read_beyond(struct stack_window *window, uintptr_t address, void *in
                cursor_read(&code, into, size);
     }
     if (mapping)
-        return read_live(beyond->sample->tid, address, into, size);
+        return proc_read_memory(beyond->sample->tid, address, into, size);
     if (beyond->live_reads_left > 0) {
         beyond->live_reads_left--;
-        return read_live(beyond->sample->tid, address, into, size);
+        return proc_read_memory(beyond->sample->tid, address, into, size);
     }
     uint64_t word;
     if (size == WORD && read_record(beyond, address, &word)) {
