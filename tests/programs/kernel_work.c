@@ -159,6 +159,6 @@ int main(int count, char **words)
     while (strcmp(work, "calls") == 0 && cpu_ms() < 300)
         call_kernel();
     while (strcmp(work, "huge") == 0 && cpu_ms() < 450)
-        left(), right(), direct_leaf();
+        left(), right(), huge_frame(direct_leaf);
     return 0;
 }

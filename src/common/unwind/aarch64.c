@@ -108,12 +108,11 @@ bool machine_is_new_thread(struct stack_window *memory, const struct unwind_fram
 
 static enum flow flow_of(uint32_t code, intptr_t *target)
 {
+    *target = (code >> 26 & 0x1f) == 0x05 ? signed_field(code, 0, 26) * INSTRUCTION_BYTES : 0;
     if (is_call(code))
         return FLOW_CALL;
-    if (code >> 26 == 0x05) {
-        *target = signed_field(code, 0, 26) * INSTRUCTION_BYTES;
+    if (code >> 26 == 0x05)
         return FLOW_JUMP;
-    }
     bool is_bit_test = (code & 0x7e000000) == 0x36000000;
     if (is_bit_test || (code & 0x7e000000) == 0x34000000 || code >> 24 == 0x54) {
         *target = signed_field(code, 5, is_bit_test ? 14 : 19) * INSTRUCTION_BYTES;

@@ -26,7 +26,7 @@ enum event_id {
 struct event_kind {
     const char *name;
     uint32_t type;
-    uint64_t config;
+    uint32_t config;
     /* It happens only in the kernel, so a user who may not watch the kernel would count none. */
     bool is_kernels_own;
 };

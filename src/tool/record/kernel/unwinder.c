@@ -11,6 +11,7 @@ enum {
     RECORD_SPACING = 1 << 25,
     MOST_SEARCHES = 32,
     READS_IN_SEARCH = 256,
+    MOST_SEARCHED_CODE_BYTES = 1 << 16,
 };
 
 struct sample_unwinder {
@@ -123,17 +124,52 @@ static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
     unwind_walk(&stepper, &window, &beyond->first_frame, &unwinder->walk);
 }
 
+static const struct live_file *file_of(const struct live_files *files, frame_word word)
+{
+    return files->files.items[frame_native_module(word) - 1];
+}
+
+static bool find_function(const struct live_files *files, frame_word word, struct cfi_entry *entry)
+{
+    return frame_kind_of(word) == FRAME_NATIVE &&
+           cfi_find_entry(&file_of(files, word)->tables, frame_native_address(word), entry);
+}
+
 /* By the tables, which tells it from the root of a coroutine. */
 static bool is_thread_root(const struct live_files *files, frame_word word)
 {
-    if (frame_kind_of(word) != FRAME_NATIVE)
-        return false;
-    const struct unwind_module *tables = &files->files.items[frame_native_module(word) - 1]->tables;
     struct cfi_entry entry;
     struct cfi_row row;
-    return cfi_find_entry(tables, frame_native_address(word), &entry) &&
-           cfi_find_row(tables, &entry, frame_native_address(word), &row) &&
+    return find_function(files, word, &entry) &&
+           cfi_find_row(&file_of(files, word)->tables, &entry, frame_native_address(word), &row) &&
            row.places[entry.return_column] == CFI_UNDEFINED;
+}
+
+/* The frame of the one call that the function of `caller` makes to that of `callee`, or 0. */
+static frame_word find_only_call(const struct live_files *files, frame_word caller,
+                                 frame_word callee)
+{
+    struct cfi_entry from;
+    struct cfi_entry to;
+    if (frame_native_module(caller) != frame_native_module(callee) ||
+        !find_function(files, caller, &from) || !find_function(files, callee, &to) ||
+        from.end - from.start > MOST_SEARCHED_CODE_BYTES)
+        return 0;
+    struct cursor code = elf_file_bytes_at(file_of(files, caller)->elf, from.start);
+    frame_word found = 0;
+    size_t count = 0;
+    struct machine_instruction instruction;
+    for (uintptr_t pc = from.start; pc < from.end && cursor_left(&code) > 0;
+         pc += instruction.size) {
+        machine_decode(cursor_over(code.next, cursor_left(&code)), &instruction);
+        if (instruction.size == 0 || !cursor_bytes(&code, instruction.size))
+            return 0;
+        if (instruction.flow == FLOW_CALL && pc + (uintptr_t)instruction.target == to.start) {
+            found = frame_native(frame_native_module(caller), pc + instruction.size - 1);
+            count++;
+        }
+    }
+    return count == 1 ? found : 0;
 }
 
 static bool is_truncated(const struct walk *walk)
@@ -147,29 +183,45 @@ static void learn_start(const struct sample_unwinder *unwinder, const struct liv
 {
     const struct walk *walk = &unwinder->walk;
     size_t count = sample->tid == sample->pid ? MAX_START_FRAMES : MAX_START_FRAMES - 1;
-    if (walk->count <= count)
+    if (walk->count <= count + 1)
         return;
     const struct walked_frame *frames = walk->frames + walk->count - count;
-    if (frames[0].word == start->frames[0].word ||
+    if (frames[0].word != start->frames[0].word &&
         !is_thread_root(unwinder->files, frames[count - 1].word))
         return;
     start->count = count;
-    start->callee = frames[-1].word;
+    start->entry = frames[-1];
     memcpy(start->frames, frames, count * sizeof *frames);
 }
 
-static void append_start(const struct thread_start *start, uintptr_t missed_slot, struct walk *walk)
+/* How many of the start frames the walk has passed, or all when it has not come as far as them.
+ * `cfa` is that of its outermost frame. */
+static size_t start_frames_passed(const struct thread_start *start, frame_word outermost,
+                                  uintptr_t cfa)
 {
-    frame_word last = walk->frames[walk->count - 2].word;
-    bool is_their_callee = missed_slot + WORD == start->frames[0].sp &&
-                           frame_native_module(last) == frame_native_module(start->callee);
-    size_t skipped = is_their_callee ? 0 : 1;
-    while (skipped > 0 && skipped <= start->count && start->frames[skipped - 1].word != last)
-        skipped++;
-    if (skipped >= start->count || walk->count + start->count > walk->capacity)
+    if (cfa == start->frames[0].sp &&
+        frame_native_module(outermost) == frame_native_module(start->entry.word))
+        return 0;
+    size_t passed = 1;
+    while (passed < start->count && start->frames[passed - 1].word != outermost)
+        passed++;
+    return passed;
+}
+
+static void append_start(struct sample_unwinder *unwinder, const struct thread_start *start,
+                         uintptr_t cfa)
+{
+    struct walk *walk = &unwinder->walk;
+    frame_word outermost = walk->frames[walk->count - 2].word;
+    frame_word call =
+        cfa == start->entry.sp ? find_only_call(unwinder->files, start->entry.word, outermost) : 0;
+    size_t passed = call ? 0 : start_frames_passed(start, outermost, cfa);
+    if (passed >= start->count || walk->count + start->count > walk->capacity)
         return;
     walk->count--;
-    for (size_t i = skipped; i < start->count; i++)
+    if (call)
+        walk->frames[walk->count++] = (struct walked_frame){ call, cfa };
+    for (size_t i = passed; i < start->count; i++)
         walk->frames[walk->count++] = start->frames[i];
 }
 
@@ -195,7 +247,8 @@ const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
         learn_start(unwinder, sample, start);
         walk_with(unwinder, &beyond);
     }
+    /* What it missed was a return address, which lies right below the frame's end. */
     if (is_truncated(walk))
-        append_start(start, beyond.last_miss, walk);
+        append_start(unwinder, start, beyond.last_miss + WORD);
     return walk;
 }

@@ -3,7 +3,7 @@
  * The thread has run on since the sample, so its stack as it is now proves nothing. Two things do:
  * the chain of frame pointers that the kernel followed at the same instant, for as long as the
  * tables say that each frame is in that chain; and the frames that start a thread, which never
- * change. */
+ * change, with the thread's own function if it calls the outermost frame from one place only. */
 #ifndef TOOL_RECORD_KERNEL_UNWINDER_H
 #define TOOL_RECORD_KERNEL_UNWINDER_H
 
@@ -16,7 +16,7 @@ enum { MAX_START_FRAMES = 3 };
 struct thread_start {
     size_t count;
     struct walked_frame frames[MAX_START_FRAMES];
-    frame_word callee; /* a frame that was seen right beneath them */
+    struct walked_frame entry; /* the thread's own function, as last seen in a call */
     size_t searches;
 };
 
