@@ -21,6 +21,12 @@ class RubyStartupTest < RubyScenario
     assert_work
   end
 
+  test_on Rubies.jits, "a_jit_that_compiles_everything_at_once_starts_unharmed" do |ruby|
+    record_ruby(ruby, "--#{ruby.jit}-call-threshold=1", "-e", "#{WORK}; work", flags: %w[-F 10000])
+    assert_work
+    refute_match(/public API/, notes)
+  end
+
   test_on Rubies.interpreters, "names_survive_a_kill_inside_a_c_method" do |ruby|
     write("app.rb", "#{WORK}; work; spawn('sleep 0.3; kill -KILL ' + $$.to_s); (7**3_000_000).digits(3)")
     assert_equal 137, chiri("record", "--", ruby.path, "--disable-gems", "app.rb").status

@@ -9,6 +9,8 @@
 #include "agent/runtime/modules.h"
 #include "common/base/system_call.h"
 
+enum { FRAMES_LOOKED_AT = 8 };
+
 struct ruby_vm ruby_vm;
 
 static pthread_t first_thread;
@@ -56,11 +58,22 @@ bool ruby_vm_attach(void)
     return true;
 }
 
-/* ruby_init() defines ARGV last. */
+static bool is_running_ruby_code(void)
+{
+    ruby_value frames[FRAMES_LOOKED_AT];
+    int lines[FRAMES_LOOKED_AT];
+    int count = ruby_api.rb_profile_frames(0, FRAMES_LOOKED_AT, frames, lines);
+    while (count > 0 && lines[count - 1] <= 0)
+        count--;
+    return count > 0;
+}
+
+/* Jobs also run while the VM is half set up, as in the middle of starting YJIT, where the check's
+ * Ruby code would crash it. ruby_init() defines ARGV last. */
 static void attach_if_initialized(void *unused)
 {
     (void)unused;
-    if (ruby_vm.state == RUBY_VM_STARTING &&
+    if (ruby_vm.state == RUBY_VM_STARTING && is_running_ruby_code() &&
         ruby_api.rb_const_defined(*ruby_api.rb_cObject, ruby_api.rb_intern("ARGV")))
         ruby_vm_attach();
 }
