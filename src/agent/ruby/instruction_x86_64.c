@@ -79,7 +79,7 @@ static size_t immediate_size(char form, const struct parts *parts)
     case 'v':
         return parts->rex & REX_WIDE ? 8 : full;
     case 't':
-        return parts->extension != 0 ? 0 : parts->opcode & 1 ? full : 1;
+        return parts->extension > 1 ? 0 : parts->opcode & 1 ? full : 1;
     default:
         return 0;
     }
