@@ -82,8 +82,7 @@ static int set_paused(bool is_paused)
     /* A handler that has interrupted the agent is inside the session as much as that is. */
     if (!thread && !(current_thread && current_thread->is_busy && session->epoch))
         return failure_set(ESRCH, "no profile is being recorded; call chiri_start first");
-    session->recording->was_paused |= is_paused;
-    session->recording->is_paused = is_paused;
+    recording_set_paused(session->recording, is_paused);
     if (thread)
         thread_leave(thread);
     return 0;

@@ -142,7 +142,7 @@ static int start_in_outer_recording(const struct chiri_options *options,
     uint32_t earlier = session->epoch ? session->spool->number : 0;
     session_stop();
     outer.recording->was_paused = true;
-    outer.recording->is_paused = (options->flags & CHIRI_PAUSED) != 0;
+    recording_set_paused(outer.recording, (options->flags & CHIRI_PAUSED) != 0);
     int failure = session_start(outer.folder);
     if (failure)
         return explain_start_failure(failure);
@@ -176,7 +176,7 @@ static uint32_t leave_outer_recording(const struct recording_settings *settings)
 
 static void close_own_recording(bool is_removed)
 {
-    region.own->is_stopped = true;
+    recording_stop(region.own);
     if (is_removed)
         folders_remove(region.folder, region.own);
     recording_leave(region.own);
@@ -196,7 +196,7 @@ static int start_own_recording(const struct chiri_options *options,
         return explain_start_failure(failure);
     SYSTEM_CALL(SYS_madvise, region.own, sizeof *region.own, MADV_DONTFORK);
     folders_describe_command(region.own);
-    region.own->is_paused = region.own->was_paused = (options->flags & CHIRI_PAUSED) != 0;
+    recording_set_paused(region.own, (options->flags & CHIRI_PAUSED) != 0);
 
     uint32_t shared_number = leave_outer_recording(settings);
     region.own->image_count = shared_number ? shared_number - 1 : 0;

@@ -58,13 +58,19 @@ static bool is_top_abandoned(const struct thread *thread, const struct shadow *s
 }
 
 /* A call that lies as far from the same caller as one that was checked needs no check. */
-static inline struct call_edge *edge_for(struct shadow *shadow, const struct call *call,
-                                         spool_ref labels)
+static inline struct call_key key_of(const struct shadow *shadow, const struct call *call)
 {
     uint64_t distance = shadow_is_empty(shadow) ? 0 : shadow->top->position - call->position;
-    struct call_key key = { { call->hook_site, call->site,
-                              distance ^ shadow->top->hook_site << 20 } };
-    return shadow_edge(shadow, key, labels);
+    return (struct call_key){ { call->hook_site, call->site,
+                                distance ^ shadow->top->hook_site << 20 } };
+}
+
+static inline void fill_in(struct call *top, const struct call *call)
+{
+    top->position = call->position;
+    top->identity = call->identity;
+    top->site = call->site;
+    top->hook_site = call->hook_site;
 }
 
 static void count_late_calls(struct thread *thread, struct shadow *shadow, spool_ref labels)
@@ -80,7 +86,7 @@ static void count_late_calls(struct thread *thread, struct shadow *shadow, spool
         spool_count(thread->writer.spool, COUNTER_LOST_SAMPLES, count - SHADOW_LATE_CALLS);
 }
 
-/* Sets the call's path, or with NULL only counts the late calls. */
+/* Pushes a call that is not remembered; with NULL, only counts the late calls. */
 static void learn(void *argument)
 {
     struct call *call = argument;
@@ -92,10 +98,13 @@ static void learn(void *argument)
         return;
     while (!shadow_is_empty(shadow) && is_top_abandoned(thread, shadow, call))
         shadow->top--;
-    call->path = shadow_find_path(thread, shadow, modules_frame(thread, call->identity), labels);
+    struct call_path path =
+        shadow_find_path(thread, shadow, modules_frame(thread, call->identity), labels);
     /* Another library may take the place of one that can be unloaded. */
     if (modules_is_permanent(call->identity))
-        edge_for(shadow, call, labels)->path = call->path;
+        shadow_remember(shadow, key_of(shadow, call), labels, path);
+    if (shadow_push(thread, shadow, path, 1))
+        fill_in(shadow->top, call);
 }
 
 __attribute__((noinline)) static void learn_with_room(struct thread *thread, struct call *call)
@@ -145,13 +154,15 @@ void __cyg_profile_func_enter(void *function, void *site)
             .hook_site = (uintptr_t)__builtin_return_address(0),
         };
         shadow_advance(shadow);
-        call.path = edge_for(shadow, &call, labels_of(thread, thread))->path;
-        if (UNLIKELY(!call.path.values)) {
-            struct call learned = call;
-            learn_with_room(thread, &learned);
-            call.path = learned.path;
+        struct call_key key = key_of(shadow, &call);
+        spool_ref labels = labels_of(thread, thread);
+        const struct call_edge *edge = shadow_edge(shadow, key, labels);
+        if (LIKELY(shadow_edge_matches(shadow, edge, key, labels) && shadow_has_room(shadow))) {
+            fill_in(shadow_push_edge(shadow, edge), &call);
+        } else {
+            struct call unknown = call;
+            learn_with_room(thread, &unknown);
         }
-        shadow_push(thread, shadow, call, 1);
     }
     thread_leave(thread);
 }

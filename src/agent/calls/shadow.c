@@ -27,17 +27,26 @@ static size_t calls_bytes(const struct shadow *shadow)
     return (size_t)(shadow->end - shadow->calls) * sizeof *shadow->calls;
 }
 
+static void look_at_session(struct shadow *shadow)
+{
+    shadow->changes = &session->recording->change_count;
+    shadow->changes_seen = *shadow->changes;
+    shadow->is_measuring = session_is_measuring() || shadow->is_calibrating;
+    shadow->changes_if_usual =
+        shadow->is_measuring && call_clock_source.is_counter ? (int64_t)shadow->changes_seen : -1;
+}
+
 static void restart_clock(struct shadow *shadow)
 {
+    look_at_session(shadow);
     shadow->last_ticks = call_clock_read();
-    shadow->pause_count = session->recording->pause_count;
-    shadow->is_measuring = session_is_measuring();
 }
 
 void shadow_reset(struct shadow *shadow)
 {
     shadow->top = shadow->calls;
     shadow->context = 0;
+    restart_clock(shadow);
     /* Zeroes again, without touching the pages that never were. */
     for (size_t i = 0; i < COUNT_OF(shadow->edges); i++) {
         if (shadow->edges[i].path.values)
@@ -63,13 +72,25 @@ struct shadow *shadow_create(struct thread *thread)
 }
 
 /* The process's clock runs for all threads. Each stretch goes to the one whose event ends it. */
-int64_t shadow_share_process_time(int64_t now_ticks)
+static int64_t share_process_time(int64_t now_ticks)
 {
     int64_t last_ticks = last_process_ticks;
     while (last_ticks < now_ticks &&
            !atomic_compare_exchange_weak(&last_process_ticks, &last_ticks, now_ticks))
         continue;
     return GREATER(now_ticks - last_ticks, 0);
+}
+
+void shadow_advance_slowly(struct shadow *shadow)
+{
+    int64_t now_ticks = call_clock_read();
+    int64_t ticks = call_clock_source.id == CLOCK_PROCESS_CPUTIME_ID
+                        ? share_process_time(now_ticks)
+                        : now_ticks - shadow->last_ticks;
+    if (shadow->is_measuring && *shadow->changes == shadow->changes_seen)
+        shadow_charge(shadow, ticks);
+    shadow->last_ticks = now_ticks;
+    look_at_session(shadow);
 }
 
 struct call_path shadow_find_path(struct thread *thread, struct shadow *shadow, frame_word word,
@@ -106,14 +127,18 @@ static bool grow(struct shadow *shadow)
     return true;
 }
 
-bool shadow_prepare_push(struct thread *thread, struct shadow *shadow, struct call_path *path)
+struct call *shadow_push(struct thread *thread, struct shadow *shadow, struct call_path path,
+                         int count)
 {
-    bool has_room = shadow->top + 1 < shadow->end || grow(shadow);
-    if (!has_room || !path->values)
+    bool has_room = shadow_has_room(shadow) || grow(shadow);
+    if (!has_room || !path.values)
         spool_count(thread->writer.spool, COUNTER_LOST_SAMPLES, 1);
-    if (!path->values)
-        path->values = shadow->unused_values;
-    return has_room;
+    if (!has_room)
+        return NULL;
+    path.values = path.values ? path.values : shadow->unused_values;
+    tally_add_unshared(&path.values[CALL_COUNT], count && shadow->is_measuring);
+    (++shadow->top)->path = path;
+    return shadow->top;
 }
 
 /* The child of a fork is still inside its parent's native calls, which are not its own to count. An
@@ -124,12 +149,10 @@ static void take_over(struct thread *thread, struct shadow *shadow)
     shadow_reset(shadow);
     memset(shadow->words, 0, sizeof shadow->words);
     while (shadow->top < top) {
-        struct call call = shadow->top[1];
-        call.path = shadow_find_path(thread, shadow, modules_frame(thread, call.identity),
-                                     labels_of(thread, thread));
-        shadow_push(thread, shadow, call, 0);
+        frame_word word = modules_frame(thread, shadow->top[1].identity);
+        shadow_push(thread, shadow,
+                    shadow_find_path(thread, shadow, word, labels_of(thread, thread)), 0);
     }
-    restart_clock(shadow);
     *state_of(thread) = shadow;
 }
 

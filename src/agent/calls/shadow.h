@@ -46,7 +46,11 @@ struct shadow {
     int64_t last_ticks;
     bool is_measuring;
     bool is_calibrating; /* so nothing goes to the spool */
-    uint32_t pause_count;
+    /* The recording's count of changes, as it was last seen; and the same, or else a value that it
+     * never has, unless the session is measuring by the counter. */
+    const _Atomic uint32_t *changes;
+    uint32_t changes_seen;
+    int64_t changes_if_usual;
     uintptr_t context; /* the hooks' own */
     _Atomic int64_t unused_values[CALL_VALUE_COUNT];
     /* Functions that a signal handler called while the thread was inside the agent. */
@@ -74,30 +78,31 @@ static inline struct shadow *shadow_of(struct thread *thread)
     return LIKELY(shadow) ? shadow : shadow_create(thread);
 }
 
-int64_t shadow_share_process_time(int64_t now_ticks);
+static inline void shadow_charge(struct shadow *shadow, int64_t ticks)
+{
+    _Atomic int64_t *values = shadow->top->path.values;
+    tally_add_unshared(&values[CALL_TICKS], ticks);
+    tally_add_unshared(&values[CALL_STRETCHES], 1);
+}
+
+void shadow_advance_slowly(struct shadow *shadow);
 
 /* Begins each event: the time since the last one was the top call's own. */
 static inline void shadow_advance(struct shadow *shadow)
 {
-    int64_t now_ticks = call_clock_read();
-    int64_t ticks = now_ticks - shadow->last_ticks;
-    shadow->last_ticks = now_ticks;
-    if (UNLIKELY(call_clock_source.id == CLOCK_PROCESS_CPUTIME_ID))
-        ticks = shadow_share_process_time(now_ticks);
-    uint32_t pause_count =
-        atomic_load_explicit(&session->recording->pause_count, memory_order_relaxed);
-    if (LIKELY(shadow->is_measuring && pause_count == shadow->pause_count)) {
-        tally_add_unshared(&shadow->top->path.values[CALL_TICKS], ticks);
-        tally_add_unshared(&shadow->top->path.values[CALL_STRETCHES], 1);
+    if (UNLIKELY(atomic_load_explicit(shadow->changes, memory_order_relaxed) !=
+                 shadow->changes_if_usual)) {
+        shadow_advance_slowly(shadow);
+        return;
     }
-    shadow->pause_count = pause_count;
-    shadow->is_measuring = session_is_measuring() || shadow->is_calibrating;
+    int64_t now_ticks = call_clock_read_counter();
+    shadow_charge(shadow, now_ticks - shadow->last_ticks);
+    shadow->last_ticks = now_ticks;
 }
 
 static inline uint64_t call_key_hash(struct call_key key, uint64_t more, unsigned bits)
 {
-    return (key.words[0] + key.words[1] * 31 + key.words[2] * 1021 + more * 8191) *
-               HASH_GOLDEN_RATIO >>
+    return ((key.words[0] ^ key.words[1] << 7) + (key.words[2] ^ more << 23)) * HASH_GOLDEN_RATIO >>
            (64 - bits);
 }
 
@@ -107,36 +112,48 @@ static inline bool call_key_equals(struct call_key left, struct call_key right)
            left.words[2] == right.words[2];
 }
 
-/* Where the path of this call from the top one is remembered. If it is not, `path.values` is NULL,
- * and the caller sets `path` to what shadow_find_path() gives. */
+/* Where the path of this call from the top one is remembered, if shadow_edge_matches(). */
 static inline struct call_edge *shadow_edge(struct shadow *shadow, struct call_key key,
                                             spool_ref labels)
 {
-    spool_ref caller = shadow->top->path.node;
-    struct call_edge *edge =
-        &shadow->edges[call_key_hash(key, caller + (uint64_t)labels * 7, SHADOW_EDGE_BITS)];
-    if (UNLIKELY(edge->caller != caller || edge->labels != labels ||
-                 !call_key_equals(edge->key, key)))
-        *edge = (struct call_edge){ .key = key, .caller = caller, .labels = labels };
-    return edge;
+    return &shadow->edges[call_key_hash(key, shadow->top->path.node + labels, SHADOW_EDGE_BITS)];
+}
+
+static inline bool shadow_edge_matches(const struct shadow *shadow, const struct call_edge *edge,
+                                       struct call_key key, spool_ref labels)
+{
+    return call_key_equals(edge->key, key) && edge->caller == shadow->top->path.node &&
+           edge->labels == labels && edge->path.values;
+}
+
+static inline void shadow_remember(struct shadow *shadow, struct call_key key, spool_ref labels,
+                                   struct call_path path)
+{
+    *shadow_edge(shadow, key, labels) =
+        (struct call_edge){ key, shadow->top->path.node, labels, path };
 }
 
 /* The path of a call of `word` from the top call. `values` is NULL when the spool is full. */
 struct call_path shadow_find_path(struct thread *thread, struct shadow *shadow, frame_word word,
                                   spool_ref labels);
 
-/* For shadow_push(). */
-bool shadow_prepare_push(struct thread *thread, struct shadow *shadow, struct call_path *path);
+/* Makes `path` the top call and returns that, for the hooks to fill in; or NULL. `count` is 1, or 0
+ * for a call that began before the hooks saw it. */
+struct call *shadow_push(struct thread *thread, struct shadow *shadow, struct call_path path,
+                         int count);
 
-/* `count` is 1, or 0 for a call that began before the hooks saw it. */
-static inline void shadow_push(struct thread *thread, struct shadow *shadow, struct call call,
-                               int count)
+static inline bool shadow_has_room(const struct shadow *shadow)
 {
-    if (UNLIKELY(!call.path.values || shadow->top + 1 == shadow->end) &&
-        !shadow_prepare_push(thread, shadow, &call.path))
-        return;
-    *++shadow->top = call;
-    tally_add_unshared(&call.path.values[CALL_COUNT], count & shadow->is_measuring);
+    return shadow->top + 1 < shadow->end;
+}
+
+/* The same for a remembered edge, when there is room. */
+static inline struct call *shadow_push_edge(struct shadow *shadow, const struct call_edge *edge)
+{
+    struct call *call = ++shadow->top;
+    call->path = edge->path;
+    tally_add_unshared(&edge->path.values[CALL_COUNT], shadow->is_measuring);
+    return call;
 }
 
 static inline bool shadow_is_empty(const struct shadow *shadow)

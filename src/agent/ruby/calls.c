@@ -64,10 +64,8 @@ static void read_stack(struct thread *thread, struct shadow *shadow, const struc
             continue;
         uintptr_t kind = environment_of((const struct ruby_control_frame *)address)->flags &
                          RUBY_FRAME_KIND_MASK;
-        struct call call = { .position =
-                                 frame.iseq ? address : address + ruby_layout->frame_bytes - 1,
-                             .site = frame.iseq };
-        if (call.position <= below)
+        uintptr_t position = frame.iseq ? address : address + ruby_layout->frame_bytes - 1;
+        if (position <= below)
             break;
         if (frame.iseq && kind != RUBY_FRAME_METHOD && !frame.is_defined_method &&
             !shadow_is_empty(shadow))
@@ -75,8 +73,11 @@ static void read_stack(struct thread *thread, struct shadow *shadow, const struc
         struct ruby_code_range function;
         frame_word word = ruby_methods_frame(thread, &moment, &frame, NULL, &function);
         word = word ? ruby_word_without_line(word) : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
-        call.path = shadow_find_path(thread, shadow, word, labels_of(thread, thread));
-        shadow_push(thread, shadow, call, 0);
+        if (shadow_push(thread, shadow,
+                        shadow_find_path(thread, shadow, word, labels_of(thread, thread)), 0)) {
+            shadow->top->position = position;
+            shadow->top->site = frame.iseq;
+        }
     }
 }
 
@@ -92,7 +93,7 @@ static inline bool is_root_doubtful(const struct shadow *shadow)
 
 /* Objects move and die, so addresses alone are no key. A definition's serial number is never used
  * again; a class's address holds until the next collection. */
-static inline struct call_key key_of(const struct ruby_event *event)
+__attribute__((always_inline)) static inline struct call_key key_of(const struct ruby_event *event)
 {
     if (event->kind == EVENT_C_CALL)
         return (struct call_key){ { event->class, event->name,
@@ -107,36 +108,40 @@ static inline struct call_key key_of(const struct ruby_event *event)
                                 ((const uintptr_t *)entry->fields[0])[RUBY_DEFINITION_SERIAL] } };
 }
 
-__attribute__((noinline)) static struct call_path find_path(struct thread *thread,
-                                                            struct shadow *shadow,
-                                                            const struct ruby_event *event,
-                                                            const struct call_edge *edge)
+static frame_word word_of(struct thread *thread, struct shadow *shadow,
+                          const struct ruby_event *event, struct call_key key)
 {
-    __typeof__(&shadow->words[0]) known =
-        &shadow->words[call_key_hash(edge->key, 0, SHADOW_WORD_BITS)];
-    if (!known->word || !call_key_equals(known->key, edge->key)) {
+    __typeof__(&shadow->words[0]) known = &shadow->words[call_key_hash(key, 0, SHADOW_WORD_BITS)];
+    if (!known->word || !call_key_equals(known->key, key)) {
         frame_word word = 0;
         if (event->kind == EVENT_C_CALL)
             word = ruby_methods_c_method(thread, event->class, event->name);
         else
             ruby_methods_top_frames(thread, &word, 1);
-        known->key = edge->key;
+        known->key = key;
         known->word = word ? ruby_word_without_line(word) : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
     }
-    return shadow_find_path(thread, shadow, known->word, edge->labels);
+    return known->word;
 }
 
-static inline void on_call(struct thread *thread, struct shadow *shadow,
-                           const struct ruby_event *event, uintptr_t position)
+static void on_call(struct thread *thread, struct shadow *shadow, const struct ruby_event *event,
+                    uintptr_t position)
 {
-    while (UNLIKELY(shadow->top->position <= position))
+    while (shadow->top->position <= position)
         shadow->top--;
-    if (UNLIKELY(shadow->context != (uintptr_t)event->context || is_root_doubtful(shadow)))
+    if (shadow->context != (uintptr_t)event->context || is_root_doubtful(shadow))
         read_stack(thread, shadow, event, position);
-    struct call_edge *edge = shadow_edge(shadow, key_of(event), labels_of(thread, thread));
-    if (UNLIKELY(!edge->path.values))
-        edge->path = find_path(thread, shadow, event, edge);
-    shadow_push(thread, shadow, (struct call){ .path = edge->path, .position = position }, 1);
+    struct call_key key = key_of(event);
+    spool_ref labels = labels_of(thread, thread);
+    const struct call_edge *edge = shadow_edge(shadow, key, labels);
+    if (!shadow_edge_matches(shadow, edge, key, labels))
+        shadow_remember(
+            shadow, key, labels,
+            shadow_find_path(thread, shadow, word_of(thread, shadow, event, key), labels));
+    if (shadow_push(thread, shadow, edge->path, 1)) {
+        shadow->top->position = position;
+        shadow->top->site = 0;
+    }
 }
 
 /* An exception announces the return of a method written in C before it pops its frame. */
@@ -150,8 +155,8 @@ static bool is_unwinding_c_method(const struct ruby_event *event)
     return entry->fields[1] == event->called_name && entry->fields[2] == event->class;
 }
 
-static inline void on_return(struct thread *thread, struct shadow *shadow,
-                             const struct ruby_event *event, uintptr_t position)
+static void on_return(struct thread *thread, struct shadow *shadow, const struct ruby_event *event,
+                      uintptr_t position)
 {
     if (UNLIKELY(shadow->context != (uintptr_t)event->context))
         read_stack(thread, shadow, event, 0);
@@ -161,24 +166,58 @@ static inline void on_return(struct thread *thread, struct shadow *shadow,
         shadow->top--;
 }
 
+__attribute__((noinline)) static void on_any_event(struct thread *thread, struct shadow *shadow,
+                                                   const struct ruby_event *event,
+                                                   uintptr_t position)
+{
+    if (event->kind & (EVENT_CALL | EVENT_C_CALL)) {
+        on_call(thread, shadow, event, position);
+    } else if (event->kind != EVENT_THREAD_END) {
+        on_return(thread, shadow, event, position);
+    } else {
+        shadow->top = shadow->calls;
+        shadow->context = 0;
+    }
+}
+
+/* Nearly every event is the top call's return, or a call along a remembered edge. */
+static inline bool on_usual_event(struct thread *thread, struct shadow *shadow,
+                                  const struct ruby_event *event, uintptr_t position)
+{
+    if (UNLIKELY(shadow->context != (uintptr_t)event->context))
+        return false;
+    if (event->kind & (EVENT_RETURN | EVENT_C_RETURN)) {
+        if (UNLIKELY(shadow->top->position != position))
+            return false;
+        shadow->top--;
+        return true;
+    }
+    if (UNLIKELY(event->kind == EVENT_THREAD_END || shadow->top->position <= position ||
+                 is_root_doubtful(shadow) || !shadow_has_room(shadow)))
+        return false;
+    spool_ref labels = labels_of(thread, thread);
+    struct call_key key = key_of(event);
+    const struct call_edge *edge = shadow_edge(shadow, key, labels);
+    if (UNLIKELY(!shadow_edge_matches(shadow, edge, key, labels)))
+        return false;
+    struct call *call = shadow_push_edge(shadow, edge);
+    call->position = position;
+    call->site = 0;
+    return true;
+}
+
 static void on_event(ruby_value unused, const struct ruby_event *event)
 {
     (void)unused;
-    struct thread *thread = shadow_is_wanted ? thread_enter() : NULL;
-    if (!thread)
+    struct thread *thread = LIKELY(shadow_is_wanted) ? thread_enter() : NULL;
+    if (UNLIKELY(!thread))
         return;
     struct shadow *shadow = shadow_of(thread);
     if (LIKELY(shadow)) {
         uintptr_t position = (uintptr_t)event->frame - (event->kind >= EVENT_C_CALL);
         shadow_advance(shadow);
-        if (event->kind & (EVENT_CALL | EVENT_C_CALL)) {
-            on_call(thread, shadow, event, position);
-        } else if (LIKELY(event->kind != EVENT_THREAD_END)) {
-            on_return(thread, shadow, event, position);
-        } else {
-            shadow->top = shadow->calls;
-            shadow->context = 0;
-        }
+        if (UNLIKELY(!on_usual_event(thread, shadow, event, position)))
+            on_any_event(thread, shadow, event, position);
     }
     thread_leave(thread);
 }

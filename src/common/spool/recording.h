@@ -63,10 +63,10 @@ struct recording_outcome {
 struct recording {
     char magic[8];
     uint32_t version;
+    _Atomic uint32_t was_paused;
     _Atomic uint32_t is_stopped; /* nothing more is wanted, from any process */
     _Atomic uint32_t is_paused;
-    _Atomic uint32_t was_paused;
-    _Atomic uint32_t pause_count; /* for what must know of a pause that it did not see */
+    _Atomic uint32_t change_count; /* of the two above: one word for a hot path to watch */
     _Atomic uint32_t image_count;
     _Atomic uint32_t lost_images; /* could not make a spool */
     _Atomic int32_t lost_image_errno;
@@ -77,6 +77,19 @@ struct recording {
     char output[PATH_MAX]; /* absolute */
     char command[2048];
 };
+
+static inline void recording_stop(struct recording *recording)
+{
+    recording->is_stopped = true;
+    recording->change_count++;
+}
+
+static inline void recording_set_paused(struct recording *recording, bool is_paused)
+{
+    recording->was_paused |= is_paused;
+    recording->is_paused = is_paused;
+    recording->change_count++;
+}
 
 /* CPU time at 1,000 Hz. */
 struct recording_settings recording_default_settings(void);

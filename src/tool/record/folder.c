@@ -94,7 +94,7 @@ bool folder_finish(const char *folder, const char *output, progress_function *pr
     int failure;
     struct recording *shared = recording_join(folder, &failure);
     if (shared) {
-        shared->is_stopped = true;
+        recording_stop(shared);
         recording_leave(shared);
     }
     struct recording recording;

@@ -129,7 +129,7 @@ static void end_at_deadline(struct launch *launch)
         return;
     if (launch->recording) {
         launch->recording->was_paused = true;
-        launch->recording->is_stopped = true;
+        recording_stop(launch->recording);
     }
     kill(launch->pid, launch->was_asked_to_end ? SIGKILL : SIGTERM);
     launch->deadline_ns = launch->was_asked_to_end ? 0 : launch->deadline_ns + GRACE_NS;

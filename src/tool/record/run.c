@@ -79,7 +79,7 @@ bool run_record(struct run *run, struct error *error)
     run->profile = builder_create();
 
     bool is_recorded = runner->record(run, error);
-    run->recording->is_stopped = true;
+    recording_stop(run->recording);
     /* Past a limit on file size, fail with a message. Only now: the program would inherit this. */
     signal(SIGXFSZ, SIG_IGN);
     if (is_recorded && !save(run, error))
