@@ -4,8 +4,8 @@ require_relative "support/scenario"
 class StructureTest < Scenario
   # A folder may include those before it in its own group, and common.
   LAYERS = {
-    "common" => %w[base spool unwind],
-    "agent" => %w[runtime cpu wall heap calls jit ruby api compat],
+    "common" => %w[base spool unwind jit],
+    "agent" => %w[runtime cpu wall jit heap calls ruby api compat],
     "tool" => %w[util model symbols disasm store formats record analysis views cli]
   }.freeze
 

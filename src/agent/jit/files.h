@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "agent/runtime/thread.h"
-#include "common/spool/jit_witness.h"
+#include "common/jit/witness.h"
 
 /* The session's. */
 extern struct jit_witness jit_witness;

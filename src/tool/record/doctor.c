@@ -8,9 +8,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "tool/analysis/quality.h"
 #include "tool/formats/symbol_list.h"
 #include "tool/model/facts.h"
+#include "tool/model/quality.h"
 #include "tool/record/kernel/events.h"
 #include "tool/record/run.h"
 #include "tool/symbols/debug_file.h"

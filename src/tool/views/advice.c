@@ -1,8 +1,8 @@
 /* The notes of a profile, and a mend for each flaw that matters and that no note deals with. */
 #include <string.h>
 
-#include "tool/analysis/quality.h"
 #include "tool/model/facts.h"
+#include "tool/model/quality.h"
 #include "tool/util/units.h"
 #include "tool/views/overview.h"
 

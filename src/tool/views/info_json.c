@@ -1,6 +1,6 @@
 #include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
-#include "tool/analysis/quality.h"
+#include "tool/model/quality.h"
 #include "tool/util/json_writer.h"
 #include "tool/views/info.h"
 

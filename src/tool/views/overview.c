@@ -5,9 +5,9 @@
 #include "tool/analysis/labels.h"
 #include "tool/analysis/merge.h"
 #include "tool/analysis/metrics.h"
-#include "tool/analysis/quality.h"
 #include "tool/analysis/ranking.h"
 #include "tool/model/facts.h"
+#include "tool/model/quality.h"
 #include "tool/util/units.h"
 
 enum {

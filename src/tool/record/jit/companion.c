@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -23,7 +24,8 @@ static void listen_for_files(const char *folder)
     text_add(&path, folder);
     text_add(&path, "/" JIT_SOCKET_FILE);
     listener = path.is_cut ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener >= 0 && (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+    if (listener >= 0 && (fchmod(listener, 0600) != 0 ||
+                          bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
                           listen(listener, SOMAXCONN) != 0)) {
         close(listener);
         listener = -1;

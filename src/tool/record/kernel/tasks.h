@@ -3,7 +3,7 @@
 #ifndef TOOL_RECORD_KERNEL_TASKS_H
 #define TOOL_RECORD_KERNEL_TASKS_H
 
-#include "common/spool/jit_witness.h"
+#include "common/jit/witness.h"
 #include "tool/record/kernel/files.h"
 #include "tool/record/kernel/rings.h"
 #include "tool/record/kernel/unwinder.h"

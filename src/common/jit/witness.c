@@ -1,4 +1,4 @@
-#include "common/spool/jit_witness.h"
+#include "common/jit/witness.h"
 
 #include <fcntl.h>
 

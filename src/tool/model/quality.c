@@ -1,4 +1,4 @@
-#include "tool/analysis/quality.h"
+#include "tool/model/quality.h"
 
 #include <string.h>
 

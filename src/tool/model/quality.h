@@ -1,6 +1,6 @@
 /* How far a profile can be trusted. */
-#ifndef TOOL_ANALYSIS_QUALITY_H
-#define TOOL_ANALYSIS_QUALITY_H
+#ifndef TOOL_MODEL_QUALITY_H
+#define TOOL_MODEL_QUALITY_H
 
 #include "tool/model/profile.h"
 

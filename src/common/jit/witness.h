@@ -1,8 +1,8 @@
 /* Writes down what can be known about a process's generated code only while it runs: the bytes
  * around sampled addresses, and how far its perf map has grown. It works from inside or outside
  * the process. Async-signal-safe; threads may share a witness. */
-#ifndef COMMON_SPOOL_JIT_WITNESS_H
-#define COMMON_SPOOL_JIT_WITNESS_H
+#ifndef COMMON_JIT_WITNESS_H
+#define COMMON_JIT_WITNESS_H
 
 #include <sys/stat.h>
 
