@@ -98,6 +98,19 @@ static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
     return UNWIND_STEPPED;
 }
 
+__attribute__((noinline)) static enum unwind_result
+step_by_far_scan(const struct unwinder *unwinder, struct stack_window *stack,
+                 struct unwind_frame *frame)
+{
+    struct unwind_frame moved = *frame;
+    unwind_saves saves = 0;
+    unwind_rule rule = scan_far_for_rule(stack, &moved, &saves);
+    if (step_by_rule(unwinder, stack, NULL, rule, &saves, &moved) != UNWIND_STEPPED)
+        return UNWIND_FAILED;
+    *frame = moved;
+    return UNWIND_STEPPED;
+}
+
 /* Generated code may be replaced at any time, so its rules are not kept. What is kept is that an
  * address is best left by its frame pointer, for that step checks itself. */
 static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct stack_window *stack,
@@ -110,6 +123,8 @@ static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct s
         return UNWIND_STEPPED;
     unwind_saves saves = 0;
     rule = scan_for_rule(stack, frame->pc, frame->is_interrupted, true, &saves);
+    if (rule == RULE_UNKNOWN && step_by_far_scan(unwinder, stack, frame) == UNWIND_STEPPED)
+        return UNWIND_STEPPED;
     bool is_framed = (rule & RULE_FROM_FP) && !(rule & RULE_HAS_SAVES);
     if (!is_marked && (is_framed || rule == RULE_UNKNOWN))
         cache_put(unwinder->cache, frame->pc, key, RULE_UNKNOWN);

@@ -2,7 +2,7 @@
 
 enum { CODE_BYTES = 256, TURN_COUNT = 1024, OFFSET_BITS = 24, MAX_GUESSES = 2 };
 /* The most instructions to follow. Generated code gets fewer, for its rules are not cached. */
-enum { MAX_INSTRUCTIONS = 4096, GENERATED_INSTRUCTIONS = 512 };
+enum { MAX_INSTRUCTIONS = 4096, GENERATED_INSTRUCTIONS = 512, FAR_INSTRUCTIONS = 8192 };
 
 /* A register's value at the start of the scan plus an offset, or the word at that address. */
 struct value {
@@ -34,6 +34,7 @@ struct scan {
     /* Each branch is passed and taken by turns. That leaves every loop and in time tries every
      * path, with no stack of states. */
     uint8_t turns[TURN_COUNT / 8];
+    bool skips_ahead; /* a branch that leads forward is taken first */
     struct path path;
 };
 
@@ -152,11 +153,12 @@ static struct cursor code_at(struct scan *scan, uintptr_t pc)
                        LESSER(scan->code_size - offset, MACHINE_LONGEST_INSTRUCTION));
 }
 
-static bool take_turn(struct scan *scan, uintptr_t pc)
+static bool take_turn(struct scan *scan, uintptr_t pc, bool leads_forward)
 {
     size_t turn = hash_word(pc) % TURN_COUNT;
     scan->turns[turn / 8] ^= (uint8_t)(1U << turn % 8);
-    return !(scan->turns[turn / 8] >> turn % 8 & 1);
+    bool is_first = scan->turns[turn / 8] >> turn % 8 & 1;
+    return is_first == (scan->skips_ahead && leads_forward);
 }
 
 static bool is_epilogue(const struct machine_instruction *instruction)
@@ -201,8 +203,9 @@ static enum flow advance(struct scan *scan)
     path->follows_call = false;
     if (instruction.flow == FLOW_CALL)
         note_call(path);
-    bool is_taken = instruction.flow == FLOW_JUMP ||
-                    (instruction.flow == FLOW_BRANCH && take_turn(scan, path->pc));
+    bool is_taken =
+        instruction.flow == FLOW_JUMP ||
+        (instruction.flow == FLOW_BRANCH && take_turn(scan, path->pc, instruction.target > 0));
     path->may_have_left |= is_taken && path->has_epilogue;
     path->pc += is_taken ? (uintptr_t)instruction.target : instruction.size;
     return instruction.flow;
@@ -297,6 +300,53 @@ unwind_rule scan_for_rule(struct stack_window *memory, uintptr_t pc, bool is_int
         return rule;
     scan.instructions_left = MAX_INSTRUCTIONS;
     return try_paths(&scan, pc, is_interrupted, MAX_GUESSES, saves);
+}
+
+static bool evaluate(struct stack_window *memory, const struct unwind_frame *frame,
+                     struct value value, uintptr_t *result)
+{
+    if (!value.is_known || !cfi_register(frame, value.base, result))
+        return false;
+    *result += (uintptr_t)value.offset;
+    return !value.is_loaded || window_read_word(memory, *result, result);
+}
+
+/* Gives `frame` the state that it will have at the path's end. */
+static bool move_to_end(struct stack_window *memory, const struct path *path,
+                        struct unwind_frame *frame)
+{
+    struct unwind_frame moved = { .pc = path->pc, .is_interrupted = true };
+    if (!evaluate(memory, frame, path->values[UNWIND_SP], &moved.sp))
+        return false;
+    for (unsigned number = 0; number < MACHINE_COLUMN_COUNT; number++) {
+        uintptr_t value;
+        if (is_worth_saving(number) && evaluate(memory, frame, path->values[number], &value))
+            unwind_frame_set(&moved, number, value);
+    }
+    *frame = moved;
+    return true;
+}
+
+unwind_rule scan_far_for_rule(struct stack_window *memory, struct unwind_frame *frame,
+                              unwind_saves *saves)
+{
+    struct scan scan = { .memory = memory,
+                         .instructions_left = FAR_INSTRUCTIONS,
+                         .skips_ahead = true };
+    start_path(&scan.path, frame->pc, !frame->is_interrupted);
+    for (bool has_moved = false; scan.instructions_left > 0;) {
+        enum flow flow = advance(&scan);
+        if (flow >= FLOW_LEAVE)
+            return flow == FLOW_LEAVE ? rule_of_path(&scan.path, saves) : RULE_UNKNOWN;
+        struct value sp = scan.path.values[UNWIND_SP];
+        if (!sp.is_known || is_stack_address(sp))
+            continue;
+        if (has_moved || !move_to_end(memory, &scan.path, frame))
+            break;
+        has_moved = true;
+        start_path(&scan.path, frame->pc, false);
+    }
+    return RULE_UNKNOWN;
 }
 
 static bool find_distance(const struct path *path, intptr_t *distance)
