@@ -10,24 +10,13 @@
 #include "common/base/clock.h"
 
 /* Hooks can take stacks far more often than a clock does. */
-enum { REST_NS = 80 * 1000, FIRST_SEARCH_GAP_NS = 50 * 1000 * 1000 };
+enum { REST_NS = 80 * 1000 };
 
 struct jit_state {
     int64_t rest_until_ns;
 };
 
 static _Atomic bool has_generated_code;
-static _Atomic int64_t next_search_ns;
-
-/* Ever more rarely: a JIT opens its jitdump early, and the search is not cheap. */
-static void search_when_due(struct thread *thread, int64_t now_ns)
-{
-    int64_t due_ns = next_search_ns;
-    int64_t gap_ns = FIRST_SEARCH_GAP_NS + 2 * (now_ns - session->spool->start_ns);
-    if (now_ns >= due_ns &&
-        atomic_compare_exchange_strong(&next_search_ns, &due_ns, now_ns + gap_ns))
-        jit_files_search_mappings(thread);
-}
 
 static void after_walk(struct capture *capture)
 {
@@ -43,7 +32,7 @@ static void after_walk(struct capture *capture)
     jit_files_watch_map(thread, now_ns);
     jit_witness_code(&jit_witness, &thread->writer, &capture->walk, now_ns);
     gdb_watch(now_ns, false);
-    search_when_due(thread, now_ns);
+    jit_files_search_mappings(thread, now_ns, false);
     state->rest_until_ns = clock_now_ns() + REST_NS;
 }
 
@@ -61,7 +50,7 @@ static void look_once_more(void *thread)
 {
     int64_t now_ns = clock_now_ns();
     jit_files_watch_map(thread, now_ns);
-    jit_files_search_mappings(thread);
+    jit_files_search_mappings(thread, now_ns, true);
     gdb_watch(now_ns, true);
 }
 
@@ -81,7 +70,6 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     if (!has_fork_handler && !is_forked)
         has_fork_handler = pthread_atfork(before_fork, NULL, NULL) == 0;
     has_generated_code = false;
-    next_search_ns = 0;
     dump_tables_unlock();
     jit_files_start();
     gdb_start(is_forked);

@@ -11,11 +11,14 @@
 #include "common/base/system_call.h"
 #include "common/spool/jitdump.h"
 
-enum { MAX_DUMPS = 16, PATH_BYTES = 1024 };
+enum { MAX_DUMPS = 16, MAX_MIRRORS = 256, PATH_BYTES = 1024 };
+enum { FIRST_SEARCH_GAP_NS = 50 * 1000 * 1000 };
 
 struct jit_witness jit_witness;
 
 static _Atomic uint64_t dump_inodes[MAX_DUMPS];
+static _Atomic int64_t last_search_ns;
+static _Atomic int64_t next_search_ns;
 static __typeof__(&mmap) next_mmap;
 
 static bool read_memory(void *context, uintptr_t address, void *into, size_t size)
@@ -36,6 +39,7 @@ void jit_files_start(void)
     text_add(&path, ".map");
     for (size_t i = 0; i < MAX_DUMPS; i++)
         dump_inodes[i] = 0;
+    last_search_ns = next_search_ns = 0;
 }
 
 static void send_descriptor(int sender, int descriptor)
@@ -112,23 +116,55 @@ static void adopt_dump(struct thread *thread, int descriptor, const char *path)
     dump_tables_follow(descriptor, status.st_ino);
 }
 
-static bool adopt_if_dump(const char *line, void *thread)
+struct search {
+    struct thread *thread;
+    int64_t last_ns;
+    int64_t next_ns;
+    size_t mirror_count;
+};
+
+static void write_if_mirror(struct search *search, const struct mapping *mapping)
 {
+    struct dl_find_object found;
+    if (_dl_find_object((void *)mapping->start, &found) == 0 ||
+        strstr(mapping->path, " (deleted)") || search->mirror_count++ >= MAX_MIRRORS)
+        return;
+    struct jit_mirror_record record = { search->last_ns, search->next_ns, mapping->start,
+                                        mapping->end, mapping->offset };
+    writer_add(&search->thread->writer, RECORD_JIT_MIRROR, &record, sizeof record, mapping->path,
+               strlen(mapping->path) + 1);
+}
+
+static bool visit_mapping(const char *line, void *context)
+{
+    struct search *search = context;
     struct mapping mapping;
     lines_parse_mapping(line, &mapping);
-    int descriptor =
-        mapping.is_executable && jitdump_has_path(mapping.path) ? open_to_read(mapping.path) : -1;
+    if (!mapping.is_executable || mapping.path[0] != '/')
+        return true;
+    if (!jitdump_has_path(mapping.path)) {
+        write_if_mirror(search, &mapping);
+        return true;
+    }
+    int descriptor = open_to_read(mapping.path);
     if (descriptor >= 0) {
-        adopt_dump(thread, descriptor, mapping.path);
+        adopt_dump(search->thread, descriptor, mapping.path);
         SYSTEM_CALL(SYS_close, descriptor);
     }
     return true;
 }
 
-void jit_files_search_mappings(struct thread *thread)
+/* Ever more rarely: a JIT opens its jitdump early, and the search is not cheap. */
+void jit_files_search_mappings(struct thread *thread, int64_t now_ns, bool is_last)
 {
+    int64_t due_ns = next_search_ns;
+    int64_t next_ns = now_ns + FIRST_SEARCH_GAP_NS + 2 * (now_ns - session->spool->start_ns);
+    if (!is_last &&
+        (now_ns < due_ns || !atomic_compare_exchange_strong(&next_search_ns, &due_ns, next_ns)))
+        return;
     char line[PATH_BYTES];
-    lines_read("/proc/self/maps", line, sizeof line, adopt_if_dump, thread);
+    struct search search = { thread, atomic_exchange(&last_search_ns, now_ns), next_ns, 0 };
+    lines_read("/proc/self/maps", line, sizeof line, visit_mapping, &search);
 }
 
 __attribute__((noinline)) void jit_files_notice_mapped(int descriptor)
@@ -139,7 +175,12 @@ __attribute__((noinline)) void jit_files_notice_mapped(int descriptor)
     text_add(&text, "/proc/self/fd/");
     text_add_number(&text, descriptor, 10);
     SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
-    struct thread *thread = jitdump_has_path(path) ? thread_enter() : NULL;
+    bool is_dump = jitdump_has_path(path);
+    /* It may be a mirror, which the next search is to find. */
+    int64_t soon_ns = last_search_ns + FIRST_SEARCH_GAP_NS;
+    if (!is_dump && !strstr(path, " (deleted)") && next_search_ns > soon_ns)
+        next_search_ns = soon_ns;
+    struct thread *thread = is_dump ? thread_enter() : NULL;
     if (thread) {
         adopt_dump(thread, descriptor, path);
         thread_leave(thread);

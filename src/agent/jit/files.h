@@ -17,9 +17,9 @@ void jit_files_start(void);
 
 void jit_files_watch_map(struct thread *thread, int64_t now_ns);
 
-/* Finds the jitdumps that were mapped before the session, or past libc. It reads all of
- * /proc/self/maps, and needs a roomy stack. */
-void jit_files_search_mappings(struct thread *thread);
+/* Finds mirrors of files, and the jitdumps that were mapped before the session, or past libc. When
+ * it is due, or `is_last`, it reads all of /proc/self/maps, and needs a roomy stack. */
+void jit_files_search_mappings(struct thread *thread, int64_t now_ns, bool is_last);
 
 void jit_files_notice_mapped(int descriptor);
 

@@ -39,12 +39,14 @@ const char *lines_parse_number(const char *text, unsigned base, uint64_t *value)
 
 void lines_parse_mapping(const char *line, struct mapping *mapping)
 {
-    enum { FIELDS_BEFORE_PATH = 4 };
+    enum { OFFSET_FIELD = 1, FIELDS_BEFORE_PATH = 4 };
     const char *rest = lines_parse_number(line, 16, &mapping->start);
     rest = lines_parse_number(rest + (*rest == '-'), 16, &mapping->end);
     rest += *rest == ' ';
     mapping->is_executable = rest[0] && rest[1] && rest[2] == 'x';
     for (int field = 0; field < FIELDS_BEFORE_PATH; field++) {
+        if (field == OFFSET_FIELD)
+            lines_parse_number(rest, 16, &mapping->offset);
         while (*rest && *rest != ' ')
             rest++;
         while (*rest == ' ')

@@ -16,6 +16,7 @@ const char *lines_parse_number(const char *text, unsigned base, uint64_t *value)
 struct mapping {
     uintptr_t start;
     uintptr_t end;
+    uint64_t offset; /* in its file */
     bool is_executable;
     const char *path; /* inside the line; "" for anonymous memory */
 };

@@ -14,6 +14,7 @@ enum {
     RECORD_JIT_MOVE,
     RECORD_JIT_UNLOAD,
     RECORD_JIT_OBJECT,
+    RECORD_JIT_MIRROR,
 };
 
 /* In the recording's folder: where the recorder takes descriptors of the program's files, so that
@@ -39,6 +40,16 @@ struct jit_map_size_record {
     int64_t time_ns;
     uint64_t size;
     uint64_t rewrites; /* how often it had been begun anew */
+};
+
+/* Code of a file that the program mapped itself, as V8 maps its builtins a second time, next to
+ * the code that calls them. Followed by the path and its NUL. */
+struct jit_mirror_record {
+    int64_t from_ns; /* it was there at some time between these two */
+    int64_t until_ns;
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset; /* in the file */
 };
 
 /* Code is watched and stored in aligned blocks. */

@@ -5,6 +5,7 @@
 
 #include "tool/record/finalize/reader.h"
 #include "tool/record/jit/history.h"
+#include "tool/record/jit/mirrors.h"
 #include "tool/record/jit/perf_map.h"
 #include "tool/util/buffer.h"
 
@@ -32,6 +33,7 @@ struct jit_process {
 
     /* Until the image ends. */
     struct jit_history history;
+    jit_mirror_list mirrors;
     struct jit_frames *frames;
     size_t first_frame; /* of the profile's, that the image added */
 };

@@ -51,6 +51,8 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
         is_sound = read_map_size(process, record);
     else if (type == RECORD_JIT_BYTES)
         is_sound = jit_history_add(&process->history, record);
+    else if (type == RECORD_JIT_MIRROR)
+        is_sound = jit_mirrors_add(&process->mirrors, image, record);
     else if (type >= RECORD_JIT_LOAD && type <= RECORD_JIT_OBJECT)
         is_sound = jit_journal_read(process, type, record);
     image->finalize->damaged_items += !is_sound;
@@ -79,6 +81,7 @@ static bool extend_in_stripped_module(struct image *image, struct stack_step *st
 static bool extend_stack(struct image *image, struct stack_step *step)
 {
     struct jit_process *process = process_of(image);
+    jit_mirrors_translate(&process->mirrors, step);
     enum frame_kind kind = frame_kind_of(step->word);
     if (kind == FRAME_GENERATED)
         return jit_frames_extend(jit_frames_of(process), frame_payload(step->word), false, step);
@@ -95,6 +98,7 @@ static void end_image(struct image *image)
     jit_frames_free(process->frames);
     process->frames = NULL;
     jit_history_free(&process->history);
+    VECTOR_FREE(&process->mirrors);
 }
 
 static void finish(struct finalize *finalize)
