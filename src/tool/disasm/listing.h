@@ -34,10 +34,13 @@ struct listing_instruction {
     const char *text;
     const char *target_name; /* of what it calls, jumps to or reads; or NULL */
     int32_t jump;            /* the index of the instruction that it jumps to */
-    uint8_t flow;            /* enum instruction_flow */
-    /* Unless it is DELAY_NONE, the samples of the next instruction most likely belong to this one:
-     * the processor is interrupted only once a slow instruction has finished. */
+    uint8_t size;
+    uint8_t flow; /* enum instruction_flow */
+    /* Unless it is DELAY_NONE, `blamed` of the cost of later instructions most likely belongs to
+     * this one: the processor is interrupted only once a slow instruction has finished. */
     uint8_t delay;
+    int64_t blamed;
+    const struct listing_instruction *waits_for; /* one of those, if its own cost is notable */
     /* The function whose code this is, on the first instruction of each stretch; else 0. It differs
      * from the listing's where that one was inlined. */
     function_id starts_code_of;

@@ -1,8 +1,6 @@
+#include "tool/disasm/delays.h"
 #include "tool/disasm/visits.h"
 #include "tool/symbols/range_index.h"
-
-/* An instruction with less of the function's cost is not worth a remark on where that belongs. */
-#define NOTABLE_SHARE 0.03
 
 struct reader {
     struct listing *listing;
@@ -63,6 +61,7 @@ static void add_code(struct reader *reader, const struct code *code)
             .text = arena_copy(&listing->arena, next.text, strlen(next.text)),
             .target_name = target_name(reader->profile, code, next.target),
             .jump = LISTING_NO_JUMP,
+            .size = next.size,
             .flow = next.flow,
             .delay = next.delay,
             .starts_code_of = starts_code_of,
@@ -122,22 +121,6 @@ static void link_jumps(struct reader *reader)
     }
 }
 
-/* A caller's address lies inside its call, but a sample's is where an instruction starts. */
-static void keep_notable_delays(struct reader *reader, const int64_t *interrupted)
-{
-    struct listing *listing = reader->listing;
-    bool is_exact = reader->profile->metrics.items[listing->metric].flags & METRIC_EXACT;
-    for (size_t i = 0; i < listing->instructions.count; i++) {
-        struct listing_instruction *instruction = &listing->instructions.items[i];
-        const struct range *own = range_index_find(&reader->places, instruction->address);
-        bool leads_to_next = i + 1 < listing->instructions.count && own &&
-                             own->end == instruction[1].address && instruction->flow == FLOW_ONWARD;
-        if (is_exact || !leads_to_next || interrupted[i + 1] <= 0 ||
-            (double)interrupted[i + 1] < NOTABLE_SHARE * (double)listing->cost.total)
-            instruction->delay = DELAY_NONE;
-    }
-}
-
 static void add_costs(struct reader *reader, visit_vector *visits)
 {
     struct listing *listing = reader->listing;
@@ -151,6 +134,7 @@ static void add_costs(struct reader *reader, visit_vector *visits)
         if (!place)
             continue;
         struct listing_instruction *instruction = &listing->instructions.items[visit->row];
+        /* A caller's address lies inside its call, but a sample's is where one starts. */
         interrupted[visit->row] += frame->address == place->start ? visit->total : 0;
         /* Generated code may have no line table, while its samples know their lines. */
         if (!instruction->origin && frame->line) {
@@ -163,7 +147,8 @@ static void add_costs(struct reader *reader, visit_vector *visits)
     for (size_t i = 0; i < count; i++)
         listing->instructions.items[i].cost = costs[i];
     listing->without_instruction = costs[count];
-    keep_notable_delays(reader, interrupted);
+    bool is_exact = reader->profile->metrics.items[listing->metric].flags & METRIC_EXACT;
+    delays_blame(listing, is_exact ? NULL : interrupted);
     free(costs);
     free(interrupted);
 }

@@ -102,6 +102,11 @@ static void print_remarks(const struct annotation *annotation)
         terminal_say(terminal, STYLE_YELLOW,
                      "warning: its code was replaced at the same addresses, so a cost may stand at "
                      "an instruction of another version");
+    VECTOR_EACH(&annotation->profile->functions, other) {
+        if (annotate_are_tiers(annotation->profile, function, other))
+            terminal_say(terminal, STYLE_PLAIN, "another tier of it is listed apart: %s",
+                         profile_string(annotation->profile, other->name));
+    }
     warn_of_sources(annotation);
 }
 
@@ -139,7 +144,7 @@ void annotate_print(const struct terminal *terminal, const struct profile *profi
     if (has_delays(listing)) {
         fputc('\n', terminal->stream);
         terminal_say(terminal, STYLE_DIM,
-                     "<- marks a slow instruction that the samples on the next row most likely "
+                     "<- marks a slow instruction that the samples after it most likely "
                      "belong to: a processor is interrupted only once it has finished one.");
     }
     listing_free(listing);

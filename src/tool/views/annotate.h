@@ -11,6 +11,10 @@
 bool annotate_find_function(const struct profile *profile, const char *wanted,
                             function_id *function, struct error *error);
 
+/* Whether the two are one JavaScript function as different compilers of V8 made it. */
+bool annotate_are_tiers(const struct profile *profile, const struct function *left,
+                        const struct function *right);
+
 struct annotate_options {
     bool with_instructions;
     bool shows_all; /* else long stretches without cost are left out */

@@ -266,14 +266,31 @@ static bool refuse_unknown(const struct profile *profile, choice_vector *choices
                   error);
 }
 
-/* Two builds of one file, say: no spelling could choose between them. */
+bool annotate_are_tiers(const struct profile *profile, const struct function *left,
+                        const struct function *right)
+{
+    static const char marks[] = "~^+*";
+    if (left->kind != FUNCTION_GENERATED || right->kind != FUNCTION_GENERATED)
+        return false;
+    const char *one = profile_string(profile, left->name);
+    const char *other = profile_string(profile, right->name);
+    size_t mark = strcspn(one, ":") + 1;
+    return one[mark - 1] && strncmp(one, other, mark) == 0 && one[mark] != other[mark] &&
+           strspn(one + mark, marks) && strspn(other + mark, marks) &&
+           strcmp(one + mark + 1, other + mark + 1) == 0;
+}
+
+/* Two builds of one file, say: no spelling could choose between them. Of a function's tiers, the
+ * busiest is the one that is meant. */
 static bool are_alike(const struct profile *profile, const choice_vector *choices, size_t count)
 {
+    const struct function *functions = profile->functions.items;
     function_id first = choices->items[0].function;
     bool alike = true;
     for (size_t i = 1; i < count; i++) {
         function_id other = choices->items[i].function;
-        alike &= profile->functions.items[first].name == profile->functions.items[other].name;
+        alike &= functions[first].name == functions[other].name ||
+                 annotate_are_tiers(profile, &functions[first], &functions[other]);
         for (size_t which = 1; which < PLACE_COUNT; which++)
             alike &= strcmp(place_of(profile, first, which), place_of(profile, other, which)) == 0;
     }

@@ -86,7 +86,7 @@ static void print_instruction(const struct printer *printer, size_t index)
 {
     const struct annotation *annotation = printer->annotation;
     const struct listing_instruction *instruction = &printer->instructions[index];
-    int64_t blamed = instruction->delay ? instruction[1].cost.total : 0;
+    int64_t blamed = instruction->blamed;
     enum style style = annotate_heat(annotation, GREATER(instruction->cost.total, blamed));
     struct annotate_row row = annotate_row_start(annotation, instruction->cost);
     struct buffer lanes = { 0 };
@@ -101,6 +101,10 @@ static void print_instruction(const struct printer *printer, size_t index)
         annotate_row_add(&row, STYLE_BOLD, "  <- %.1f%%, likely this %s",
                          annotate_percent(annotation, blamed),
                          listing_delay_name(instruction->delay));
+    else if (instruction->waits_for && instruction->waits_for + 1 != instruction)
+        annotate_row_add(&row, STYLE_DIM, "  (after the %s at %" PRIx64 ")",
+                         listing_delay_name(instruction->waits_for->delay),
+                         instruction->waits_for->address);
     annotate_row_print(&row);
 }
 
@@ -144,7 +148,7 @@ void annotate_print_instructions(const struct annotation *annotation)
     const struct listing_instruction *instructions = listing->instructions.items;
     int64_t *totals = memory_allocate(count, sizeof *totals);
     for (size_t i = 0; i < count; i++)
-        totals[i] = instructions[i].cost.total;
+        totals[i] = instructions[i].blamed ? instructions[i].blamed : instructions[i].cost.total;
     bool *is_shown = annotate_choose_rows(annotation, totals, count);
     struct printer printer = {
         .annotation = annotation,
@@ -162,7 +166,7 @@ void annotate_print_instructions(const struct annotation *annotation)
         bool is_ruby =
             annotation->profile->functions.items[listing->function].kind == FUNCTION_RUBY;
         annotate_row_add(&row, STYLE_DIM,
-                         is_ruby ? "(interpreted, or in code that was not kept)"
+                         is_ruby ? "(interpreted, in Ruby callees, or in code that was not kept)"
                                  : "(in code that was not kept)");
         annotate_row_print(&row);
     }

@@ -3,6 +3,7 @@
 #include "tool/model/builder.h"
 
 enum { MAX_STORED_BYTES = 32 << 20, MAX_INLINED_METHODS = 4096 };
+enum { LONGEST_INSTRUCTION = 15, MOST_SKIPPED_BYTES = 1024 };
 
 typedef VECTOR(uint64_t) address_list;
 
@@ -138,6 +139,34 @@ static void store_piece(const struct storing *storing, const struct jit_use *use
     VECTOR_PUSH(&storing->profile->code, code);
 }
 
+/* A stretch may begin inside an instruction. Decodings from each of its first bytes soon meet, and
+ * one of them was right. Returns where they meet. */
+static size_t find_first_instruction(const struct storing *storing, const struct buffer *piece)
+{
+    if (storing->profile->architecture != ARCHITECTURE_X86_64)
+        return 0;
+    uint32_t starts = (1U << LONGEST_INSTRUCTION) - 1; /* a bit for each byte from `offset` on */
+    for (size_t offset = 0; offset < LESSER(piece->size, MOST_SKIPPED_BYTES);
+         offset++, starts >>= 1) {
+        if (starts == 1)
+            return offset;
+        struct cursor bytes = cursor_over(piece->bytes + offset, piece->size - offset);
+        struct instruction next;
+        if ((starts & 1) && disassembler_next(storing->disassembler, &bytes, 0, &next))
+            starts |= 1U << next.size;
+    }
+    return 0;
+}
+
+/* Leaves out what may be the first half of an instruction. */
+static size_t size_of_whole_instructions(const struct storing *storing, struct cursor bytes)
+{
+    struct instruction next;
+    while (cursor_left(&bytes) >= LONGEST_INSTRUCTION)
+        disassembler_next(storing->disassembler, &bytes, 0, &next);
+    return cursor_offset(&bytes);
+}
+
 /* Of a large function, only the stretches around its samples may be known. */
 static void store_use(const struct storing *storing, const struct jit_use *use)
 {
@@ -159,8 +188,13 @@ static void store_use(const struct storing *storing, const struct jit_use *use)
                 use->time_ns, (uint8_t *)buffer_reserve(&piece, JIT_BLOCK_BYTES), NULL);
         if (piece.size == 0 || !has_room(storing, piece.size))
             break;
-        store_piece(storing, use, start, (const uint8_t *)piece.bytes, piece.size);
+        size_t first = start == use->start ? 0 : find_first_instruction(storing, &piece);
         address = start + piece.size;
+        struct cursor bytes = cursor_over(piece.bytes + first, piece.size - first);
+        size_t size =
+            address == use->end ? cursor_left(&bytes) : size_of_whole_instructions(storing, bytes);
+        if (size > 0)
+            store_piece(storing, use, start + first, bytes.next, size);
     }
     buffer_free(&piece);
 }
