@@ -29,6 +29,7 @@ const STATES = new Map(
     lock: [68, 0.5],
     child: [195, 0.4],
     sleep: [250, 0.1],
+    idle: [250, 0],
     blocked: [330, 0.25],
   }),
 );

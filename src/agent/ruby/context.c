@@ -9,7 +9,6 @@ enum {
     MAX_STATIC_STORAGE_BYTES = 1 << 20,
     MAX_TAG_DISTANCE = 1 << 20,
     RACTOR_WORDS_SEARCHED = 96,
-    MAX_WAITING_THREADS = 1024,
 };
 
 /* Where the context's address is. For a dlopened libruby the offset counts from the module's own
@@ -127,17 +126,9 @@ static bool holds_lock(struct stack_window *memory, const struct ruby_context *c
     return ractor && word_at(memory, ractor + ractor_lock_holder) == context->thread;
 }
 
-bool ruby_context_waits_for_lock(struct stack_window *memory, const struct ruby_context *context)
+uintptr_t ruby_context_lock_of(uintptr_t ractor)
 {
-    uintptr_t ractor = word_at(memory, context->thread + RUBY_THREAD_RACTOR);
-    uintptr_t queue = ractor + ractor_lock_holder + ruby_layout->lock_queue;
-    uintptr_t link = word_at(memory, queue);
-    for (size_t count = 0; link && link != queue && count < MAX_WAITING_THREADS; count++) {
-        if (link - context->thread < RUBY_THREAD_LINK_BYTES)
-            return true;
-        link = word_at(memory, link);
-    }
-    return false;
+    return ractor + ractor_lock_holder;
 }
 
 /* An object that is alive while marking goes on may still be swept in the same cycle, and one that

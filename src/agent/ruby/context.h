@@ -34,8 +34,8 @@ enum ruby_whereabouts {
 struct ruby_moment ruby_moment_now(struct stack_window *memory, const struct ruby_context *context,
                                    enum ruby_whereabouts whereabouts);
 
-/* Whether the context's thread is ready to run Ruby code, and lacks only the GVL. */
-bool ruby_context_waits_for_lock(struct stack_window *memory, const struct ruby_context *context);
+/* The address of the word that says which thread holds a Ractor's GVL. */
+uintptr_t ruby_context_lock_of(uintptr_t ractor);
 
 /* For a caller that holds the GVL at a safe point. */
 struct ruby_moment ruby_moment_at_safe_point(void);

@@ -4,6 +4,7 @@
 #include "agent/ruby/jit_step.h"
 #include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
+#include "agent/ruby/waits.h"
 #include "agent/ruby/weave.h"
 
 static bool start(const struct recording_settings *settings, bool is_forked)
@@ -51,5 +52,6 @@ static const struct feature ruby_feature = {
     .thread_start = thread_start,
     .step_generated = ruby_jit_step,
     .after_walk = after_walk,
+    .explain_wait = ruby_waits_explain,
 };
 REGISTRY_ADD(chiri_features, ruby_feature);

@@ -5,12 +5,20 @@
 #include "agent/ruby/merge.h"
 #include "agent/runtime/thread.h"
 
+/* The last wait that a thread was seen in. */
+struct ruby_wait {
+    uintptr_t thread; /* Ruby's structure, or 0 when it ran none */
+    uintptr_t lock;
+    bool is_queued; /* for that lock */
+};
+
 struct ruby_thread_state {
     uintptr_t thread_pointer;
     /* ruby_vm's, as a walk gives them; 0 until they are needed. */
     struct ruby_code_range exec;
     struct ruby_code_range interpreter;
-    uint32_t ticket; /* that the thread has yet to answer, or 0 */
+    struct ruby_wait wait; /* only the thread that watches for waits uses it */
+    uint32_t ticket;       /* that the thread has yet to answer, or 0 */
 };
 
 static inline struct ruby_thread_state *ruby_state_of(const struct thread *thread)

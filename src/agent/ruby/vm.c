@@ -1,6 +1,7 @@
 #include "agent/ruby/vm.h"
 
-#include <pthread.h>
+#include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 
 #include "agent/ruby/api.h"
@@ -13,7 +14,6 @@ enum { FRAMES_LOOKED_AT = 8 };
 
 struct ruby_vm ruby_vm;
 
-static pthread_t first_thread;
 static _Atomic int holders;
 static _Atomic uint32_t described_epoch;
 
@@ -82,7 +82,7 @@ static struct ruby_job attach_job = { .run = attach_if_initialized };
 
 bool ruby_vm_is_on_first_thread(void)
 {
-    return pthread_equal(pthread_self(), first_thread);
+    return (uintptr_t)__builtin_thread_pointer() == ruby_vm.first_thread_pointer;
 }
 
 void ruby_vm_attach_soon(void)
@@ -125,7 +125,9 @@ void ruby_vm_notice(const void *address)
         ruby_vm.state = RUBY_VM_ENDED;
         return;
     }
-    first_thread = pthread_self();
+    const char *path = module.dlfo_link_map->l_name; /* empty for the executable */
+    ruby_vm.is_whole_module = ruby_is_path_of_vm(*path ? path : program_invocation_name);
+    ruby_vm.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
     ruby_api.rb_set_end_proc(after_exit_blocks, 0);
     ruby_api.ruby_vm_at_exit(before_vm_is_freed);
     ruby_job_prepare(&attach_job);

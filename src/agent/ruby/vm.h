@@ -45,6 +45,8 @@ struct ruby_vm {
     enum ruby_access access;
     const char *failed_check;
     struct ruby_span module;
+    bool is_whole_module; /* and not part of some program that has Ruby linked into it */
+    uintptr_t first_thread_pointer;
     /* Two functions: vm_exec begins each run, and vm_exec_core interprets. */
     struct ruby_span exec;
     struct ruby_span interpreter;

@@ -5,6 +5,7 @@
 #include "agent/ruby/methods.h"
 #include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
+#include "agent/ruby/waits.h"
 #include "agent/runtime/modules.h"
 
 enum {
@@ -120,12 +121,11 @@ void ruby_weave(struct capture *capture)
 {
     struct thread *thread = capture->thread;
     struct ruby_context context;
-    if (!ruby_context_read(capture->window, ruby_state_of(capture->subject)->thread_pointer,
-                           &context))
-        return;
-    if (capture->subject != thread && ruby_context_waits_for_lock(capture->window, &context))
-        capture->wait = ruby_api.rb_during_gc() ? WAIT_GC : WAIT_GVL;
-    enum ownership ownership = find_ownership(&capture->walk, context.tag);
+    bool has_context = ruby_context_read(capture->window,
+                                         ruby_state_of(capture->subject)->thread_pointer, &context);
+    enum ownership ownership = has_context ? find_ownership(&capture->walk, context.tag) : NOT_OWN;
+    if (capture->subject != thread)
+        ruby_waits_notice(capture, ownership != NOT_OWN ? &context : NULL);
     if (ownership == NOT_OWN)
         return;
     bool is_own = ownership == OWN && capture->subject == thread;

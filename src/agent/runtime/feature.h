@@ -5,6 +5,7 @@
 
 #include "common/base/registry.h"
 #include "common/spool/recording.h"
+#include "common/spool/wall.h"
 #include "common/unwind/unwind.h"
 
 enum feature_id {
@@ -62,6 +63,11 @@ struct feature {
                                          struct stack_window *stack, struct unwind_frame *frame);
     /* Sees the native walk, and may put other frames in its place: see struct capture. */
     void (*after_walk)(struct capture *capture);
+
+    /* On the thread that watches for waits, at each look at `subject` while it is blocked: a VM may
+     * know better than the system call what it waits for, and that may change while it lies still.
+     */
+    void (*explain_wait)(const struct thread *subject, enum wait_kind *wait);
 };
 
 REGISTRY_DECLARE(chiri_features, struct feature);

@@ -102,18 +102,26 @@ static int64_t read_clocks(struct ledger *ledger, bool *has_run)
     return elapsed_ns;
 }
 
+static enum wait_kind explained(const struct ledger *ledger, enum wait_kind kind)
+{
+    FEATURES_CALL(explain_wait, ledger->subject, &kind);
+    return kind;
+}
+
 /* False if the thread has run meanwhile, and its stack may have changed under the walk. */
 static bool capture_wait(struct ledger *ledger, struct thread *watcher,
                          const struct unwind_frame *frame, enum wait_kind kind)
 {
     spool_ref stack = stack_capture_blocked(watcher, ledger->subject, frame, &kind);
     spool_ref labels = labels_of(watcher, ledger->subject);
+    enum wait_kind explained_kind = explained(ledger, kind);
     if (read_cpu_ns(ledger) != ledger->cpu_ns)
         return false;
     if (!stack)
         spool_count(ledger->writer.spool, COUNTER_LOST_SAMPLES, 1);
     ledger->wait_stack = stack;
-    ledger->wait_kind = kind;
+    ledger->captured_kind = kind;
+    ledger->wait_kind = explained_kind;
     ledger->wait_labels = labels;
     ledger->wait_cpu_ns = ledger->cpu_ns;
     return true;
@@ -146,6 +154,21 @@ static void look_closely(struct ledger *ledger, struct thread *watcher, int64_t 
     }
 }
 
+static void go_on_waiting(struct ledger *ledger, int64_t elapsed_ns)
+{
+    enum wait_kind kind = explained(ledger, ledger->captured_kind);
+    if (kind != ledger->wait_kind) {
+        pay_last_wait(ledger, elapsed_ns / 2);
+        write_last_wait(ledger);
+        ledger->wait_kind = kind;
+        elapsed_ns -= elapsed_ns / 2;
+    }
+    pay_last_wait(ledger, elapsed_ns);
+    int64_t piece_ns = (ledger->looked_ns - ledger->blocked_since_ns) / UNWRITTEN_SHARE;
+    if (ledger->unwritten_ns >= LESSER(piece_ns, NS_PER_SECOND))
+        write_last_wait(ledger);
+}
+
 void ledger_look(struct ledger *ledger, struct thread *watcher)
 {
     int64_t period_ns = session->settings.period_ns;
@@ -158,10 +181,7 @@ void ledger_look(struct ledger *ledger, struct thread *watcher)
         ledger->owed_ns = ledger->unwritten_ns = 0;
         ledger->is_blocked = false;
     } else if (ledger->is_blocked && !has_run) {
-        pay_last_wait(ledger, elapsed_ns);
-        int64_t piece_ns = (ledger->looked_ns - ledger->blocked_since_ns) / UNWRITTEN_SHARE;
-        if (ledger->unwritten_ns >= LESSER(piece_ns, NS_PER_SECOND))
-            write_last_wait(ledger);
+        go_on_waiting(ledger, elapsed_ns);
     } else if (ledger->is_blocked || ledger->owed_ns - owed_before_ns > period_ns / NOTABLE_SHARE) {
         look_closely(ledger, watcher, elapsed_ns);
     }

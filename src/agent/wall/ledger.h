@@ -6,6 +6,7 @@
 #define AGENT_WALL_LEDGER_H
 
 #include "agent/runtime/thread.h"
+#include "common/spool/wall.h"
 
 struct ledger {
     const struct thread *subject;
@@ -18,8 +19,9 @@ struct ledger {
     bool is_blocked; /* at the last look */
     bool is_hidden;  /* the kernel would not say */
     int64_t blocked_since_ns;
-    spool_ref wait_stack; /* of the last wait seen, without its kind */
-    uint32_t wait_kind;
+    spool_ref wait_stack;         /* of the last wait seen, without its kind */
+    enum wait_kind captured_kind; /* as its system call and its stack show it */
+    enum wait_kind wait_kind;     /* as the features last explained it */
     spool_ref wait_labels;
     int64_t unwritten_ns; /* charged to that wait */
     int64_t wait_cpu_ns;  /* the CPU clock during it */

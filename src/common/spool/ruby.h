@@ -2,6 +2,8 @@
 #ifndef COMMON_SPOOL_RUBY_H
 #define COMMON_SPOOL_RUBY_H
 
+#include <string.h>
+
 #include "common/spool/format.h"
 
 enum { RECORD_RUBY_VM = RECORD_FIRST_RUBY, RECORD_RUBY_METHOD, RECORD_RUBY_DEFERRED };
@@ -81,6 +83,12 @@ struct ruby_method {
 };
 
 enum { RUBY_MAX_NAME_BYTES = 256, RUBY_MAX_PATH_BYTES = 1024 };
+
+/* Whether a module that holds a VM is all Ruby's, and not some program with Ruby linked into it. */
+static inline bool ruby_is_path_of_vm(const char *path)
+{
+    return strstr(basename(path), "ruby") != NULL;
+}
 
 /* How Ruby frames are found. */
 enum ruby_access {

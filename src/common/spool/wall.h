@@ -13,7 +13,8 @@ enum wait_kind {
     WAIT_LOCK, /* also conditions and joins */
     WAIT_CHILD,
     WAIT_GVL,
-    WAIT_GC, /* for the GVL, while its holder collects */
+    WAIT_GC,   /* for the GVL, while its holder collects; or for another Ractor's collection */
+    WAIT_IDLE, /* a thread of a VM's own, with none of the program's work */
     WAIT_KIND_COUNT
 };
 

@@ -29,6 +29,7 @@ static const struct {
     [WAIT_CHILD] = { "[waiting for child]", "child" },
     [WAIT_GVL] = { "[waiting for GVL]", "gvl" },
     [WAIT_GC] = { "[waiting for GC]", "gc" },
+    [WAIT_IDLE] = { "[idle]", "idle" },
 };
 
 /* Ruby waits for all of these on a condition or in poll, so the system call does not tell. */

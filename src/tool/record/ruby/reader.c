@@ -69,7 +69,7 @@ static bool read_vm(struct ruby_image *ruby, struct cursor record)
         return false;
     vm.version[sizeof vm.version - 1] = vm.failed_check[sizeof vm.failed_check - 1] = '\0';
     ruby->vm_module = frame_native_module(vm.in_vm);
-    ruby->is_module_all_vm = strstr(basename(path), "ruby") != NULL;
+    ruby->is_module_all_vm = ruby_is_path_of_vm(path);
     if (vm.access != RUBY_ACCESS_NONE)
         facts_set_text(ruby->profile, FACT_RUBY, vm.version);
     note_access(ruby->profile, &vm);
