@@ -56,6 +56,8 @@ static const struct {
     OPTIONAL(rb_shape_get_shape_by_id),
     OPTIONAL(rb_shape_get_iv_index),
     OPTIONAL(rb_zjit_entry),
+    OPTIONAL(rb_add_event_hook2),
+    OPTIONAL(rb_remove_event_hook),
 };
 
 void *ruby_symbol(const char *name)

@@ -3,7 +3,7 @@
 #ifndef AGENT_RUBY_API_H
 #define AGENT_RUBY_API_H
 
-#include "agent/ruby/layout.h"
+#include "agent/ruby/events.h"
 
 typedef ruby_value ruby_block_function(ruby_value yielded, ruby_value argument, int count,
                                        const ruby_value *values, ruby_value block);
@@ -55,6 +55,8 @@ struct ruby_api {
     void *(*rb_shape_get_shape_by_id)(uint32_t id);
     bool (*rb_shape_get_iv_index)(void *shape, ruby_id name, uint32_t *index);
     const uintptr_t *rb_zjit_entry;
+    void (*rb_add_event_hook2)(ruby_event_hook *hook, uint32_t events, ruby_value data, int flags);
+    int (*rb_remove_event_hook)(ruby_event_hook *hook);
 
     /* Not symbols. */
     ruby_value nil;

@@ -10,40 +10,11 @@
 #include "agent/ruby/methods.h"
 #include "agent/ruby/vm.h"
 
-enum {
-    EVENT_CALL = 0x08,
-    EVENT_RETURN = 0x10,
-    EVENT_C_CALL = 0x20,
-    EVENT_C_RETURN = 0x40,
-    EVENT_THREAD_END = 0x800,
-    HOOK_IS_SAFE = 0x01,
-    HOOK_TAKES_RAW_EVENT = 0x04,
-    CALIBRATION_DEPTH = 9,
-};
+enum { CALIBRATION_DEPTH = 9 };
 
-struct ruby_event { /* the first fields of rb_trace_arg_t */
-    uint32_t kind;
-    const struct ruby_context *context;
-    const struct ruby_control_frame *frame;
-    ruby_value self;
-    ruby_id name;
-    ruby_id called_name;
-    ruby_value class;
-};
-
-typedef void event_hook(ruby_value unused, const struct ruby_event *event);
-
-static void (*add_hook)(event_hook *hook, uint32_t events, ruby_value data, int flags);
-static int (*remove_hook)(event_hook *hook);
 static ruby_value (*evaluate)(const char *source, int *state);
 static bool is_hooked;
 static ruby_value practice_object;
-
-static const struct ruby_environment *environment_of(const struct ruby_control_frame *frame)
-{
-    return (const struct ruby_environment *)(frame->environment -
-                                             offsetof(struct ruby_environment, flags));
-}
 
 /* Blocks and the bodies of files and classes raise no event, and are no calls; but the first frame
  * of a thread or fiber is the root of its tree, whatever it is. */
@@ -62,7 +33,7 @@ static void read_stack(struct thread *thread, struct shadow *shadow, const struc
         struct ruby_frame frame;
         if (!ruby_frames_get(&frames, index, &frame))
             continue;
-        uintptr_t kind = environment_of((const struct ruby_control_frame *)address)->flags &
+        uintptr_t kind = ruby_environment_of((const struct ruby_control_frame *)address)->flags &
                          RUBY_FRAME_KIND_MASK;
         uintptr_t position = frame.iseq ? address : address + ruby_layout->frame_bytes - 1;
         if (position <= below)
@@ -100,7 +71,7 @@ __attribute__((always_inline)) static inline struct call_key key_of(const struct
                                     ((const struct ruby_object *)event->class)->class ^
                                         ruby_api.rb_gc_count() << 48 } };
     const struct ruby_object *entry =
-        (const struct ruby_object *)environment_of(event->frame)->method;
+        (const struct ruby_object *)ruby_environment_of(event->frame)->method;
     if (UNLIKELY(!ruby_is_pointer((ruby_value)entry) ||
                  (entry->flags & RUBY_INTERNAL_MASK) != RUBY_INTERNAL_METHOD))
         return (struct call_key){ { event->frame->iseq, event->name, ruby_api.rb_gc_count() } };
@@ -147,7 +118,7 @@ static void on_call(struct thread *thread, struct shadow *shadow, const struct r
 /* An exception announces the return of a method written in C before it pops its frame. */
 static bool is_unwinding_c_method(const struct ruby_event *event)
 {
-    const struct ruby_environment *environment = environment_of(event->frame);
+    const struct ruby_environment *environment = ruby_environment_of(event->frame);
     if (event->kind != EVENT_C_RETURN ||
         (environment->flags & RUBY_FRAME_KIND_MASK) != RUBY_FRAME_C)
         return false;
@@ -236,8 +207,9 @@ static ruby_value calibrate_and_hook(ruby_value unused)
         evaluate("Class.new { def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2) }.new", &failure);
     practice_object = object;
     int64_t bare_ticks = failure ? 0 : calibration_time(practise);
-    add_hook(on_event, EVENT_CALL | EVENT_RETURN | EVENT_C_CALL | EVENT_C_RETURN | EVENT_THREAD_END,
-             ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
+    ruby_api.rb_add_event_hook2(
+        on_event, EVENT_CALL | EVENT_RETURN | EVENT_C_CALL | EVENT_C_RETURN | EVENT_THREAD_END,
+        ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
     is_hooked = true;
     if (!failure)
         calibration_run(practise, bare_ticks);
@@ -247,7 +219,7 @@ static ruby_value calibrate_and_hook(ruby_value unused)
 static void unhook(void)
 {
     if (is_hooked)
-        remove_hook(on_event);
+        ruby_api.rb_remove_event_hook(on_event);
     is_hooked = false;
 }
 
@@ -266,10 +238,9 @@ static void begin_tracing(void)
 {
     if (!shadow_is_wanted || !session->epoch)
         return;
-    add_hook = (__typeof__(add_hook))ruby_symbol("rb_add_event_hook2");
-    remove_hook = (__typeof__(remove_hook))ruby_symbol("rb_remove_event_hook");
     evaluate = (__typeof__(evaluate))ruby_symbol("rb_eval_string_protect");
-    if (!ruby_vm_is_readable() || !add_hook || !remove_hook || !evaluate) {
+    if (!ruby_vm_is_readable() || !ruby_api.rb_add_event_hook2 || !ruby_api.rb_remove_event_hook ||
+        !evaluate) {
         explain_refusal();
         return;
     }

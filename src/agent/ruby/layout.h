@@ -72,6 +72,8 @@ enum {
     RUBY_TYPE_MODULE = 0x03,
     RUBY_TYPE_STRING = 0x05,
     RUBY_TYPE_ARRAY = 0x07,
+    RUBY_TYPE_DATA = 0x0c,
+    RUBY_TYPE_INTERNAL = 0x1a,
     RUBY_TYPE_INCLUDED = 0x1c,
     /* Internal objects, told apart by further bits. */
     RUBY_INTERNAL_MASK = 0xf01f,

@@ -1,0 +1,231 @@
+/* -m objects, on the collector's events, which leave JIT code alone.
+ *
+ * Ruby runs one such hook at a time: under the GVL, and with Ractors under the lock of the VM. The
+ * rest of this folder relies on that. Sessions start and stop without either, so they only leave
+ * word for the hook. */
+#include "agent/ruby/allocations/births.h"
+#include "agent/ruby/allocations/census.h"
+#include "agent/ruby/allocations/classes.h"
+#include "agent/ruby/allocations/collector.h"
+#include "agent/ruby/allocations/odds.h"
+#include "agent/ruby/api.h"
+#include "agent/ruby/vm.h"
+#include "common/spool/objects.h"
+
+enum stage {
+    STAGE_OFF,
+    STAGE_WANTED, /* the census is still that of an earlier spool */
+    STAGE_COUNTING,
+};
+
+static _Atomic(enum stage) stage;
+static bool is_hooked;
+/* Before 4.0, each Ractor has its own hooks, the end of one takes the events from all others, and
+ * in 3.1 it crashes if there is a hook. */
+static bool stops_at_ractor;
+
+static void follow_stage(void *unused);
+static struct ruby_job job = { .run = follow_stage };
+static ruby_event_hook on_event;
+
+static bool advance(enum stage from, enum stage to)
+{
+    return atomic_compare_exchange_strong(&stage, &from, to);
+}
+
+static void unhook(void)
+{
+    if (is_hooked)
+        ruby_api.rb_remove_event_hook(on_event);
+    is_hooked = false;
+}
+
+static void give_way_to_ractors(void)
+{
+    struct thread *thread = stage != STAGE_OFF ? thread_enter() : NULL;
+    if (thread) {
+        writer_add(&thread->writer, RECORD_OBJECTS_MET_RACTOR, "", 0, NULL, 0);
+        stage = STAGE_OFF;
+        thread_leave(thread);
+    }
+    unhook();
+    census_clear();
+}
+
+/* For a hook that does not find STAGE_COUNTING. Returns whether it is to count all the same. */
+__attribute__((noinline)) static bool begin_counting(void)
+{
+    if (stage == STAGE_OFF) {
+        ruby_job_trigger(&job);
+        return false;
+    }
+    struct thread *thread = thread_enter();
+    if (!thread)
+        return false;
+    census_clear();
+    odds_start(&session->settings);
+    ruby_vm_describe(thread);
+    bool has_begun = advance(STAGE_WANTED, STAGE_COUNTING);
+    thread_leave(thread);
+    return has_begun;
+}
+
+static inline bool is_counting(void)
+{
+    return atomic_load_explicit(&stage, memory_order_relaxed) == STAGE_COUNTING;
+}
+
+static inline void on_new_object(const struct ruby_event *event)
+{
+    if ((LIKELY(is_counting()) || begin_counting()) && odds_pick()) {
+        struct thread *thread = thread_enter();
+        if (LIKELY(thread)) {
+            if (LIKELY(is_counting() && session_is_measuring()))
+                census_add(thread, event);
+            thread_leave(thread);
+        }
+    }
+    if (stops_at_ractor && UNLIKELY(classes_is_ractor(event->object)))
+        give_way_to_ractors();
+}
+
+static inline void on_free_object(ruby_value object)
+{
+    uint32_t birth = births_take(object);
+    struct thread *thread = birth ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    if (LIKELY(is_counting()))
+        census_subtract(thread, birth, object);
+    thread_leave(thread);
+}
+
+static void on_event(ruby_value unused, const struct ruby_event *event)
+{
+    (void)unused;
+    if (event->kind == EVENT_NEW_OBJECT)
+        on_new_object(event);
+    else if (LIKELY(event->kind == EVENT_FREE_OBJECT))
+        on_free_object(event->object);
+    else
+        census_forget_addresses();
+}
+
+static void count_if_ractor(ruby_value object, void *count)
+{
+    *(size_t *)count += classes_is_ractor(object);
+}
+
+/* One that has ended counts until it is collected. */
+static bool has_other_ractors(void)
+{
+    size_t count = 0;
+    collector_visit(count_if_ractor, &count);
+    return count > 1;
+}
+
+static ruby_value prepare_and_hook(ruby_value unused)
+{
+    (void)unused;
+    if (!ruby_api.rb_add_event_hook2 || !ruby_api.rb_remove_event_hook || !census_prepare())
+        return false;
+    stops_at_ractor = ruby_layout->major < 4;
+    if (stops_at_ractor && has_other_ractors()) {
+        give_way_to_ractors();
+    } else if (!is_hooked) {
+        ruby_api.rb_add_event_hook2(on_event,
+                                    EVENT_NEW_OBJECT | EVENT_FREE_OBJECT | EVENT_END_OF_MARKING,
+                                    ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
+        is_hooked = true;
+    }
+    return true;
+}
+
+static void explain_refusal(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        writer_note(&thread->writer, true,
+                    "this Ruby's objects cannot be counted, because chiri does not know its frames "
+                    "or its collector; use Ruby 3.1 to 4.0");
+        thread_leave(thread);
+    }
+}
+
+static void hook(void)
+{
+    ruby_value error = ruby_api.rb_errinfo();
+    int failure = 0;
+    if (!ruby_vm_is_readable() || !ruby_api.rb_protect(prepare_and_hook, 0, &failure) || failure)
+        explain_refusal();
+    if (failure)
+        ruby_api.rb_set_errinfo(error);
+}
+
+/* With the GVL, at a safe point. */
+static void follow_stage(void *unused)
+{
+    (void)unused;
+    if (stage == STAGE_OFF)
+        unhook();
+    else if (!is_hooked)
+        hook();
+}
+
+static void on_vm_ready(void)
+{
+    ruby_job_prepare(&job);
+    follow_stage(NULL);
+}
+
+/* With the GVL. What is left after a full collection is retained. */
+static void finish(struct thread *thread)
+{
+    if (atomic_exchange(&stage, STAGE_OFF) == STAGE_COUNTING) {
+        collector_collect();
+        census_settle(thread);
+        writer_add(&thread->writer, RECORD_OBJECTS_SETTLED, "", 0, NULL, 0);
+    }
+    unhook();
+}
+
+static void on_vm_ending(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        finish(thread);
+        thread_leave(thread);
+    }
+    unhook();
+}
+
+/* A VM that starts later is the client's to see. The child of a fork has the hook already. */
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    if (!(settings->meters & METER_BIT(METER_OBJECTS)))
+        return false;
+    stage = STAGE_WANTED;
+    if (is_forked)
+        return true;
+    if (ruby_vm.state == RUBY_VM_STARTING)
+        ruby_vm_attach_soon();
+    else if (ruby_vm_is_ready() && ruby_api.ruby_native_thread_p())
+        ruby_job_trigger(&job);
+    return true;
+}
+
+/* Without the GVL there is no last collection, and the hook stays until the next object. */
+static void stop(struct thread *thread)
+{
+    if (is_hooked && ruby_api.ruby_thread_has_gvl_p() && !ruby_api.rb_during_gc())
+        finish(thread);
+    stage = STAGE_OFF;
+}
+
+static const struct feature objects_feature = { .id = FEATURE_OBJECTS,
+                                                .start = start,
+                                                .stop = stop };
+REGISTRY_ADD(chiri_features, objects_feature);
+
+static const struct ruby_client objects_client = { .ready = on_vm_ready, .ending = on_vm_ending };
+REGISTRY_ADD(chiri_ruby_clients, objects_client);
