@@ -61,6 +61,9 @@ int chiri_pause(void);
 int chiri_resume(void);
 /* 1 between chiri_start() and chiri_stop(), paused or not; else 0. */
 int chiri_is_started(void);
+/* The absolute path that this process's chiri_stop() will write, valid until the next start. NULL
+ * when it will write none: in the child of a fork, or for a region of `chiri record`'s profile. */
+const char *chiri_output(void);
 
 /* Puts a named moment on the timeline. Does nothing unless the process is being profiled.
  * Async-signal-safe. */
@@ -80,6 +83,10 @@ const struct chiri_value *chiri_intern_bytes(const void *bytes, size_t size);
  * that starts after chiri_start() is profiled from when it calls this. Calling it again is cheap.
  */
 int chiri_register_thread(void);
+
+/* For a Ruby extension, with the GVL held, before each chiri_start(): lets a library that was
+ * loaded after the VM follow it from the first moment. */
+int chiri_attach_ruby(void);
 
 /* The cause and the mend of the calling thread's last failure, or "". */
 const char *chiri_error(void);
@@ -122,6 +129,7 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
 #define chiri_pause() chiri_zero_(0)
 #define chiri_resume() chiri_zero_(0)
 #define chiri_is_started() chiri_zero_(0)
+#define chiri_output() ((const char *)chiri_null_(0))
 #define chiri_mark(name) chiri_zero_(CHIRI_UNUSED_(name))
 #define chiri_label(key, value) chiri_zero_(CHIRI_UNUSED_(key) + CHIRI_UNUSED_(value))
 #define chiri_slot_for(key) ((struct chiri_slot *)chiri_null_(CHIRI_UNUSED_(key)))
@@ -129,6 +137,7 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
 #define chiri_intern_bytes(bytes, size) \
     ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(bytes) + sizeof((size_t)(size))))
 #define chiri_register_thread() chiri_zero_(0)
+#define chiri_attach_ruby() chiri_zero_(0)
 #define chiri_error() ""
 #define chiri_set(slot, value) ((void)CHIRI_UNUSED_(slot), (void)CHIRI_UNUSED_(value))
 #define chiri_get(slot) ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(slot)))

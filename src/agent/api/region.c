@@ -316,6 +316,11 @@ int chiri_is_started(void)
     return region.is_started && region.ending == REGION_SAVED;
 }
 
+const char *chiri_output(void)
+{
+    return chiri_is_started() && owns_region() && region.own ? region.output : NULL;
+}
+
 /* A priority puts this after the session's own destructor, which settles the last samples. Other
  * threads run on, so the session stays. */
 __attribute__((destructor(101))) static void finish_at_exit(void)

@@ -134,6 +134,14 @@ void ruby_vm_notice(const void *address)
     ruby_vm.state = RUBY_VM_STARTING;
 }
 
+void ruby_vm_outlive_exit_block(void)
+{
+    if (ruby_vm.state == RUBY_VM_ENDING) {
+        ruby_api.rb_set_end_proc(after_exit_blocks, 0);
+        ruby_vm.state = RUBY_VM_READY;
+    }
+}
+
 void ruby_vm_start_session(bool is_forked)
 {
     if (is_forked)

@@ -63,6 +63,10 @@ static inline bool ruby_vm_holds_address(uintptr_t address)
  * and tells the clients, unless that has been done. Returns ruby_vm_is_ready(). */
 bool ruby_vm_attach(void);
 
+/* at_exit blocks that are older than a late-loaded agent run after the clients' `ending`. From one
+ * of those, this makes the VM ready again until the block is over. */
+void ruby_vm_outlive_exit_block(void);
+
 static inline bool ruby_vm_is_ready(void)
 {
     return ruby_vm.state == RUBY_VM_READY;
