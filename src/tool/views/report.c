@@ -130,6 +130,8 @@ void report_open_json_row(const struct report *report, struct buffer *json, cons
         json_add_text(json, "module", report_module_name(report, row->function));
     if (function->file)
         json_add_text(json, "file", profile_string(report->profile, function->file));
+    if (function->file && function->first_line)
+        json_add_integer(json, "first_line", function->first_line);
 }
 
 void report_add_json_relations(const struct report *report, struct buffer *json, const char *key,
