@@ -1,0 +1,106 @@
+/* The functions of chiri/chiri.h, for Ruby. A failure raises Chiri::Error. */
+#include <errno.h>
+
+#include "chiri/chiri.h"
+#include "labels.h"
+
+VALUE ruby_nil;
+
+static VALUE check(int failure)
+{
+    const char *message = chiri_error();
+    if (failure == EALREADY)
+        message = "a profile is being recorded already; call Chiri.stop first";
+    else if (failure == ESRCH)
+        message = "no profile is being recorded; call Chiri.start first";
+    if (failure)
+        rb_raise(rb_path2class(failure == EINVAL ? "ArgumentError" : "Chiri::Error"), "%s",
+                 message);
+    return ruby_nil;
+}
+
+static const char *text_or_null(volatile VALUE *string)
+{
+    return *string == ruby_nil ? NULL : rb_string_value_cstr(string);
+}
+
+static VALUE start(VALUE self, VALUE output, VALUE modes, VALUE source, VALUE clock,
+                   VALUE frequency_hz, VALUE interval, VALUE flags)
+{
+    (void)self;
+    struct chiri_options options = CHIRI_OPTIONS_INIT;
+    options.output = text_or_null(&output);
+    options.modes = text_or_null(&modes);
+    options.source = text_or_null(&source);
+    options.clock = text_or_null(&clock);
+    options.frequency_hz = rb_num2long(frequency_hz);
+    options.interval = rb_num2long(interval);
+    options.flags = (uint64_t)rb_num2long(flags);
+    check(chiri_attach_ruby());
+    return check(chiri_start(&options));
+}
+
+static VALUE stop(VALUE self)
+{
+    (void)self;
+    return check(chiri_stop());
+}
+
+static VALUE snapshot(VALUE self, VALUE path)
+{
+    (void)self;
+    return check(chiri_snapshot(rb_string_value_cstr(&path)));
+}
+
+/* Stops and gives the file's path; or does nothing, when the file is another process's to write. */
+static VALUE finish(VALUE self)
+{
+    const char *path = chiri_output();
+    if (!path)
+        return ruby_nil;
+    stop(self);
+    return rb_filesystem_str_new_cstr(path);
+}
+
+static VALUE pause_profile(VALUE self)
+{
+    (void)self;
+    return check(chiri_pause());
+}
+
+static VALUE resume_profile(VALUE self)
+{
+    (void)self;
+    return check(chiri_resume());
+}
+
+static VALUE is_running(VALUE self)
+{
+    (void)self;
+    return ruby_boolean(chiri_is_started());
+}
+
+static VALUE mark(VALUE self, VALUE name)
+{
+    (void)self;
+    volatile VALUE text = rb_obj_as_string(name);
+    return ruby_boolean(chiri_mark(rb_string_value_cstr(&text)) == 0);
+}
+
+void Init_extension(void)
+{
+    ruby_nil = rb_ary_pop(rb_ary_new());
+    VALUE module = rb_define_module("Chiri");
+    rb_define_const(module, "VERSION", rb_obj_freeze(rb_utf8_str_new_cstr(CHIRI_VERSION)));
+    rb_define_singleton_method(module, "pause", pause_profile, 0);
+    rb_define_singleton_method(module, "resume", resume_profile, 0);
+    rb_define_singleton_method(module, "running?", is_running, 0);
+    rb_define_singleton_method(module, "mark", mark, 1);
+    labels_define(module);
+
+    VALUE native = rb_define_module_under(module, "Native");
+    rb_define_singleton_method(native, "start", start, 7);
+    rb_define_singleton_method(native, "stop", stop, 0);
+    rb_define_singleton_method(native, "snapshot", snapshot, 1);
+    rb_define_singleton_method(native, "finish", finish, 0);
+}

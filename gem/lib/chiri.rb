@@ -1,0 +1,71 @@
+require_relative "chiri/result"
+Chiri::Command.path
+require Chiri::Command::EXTENSION
+
+# Profiles a part of this program. docs/gem.md is the manual. The extension defines `pause`, `resume`,
+# `running?`, `mark` and `label`.
+module Chiri
+  FLAGS = { exact: 1, embed_source: 2, paused: 4 }.freeze
+  private_constant :FLAGS, :Native
+
+  autoload :Rack, File.join(__dir__, "chiri/rack")
+
+  class << self
+    # Profiles the block and returns the Result. However the block ends, the profile is saved.
+    def profile(path = nil, **options)
+      raise ArgumentError, "Chiri.profile needs a block; without one, use Chiri.start" unless block_given?
+
+      start(path, **options)
+      begin
+        value = yield
+        has_returned = true
+      ensure
+        result = has_returned ? stop : stop_without_raising
+      end
+      result&.value = value
+      result
+    end
+
+    # Starts to profile every thread, and the children of fork.
+    def start(path = nil, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **flags)
+      bits = flags.sum do |name, is_set|
+        FLAGS.fetch(name) { raise ArgumentError, "unknown keyword: #{name.inspect}" } * (is_set ? 1 : 0)
+      end
+      @owner = Process.pid unless running?
+      Native.start(path && File.path(path), mode && Array(mode).join(","), source&.to_s, clock&.to_s,
+                   frequency || 0, interval || 0, bits)
+    end
+
+    # Saves the profile and returns the Result. The child of a fork only leaves it, and gets nil.
+    def stop
+      path = Native.finish
+      return leave unless path
+
+      Result.load(path) if File.file?(path)
+    end
+
+    # What has been measured so far, as a Result that is also saved if there is a `path`.
+    def snapshot(path = nil)
+      return Result.capture { Native.snapshot(_1) } unless path
+
+      Native.snapshot(File.path(path))
+      Result.load(path)
+    end
+
+    private
+
+    # The profile is another process's to save: this one's parent's, or that of `chiri record`.
+    def leave
+      snapshot if running? && @owner == Process.pid
+    ensure
+      Native.stop
+    end
+
+    # The block's own exception is the one that the program must see.
+    def stop_without_raising
+      stop if running?
+    rescue Error => e
+      warn "chiri: #{e.message}"
+    end
+  end
+end
