@@ -1,0 +1,225 @@
+/* Uses memory in the way that its argument names. Each way's comment gives the right profile. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include "gauntlet.h"
+
+#define MIB ((size_t)1 << 20)
+
+static void *map(size_t size, int protection, int flags)
+{
+    void *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    CHECK(start != MAP_FAILED, "mmap: %s", strerror(errno));
+    return start;
+}
+
+PROFILED static void map_and_keep(void)
+{
+    map(32 * MIB, PROT_READ | PROT_WRITE, 0);
+}
+
+PROFILED static void map_and_cut_a_hole(void)
+{
+    munmap((char *)map(8 * MIB, PROT_READ | PROT_WRITE, 0) + MIB, 2 * MIB);
+}
+
+PROFILED static void map_and_grow(void)
+{
+    CHECK(mremap(map(MIB, PROT_READ | PROT_WRITE, 0), MIB, 4 * MIB, MREMAP_MAYMOVE) != MAP_FAILED,
+          "mremap: %s", strerror(errno));
+}
+
+PROFILED static void map_what_is_no_heap(void)
+{
+    map(64 * MIB, PROT_NONE, 0);
+    map(MIB, PROT_READ | PROT_WRITE, MAP_STACK);
+    keep(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0));
+}
+
+PROFILED static void allocate_what_malloc_maps(void)
+{
+    keep(malloc(16 * MIB));
+}
+
+/* In MiB, allocated and then live: map_and_keep 32 and 32, map_and_cut_a_hole 8 and 6, map_and_grow
+ * 5 and 4, allocate_what_malloc_maps 16 and 16, and map_what_is_no_heap none. */
+static void mappings(void)
+{
+    map_and_keep();
+    map_and_cut_a_hole();
+    map_and_grow();
+    map_what_is_no_heap();
+    allocate_what_malloc_maps();
+}
+
+enum { BLOCK_BYTES = 1000, MOST_BLOCKS = 30000 };
+
+ALWAYS_INLINE void fill(void **blocks, int count)
+{
+    for (int i = 0; i < count; i++)
+        blocks[i] = keep(malloc(BLOCK_BYTES));
+}
+
+static void release(void **blocks, int count)
+{
+    for (int i = 0; i < count; i++)
+        free(blocks[i]);
+}
+
+static void *early[MOST_BLOCKS], *highest[MOST_BLOCKS], *late[MOST_BLOCKS];
+
+PROFILED static void before_the_peak(void)
+{
+    fill(early, 20000);
+}
+
+PROFILED static void at_the_peak(void)
+{
+    fill(highest, 30000);
+}
+
+PROFILED static void after_the_peak(void)
+{
+    fill(late, 25000);
+}
+
+/* The peak has 5 MB of before_the_peak and 30 MB of at_the_peak. The heap then falls to 5 MB, and
+ * ends with 25 MB more of after_the_peak. Each level lasts 50 ms. */
+static void peak(void)
+{
+    before_the_peak();
+    burn_ms(50);
+    release(early, 15000);
+    at_the_peak();
+    burn_ms(50);
+    release(highest, 30000);
+    burn_ms(50);
+    after_the_peak();
+    burn_ms(50);
+}
+
+enum { TRADERS = 4, TRADES = 50000, SHELVES = 64 };
+
+static void *shelves[SHELVES];
+
+PROFILED static void *trade(void *unused)
+{
+    for (int i = 0; i < TRADES; i++)
+        free(__atomic_exchange_n(&shelves[i % SHELVES], malloc(40), __ATOMIC_ACQ_REL));
+    return unused;
+}
+
+/* Threads free each other's blocks: 200,000 of 40 bytes in trade, and none is left. */
+static void trading(void)
+{
+    pthread_t threads[TRADERS];
+    for (int i = 0; i < TRADERS; i++)
+        threads[i] = start_thread(trade, NULL);
+    for (int i = 0; i < TRADERS; i++)
+        pthread_join(threads[i], NULL);
+    for (int i = 0; i < SHELVES; i++)
+        free(shelves[i]);
+}
+
+#define DEFINE_SIZE(name, size, count)    \
+    PROFILED static void name(void)       \
+    {                                     \
+        for (int i = 0; i < (count); i++) \
+            free(keep(malloc(size)));     \
+    }
+
+DEFINE_SIZE(tiny_blocks, 16, 400)
+DEFINE_SIZE(middling_blocks, 4096, 2)
+DEFINE_SIZE(interval_blocks, 32768, 1)
+
+/* Sizes in a fixed rhythm, which a sampler with a fixed step would fall in with. In each of 50,000
+ * rounds: 400 tiny_blocks of 16 bytes, 2 middling_blocks of 4,096 and 1 interval_blocks of 32,768. */
+static void rhythm(void)
+{
+    for (int round = 0; round < 50000; round++) {
+        tiny_blocks();
+        middling_blocks();
+        interval_blocks();
+    }
+}
+
+#define SHOW(call)                                                      \
+    do {                                                                \
+        errno = EDOM;                                                   \
+        int is_set = (call) != 0;                                       \
+        int error = errno;                                              \
+        printf("%s gives %d, with errno %d\n", #call, is_set, error); \
+    } while (0)
+
+static volatile size_t huge = SIZE_MAX - 4096, zero;
+
+PROFILED static void failing_requests(void *block)
+{
+    void *result = NULL;
+    SHOW(keep(malloc(huge)));
+    SHOW(keep(malloc(huge + 4096)));
+    SHOW(keep(calloc(huge, huge)));
+    SHOW(keep(realloc(keep(block), huge)));
+    SHOW(keep(reallocarray(keep(block), huge, 8)));
+    SHOW(keep(aligned_alloc(64, huge & ~(size_t)63)));
+    SHOW(posix_memalign(&result, 24, 8) == EINVAL);
+    SHOW(posix_memalign(&result, 64, huge) == ENOMEM);
+    SHOW(result);
+    SHOW(mmap(NULL, zero, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    SHOW(mmap(NULL, huge, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    SHOW(munmap((void *)1, 4096));
+    SHOW(mremap((void *)1, 4096, 8192, 0) == MAP_FAILED);
+    SHOW((free(keep(NULL)), 0));
+}
+
+PROFILED static void empty_requests(void)
+{
+    SHOW(keep(malloc(zero)));
+    SHOW(keep(calloc(zero, 8)));
+    SHOW(keep(realloc(keep(NULL), zero)));
+}
+
+PROFILED static void *outlives_a_failed_realloc(void)
+{
+    return malloc(777);
+}
+
+PROFILED static void *is_resized_to_nothing(void)
+{
+    return malloc(555);
+}
+
+/* Prints what each odd request gives. There is nothing in failing_requests, 3 live blocks of no bytes
+ * in empty_requests, 777 live bytes in outlives_a_failed_realloc, and none in is_resized_to_nothing. */
+static void odd_requests(void)
+{
+    puts("the stream has its buffer now");
+    failing_requests(outlives_a_failed_realloc());
+    empty_requests();
+    SHOW(keep(realloc(is_resized_to_nothing(), zero)));
+}
+
+/* 13,192 bytes, of which 8,192 stay. */
+PROFILED static void old_functions(void)
+{
+    free(keep(valloc(5000)));
+    keep(pvalloc(8192));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } ways[] = { { "mappings", mappings }, { "peak", peak },
+                 { "trading", trading },   { "rhythm", rhythm },
+                 { "odd_requests", odd_requests }, { "old_functions", old_functions } };
+    for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
+        if (strcmp(argv[1], ways[i].name) == 0) {
+            ways[i].run();
+            return report_ok();
+        }
+    }
+    return 2;
+}

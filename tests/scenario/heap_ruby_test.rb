@@ -1,0 +1,41 @@
+# Heap profiles of Ruby programs.
+require_relative "support/ruby_scenario"
+require_relative "support/heap"
+
+class HeapRubyTest < RubyScenario
+  include Heap
+
+  STRINGS = <<~RUBY.freeze
+    class Cache
+      def fill = @strings = Array.new(200) { "x" * 100_000 }
+      def churn = 300.times { "y" * 50_000 }
+    end
+    cache = Cache.new
+    cache.fill
+    cache.churn
+    GC.start
+    exit!(0)
+  RUBY
+
+  test_on Rubies.fastest, "malloc_is_charged_to_ruby_frames" do |ruby|
+    record_source(ruby, STRINGS, flags: EXACT)
+    assert_in_epsilon 20e6, value_under(stacks, "<main>", "Cache#fill", "block in Cache#fill", "String#*"), 0.01
+    assert_in_epsilon 15e6, values_by_line("block in Cache#churn")[3], 0.01
+    assert_in_epsilon 35e6, charged("alloc_bytes")["String#*"], 0.02
+    live = stacks("--metric", "live_bytes")
+    assert_in_epsilon 20e6, value_under(live, "Cache#fill"), 0.02
+    assert_operator value_under(live, "Cache#churn"), :<, 1e6
+    assert_operator totals["peak_bytes"], :<, 60e6
+  end
+
+  # The Rubies take turns, which keeps this to two runs of each program.
+  names = Dir.glob("*.rb", base: File.join(ROOT, "tests/gauntlet")) - ["gauntlet.rb"]
+  names.product([EXACT, WITH_CPU]).zip(Rubies.fastest.cycle) do |(name, flags), variant|
+    test_on [variant], "#{File.basename(name, ".rb")}_#{flags == EXACT ? "exactly" : "with_cpu"}" do |ruby|
+      assert_equal "ok\n", record_ruby(ruby, File.join(ROOT, "tests/gauntlet", name), flags:).out
+      found = stacks("--metric", "alloc_bytes")
+      assert_whole found
+      assert_operator value_under(found, "<main>"), :>, 0
+    end
+  end
+end
