@@ -105,7 +105,7 @@ static inline const struct chiri_value *chiri_get(const struct chiri_slot *slot)
 
 #else
 
-/* sizeof keeps the arguments in use without evaluating them, and the calls keep compilers from
+/* A branch that is never taken keeps the arguments in use, and the calls keep compilers from
  * warning of a statement without effect. */
 #define CHIRI_NOTHING_ static inline __attribute__((always_inline))
 
@@ -121,9 +121,9 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
     return NULL;
 }
 
-#define CHIRI_UNUSED_(argument) sizeof((const void *)(argument))
+#define CHIRI_UNUSED_(argument) (0 ? (size_t)(argument) : 0)
 
-#define chiri_start(options) chiri_zero_(sizeof((const struct chiri_options *)(options)))
+#define chiri_start(options) chiri_zero_(CHIRI_UNUSED_(options))
 #define chiri_stop() chiri_zero_(0)
 #define chiri_snapshot(path) chiri_zero_(CHIRI_UNUSED_(path))
 #define chiri_pause() chiri_zero_(0)
@@ -135,7 +135,7 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
 #define chiri_slot_for(key) ((struct chiri_slot *)chiri_null_(CHIRI_UNUSED_(key)))
 #define chiri_intern(text) ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(text)))
 #define chiri_intern_bytes(bytes, size) \
-    ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(bytes) + sizeof((size_t)(size))))
+    ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(bytes) + CHIRI_UNUSED_(size)))
 #define chiri_register_thread() chiri_zero_(0)
 #define chiri_attach_ruby() chiri_zero_(0)
 #define chiri_error() ""

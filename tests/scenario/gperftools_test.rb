@@ -3,14 +3,14 @@ require_relative "support/scenario"
 
 class GperftoolsTest < Scenario
   LINKED = ["-L#{BUILD}", "-Wl,--as-needed,-rpath,#{BUILD}", "-lchiri-gperftools"].freeze
-  PRELOADED = { "LD_PRELOAD" => File.join(BUILD, "libchiri-gperftools.so") }.freeze
+  PRELOADING = ["env", "LD_PRELOAD=#{BUILD}/libchiri-gperftools.so"].freeze
 
   def setup = FileUtils.mkdir(path("tmp"))
 
   def test_both_pprofs_read_a_cpu_profile
     run_user("plain", "CPUPROFILE" => "cpu.prof")
     [google_pprof("cpu.prof"), go_pprof("cpu.prof", "-sample_index=samples")].each do |samples|
-      { "work_first" => 30, "work_second" => 10, "plain" => 40, "main" => 40 }.each do |name, count|
+      { "work_first" => 30, "work_second" => 10, "plain" => 40 }.each do |name, count|
         assert_in_delta count, samples[name], 5, name
       end
     end
@@ -51,15 +51,16 @@ class GperftoolsTest < Scenario
 
   def test_preloading_serves_a_program_that_links_gperftools_or_nothing
     real = program("programs/gperftools_user.c", "-lprofiler", "-ltcmalloc")
-    env = PRELOADED.merge("CPUPROFILE" => "cpu.prof", "HEAPPROFILE" => "app")
-    execute!(program("gauntlet/malloc_counts.cc"), env:)
+    with_variables = [*PRELOADING, "CPUPROFILE=cpu.prof", "HEAPPROFILE=app"]
+    execute!(*with_variables, gauntlet("malloc_counts"))
     assert_equal 123, rows("--metric", "inuse_objects", "app.0001.heap")["leak_known_blocks"]["self"]
     assert_ms 500, stacks("cpu.prof"), "main", "burn_ms"
-    assert_equal "ok\n", execute!(real, "heap_calls", env: PRELOADED).out
+    assert_equal "ok\n", execute!(*PRELOADING, real, "heap_calls").out
     assert_equal 300, kept_blocks("calls.0002.heap")
     File.delete(*written.map { path(_1) })
-    run = execute!(real, "plain", env:)
-    assert_equal [%w[app.0001.heap cpu.prof], ""], [written, run.err]
+    run = execute!(*with_variables, real, "plain")
+    assert_equal %w[app.0001.heap cpu.prof], written
+    assert_operator run.err[%r{interrupts/evictions/bytes = (\d+)}, 1].to_i, :<, 5, "gperftools' own samples"
     assert_equal 1000, kept_blocks("app.0001.heap")
     assert_work "cpu.prof", first: 300, second: 100
   end

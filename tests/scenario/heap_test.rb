@@ -80,12 +80,11 @@ class HeapTest < Scenario
 
   def test_memory_over_time_has_each_level
     record(habits, "peak", flags: EXACT)
-    curve = chiri!("info", "--json").json["curves"].first
-    assert_equal %w[heap bytes], curve.values_at("name", "unit")
-    lasting = curve["points"].each_cons(2).filter_map { |(from, level), (to, _)| level if to - from > 45 * MS }
-    assert_equal [20, 35, 5], lasting.map { (_1 / 1e6).round }.uniq & [20, 35, 5]
-    assert_in_delta 30e6, curve["points"].last.last, 1e4
-    assert_match(/^over time .*█/, chiri!("info", env: { "LC_ALL" => "C.UTF-8" }).out)
+    points = chiri!("info", "--json").json["points"].map { _1.values_at("time_ns", "value") }
+    lasting = points.each_cons(2).filter_map { |(from, level), (to, _)| level if to - from > 45 * MS }
+    assert_equal [20, 35, 5], lasting.map { (_1 / 1e6).round } & [20, 35, 5]
+    assert_in_delta 30e6, points.last.last, 1e4
+    assert_match(/^live +\S*▅\S*█\S*▂\S*▇+ over \S+ m?s, highest at/, chiri!("info", env: { "LC_ALL" => "C.UTF-8" }).out)
   end
 
   def test_a_sampled_peak_is_near_and_called_an_estimate

@@ -1,4 +1,5 @@
 /* gperftools' profiler.h, and CPUPROFILE. */
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <string.h>
 #include <ucontext.h>
@@ -186,11 +187,28 @@ static void on_switch_signal(int number)
     front_unlock();
 }
 
+/* Under a preload, a libprofiler that the program links has followed CPUPROFILE already. */
+static void take_over_from_gperftools(char path[static PATH_MAX])
+{
+    void (*get_state)(struct ProfilerState *) = dlsym(RTLD_NEXT, "ProfilerGetCurrentState");
+    void (*stop)(void) = dlsym(RTLD_NEXT, "ProfilerStop");
+    struct ProfilerState state = { 0 };
+    if (get_state && stop)
+        get_state(&state);
+    else
+        (void)dlerror();
+    if (stop && state.enabled) {
+        stop();
+        text_copy(path, PATH_MAX, state.profile_name);
+    }
+}
+
 void cpu_profiler_load(void)
 {
     static char path[PATH_MAX];
     if (!front_path_from("CPUPROFILE", path))
         return;
+    take_over_from_gperftools(path);
     bool is_ready;
     if (front_handle_signal_from("CPUPROFILESIGNAL", on_switch_signal) && front_lock()) {
         is_ready = front_need(FRONT_NEEDS_CPU, path) && front_absolute_path(switched_path, path, "");

@@ -22,6 +22,7 @@ struct heap_state {
     uintptr_t last_address;
     spool_ref last_tally;
     size_t last_bytes_left;
+    volatile bool is_visiting;
 };
 
 /* Blocks must be removed also by a thread that cannot enter the agent, as one that is ending. */
@@ -42,10 +43,12 @@ static inline struct heap_state *state_of(struct thread *thread)
 
 static inline void end_visit(struct visit *visit)
 {
-    if (LIKELY(visit->thread))
+    if (LIKELY(visit->thread)) {
+        state_of(visit->thread)->is_visiting = false;
         thread_leave(visit->thread);
-    else
+    } else {
         guests--;
+    }
 }
 
 /* A thread without a state gets one only to allocate: its last frees come too late to give it back.
@@ -54,6 +57,7 @@ static inline bool begin_visit(struct visit *visit, bool makes_state)
 {
     visit->thread = makes_state || current_thread ? thread_enter() : NULL;
     if (LIKELY(visit->thread)) {
+        state_of(visit->thread)->is_visiting = true;
         visit->account = &state_of(visit->thread)->account;
     } else {
         guests++;
@@ -150,6 +154,13 @@ add_block(struct thread *thread, uintptr_t address, size_t size, enum block_kind
     state->last_bytes_left = sampling_bytes_left;
 }
 
+/* As when it runs code in a Ruby VM. Those blocks are not the program's, and so not missed. */
+static bool is_agents_own_work(void)
+{
+    struct thread *thread = current_thread;
+    return thread && thread->is_busy && !state_of(thread)->is_visiting;
+}
+
 void *heap_add_block(void *address, size_t size, enum block_kind kind)
 {
     int saved_errno = errno;
@@ -157,7 +168,7 @@ void *heap_add_block(void *address, size_t size, enum block_kind kind)
     if (address && begin_visit(&visit, true)) {
         if (LIKELY(visit.thread))
             add_block(visit.thread, (uintptr_t)address, size, kind);
-        else if (session_is_measuring())
+        else if (session_is_measuring() && !is_agents_own_work())
             balance_totals->missed_blocks++;
         end_visit(&visit);
     }

@@ -70,6 +70,18 @@ static const char *const wrappers[] = {
     "GC[:.]*alloc*",
     "__crystal_*alloc*",
     "Pointer(*)[@#:.]*alloc*",
+    "boehm.cr:*alloc*",
+    "gc.cr:*alloc*",
+    "pointer.cr:*alloc*",
+};
+
+/* An interpreter's own functions allocate for the code that it runs. These stand for the phases in
+ * which there is none. */
+static const char *const interpreter_phases[] = {
+    "ruby_setup",
+    "ruby_options",
+    "ruby_run_node",
+    "ruby_cleanup",
 };
 
 /* Each is defined by an allocator that is linked statically. */
@@ -78,17 +90,24 @@ static const char *const allocators[] = {
     "mi_malloc", "GC_malloc", "runtime.mallocgc",
 };
 
+static bool matches_any(const char *const *patterns, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 void heap_flag_wrappers(struct profile *profile)
 {
     VECTOR_EACH(&profile->functions, function) {
         const char *name = profile_string(profile, function->name);
-        /* A stripped interpreter's wrappers have no names, and its others would say nothing. */
-        if ((function->flags & FUNCTION_PLUMBING) && (function->flags & FUNCTION_UNNAMED))
+        if (function->flags & FUNCTION_PLUMBING
+                ? !matches_any(interpreter_phases, COUNT_OF(interpreter_phases), name)
+                : function->kind == FUNCTION_NATIVE &&
+                      matches_any(wrappers, COUNT_OF(wrappers), name))
             function->flags |= FUNCTION_ALLOCATOR;
-        for (size_t i = 0; function->kind == FUNCTION_NATIVE && i < COUNT_OF(wrappers); i++) {
-            if (fnmatch(wrappers[i], name, 0) == 0)
-                function->flags |= FUNCTION_ALLOCATOR;
-        }
     }
 }
 

@@ -98,6 +98,21 @@ static void add_labels_and_markers(struct buffer *json, const struct profile *pr
     json_close_array(json);
 }
 
+static void add_points(struct buffer *json, const struct profile *profile)
+{
+    json_open_array(json, "points");
+    VECTOR_EACH(&profile->points, point) {
+        json_open_object(json, NULL);
+        json_add_text(json, "name", profile_string(profile, point->name));
+        json_add_integer(json, "pid", profile->processes.items[point->process].pid);
+        json_add_integer(json, "time_ns", point->time_ns);
+        json_add_integer(json, "value", point->value);
+        json_add_text(json, "unit", profile_string(profile, point->unit));
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void add_notes(struct buffer *json, const struct profile *profile)
 {
     json_open_array(json, "notes");
@@ -120,6 +135,7 @@ void info_print_json(FILE *stream, const struct profile *profile)
     add_threads(&json, profile);
     add_modules(&json, profile);
     add_labels_and_markers(&json, profile);
+    add_points(&json, profile);
     add_notes(&json, profile);
     json_close_object(&json);
     json_print(&json, stream);

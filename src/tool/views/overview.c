@@ -9,6 +9,7 @@
 #include "tool/model/facts.h"
 #include "tool/model/quality.h"
 #include "tool/util/units.h"
+#include "tool/views/heap_curve.h"
 
 enum {
     TITLE_COLUMNS = 9,
@@ -183,6 +184,8 @@ static void print_counts(const struct terminal *terminal, const struct profile *
     add_if_estimated(&list, profile, "alloc_bytes");
     print_list(terminal, "heap", &list);
     print_peaks(terminal, profile);
+    heap_curve_describe(terminal, profile, &list);
+    print_list(terminal, "live", &list);
 
     add_total(&list, profile, "objects", "%s allocated");
     add_total(&list, profile, "retained_objects", ", %s retained at the end");

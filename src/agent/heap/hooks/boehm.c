@@ -3,6 +3,7 @@
 #include "agent/heap/hooks/hook.h"
 
 enum {
+    INIT,
     MALLOC,
     MALLOC_ATOMIC,
     MALLOC_UNCOLLECTABLE,
@@ -24,6 +25,7 @@ enum { EVENT_RECLAIM_END = 4 };
 typedef void listener_function(int event);
 
 static struct hook hooks[FUNCTION_COUNT] = {
+    [INIT] = { .name = "GC_init" },
     [MALLOC] = { .name = "GC_malloc" },
     [MALLOC_ATOMIC] = { .name = "GC_malloc_atomic" },
     [MALLOC_UNCOLLECTABLE] = { .name = "GC_malloc_uncollectable" },
@@ -113,11 +115,20 @@ DEFINE_ALLOCATOR(GC_malloc_atomic_uncollectable, MALLOC_ATOMIC_UNCOLLECTABLE)
 DEFINE_ALLOCATOR(GC_malloc_ignore_off_page, MALLOC_IGNORE_OFF_PAGE)
 DEFINE_ALLOCATOR(GC_malloc_atomic_ignore_off_page, MALLOC_ATOMIC_IGNORE_OFF_PAGE)
 
+EXPORTED void GC_init(void);
 EXPORTED void *GC_memalign(size_t alignment, size_t size);
 EXPORTED void *GC_realloc(void *old, size_t size);
 EXPORTED void GC_free(void *address);
 EXPORTED void GC_set_on_collection_event(listener_function *listener);
 EXPORTED listener_function *GC_get_on_collection_event(void);
+
+/* Finds a collector that came late before it maps its first heap, which is then left out. */
+void GC_init(void)
+{
+    const struct hook *hook = hook_of(INIT);
+    if (hook)
+        hook->next(0, 0, 0);
+}
 
 /* This and the next call the others, which must find them entered even when they are not sampled.
  */
