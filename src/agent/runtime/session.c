@@ -1,6 +1,7 @@
 #include "agent/runtime/session.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@
 #include "common/base/system_call.h"
 
 enum { NAP_NS = 50000 };
+enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
 
 static struct session no_session;
 struct session *session = &no_session;
@@ -28,7 +30,7 @@ static uint32_t last_epoch;
 static char folder_path[PATH_MAX];
 static bool is_from_start;
 static bool is_prepared;
-static atomic_flag lock = ATOMIC_FLAG_INIT;
+static _Atomic uint32_t lock;
 
 static void nap(void)
 {
@@ -36,15 +38,20 @@ static void nap(void)
     SYSTEM_CALL(SYS_nanosleep, &duration, NULL);
 }
 
+/* Waiters sleep until woken: a thousand that polled would starve the holder. */
 void session_lock(void)
 {
-    while (atomic_flag_test_and_set(&lock))
-        nap();
+    uint32_t seen = LOCK_FREE;
+    if (atomic_compare_exchange_strong(&lock, &seen, LOCK_HELD))
+        return;
+    while (atomic_exchange(&lock, LOCK_AWAITED) != LOCK_FREE)
+        SYSTEM_CALL(SYS_futex, &lock, FUTEX_WAIT_PRIVATE, LOCK_AWAITED, NULL);
 }
 
 void session_unlock(void)
 {
-    atomic_flag_clear(&lock);
+    if (atomic_exchange(&lock, LOCK_FREE) == LOCK_AWAITED)
+        SYSTEM_CALL(SYS_futex, &lock, FUTEX_WAKE_PRIVATE, 1);
 }
 
 bool session_is_from_start(void)

@@ -23,6 +23,8 @@ THREAD_LOCAL struct thread *current_thread;
 static THREAD_LOCAL unsigned char farewell_rounds;
 
 static _Atomic(struct thread *) all_threads;
+/* Spares a growing crowd of threads the search for a state to reuse. */
+static atomic_int unclaimed_count;
 static pthread_key_t farewell_key;
 static bool has_farewell_key;
 
@@ -73,9 +75,12 @@ struct thread *thread_claim(void)
 {
     if (!has_farewell_key)
         return NULL;
-    for (struct thread *thread = all_threads; thread; thread = thread->next) {
-        if (!thread->is_claimed && !atomic_exchange(&thread->is_claimed, true))
+    for (struct thread *thread = all_threads; thread && unclaimed_count > 0;
+         thread = thread->next) {
+        if (!thread->is_claimed && !atomic_exchange(&thread->is_claimed, true)) {
+            unclaimed_count--;
             return thread;
+        }
     }
     return create();
 }
@@ -87,6 +92,7 @@ void thread_release(struct thread *thread)
     thread->stack_low = thread->stack_high = 0;
     for (size_t slot = 0; slot < THREAD_LABEL_SLOTS; slot++)
         thread->labels[slot] = NULL;
+    unclaimed_count++;
     thread->is_claimed = false;
 }
 
