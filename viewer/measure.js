@@ -53,6 +53,12 @@ export class Measure {
       if (edges.callee[edge] === id) addTo(neighbours.callers, caller, values[edge]);
       if (caller === id) addTo(neighbours.callees, edges.callee[edge], values[edge]);
     }
+    if (profile.hasEdgesOnly && !countsCalls) {
+      // Within a recursion, a call's cost is counted again at each level.
+      const { total } = this.functions;
+      for (const side of [neighbours.callers, neighbours.callees])
+        side.forEach((value, other) => side.set(other, Math.min(value, total[id], total[other])));
+    }
     return neighbours;
   }
 }

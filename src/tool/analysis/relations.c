@@ -37,6 +37,21 @@ static void collect(struct relations *relations, struct word_map *pairs, struct 
     free(costs);
 }
 
+/* Within a recursion, a call's cost is counted again at each level. */
+static void cap_at_totals(const struct profile *profile, const struct grouping *functions,
+                          const struct word_map *pairs, struct cost *costs)
+{
+    struct cost *ends = tally_groups(profile, functions, profile->default_metric);
+    VECTOR_EACH(&pairs->entries, pair) {
+        const struct cost *subject = &ends[pair->key >> 32];
+        const struct cost *other = &ends[(uint32_t)pair->key];
+        if (subject->is_recursive && other->is_recursive)
+            costs[pair->value].total =
+                LESSER(costs[pair->value].total, LESSER(subject->total, other->total));
+    }
+    free(ends);
+}
+
 static struct cost *tally_edges(const struct profile *profile, const struct grouping *functions,
                                 const bool *is_wanted, bool of_callers, struct word_map *pairs)
 {
@@ -55,6 +70,8 @@ static struct cost *tally_edges(const struct profile *profile, const struct grou
                           : cost->total + profile_edge_values(profile, i)[profile->default_metric];
     }
     free(of_function);
+    if (!is_calls)
+        cap_at_totals(profile, functions, pairs, costs);
     return costs;
 }
 

@@ -198,8 +198,10 @@ TEST(totals_from_edges_count_recursion_no_higher_than_its_cycle)
         assert_int_equal(row->cost.is_recursive, expected[i].calls == 2);
     }
     struct call_tree tree = call_tree_of_callees(profile, by_function);
-    VECTOR_EACH(&tree.nodes, node)
+    VECTOR_EACH(&tree.nodes, node) {
         assert_int_equal(tree.nodes.items[node->parent].parent, 0);
+        assert_in_range(node->row.cost.total, 0, tree.nodes.items[node->parent].row.cost.total);
+    }
     call_tree_free(&tree);
     ranking_free(&ranking);
     profile_free(profile);
