@@ -19,6 +19,9 @@ const NARROWEST = 1;
 const NARROWEST_ROUNDED = 8;
 const NARROWEST_WITH_TEXT = 26;
 const PADDING = 5;
+const TELLING_CHARACTERS = 8;
+/** Up to the last separator that comes before any arguments. A file's name has none but its offset. */
+const QUALIFIER = /^[\w.-]{1,200}(?=\+0x)|^(?:block in )?[\w:./-]{1,200}(?=#|::\w|\.[\w(]+(?![\w.]))/;
 
 /**
  * The boxes down to `lastDepth`; the cost follows their number, not the size of the tree.
@@ -70,6 +73,20 @@ function shorten(context, text, room) {
 }
 
 /**
+ * Neighbours tend to share a namespace, a class or a library, so that goes first.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} name
+ * @param {number} room
+ */
+function fitName(context, name, room) {
+  const whole = shorten(context, name, room);
+  const qualifier = whole === name ? undefined : QUALIFIER.exec(name)?.[0];
+  if (!qualifier || whole.length - qualifier.length > TELLING_CHARACTERS) return whole;
+  const rest = shorten(context, `…${name.slice(qualifier.length)}`, room);
+  return rest.length > TELLING_CHARACTERS / 2 ? rest : whole;
+}
+
+/**
  * @param {App} app
  * @param {Branch} branch
  */
@@ -102,7 +119,7 @@ export function nameOf({ profile }, branch) {
  */
 function paintText(app, context, { branch, x, width }, y) {
   const room = width - 2 * PADDING;
-  const name = shorten(context, nameOf(app, branch), room);
+  const name = fitName(context, nameOf(app, branch), room);
   context.fillText(name, x + PADDING, y + ROW / 2);
   if (width < 120) return;
   const { total, totalBefore } = figuresOfBranch(branch);

@@ -115,10 +115,12 @@ export function cutIntoColumns(profile, { items }, { series, mask, from, to, col
   const cells = new Float64Array(columns * stride);
   const step = (to - from) / columns;
   const hasLength = eventsHaveLength(profile);
-  for (let i = 0; i < items.length; i++) {
+  // A thread is in one state at a time, but its waits for a processor are only noticed afterwards.
+  let start = Infinity;
+  for (let i = items.length - 1; i >= 0; i--) {
     const event = items[i];
-    const end = (time[event] - from) / step;
-    const start = hasLength ? end - value[event] / step : end;
+    const end = Math.min((time[event] - from) / step, series.areStates ? start : Infinity);
+    start = hasLength ? end - value[event] / step : end;
     if (end < 0 || start > columns || !mask[sample[event]]) continue;
     const offset = series.ofSample[sample[event]];
     if (!hasLength) cells[Math.min(columns - 1, Math.floor(end)) * stride + offset] += value[event];
