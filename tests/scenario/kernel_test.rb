@@ -54,7 +54,8 @@ class KernelTest < Scenario
   def test_a_stack_beyond_the_copy_is_marked_and_not_guessed
     record(work, "huge", flags: KERNEL)
     found = stacks
-    assert_equal value_under(found, /left_leaf|right_leaf/), value_under(found, "[truncated]", /_leaf/) if X86_64
+    cut = value_under(found, "[truncated]", /_leaf/)
+    assert_equal value_under(found, /^(left|right)_leaf/), cut if X86_64
     assert_equal 0, value_under(found, "left", "right_leaf") + value_under(found, "right", "left_leaf")
     assert_ms 150, found, "_start", "main", "direct_leaf", within: 0.4
   end

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
@@ -132,6 +133,7 @@ bool rings_open(struct rings *rings, struct sampling sampling, struct error *err
 {
     bool is_steady = sampling.period == 0 || sampling.kind == &event_kinds[EVENT_TASK_CLOCK];
     *rings = (struct rings){ .kind = sampling.kind,
+                             .usual_nice = getpriority(PRIO_PROCESS, 0),
                              .bytes_each = is_steady ? CLOCK_RING_BYTES : EVENT_RING_BYTES };
     if (!add_rings(rings, error))
         return false;
@@ -160,6 +162,7 @@ void rings_close(struct rings *rings)
 
 int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched)
 {
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     VECTOR_EACH(&rings->rings, ring) {
         int descriptor = open_on(rings, thread, ring->processor);
         if (descriptor < 0)
@@ -254,6 +257,7 @@ void rings_drain(struct rings *rings,
 struct ring_totals rings_stop(const struct rings *rings)
 {
     struct ring_totals totals = { 0 };
+    setpriority(PRIO_PROCESS, 0, rings->usual_nice);
     VECTOR_EACH(&rings->events, event)
         ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
     VECTOR_EACH(&rings->events, event) {

@@ -29,6 +29,7 @@ struct rings {
     size_t config_count;
     size_t bytes_each;
     bool is_cramped; /* the limit on locked memory made them smaller than was wanted */
+    int usual_nice;
     VECTOR(struct ring) rings;
     VECTOR(struct ring_event) events;
     struct buffer joined; /* a record that wraps around */
@@ -46,7 +47,8 @@ bool rings_open(struct rings *rings, struct sampling sampling, struct error *err
 void rings_close(struct rings *rings);
 
 /* Samples a thread and all that it starts from now on. Returns 0 or an errno. A thread that may
- * have inherited events already is left out of the totals. */
+ * have inherited events already is left out of the totals. Until rings_stop() the caller has the
+ * highest priority, if it may: or a crowd of busy threads would keep it from reading in time. */
 int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched);
 
 /* Waits until a ring is filling, `other` is readable, or the time is up. */
