@@ -17,6 +17,8 @@
 /* An offset in the spool, in units of SPOOL_UNIT_BYTES; 0 is none. */
 typedef uint32_t spool_ref;
 enum { SPOOL_UNIT_BYTES = 8 };
+/* For readers: the stack of what found no room. It lies in the header, so no node has it. */
+enum { SPOOL_STACK_NO_ROOM = 1 };
 
 /* A stack or a set of labels: `frame` after those of `parent`, which has a lower offset. The other
  * links are the writers' index: a node's children form a digital search tree. */
@@ -57,6 +59,7 @@ enum spool_counter {
     COUNTER_TIMER_THREADS, /* sampled on a CPU timer alone */
     COUNTER_PERF_ERRNO,    /* why, when it was not asked for */
     COUNTER_TIMELINE_BYTES,
+    COUNTER_SHORTENED_STACKS, /* because the spool was nearly full */
     COUNTER_START_CPU_NS,     /* the first thread's CPU clock when the agent started */
     COUNTER_ACCOUNTED_CPU_NS, /* how far along that clock its samples reach */
     COUNTER_COUNT
@@ -81,6 +84,8 @@ struct spool_header {
     _Atomic spool_ref last_tally;
     _Atomic spool_ref roots; /* the children of "no node" */
     _Atomic int64_t counters[COUNTER_COUNT];
+    /* What the samples that found no room measured, which keeps the totals right. */
+    _Atomic int64_t without_room[METER_COUNT][TALLY_SAMPLED_VALUES];
 };
 
 /* Each part of the agent numbers its own records from its FIRST, in a header of its own here. */

@@ -26,6 +26,7 @@ enum pseudo_frame {
     PSEUDO_GC,
     PSEUDO_PROFILER, /* the agent's own work */
     PSEUDO_STARTUP,  /* exec and dynamic loading, before the agent ran */
+    PSEUDO_NO_ROOM,
     PSEUDO_COUNT
 };
 

@@ -3,7 +3,7 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 
-enum { CACHE_LINE_BYTES = 64 };
+enum { CACHE_LINE_BYTES = 64, LONGEST_END_FRAMES = 32 };
 
 /* Where a look-up among siblings stands. The bits of a frame's hash choose its way down, which
  * keeps the search tree balanced without ever moving a node. */
@@ -62,10 +62,44 @@ spool_ref tree_child(struct spool_header *spool, spool_ref parent, frame_word fr
     return fresh ? insert(spool, &search, parent, fresh) : 0;
 }
 
+/* The frames to keep at each end of a stack: half as many whenever the room has halved. */
+static size_t end_frames_for(const struct spool_header *spool)
+{
+    uint64_t left = spool->capacity - atomic_load_explicit(&spool->used, memory_order_relaxed);
+    if (LIKELY(left >= spool->capacity / 4))
+        return STACK_MAX_FRAMES;
+    size_t frames = LONGEST_END_FRAMES;
+    for (uint64_t room = spool->capacity / 8; frames > 1 && left < room; room /= 2)
+        frames /= 2;
+    return frames;
+}
+
+static spool_ref store_ends(struct spool_header *spool, const char *root, ptrdiff_t stride_bytes,
+                            size_t count, size_t end_frames)
+{
+    spool_count(spool, COUNTER_SHORTENED_STACKS, 1);
+    spool_ref node = 0;
+    for (size_t depth = 0; depth < count; depth++) {
+        frame_word frame = *(const frame_word *)(root + (ptrdiff_t)depth * stride_bytes);
+        if (depth == end_frames) {
+            frame = frame_pseudo(PSEUDO_OMITTED);
+            depth = count - end_frames - 1;
+        }
+        node = tree_child(spool, node, frame);
+        if (!node)
+            break;
+    }
+    return node;
+}
+
 spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const frame_word *frames,
                      ptrdiff_t stride_bytes, size_t count)
 {
     const char *next = (const char *)frames;
+    size_t end_frames = end_frames_for(spool);
+    if (UNLIKELY(count > 2 * end_frames + 1))
+        return store_ends(spool, next, stride_bytes, count, end_frames);
+
     size_t depth = 0;
     for (size_t shared = LESSER(count, memo->count); depth < shared;
          depth++, next += stride_bytes) {

@@ -20,7 +20,8 @@ struct stack_memo {
     } steps[STACK_MAX_FRAMES];
 };
 
-/* `frames` is the root, and each next frame lies `stride_bytes` on, which may be backwards. */
+/* `frames` is the root, and each next frame lies `stride_bytes` on, which may be backwards. In
+ * the last quarter of a spool only a stack's ends are kept, and the less room, the less of them. */
 spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const frame_word *frames,
                      ptrdiff_t stride_bytes, size_t count);
 

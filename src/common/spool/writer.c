@@ -128,12 +128,13 @@ void writer_sample(struct spool_writer *writer, struct sample_record sample)
                              .labels = sample.labels };
     struct spool_tally *tally =
         sample.stack ? tree_tally(writer->spool, key, TALLY_SAMPLED_VALUES) : NULL;
+    _Atomic int64_t *values = tally ? tally->values : writer->spool->without_room[sample.meter];
+    values[TALLY_VALUE] += sample.value;
+    values[TALLY_SAMPLES] += sample.count;
     if (!tally) {
         spool_count(writer->spool, COUNTER_LOST_SAMPLES, sample.count);
         return;
     }
-    tally->values[TALLY_VALUE] += sample.value;
-    tally->values[TALLY_SAMPLES] += sample.count;
 
     writer->skipped_value += sample.value;
     if (writer->timeline_level <= COARSEST_LEVEL &&

@@ -31,7 +31,7 @@ bool writer_add(struct spool_writer *writer, uint32_t type, const void *fixed, s
 void writer_describe_thread(struct spool_writer *writer, uint32_t tid, const char *name);
 void writer_note(struct spool_writer *writer, bool is_warning, const char *text);
 
-/* A stack of 0 counts as a loss. */
+/* A stack of 0 counts as a loss, and only its value is kept. */
 void writer_sample(struct spool_writer *writer, struct sample_record sample);
 
 #endif

@@ -117,14 +117,15 @@ TEST(an_hour_of_samples_keeps_its_totals_and_a_coarser_timeline)
     profile_free(profile);
 }
 
-TEST(a_full_spool_counts_every_sample_that_it_loses)
+TEST(a_full_spool_counts_its_losses_and_keeps_its_totals)
 {
     enum { SAMPLES = 5000 };
     uint64_t used_bytes;
     struct profile *profile = record(1 << 16, 1 << 30, SAMPLES, &used_bytes);
     int64_t lost = facts_number(profile, FACT_LOST_SAMPLES, 0);
     assert_in_range(lost, 1, WRITERS * SAMPLES - 1);
-    assert_int_equal(profile_total(profile, 1) + lost, WRITERS * SAMPLES);
+    assert_int_equal(profile_total(profile, 0), (int64_t)WRITERS * SAMPLES * SAMPLE_NS);
+    assert_int_equal(profile_total(profile, 1), WRITERS * SAMPLES);
     profile_free(profile);
 }
 
@@ -133,7 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(racing_writers_lose_nothing_and_share_their_stacks),
         cmocka_unit_test(an_hour_of_samples_keeps_its_totals_and_a_coarser_timeline),
-        cmocka_unit_test(a_full_spool_counts_every_sample_that_it_loses),
+        cmocka_unit_test(a_full_spool_counts_its_losses_and_keeps_its_totals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

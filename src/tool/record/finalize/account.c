@@ -10,6 +10,8 @@
 /* Below these, a gap between the samples and the kernel's count is the ordinary cost of exiting. */
 enum { NOTABLE_GAP_PERCENT = 5, NOTABLE_GAP_MS = 30 };
 
+#define SPOOL_LIMIT_MEND "record for less time or at a lower rate, or raise ulimit -f and -v"
+
 static int64_t sum_counter(const struct finalize *finalize, enum spool_counter counter)
 {
     uint64_t sum = 0;
@@ -91,6 +93,12 @@ static void note_lack_of_room(const struct finalize *finalize)
     int64_t samples = sum_counter(finalize, COUNTER_LOST_SAMPLES);
     int64_t records = sum_counter(finalize, COUNTER_LOST_RECORDS);
     facts_add_number(finalize->profile, FACT_LOST_SAMPLES, UNIT_COUNT, samples);
+    int64_t shortened = sum_counter(finalize, COUNTER_SHORTENED_STACKS);
+    if (shortened)
+        builder_note(finalize->profile, NOTE_WARNING,
+                     "%s stacks lost their middle to " FRAME_NAME_OMITTED ", because a spool "
+                     "neared its size limit; " SPOOL_LIMIT_MEND,
+                     units_count(shortened).text);
     if (!samples && !records)
         return;
     bool is_disk_full = false;
@@ -100,8 +108,7 @@ static void note_lack_of_room(const struct finalize *finalize)
                  "%s samples and %s other records were lost, because %s", units_count(samples).text,
                  units_count(records).text,
                  is_disk_full ? "the disk was full; set TMPDIR to a folder with free space"
-                              : "a spool reached its size limit; record for less time or at a "
-                                "lower rate, or raise ulimit -f and -v");
+                              : "a spool reached its size limit; " SPOOL_LIMIT_MEND);
 }
 
 static void note_losses(const struct finalize *finalize)

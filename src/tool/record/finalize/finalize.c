@@ -148,6 +148,8 @@ bool finalize_folder(const char *folder, const struct recording *recording, stru
     VECTOR_EACH(&finalize.images, image)
         free(*image);
     VECTOR_FREE(&finalize.images);
+    word_map_free(&finalize.image_of_number);
+    word_map_free(&finalize.last_image_of_pid);
     VECTOR_FREE(&numbers);
     return is_finished;
 }

@@ -229,6 +229,22 @@ static void read_tallies(struct image *image)
     }
 }
 
+static void read_sums_without_room(struct image *image)
+{
+    for (uint32_t meter = 0; meter < METER_COUNT; meter++) {
+        const _Atomic int64_t *values = image->header.without_room[meter];
+        struct measurement measurement = {
+            .meter = meter,
+            .stack = SPOOL_STACK_NO_ROOM,
+            .time_ns = image->header.start_ns,
+            .is_tally = true,
+            .values = { values[TALLY_VALUE], values[TALLY_SAMPLES] },
+        };
+        if (measurement.values[TALLY_VALUE] && offer_to_readers(image, &measurement))
+            image_add_measurement(image, &measurement);
+    }
+}
+
 /* Newest first. */
 static chunk_list list_chunks(struct image *image)
 {
@@ -266,13 +282,11 @@ static void visit_records(struct image *image, const chunk_list *chunks, record_
     }
 }
 
-static const struct image *find_image(const struct finalize *finalize, uint32_t number)
+static const struct image *find_image(const struct finalize *finalize, const struct word_map *map,
+                                      uint32_t key)
 {
-    for (size_t i = finalize->images.count; number && i-- > 0;) {
-        if (finalize->images.items[i]->header.number == number)
-            return finalize->images.items[i];
-    }
-    return NULL;
+    const uint64_t *place = key ? word_map_find(map, key) : NULL;
+    return place ? finalize->images.items[*place - 1] : NULL;
 }
 
 /* Exec and dynamic loading ran before the agent. The thread's CPU clock ran on through the exec. */
@@ -283,13 +297,10 @@ static void add_startup(struct image *image)
     if (!image->header.is_from_start || ns <= 0 ||
         !(finalize->recording->settings.meters & METER_BIT(METER_CPU)))
         return;
-    for (size_t i = finalize->images.count - 1; !image->header.forked_from && i-- > 0;) {
-        const struct spool_header *earlier = &finalize->images.items[i]->header;
-        if (earlier->pid == image->header.pid) {
-            ns -= GREATER(earlier->counters[COUNTER_ACCOUNTED_CPU_NS], 0);
-            break;
-        }
-    }
+    const struct image *earlier =
+        find_image(finalize, &finalize->last_image_of_pid, image->header.pid);
+    if (earlier && !image->header.forked_from)
+        ns -= GREATER(earlier->header.counters[COUNTER_ACCOUNTED_CPU_NS], 0);
     if (ns <= 0)
         return;
     struct profile *profile = finalize->profile;
@@ -329,7 +340,7 @@ bool image_read(struct finalize *finalize, const void *bytes, size_t size)
     *image = (struct image){
         .finalize = finalize,
         .header = header,
-        .forked_from = find_image(finalize, header.forked_from),
+        .forked_from = find_image(finalize, &finalize->image_of_number, header.forked_from),
         .process = builder_process(profile, process),
         .bytes = cursor_over(bytes, size),
     };
@@ -344,9 +355,12 @@ bool image_read(struct finalize *finalize, const void *bytes, size_t size)
     READERS_CALL(end_records, image);
     visit_records(image, &chunks, read_sample);
     read_tallies(image);
+    read_sums_without_room(image);
     add_startup(image);
     READERS_CALL(end_image, image);
     VECTOR_FREE(&chunks);
     release(image);
+    *word_map_at(&finalize->image_of_number, header.number) = finalize->images.count;
+    *word_map_at(&finalize->last_image_of_pid, header.pid) = finalize->images.count;
     return true;
 }

@@ -55,7 +55,9 @@ struct finalize {
     struct profile *profile;
     struct symbolizer *symbolizer;
     progress_function *progress;
-    VECTOR(struct image *) images; /* by number */
+    VECTOR(struct image *) images;     /* by number */
+    struct word_map image_of_number;   /* of those that have been read: an index, plus one */
+    struct word_map last_image_of_pid; /* the same */
     uint32_t metrics[METER_COUNT]
                     [MODE_MAX_METRICS]; /* the profile's index of each mode's metrics */
     uint32_t timeline_meter;

@@ -21,6 +21,7 @@ frame_id stacks_pseudo_frame(struct profile *profile, enum pseudo_frame which)
         [PSEUDO_GC] = { FRAME_NAME_GC, CATEGORY_GC_OTHER },
         [PSEUDO_PROFILER] = { "[profiler]", CATEGORY_PROFILER },
         [PSEUDO_STARTUP] = { "[startup]", CATEGORY_KERNEL },
+        [PSEUDO_NO_ROOM] = { "[no room]", CATEGORY_NATIVE },
     };
     return builder_pseudo_frame(profile, frames[which].name, frames[which].category);
 }
@@ -114,6 +115,8 @@ static void remember(struct image *image, spool_ref ref, const struct stack_step
 stack_id image_stack(struct image *image, spool_ref stack, int64_t time_ns)
 {
     struct profile *profile = image->finalize->profile;
+    if (stack == SPOOL_STACK_NO_ROOM)
+        return builder_stack(profile, 0, stacks_pseudo_frame(profile, PSEUDO_NO_ROOM));
     struct stack_step step = { .time_ns = time_ns,
                                .valid_from_ns = INT64_MIN,
                                .valid_until_ns = INT64_MAX };
