@@ -4,19 +4,6 @@ require_relative "support"
 ROUNDS = 3
 PPROF = %w[go tool pprof -top -symbolize=none -sample_index=cpu].freeze
 
-def peak_mib(*command)
-  Bench.output("/usr/bin/time", "-o", "peak.txt", "-f", "%M", *command)
-  Integer(File.read("peak.txt")) / 1024.0
-end
-
-# Unlike wall time, this does not favour a short run on a busy machine.
-def cpu_seconds(*command)
-  children = -> { Process.times.then { _1.cutime + _1.cstime } }
-  start = children.call
-  Bench.output(*command)
-  children.call - start
-end
-
 Bench.output("cmake", "--build", BUILD, "--target", "report_profile")
 Bench.in_scratch_folder do
   { "small" => 100_000, "large" => 1_000_000, "huge" => 10_000_000 }.each do |name, samples|
@@ -32,14 +19,14 @@ Bench.in_scratch_folder do
 
   seconds = Bench.medians(ROUNDS, **commands.slice(:large, :imported, :pprof)
                                             .transform_values { |command| -> { Bench.seconds(*command) } })
-  peaks = commands.transform_values { peak_mib(*_1) }
+  peaks = commands.transform_values { Bench.peak_mib(*_1) }
   title = "report on 1,000,000 samples of 100,000 stacks"
   peer = "go tool pprof -top"
   Bench.compare("#{title}: time", seconds[:large], peer, seconds[:pprof], unit: "s", at_most: 0.2)
   Bench.compare("#{title}: memory", peaks[:large], peer, peaks[:pprof], unit: "MiB", at_most: 1)
   Bench.compare("#{title}, from pprof's own file: time", seconds[:imported], peer, seconds[:pprof], unit: "s")
   cpu = Bench.medians(3 * ROUNDS, **commands.slice(:small, :large, :huge)
-                                            .transform_values { |command| -> { cpu_seconds(*command) } })
+                                            .transform_values { |words| -> { Bench.cpu_seconds(*words) } })
   { large: :small, huge: :large }.each do |more, less|
     title = "report on #{more == :huge ? "10,000,000" : "1,000,000"} samples"
     Bench.compare("#{title}: CPU time", cpu[more], "on a tenth", cpu[less], unit: "s", at_most: 12)

@@ -29,6 +29,19 @@ module Bench
     Process.clock_gettime(Process::CLOCK_MONOTONIC) - start
   end
 
+  def peak_mib(*command)
+    output("/usr/bin/time", "-o", "peak.txt", "-f", "%M", *command)
+    Integer(File.read("peak.txt")) / 1024.0
+  end
+
+  # Unlike wall time, this does not favour a short run on a busy machine.
+  def cpu_seconds(*command)
+    children = -> { Process.times.then { _1.cutime + _1.cstime } }
+    start = children.call
+    output(*command)
+    children.call - start
+  end
+
   # Calls each contender in turn, so that a noisy stretch falls on all alike. Gives their medians.
   def medians(rounds, **contenders)
     results = Array.new(rounds) { contenders.values.map(&:call) }

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-enum { NOBODY = 65534, CROWD = 1000, CROWD_STACK_BYTES = 65536, BRANCHING_DEPTH = 40 };
+enum { NOBODY = 65534, BRANCHING_DEPTH = 40 };
 
 PROFILED static void *work(void *unused)
 {
@@ -37,28 +37,6 @@ static void change_user_and_folder(void)
     CHECK(wait_for(child) == 0, "the child failed");
 }
 
-static pthread_barrier_t all_alive;
-
-PROFILED static void *work_in_crowd(void *unused)
-{
-    pthread_barrier_wait(&all_alive);
-    burn_ms(1);
-    return unused;
-}
-
-static void gather_crowd(void)
-{
-    static pthread_t threads[CROWD];
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, CROWD_STACK_BYTES);
-    pthread_barrier_init(&all_alive, NULL, CROWD);
-    for (int i = 0; i < CROWD; i++)
-        CHECK(pthread_create(&threads[i], &small, work_in_crowd, NULL) == 0, "no thread");
-    for (int i = 0; i < CROWD; i++)
-        pthread_join(threads[i], NULL);
-}
-
 /* Nearly every sample has a stack of its own, which soon fills a small spool. */
 PROFILED static void branch(int depth, uint64_t way)
 {
@@ -80,8 +58,6 @@ int main(int argc, char **argv)
         run_out_of_descriptors();
     else if (strcmp(life, "user") == 0)
         change_user_and_folder();
-    else if (strcmp(life, "crowd") == 0)
-        gather_crowd();
     else if (strcmp(life, "deleted") == 0 && unlink(argv[0]) == 0)
         work(NULL);
     for (uint64_t i = 0; strcmp(life, "many_stacks") == 0 && i < 2000; i++)

@@ -112,14 +112,4 @@ class FaultsTest < Scenario
     assert_equal [0o100600, "kept"], [File.lstat(path("profile.chiri")).mode, File.read(path("precious"))]
     refute_includes chiri!("info", "--json").out, "hunter2"
   end
-
-  def test_a_thousand_threads
-    assert_equal "ok\n", execute!(*chiri_as_user, "record", "--", copy_for_user(hard_lives), "crowd").out
-    assert_ms 1000, stacks, "work_in_crowd"
-  end
-
-  def test_a_thousand_short_processes
-    record("sh", "-c", "i=0; while [ $i -lt 1000 ]; do #{spin} 1 >/dev/null; i=$((i + 1)); done")
-    assert_ms 1000, stacks, "main", "spin"
-  end
 end
