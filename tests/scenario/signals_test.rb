@@ -14,6 +14,12 @@ class SignalsTest < Scenario
     end
   end
 
+  def test_go_can_still_preempt
+    execute!("go", "build", "-o", "preempted", File.join(ROOT, "tests/programs/preempted.go"), env: { "GOCACHE" => File.join(BUILD, "go-cache") })
+    assert_equal "ok\n", record("./preempted", flags: %w[-d 60]).out
+    assert_operator share_under(stacks, "main.spin"), :>, 0.2
+  end
+
   def test_sanitized_programs_run
     assert_match(/^ok$/, record(program("programs/spin.c", "-fsanitize=address"), 200).out)
     assert_ms 200, stacks, "main", "spin"

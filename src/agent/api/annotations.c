@@ -121,7 +121,7 @@ int chiri_register_thread(void)
     if (thread && !thread->stack_high) {
         find_own_stack(thread);
         if (signals_number())
-            signal_mask_adopt(signal_mask_is_blocked());
+            signal_mask_adopt(signal_mask_of_program());
     }
     thread_visit();
     errno = saved_errno;

@@ -59,6 +59,11 @@ bool session_is_from_start(void)
     return is_from_start;
 }
 
+bool session_is_borrowed(void)
+{
+    return session->pid && session->pid != SYSTEM_CALL(SYS_getpid);
+}
+
 const char *session_folder(void)
 {
     return folder_path;
@@ -87,8 +92,9 @@ static void start_features(bool is_forked)
 
 static int open_session(struct recording *recording, uint32_t forked_from, bool is_new_image)
 {
+    session->pid = SYSTEM_CALL(SYS_getpid);
     struct spool_origin origin = {
-        .pid = SYSTEM_CALL(SYS_getpid),
+        .pid = session->pid,
         .forked_from = forked_from,
         .is_from_start = is_new_image,
         .program = program_name(),
@@ -114,14 +120,18 @@ static void restart_in_child(void)
 {
     int saved_errno = errno;
     struct session parent = inherited;
-    inherited = *session = (struct session){ 0 };
+    /* Another thread may have been halfway through writing it. */
+    parent.spool = parent.recording ? parent.spool : NULL;
+    inherited = (struct session){ 0 };
+    *session = (struct session){ .pid = SYSTEM_CALL(SYS_getpid) };
     session_unlock();
     adopt_forget();
     /* A signal handler forked while its thread was inside the agent, and will return to there. */
     bool is_interrupted = current_thread && current_thread->is_busy;
     threads_reset_in_child();
     if (parent.spool && is_interrupted) {
-        *session = (struct session){ .spool = parent.spool, .recording = parent.recording };
+        session->spool = parent.spool;
+        session->recording = parent.recording;
         parent.recording->lost_images++;
         SYSTEM_CALL(SYS_mmap, parent.spool, parent.spool->capacity, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
@@ -142,6 +152,7 @@ static bool prepare(bool is_recorded)
     if (!wiped || !stack_prepare() || !threads_prepare())
         return false;
     SYSTEM_CALL(SYS_madvise, wiped, sizeof *session, MADV_WIPEONFORK);
+    wiped->pid = SYSTEM_CALL(SYS_getpid);
     session = wiped;
     modules_prepare(is_from_start);
     signals_prepare(is_recorded);
@@ -187,6 +198,7 @@ static void wait_for_threads_to_leave(void)
         while (thread != current_thread && thread->is_busy)
             nap();
     }
+    atomic_thread_fence(memory_order_acquire);
 }
 
 int session_stop(void)

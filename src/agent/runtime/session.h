@@ -8,6 +8,7 @@ struct session {
     /* 0 without a session. It differs for each spool that this memory has had, those of a fork's
      * ancestors included, so it tells whether a definition was written to the present one. */
     _Atomic uint32_t epoch;
+    uint32_t pid; /* with or without a session; 0 after a fork that libc did not see */
     struct spool_header *spool;
     struct recording *recording;
     struct recording_settings settings;
@@ -27,6 +28,9 @@ static inline bool session_is_measuring(void)
 
 /* Whether the agent was there before the program's first instruction, as opposed to dlopen. */
 bool session_is_from_start(void);
+
+/* Whether this is the child of a vfork, in its parent's memory. */
+bool session_is_borrowed(void);
 
 /* The rest is not for signal handlers, nor for a thread inside the agent. */
 

@@ -3,6 +3,7 @@
 #include "agent/runtime/export.h"
 #include "agent/runtime/session.h"
 #include "agent/runtime/signal_mask.h"
+#include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -23,15 +24,18 @@ static struct sigaction program_actions[4];
 static _Atomic unsigned program_action_turn;
 static _Atomic(const struct sigaction *) program_action = program_actions;
 
-/* The signals whose handlers the program asked to run with the agent's signal blocked. */
-static _Atomic uint64_t handlers_that_block;
+/* Of the masks of the handlers that came through the wrapper: what the program gave for the shared
+ * bits. */
+static _Atomic uint32_t given_bits[NSIG];
 static _Atomic uint64_t handlers_changed;
 static bool spares_alternate_stacks;
+static signal_handler *our_handler;
+/* The handlers that asked for SA_ONSTACK. The kernel has relay() in their place. */
+static _Atomic(signal_handler *) relayed[NSIG];
 
-/* The child of vfork shares our memory but has actions of its own, and no samples. */
-static bool is_in_borrowed_memory(void)
+static bool has_handler(const struct sigaction *action)
 {
-    return session->epoch && session->spool->pid != SYSTEM_CALL(SYS_getpid);
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
 void signal_action_find_originals(void)
@@ -42,28 +46,53 @@ void signal_action_find_originals(void)
     next_sigset();
 }
 
-void signal_action_take_over(int number, void (*handler)(int, siginfo_t *, void *))
+/* The samples interrupt no call, so whether one is restarted is the program's choice. */
+static void install(int number, const struct sigaction *theirs)
 {
-    struct sigaction action = { .sa_sigaction = handler,
-                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
+    int restart = has_handler(theirs) ? theirs->sa_flags & SA_RESTART : SA_RESTART;
+    struct sigaction action = { .sa_sigaction = our_handler,
+                                .sa_flags = SA_SIGINFO | SA_ONSTACK | restart };
     /* libc's signals too: a cancellation must not unwind through the agent. */
     *signals_word(&action.sa_mask) = UINT64_MAX;
-    __sigaction(number, &action, &program_actions[0]);
+    __sigaction(number, &action, NULL);
+}
+
+void signal_action_take_over(int number, signal_handler *handler)
+{
+    our_handler = handler;
+    __sigaction(number, NULL, &program_actions[0]);
+    install(number, &program_actions[0]);
 }
 
 void signal_action_exchange(const struct sigaction *action, struct sigaction *old)
 {
     struct sigaction before = *program_action;
-    if (action && is_in_borrowed_memory()) {
+    /* The child of vfork has actions of its own, and no samples. */
+    if (action && session_is_borrowed()) {
         __sigaction(signals_number(), action, NULL);
     } else if (action) {
         struct sigaction *next =
             &program_actions[++program_action_turn % COUNT_OF(program_actions)];
         *next = *action;
         program_action = next;
+        install(signals_number(), next);
     }
     if (old)
         *old = before;
+}
+
+bool signal_action_ignore_as_program(void)
+{
+    struct sigaction present;
+    return program_action->sa_handler == SIG_IGN &&
+           __sigaction(signals_number(), NULL, &present) == 0 &&
+           present.sa_sigaction == our_handler &&
+           __sigaction(signals_number(), program_action, NULL) == 0;
+}
+
+void signal_action_resume(void)
+{
+    install(signals_number(), program_action);
 }
 
 static void die_by(int number)
@@ -72,23 +101,33 @@ static void die_by(int number)
     SYSTEM_CALL(SYS_tkill, SYSTEM_CALL(SYS_gettid), number);
 }
 
-void signal_action_forward(siginfo_t *info, ucontext_t *context)
+void signal_action_call_handler(siginfo_t *info, ucontext_t *context)
 {
     int number = info->si_signo;
     struct sigaction action = *program_action;
-    bool is_trap_instruction = number == SIGTRAP && info->si_code > 0;
-    if (!is_trap_instruction && signal_mask_hold_back(info, context))
+    if (!has_handler(&action))
         return;
-    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
-        if (is_trap_instruction || (number == SIGTRAP && action.sa_handler == SIG_DFL))
-            die_by(number);
-        return;
-    }
     if (action.sa_flags & SA_RESETHAND)
         signal_action_exchange(&(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
     uint64_t mask = *signals_word(&context->uc_sigmask) | *signals_word(&action.sa_mask);
     signals_restore(action.sa_flags & SA_NODEFER ? mask : mask | signals_bit(number));
-    action.sa_sigaction(number, info, context);
+    if (action.sa_flags & SA_ONSTACK)
+        signal_stack_call(number, info, context, action.sa_sigaction);
+    else
+        action.sa_sigaction(number, info, context);
+}
+
+void signal_action_forward(siginfo_t *info, ucontext_t *context)
+{
+    int number = info->si_signo;
+    bool is_trap_instruction = number == SIGTRAP && info->si_code > 0;
+    if (!is_trap_instruction && signal_mask_hold_back(info, context))
+        return;
+    const struct sigaction *action = program_action;
+    if (has_handler(action))
+        signal_action_call_handler(info, context);
+    else if (is_trap_instruction || (number == SIGTRAP && action->sa_handler == SIG_DFL))
+        die_by(number);
 }
 
 /* Runtimes handle faults on small stacks, and with their own data half changed. A handler that may
@@ -101,39 +140,45 @@ static bool must_not_be_sampled(int number, const struct sigaction *action)
            (spares_alternate_stacks && (action->sa_flags & SA_ONSTACK));
 }
 
-static void set_bit(_Atomic uint64_t *word, uint64_t bit, bool is_set)
+static void relay(int number, siginfo_t *info, void *context)
 {
-    if (is_set)
-        *word |= bit;
-    else
-        *word &= ~bit;
+    signal_stack_call(number, info, context, relayed[number]);
+}
+
+static bool must_be_relayed(const struct sigaction *action)
+{
+    return has_handler(action) && (action->sa_flags & SA_ONSTACK) &&
+           action->sa_sigaction != relay && signals_number() && !session_is_borrowed();
 }
 
 static int exchange_other_action(int number, const struct sigaction *action, struct sigaction *old)
 {
-    uint64_t ours = signals_bit(signals_number());
-    uint64_t bit = signals_bit(number);
-    bool was_changed = handlers_changed & bit;
-    bool was_blocking = handlers_that_block & bit;
-    bool is_blocking = false;
-    struct sigaction changed;
-    if (action) {
-        changed = *action;
-        unsigned long *mask = signals_word(&changed.sa_mask);
-        is_blocking = *mask & ours;
-        *mask = must_not_be_sampled(number, action) ? *mask | ours : *mask & ~ours;
+    uint64_t shared = signal_mask_shared_bits();
+    bool was_changed = handlers_changed & signals_bit(number);
+    uint32_t old_bits = given_bits[number];
+    struct sigaction changed = action ? *action : (struct sigaction){ .sa_handler = SIG_DFL };
+    unsigned long *mask = signals_word(&changed.sa_mask);
+    uint32_t bits = *mask & shared;
+    if (has_handler(&changed))
+        *mask = signal_mask_for_kernel(*mask) |
+                (must_not_be_sampled(number, &changed) ? signals_bit(signals_number()) : 0);
+    signal_handler *old_relayed = relayed[number];
+    if (must_be_relayed(&changed)) {
+        relayed[number] = changed.sa_sigaction;
+        changed.sa_sigaction = relay;
     }
-    int result = next_sigaction()(number, action ? &changed : NULL, old);
-    if (result == 0 && old && was_changed)
-        *signals_word(&old->sa_mask) =
-            (*signals_word(&old->sa_mask) & ~ours) | (was_blocking ? ours : 0);
-    if (result == 0 && action && action->sa_handler != SIG_DFL) {
-        set_bit(&handlers_changed, bit, true);
-        set_bit(&handlers_that_block, bit, is_blocking);
-    } else if (result == 0 && action && !is_in_borrowed_memory()) {
-        set_bit(&handlers_changed, bit, false);
+    if (next_sigaction()(number, action ? &changed : NULL, old) != 0)
+        return -1;
+    if (old && old->sa_sigaction == relay)
+        old->sa_sigaction = old_relayed;
+    /* signal() may have put another in its place since, but with none of these bits. */
+    if (old && was_changed && has_handler(old) && (*signals_word(&old->sa_mask) & shared))
+        *signals_word(&old->sa_mask) = (*signals_word(&old->sa_mask) & ~shared) | old_bits;
+    if (has_handler(&changed)) {
+        given_bits[number] = bits;
+        handlers_changed |= signals_bit(number);
     }
-    return result;
+    return 0;
 }
 
 void signal_action_spare_alternate_stacks(void)
@@ -156,7 +201,7 @@ static bool is_ours(int number)
 
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (!signals_number() || number <= 0 || number >= NSIG)
+    if (number <= 0 || number >= NSIG)
         return next_sigaction()(number, action, old);
     if (!is_ours(number))
         return exchange_other_action(number, action, old);
@@ -167,10 +212,15 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 static sighandler_t exchange_handler(int number, sighandler_t handler, int flags,
                                      sighandler_t (*original)(int, sighandler_t))
 {
-    if (!is_ours(number) || handler == SIG_ERR || handler == SIG_HOLD)
-        return original(number, handler);
     struct sigaction old;
-    signal_action_exchange(&(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, &old);
+    if (is_ours(number) && handler != SIG_ERR && handler != SIG_HOLD) {
+        signal_action_exchange(&(struct sigaction){ .sa_handler = handler, .sa_flags = flags },
+                               &old);
+    } else {
+        old.sa_handler = original(number, handler);
+        if (old.sa_sigaction == relay)
+            old.sa_sigaction = relayed[number];
+    }
     return old.sa_handler;
 }
 

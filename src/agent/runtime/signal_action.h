@@ -3,12 +3,22 @@
 #define AGENT_RUNTIME_SIGNAL_ACTION_H
 
 #include <signal.h>
+#include <stdbool.h>
+
+typedef void signal_handler(int number, siginfo_t *info, void *context);
 
 void signal_action_find_originals(void);
-void signal_action_take_over(int number, void (*handler)(int, siginfo_t *, void *));
+void signal_action_take_over(int number, signal_handler *handler);
 
 /* From the handler: does with a signal that is not ours what would have happened without us. */
 void signal_action_forward(siginfo_t *info, ucontext_t *context);
+
+/* From the handler: calls the program's, if it has one. */
+void signal_action_call_handler(siginfo_t *info, ucontext_t *context);
+
+/* If the program ignores the signal, makes that real until signal_action_resume(), and says so. */
+bool signal_action_ignore_as_program(void);
+void signal_action_resume(void);
 
 /* What sigaction() does for the agent's signal. Either pointer may be NULL. */
 void signal_action_exchange(const struct sigaction *action, struct sigaction *old);

@@ -10,7 +10,8 @@
 DEFINE_NEXT(pthread_sigmask)
 DEFINE_NEXT(sigtimedwait)
 
-static THREAD_LOCAL bool is_blocked_for_program;
+/* Which of the two signals a blocked stand-in stands for. 0 is both, as in a full mask. */
+static THREAD_LOCAL uint32_t meaning;
 
 void signal_mask_find_originals(void)
 {
@@ -18,25 +19,54 @@ void signal_mask_find_originals(void)
     next_sigtimedwait();
 }
 
-bool signal_mask_is_blocked(void)
+static uint64_t our_bit(void)
 {
-    return is_blocked_for_program;
+    return signals_bit(signals_number());
 }
 
-void signal_mask_adopt(bool is_blocked)
+static uint64_t stand_in_bit(void)
 {
-    uint64_t ours = signals_bit(signals_number());
-    uint64_t before = 0;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &ours, &before, sizeof ours);
-    is_blocked_for_program = is_blocked || (before & ours);
+    return signals_number() ? signals_bit(SIGSTKFLT) : 0;
+}
+
+uint64_t signal_mask_shared_bits(void)
+{
+    return our_bit() | stand_in_bit();
+}
+
+uint64_t signal_mask_for_kernel(uint64_t mask)
+{
+    return mask & our_bit() ? (mask & ~our_bit()) | stand_in_bit() : mask;
+}
+
+static uint64_t as_program_sees(uint64_t mask, uint64_t meant)
+{
+    uint64_t shared = signal_mask_shared_bits();
+    if (!(mask & stand_in_bit()))
+        return mask & ~shared;
+    return (mask & ~shared) | (meant ? meant : shared);
+}
+
+uint64_t signal_mask_of_program(void)
+{
+    return as_program_sees(signals_change_mask(SIG_BLOCK, 0), meaning);
+}
+
+void signal_mask_adopt(uint64_t wanted)
+{
+    uint64_t before = signals_change_mask(SIG_BLOCK, 0);
+    bool is_translated = !(before & our_bit()) && (wanted & signal_mask_shared_bits());
+    meaning = (is_translated ? wanted : before) & signal_mask_shared_bits();
+    if (before & our_bit())
+        signals_restore(signal_mask_for_kernel(before));
 }
 
 bool signal_mask_hold_back(const siginfo_t *info, ucontext_t *context)
 {
     unsigned long *mask = signals_word(&context->uc_sigmask);
-    uint64_t ours = signals_bit(info->si_signo);
+    uint64_t ours = our_bit();
     /* Blocked in the mask to return to, yet delivered: sigsuspend() or the like has opened it. */
-    if (!is_blocked_for_program || (*mask & ours))
+    if (!(as_program_sees(*mask, meaning) & ours) || (*mask & ours))
         return false;
     *mask |= ours;
     long pid = SYSTEM_CALL(SYS_getpid);
@@ -47,35 +77,36 @@ bool signal_mask_hold_back(const siginfo_t *info, ucontext_t *context)
     return true;
 }
 
-/* Notes what the program wants of our signal, and returns the mask to use in place of its own.
- * Every unblocking includes ours, in case a handler that had it masked was left by longjmp. */
+/* Notes what the program wants, and returns the mask to use in place of its own. Every unblocking
+ * includes ours, in case a handler that had it masked was left by longjmp. */
 static uint64_t note_wish(int how, uint64_t mask)
 {
-    uint64_t ours = signals_bit(signals_number());
-    if (how == SIG_SETMASK || ((mask & ours) && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
-        is_blocked_for_program = how != SIG_UNBLOCK && (mask & ours);
-    return how == SIG_UNBLOCK ? mask | ours : mask & ~ours;
-}
-
-static uint64_t as_program_sees(uint64_t mask, bool is_blocked)
-{
-    uint64_t ours = signals_bit(signals_number());
-    return is_blocked ? mask | ours : mask & ~ours;
+    uint64_t shared = signal_mask_shared_bits();
+    uint64_t named = mask & shared;
+    bool is_one_of_two = named && named != shared && how != SIG_SETMASK;
+    uint64_t other = is_one_of_two ? signal_mask_of_program() & shared & ~named : 0;
+    if (how == SIG_UNBLOCK) {
+        meaning = other ? other : meaning;
+        return (other ? mask & ~shared : signal_mask_for_kernel(mask)) | our_bit();
+    }
+    if (named && (how == SIG_BLOCK || how == SIG_SETMASK))
+        meaning = named | other;
+    return signal_mask_for_kernel(mask);
 }
 
 long signal_mask_system_call(int how, const uint64_t *mask, uint64_t *old)
 {
-    bool was_blocked = is_blocked_for_program;
+    uint64_t meant = meaning;
     uint64_t changed = mask ? note_wish(how, *mask) : 0;
     long result = SYSTEM_CALL(SYS_rt_sigprocmask, how, mask ? &changed : NULL, old, sizeof changed);
     if (result == 0 && old)
-        *old = as_program_sees(*old, was_blocked);
+        *old = as_program_sees(*old, meant);
     return result;
 }
 
 static int change_mask(int how, const sigset_t *mask, sigset_t *old)
 {
-    bool was_blocked = is_blocked_for_program;
+    uint64_t meant = meaning;
     sigset_t changed;
     if (mask) {
         changed = *mask;
@@ -83,7 +114,7 @@ static int change_mask(int how, const sigset_t *mask, sigset_t *old)
     }
     int failure = next_pthread_sigmask()(how, mask ? &changed : NULL, old);
     if (!failure && old)
-        *signals_word(old) = as_program_sees(*signals_word(old), was_blocked);
+        *signals_word(old) = as_program_sees(*signals_word(old), meant);
     return failure;
 }
 
@@ -109,6 +140,9 @@ static int wait_for_signal(const sigset_t *wanted, siginfo_t *info, const struct
     do
         number = next_sigtimedwait()(wanted, &received, timeout);
     while (number > 0 && signals_are_ours(&received, &cause));
+    /* It was held back, and so really blocked. */
+    if (number > 0 && number == signals_number())
+        signals_change_mask(SIG_UNBLOCK, our_bit());
     if (number > 0 && info)
         *info = received;
     return number;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "agent/runtime/exec.h"
 #include "agent/runtime/lines.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/signal_action.h"
@@ -16,23 +17,28 @@
 enum { SI_CODE_TRAP_PERF = 6, SIGNALS_BETWEEN_NAME_CHECKS = 256 };
 
 static int our_signal;
+static bool is_shared_with_go;
 
 int signals_number(void)
 {
     return our_signal;
 }
 
+uint64_t signals_change_mask(int how, uint64_t mask)
+{
+    uint64_t before = 0;
+    SYSTEM_CALL(SYS_rt_sigprocmask, how, &mask, &before, sizeof mask);
+    return before;
+}
+
 uint64_t signals_block_all(void)
 {
-    uint64_t all = UINT64_MAX;
-    uint64_t before = 0;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    return before;
+    return signals_change_mask(SIG_SETMASK, UINT64_MAX);
 }
 
 void signals_restore(uint64_t mask)
 {
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    signals_change_mask(SIG_SETMASK, mask);
 }
 
 bool signals_are_ours(const siginfo_t *info, enum signal_cause *cause)
@@ -90,6 +96,9 @@ static void handle_signal(int number, siginfo_t *info, void *context)
         thread_call_on_work_stack(thread, deliver, &delivery);
     else if (thread && delivery.cause != SIGNAL_TO_JOIN)
         thread->has_deferred_signal = true;
+    /* Go's own SIGURG is dropped while ours is pending, and Go sends no other until one comes. */
+    if (is_shared_with_go)
+        signal_action_call_handler(info, context);
 }
 
 /* Before Linux 5.18 a perf event's SIGTRAP kills a thread that has it blocked. */
@@ -122,7 +131,7 @@ static int choose_signal(bool is_recorded)
 {
     const char *wish = secure_getenv("CHIRI_SIGNAL");
     if (!is_recorded || (wish && strcmp(wish, "URG") == 0) || !kernel_defers_traps() ||
-        modules_program_is_go())
+        is_shared_with_go)
         return SIGURG;
     bool is_traced = true;
     char line[64];
@@ -135,12 +144,14 @@ void signals_find_originals(void)
     signal_action_find_originals();
     signal_mask_find_originals();
     system_call_find_original();
+    exec_find_originals();
 }
 
 void signals_prepare(bool is_recorded)
 {
+    is_shared_with_go = modules_program_is_go();
     int number = choose_signal(is_recorded);
     signal_action_take_over(number, handle_signal);
     our_signal = number;
-    signal_mask_adopt(false);
+    signal_mask_adopt(0);
 }

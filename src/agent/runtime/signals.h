@@ -21,6 +21,8 @@ void signals_prepare(bool is_recorded);
 
 bool signals_are_ours(const siginfo_t *info, enum signal_cause *cause);
 
+/* The real rt_sigprocmask. Returns the mask as it was. */
+uint64_t signals_change_mask(int how, uint64_t mask);
 /* Blocks every signal, for real, and returns the mask that signals_restore() puts back. */
 uint64_t signals_block_all(void);
 void signals_restore(uint64_t mask);

@@ -90,6 +90,7 @@ void thread_release(struct thread *thread)
     thread->epoch = THREAD_NO_EPOCH;
     thread->is_busy = thread->has_deferred_signal = false;
     thread->stack_low = thread->stack_high = 0;
+    thread->program_signal_stack.ss_size = 0;
     for (size_t slot = 0; slot < THREAD_LABEL_SLOTS; slot++)
         thread->labels[slot] = NULL;
     unclaimed_count++;

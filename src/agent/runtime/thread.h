@@ -37,6 +37,7 @@ struct thread {
     uintptr_t stack_low;
     uintptr_t stack_high;
     char name[16];
+    stack_t program_signal_stack; /* as it gave it to sigaltstack(); no size for none */
 
     /* By the slots of labels.h. Only the thread itself writes them. */
     struct name *volatile labels[THREAD_LABEL_SLOTS];
@@ -46,7 +47,7 @@ struct thread {
         void *(*routine)(void *);
         void *argument;
         size_t stack_bytes;
-        bool is_signal_blocked;
+        uint64_t signal_mask;
     } birth;
 
     _Alignas(64) char feature_states[FEATURE_COUNT][FEATURE_STATE_BYTES];

@@ -21,7 +21,7 @@ __attribute__((noinline)) static void begin_thread(struct thread *thread)
         thread->stack_high = descriptor;
     }
     thread_attach(thread);
-    signal_mask_adopt(thread->birth.is_signal_blocked);
+    signal_mask_adopt(thread->birth.signal_mask);
     thread_visit();
 }
 
@@ -66,7 +66,7 @@ EXPORTED int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
     thread->birth.routine = routine;
     thread->birth.argument = argument;
     thread->birth.stack_bytes = stack_bytes(attributes);
-    thread->birth.is_signal_blocked = signal_mask_is_blocked();
+    thread->birth.signal_mask = signal_mask_of_program();
     for (size_t slot = 0; current_thread && slot < THREAD_LABEL_SLOTS; slot++)
         thread->labels[slot] = current_thread->labels[slot];
     int failure = next_pthread_create()(handle, attributes, run_thread, thread);
