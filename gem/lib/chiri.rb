@@ -1,4 +1,5 @@
 require_relative "chiri/result"
+require_relative "chiri/scratch"
 Chiri::Command.path
 require Chiri::Command::EXTENSION
 
@@ -46,10 +47,11 @@ module Chiri
 
     # What has been measured so far, as a Result that is also saved if there is a `path`.
     def snapshot(path = nil)
-      return Result.capture { Native.snapshot(_1) } unless path
-
-      Native.snapshot(File.path(path))
-      Result.load(path)
+      scratch = Scratch.new unless path
+      Native.snapshot(File.path(path || scratch.path))
+      path ? Result.load(path) : Result.new(File.binread(scratch.path))
+    ensure
+      scratch&.remove
     end
 
     private

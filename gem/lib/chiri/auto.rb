@@ -16,7 +16,8 @@ rescue Chiri::Error => e
 end
 
 begin
-  Chiri.start(ENV.fetch("CHIRI_OUTPUT", nil), **measure.options)
+  output = ENV.fetch("CHIRI_OUTPUT") { Chiri::Scratch.new.path unless File.writable?(".") }
+  Chiri.start(output, **measure.options)
 rescue Chiri::Error => e
   abort "chiri: #{e.message} (CHIRI_OUTPUT names the profile)"
 end

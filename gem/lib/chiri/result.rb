@@ -13,15 +13,6 @@ module Chiri
     # Opens a file in any format that chiri reads.
     def self.load(path) = new(File.binread(path), File.expand_path(path))
 
-    # Yields a path in a private folder, and returns the profile that the block has written there.
-    def self.capture
-      require "tmpdir"
-      Dir.mktmpdir("chiri-result") do |folder|
-        yield path = File.join(folder, "profile.chiri")
-        new(File.binread(path))
-      end
-    end
-
     def initialize(bytes, path = nil)
       @bytes = bytes
       @path = path

@@ -1,5 +1,3 @@
-require "forwardable"
-
 module RubyProf
   # Seconds, objects or bytes. Time spent waiting for other threads is part of `self_time`.
   class Measurement
@@ -23,10 +21,12 @@ module RubyProf
 
   # What has a measurement answers for it.
   module Measured
-    extend Forwardable
-    def_delegators :measurement, :called, :total_time, :self_time, :wait_time, :children_time
-
     def measurement = @measurement ||= Measurement.new
+    def called = measurement.called
+    def total_time = measurement.total_time
+    def self_time = measurement.self_time
+    def wait_time = measurement.wait_time
+    def children_time = measurement.children_time
     def inspect = "#<#{self.class} #{self}>"
   end
 

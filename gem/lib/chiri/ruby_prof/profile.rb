@@ -1,4 +1,3 @@
-require "tmpdir"
 require_relative "reader"
 
 module RubyProf
@@ -53,12 +52,12 @@ module RubyProf
       raise "RubyProf.start was already called" if @running
 
       note_threads
-      @folder = Dir.mktmpdir("chiri-result")
-      Chiri.start(File.join(@folder, "profile.chiri"), **measure.options)
+      scratch = @scratch = Chiri::Scratch.new
+      Chiri.start(scratch.path, **measure.options)
       @running = true
       self
     rescue Chiri::Error
-      Dir.rmdir(@folder)
+      scratch&.remove
       raise
     end
 
@@ -67,7 +66,7 @@ module RubyProf
 
       @running = @paused = false
       @result = Chiri.stop
-      FileUtils.remove_entry(@folder) if @result
+      @scratch.remove if @result
       note_threads
       @threads = nil
       self

@@ -19,7 +19,7 @@ module RubyProf
       threads = {}
       fibers_of(result, ids.keys.first).each_with_index do |(tid, rows), index|
         id = ids.fetch(tid, tid)
-        thread = threads[@merges ? rows.first.name : index] ||= Thread.new(id, index + 1)
+        thread = threads[@merges ? method_of(rows.first) : index] ||= Thread.new(id, index + 1)
         add_rows(thread, rows)
       end
       threads.each_value(&:add_up).values
@@ -28,6 +28,7 @@ module RubyProf
     private
 
     def own?(row) = OWN_FRAME.match?(row.name)
+    def method_of(row) = row.name.sub(BLOCK_PREFIX, "")
 
     def fibers_of(result, first_tid)
       rows = result.rows(tree: true, by: :thread, frames: :ruby, metric: @measure.metric)
@@ -51,7 +52,7 @@ module RubyProf
     # The cost of a frame that ruby-prof would not show goes to its caller.
     def add_rows(thread, rows)
       root = rows.first
-      nodes = { root.depth => thread.enter(root.name.sub(BLOCK_PREFIX, ""), root) }
+      nodes = { root.depth => thread.enter(method_of(root), root) }
       nodes[root.depth].measurement.add(0, value_of(root), 1)
       rows.drop(1).each do |row|
         parent = nodes[row.depth - 1]
