@@ -168,7 +168,8 @@ static bool is_epilogue(const struct machine_instruction *instruction)
     for (size_t i = 0; i < count; i++) {
         const struct effect *effect = &instruction->effects[i];
         if (effect->kind == EFFECT_LOAD && is_worth_saving(effect->subject) &&
-            (is_pop || effect->subject == UNWIND_RETURN))
+            (is_pop || effect->subject == UNWIND_RETURN ||
+             (effect->subject == UNWIND_FP && effect->base == UNWIND_FP && effect->offset == 0)))
             return true;
     }
     return false;
@@ -232,6 +233,10 @@ __attribute__((noinline)) static unwind_rule rule_of_path(const struct path *pat
     if (!is_stack_address(sp) || (sp.base == UNWIND_SP && sp.offset < 0) ||
         (path->may_have_overrun && is_same(sp, path->sp_at_call)))
         return RULE_UNKNOWN;
+    /* V8's handlers restore fp through itself and sp by adding. A rule has one base for both. */
+    if (!MACHINE_HAS_LINK_REGISTER && sp.base == UNWIND_SP &&
+        is_same(path->values[UNWIND_FP], load(path, value_of(UNWIND_FP))))
+        sp = plus(value_of(UNWIND_FP), WORD_BYTES);
     struct cfi_row row = { .cfa_register = sp.base, .cfa_offset = sp.offset };
     row.cfa_offset += MACHINE_HAS_LINK_REGISTER ? 0 : WORD_BYTES;
     for (uint32_t left = MACHINE_PRESERVED_MASK; left; left &= left - 1)
