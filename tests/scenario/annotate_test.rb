@@ -48,6 +48,7 @@ class AnnotateTest < Scenario
     loop_start = listing[..divisions.first].rindex { _1.match?(/,-*>/) }
     loop_end = divisions.last + listing[divisions.last..].index { _1.match?(/'-/) }
     assert_operator listing[loop_start..loop_end].sum { percent(_1) }, :>, 95
+    assert_operator divisions.sum { listing[_1][/<- ([\d.]+)%, likely this division/, 1].to_f }, :>, 80
   end
 
   def test_a_sample_after_a_slow_instruction_is_pointed_out

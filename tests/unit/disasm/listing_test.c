@@ -115,6 +115,32 @@ TEST(compiled_ruby_has_instructions_and_an_interpreted_rest)
     profile_free(profile);
 }
 
+TEST(a_division_is_blamed_round_its_loop_but_not_past_a_way_around_it)
+{
+    /* divsd; addsd; jne the first nop. In the second, "je" leads past the division. */
+    static const uint8_t always[] = "\x90\x90\xf2\x0f\x5e\xc1\xf2\x0f\x58\xd0\x75\xf4";
+    static const uint8_t rarely[] = "\x74\x04\xf2\x0f\x5e\xc1\xf2\x0f\x58\xd0\x75\xf4";
+    struct profile *profile = create_profile();
+    function_id first = add_function(profile, "always", FUNCTION_GENERATED);
+    function_id second = add_function(profile, "rarely", FUNCTION_GENERATED);
+    VECTOR_PUSH(&profile->code, (struct code){ first, 0x1000, always, sizeof always - 1 });
+    VECTOR_PUSH(&profile->code, (struct code){ second, 0x2000, rarely, sizeof rarely - 1 });
+    add_sample(profile, push(profile, 0, (struct frame){ first, .address = 0x1001 }), 30);
+    add_sample(profile, push(profile, 0, (struct frame){ first, .address = 0x100a }), 70);
+    add_sample(profile, push(profile, 0, (struct frame){ second, .address = 0x200a }), 100);
+
+    struct sources *sources = sources_create(profile);
+    struct listing *listing = listing_create(profile, sources, first, 0, true);
+    assert_int_equal(listing->instructions.items[2].blamed, 100);
+    assert_ptr_equal(listing->instructions.items[1].waits_for, &listing->instructions.items[2]);
+    listing_free(listing);
+    listing = listing_create(profile, sources, second, 0, true);
+    assert_int_equal(listing->instructions.items[1].delay, DELAY_NONE);
+    listing_free(listing);
+    sources_free(sources);
+    profile_free(profile);
+}
+
 TEST(an_inlined_function_has_only_its_own_instructions)
 {
     struct profile *profile = create_profile();
@@ -173,6 +199,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recursion_counts_once_in_each_line_and_in_the_whole),
         cmocka_unit_test(compiled_ruby_has_instructions_and_an_interpreted_rest),
+        cmocka_unit_test(a_division_is_blamed_round_its_loop_but_not_past_a_way_around_it),
         cmocka_unit_test(an_inlined_function_has_only_its_own_instructions),
         cmocka_unit_test(code_that_was_replaced_is_pointed_out),
     };
