@@ -48,6 +48,7 @@ static void end_image(struct image *image)
     struct region_record *region = image->states[READER_API];
     if (!region)
         return;
+    image->finalize->has_regions = true;
     facts_add_number(profile, FACT_WALL, UNIT_NANOSECONDS, region->wall_ns);
     facts_add_number(profile, FACT_USER, UNIT_NANOSECONDS, region->user_ns);
     facts_add_number(profile, FACT_SYSTEM, UNIT_NANOSECONDS, region->system_ns);

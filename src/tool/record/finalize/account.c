@@ -150,21 +150,23 @@ static void note_unsampled_time(const struct finalize *finalize)
 {
     const struct recording *recording = finalize->recording;
     struct profile *profile = finalize->profile;
-    if (!recording->outcome.is_known || recording->was_paused ||
+    if (!(recording->outcome.is_known || finalize->has_regions) || recording->was_paused ||
         !(recording->settings.meters & METER_BIT(METER_CPU)))
         return;
-    uint64_t used_ns =
-        (uint64_t)recording->outcome.user_ns + (uint64_t)recording->outcome.system_ns;
+    uint64_t used_ns = (uint64_t)facts_number(profile, FACT_USER, 0) +
+                       (uint64_t)facts_number(profile, FACT_SYSTEM, 0);
     int64_t gap_ns =
         (int64_t)(used_ns - (uint64_t)profile_total(profile, finalize->metrics[METER_CPU][0]));
     double percent = units_percent(gap_ns, (int64_t)used_ns);
     if (percent > NOTABLE_GAP_PERCENT && gap_ns > NOTABLE_GAP_MS * NS_PER_MS)
-        builder_note(
-            profile, NOTE_WARNING,
-            "%s of CPU time (%.0f%%) is in no sample: processes spent it exiting, or ran without "
-            "the agent because they are static or setuid or had their environment cleared; "
-            "--source kernel sees those too",
-            units_time(gap_ns).text, percent);
+        builder_note(profile, NOTE_WARNING, "%s of CPU time (%.0f%%) is in no sample: %s",
+                     units_time(gap_ns).text, percent,
+                     recording->outcome.is_known
+                         ? "processes spent it exiting, or ran without the agent because they are "
+                           "static or setuid or had their environment cleared; --source kernel "
+                           "sees those too"
+                         : "an agent that was loaded late does not see every new thread; chiri "
+                           "record does");
 }
 
 void account_for_recording(const struct finalize *finalize)

@@ -62,6 +62,7 @@ struct finalize {
                     [MODE_MAX_METRICS]; /* the profile's index of each mode's metrics */
     uint32_t timeline_meter;
     int64_t damaged_items;
+    bool has_regions; /* whose own times are then the profile's */
     void *states[READER_COUNT];
 };
 
