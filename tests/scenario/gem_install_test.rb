@@ -41,8 +41,8 @@ class GemInstallTest < Scenario
 
   # The installations share one unoptimised compilation of the C sources.
   def environment(more)
-    { "HOME" => folder, "CFLAGS" => "-O0", "CMAKE_C_COMPILER_LAUNCHER" => "ccache", "CCACHE_BASEDIR" => folder,
-      "CCACHE_DIR" => File.join(BUILD, "gem-ccache"), "RUBYLIB" => nil, **more }
+    { "HOME" => folder, "CFLAGS" => "-O0", "CMAKE_C_COMPILER_LAUNCHER" => "ccache",
+      "CCACHE_BASEDIR" => folder, "CCACHE_DIR" => File.join(BUILD, "gem-ccache"), "RUBYLIB" => nil, **more }
   end
 
   # The working tree may differ from the checkout's last commit, or have no repository at all.

@@ -16,9 +16,11 @@ class GemRubyProfTest < GemScenario
       def nap = sleep(0.1)
       def make = 500.times { Object.new }
       def total(name, mode, &block)
-        RubyProf::Profile.profile(measure_mode: mode, &block).threads.first.methods.find { _1.full_name == name }.total_time
+        result = RubyProf::Profile.profile(measure_mode: mode, &block)
+        result.threads.first.methods.find { _1.full_name == name }.total_time
       end
-      answer total("Object#nap", RubyProf::WALL_TIME) { nap }, total("Object#nap", RubyProf::PROCESS_TIME) { nap },
+      answer total("Object#nap", RubyProf::WALL_TIME) { nap },
+             total("Object#nap", RubyProf::PROCESS_TIME) { nap },
              total("Object#make", RubyProf::ALLOCATIONS) { make }
     RUBY
     assert_operator waits, :>, 0.099
@@ -32,7 +34,8 @@ class GemRubyProfTest < GemScenario
       result = RubyProf.profile { Array.new(2) { Thread.new { fib(10) } }.each(&:join) }
       kinds = %i[flat graph graph_html stack call_tree dot tree]
       RubyProf::MultiPrinter.new(result, kinds).print(path: ".", profile: "all")
-      answer result.threads.size, result.merge!.threads.size, failure { RubyProf.stop }, failure { RubyProf.profile { raise "mine" } }
+      answer result.threads.size, result.merge!.threads.size,
+             failure { RubyProf.stop }, failure { RubyProf.profile { raise "mine" } }
     RUBY
     assert_equal [3, 1, "RuntimeError: RubyProf.start was not yet called", "RuntimeError: mine"], counts
     %w[flat.txt graph.txt call_tree.txt dot].each do

@@ -45,7 +45,7 @@ class GemTest < GemScenario
       objects = Chiri.profile(mode: :objects, exact: true) { 1000.times { Point.new } }
       answer first.rows.to_h { [_1.name, _1.calls] }, paused["Object#fib"].calls, objects["Point"].self
     RUBY
-    assert_equal FIB_COUNTS, first.reject { |name, calls| calls.zero? || name.start_with?("Chiri") }
+    assert_equal(FIB_COUNTS, first.reject { |name, calls| calls.zero? || name.start_with?("Chiri") })
     assert_equal [177, 1000], [paused, objects]
   end
 
@@ -85,9 +85,33 @@ class GemTest < GemScenario
     FIB_COUNTS.each { |name, calls| assert_match(/ #{calls} .* #{Regexp.escape(name)}/, run.err) }
   end
 
+  test_on(Rubies.interpreters, "a_new_ractor_is_sampled_or_said_to_be_missing") do |ruby|
+    report, = ask(<<~RUBY, ruby)
+      ending = Ractor.method_defined?(:take) ? :take : :value
+      result = Chiri.profile { Ractor.new { burn_ms(100) }.send(ending) }
+      answer result.to_s
+    RUBY
+    if ruby.at_least?("3.2")
+      assert_ms 100, stacks, "Object#burn_ms"
+      refute_includes report, "warning"
+    else
+      assert_match(/^warning: .* is in no sample: .* chiri record/, report)
+    end
+  end
+
+  def test_a_program_that_ignores_its_children_gets_answers
+    calls, message = ask(<<~RUBY)
+      result = Chiri.profile(mode: :calls) { fib(10) }
+      trap("CHLD", "IGNORE")
+      answer result["Object#fib"].calls, failure { result.rows(by: :colour) }
+    RUBY
+    assert_equal 177, calls
+    assert_includes message, "colour"
+  end
+
   def test_auto_honours_the_variables_of_ruby_prof_and_keeps_the_exit_status
-    command = gem_command(SYSTEM_RUBY, "-rchiri/auto", "-e", 
-"Process.wait(fork {}); 70.times { Object.new }; exit 3")
+    source = "Process.wait(fork {}); 70.times { Object.new }; exit 3"
+    command = gem_command(SYSTEM_RUBY, "-rchiri/auto", "-e", source)
     { { "RUBY_PROF_CLOCK_MODE" => "cpu" } => "cycles", { "RUBY_PROF_CLOCK_MODE" => "bogus" } => "wall",
       { "RUBY_PROF_MEASURE_MODE" => "process_time" } => "process" }.each do |env, clock|
       run = execute(*command, env:)
@@ -111,8 +135,8 @@ class GemTest < GemScenario
   end
 
   def test_a_failure_to_save_does_not_hide_the_exception_of_the_block
-    run = execute!(*script(SYSTEM_RUBY, <<~RUBY), 
-env: { "CHIRI_COMMAND" => "/bin/false", "TMPDIR" => folder })
+    env = { "CHIRI_COMMAND" => "/bin/false", "TMPDIR" => folder }
+    run = execute!(*script(SYSTEM_RUBY, <<~RUBY), env:)
       answer failure { Chiri.profile { raise "mine" } }, failure { Chiri.profile { 1 } }
     RUBY
     assert_equal "RuntimeError: mine", run.json[0]
@@ -157,8 +181,8 @@ env: { "CHIRI_COMMAND" => "/bin/false", "TMPDIR" => folder })
     RUBY
     assert_equal chiri!("report", "copy.chiri").out, report
     assert_equal chiri!("export", "-f", "folded", "copy.chiri").out, folded
-    assert_equal [177, %w[time calls], ["Object#fib"], 2 * (177 + 177 + 176 + 88)], 
-[snapshot, metrics, callers, total]
+    assert_equal [177, %w[time calls], ["Object#fib"]], [snapshot, metrics, callers]
+    assert_equal 2 * (177 + 177 + 176 + 88), total
     assert_equal ["half"], chiri!("info", "--json", "copy.chiri").json["markers"].map { _1["name"] }
   end
 
@@ -193,8 +217,8 @@ env: { "CHIRI_COMMAND" => "/bin/false", "TMPDIR" => folder })
   test_on(Rubies.fastest, "the_example_gives_time_and_objects_by_opcode") do |ruby|
     record(*gem_command(ruby, "#{ROOT}/examples/boxed_vm.rb", 20_000), flags: %w[-m cpu,objects --exact])
     objects = rows("--by", "label:op", "--metric", "objects", "--label", "class=[IF]32")
-    assert_equal({ "push" => 40_000, "add" => 20_000, "mul" => 20_000, "scramble" => 20_000, "float" => 20_000,
-                   "[no label]" => 1 }, objects.transform_values { _1["self"] })
+    assert_equal({ "push" => 40_000, "add" => 20_000, "mul" => 20_000, "scramble" => 20_000,
+                   "float" => 20_000, "[no label]" => 1 }, objects.transform_values { _1["self"] })
     assert_includes rows("--by", "label:op", "--metric", "cpu"), "push"
   end
 
@@ -207,11 +231,13 @@ env: { "CHIRI_COMMAND" => "/bin/false", "TMPDIR" => folder })
       app = Rack::Builder.app do
         use Rack::Lint
         use Chiri::Rack
-        run ->(env) { Point.new; env["PATH_INFO"] == "/fail" ? raise : [200, { "content-type" => "text/plain" }, body] }
+        run ->(env) { Point.new && env["PATH_INFO"] == "/fail" ? raise : [200, {}, body] }
       end
       client = Rack::MockRequest.new(app)
       Chiri.profile(mode: :objects, exact: true) do
-        %w[/users/1 /users/22 /v2/123e4567-e89b-12d3-a456-426614174000.json].each { client.get(_1).body == "done" or abort }
+        %w[/users/1 /users/22 /v2/123e4567-e89b-12d3-a456-426614174000.json].each do |path|
+          abort "the body is lost" unless client.get(path).body == "done"
+        end
         client.post("/fail") rescue Point.new
       end
     RUBY
@@ -229,7 +255,7 @@ env: { "CHIRI_COMMAND" => "/bin/false", "TMPDIR" => folder })
       end
       answer
     RUBY
-    assert_equal 50, 
-rows("--by", "label:request", "--label", "class=Point", "--label", "verb=GET")["[other]"]["self"]
+    requests = rows("--by", "label:request", "--label", "class=Point", "--label", "verb=GET")
+    assert_equal 50, requests["[other]"]["self"]
   end
 end

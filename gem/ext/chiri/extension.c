@@ -24,6 +24,22 @@ static const char *text_or_null(volatile VALUE *string)
     return *string == ruby_nil ? NULL : rb_string_value_cstr(string);
 }
 
+static void on_thread_resumed(uint32_t event, const void *details, void *data)
+{
+    (void)event, (void)details, (void)data;
+    if (chiri_is_started())
+        chiri_register_thread();
+}
+
+/* The hook in labels.c sees only the main Ractor's threads begin. */
+static void watch_for_other_threads(void)
+{
+    static bool is_watching;
+    if (!is_watching && rb_internal_thread_add_event_hook)
+        rb_internal_thread_add_event_hook(on_thread_resumed, RUBY_THREAD_EVENT_RESUMED, NULL);
+    is_watching = true;
+}
+
 static VALUE start(VALUE self, VALUE output, VALUE modes, VALUE source, VALUE clock,
                    VALUE frequency_hz, VALUE interval, VALUE flags)
 {
@@ -37,6 +53,7 @@ static VALUE start(VALUE self, VALUE output, VALUE modes, VALUE source, VALUE cl
     options.interval = rb_num2long(interval);
     options.flags = (uint64_t)rb_num2long(flags);
     check(chiri_attach_ruby());
+    watch_for_other_threads();
     return check(chiri_start(&options));
 }
 

@@ -15,6 +15,7 @@ enum {
     RUBY_IMMEDIATE_MASK = 0x07,
     RUBY_EVENT_THREAD_BEGIN = 0x0400,
     RUBY_EVENT_FIBER_SWITCH = 0x1000,
+    RUBY_THREAD_EVENT_RESUMED = 0x04,
 };
 
 /* Its value depends on the version. */
@@ -66,6 +67,11 @@ VALUE rb_fiber_current(void);
 int rb_profile_frames(int start, int limit, VALUE *frames, int *lines);
 void rb_add_event_hook(void (*hook)(uint32_t event, VALUE data, VALUE self, ID name, VALUE owner),
                        uint32_t events, VALUE data);
+
+/* NULL before Ruby 3.2. */
+__attribute__((weak)) void *
+rb_internal_thread_add_event_hook(void (*hook)(uint32_t event, const void *details, void *data),
+                                  uint32_t events, void *data);
 
 /* Ruby calls this one. */
 void Init_extension(void);

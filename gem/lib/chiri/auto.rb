@@ -8,8 +8,7 @@ at_exit do
   result = Chiri.stop if Chiri.running?
   if result
     metric = measure.metric if result.metrics.key?(measure.metric.to_sym)
-    warnings = result.warnings.map { "chiri: warning: #{_1}\n" }
-    $stderr.write(result.report(metric:), *warnings, *("chiri: wrote #{result.path}\n" if result.path))
+    $stderr.write(result.report(metric:), *("chiri: wrote #{result.path}\n" if result.path))
   end
 rescue Chiri::Error => e
   warn "chiri: #{e.message}"

@@ -24,14 +24,20 @@ module Chiri
         # Or a `chiri record` around this program would profile the command too.
         output, errors, status = Open3.capture3({ "CHIRI_RECORDING" => nil }, path, *words, *arguments,
                                                 stdin_data: input, binmode: true)
-        return output.force_encoding(Encoding::UTF_8) if status&.success?
+        # There is no status in a program that reaps every child itself, as servers do.
+        has_status = status&.pid&.positive?
+        return output.force_encoding(Encoding::UTF_8) if has_status ? status.success? : !output.empty?
 
-        message = errors.force_encoding(Encoding::UTF_8).scrub.delete_prefix("chiri: ").strip
-        message = "#{path} failed: #{status}" if message.empty?
-        raise status&.exitstatus == WRONG_CALL ? ArgumentError : Error, message
+        raise failure(errors, status)
       end
 
       private
+
+      def failure(errors, status)
+        message = errors.force_encoding(Encoding::UTF_8).scrub.delete_prefix("chiri: ").strip
+        kind = status&.exitstatus == WRONG_CALL ? ArgumentError : Error
+        kind.new(message.empty? ? "#{path} failed: #{status}" : message)
+      end
 
       def arguments_for(flag, value)
         case value

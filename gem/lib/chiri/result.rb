@@ -18,7 +18,11 @@ module Chiri
       @path = path
     end
 
-    def report(**options) = run("report", **options)
+    def report(**options)
+      text = run("report", **options)
+      options[:json] ? text : text + warnings.map { "warning: #{_1}\n" }.join
+    end
+
     def to_s = report
     def inspect = "#<Chiri::Result #{path || "in memory"}>"
 
@@ -40,16 +44,18 @@ module Chiri
 
     # Returns the text or bytes, or writes them to `path`.
     def export(format, path = nil, **options)
-      output = run("export", format:, output: path && File.path(path), **options)
-      output unless path
+      output = run("export", format:, **options)
+      path ? write(path, output) : output
     end
 
-    def save(path)
-      File.binwrite(path, @bytes, perm: 0o600)
-      nil
-    end
+    def save(path) = write(path, @bytes)
 
     private
+
+    def write(path, bytes)
+      File.binwrite(path, bytes, perm: 0o600)
+      nil
+    end
 
     def run(*words, **options) = Command.run(*words, "-", input: @bytes, **options)
 
