@@ -1,6 +1,7 @@
 #include "agent/ruby/jit_line.h"
 
 #include "agent/ruby/instruction.h"
+#include "agent/ruby/jit_stub.h"
 #include "common/base/architecture.h"
 
 enum {
@@ -59,17 +60,24 @@ static uintptr_t saved_pc(const struct scanner *scanner)
     return is_saved ? scanner->constant : 0;
 }
 
-/* A side exit is straight code that saves a pc and returns. */
+/* A side exit is straight code that saves a pc and returns. A stub loads its branch and the number
+ * of its target, and jumps. */
 static uintptr_t pc_of_exit(const struct scanner *origin, uintptr_t address)
 {
     struct scanner scanner = { origin->care, origin->bytecode, .next = address };
     uintptr_t pc = 0;
+    uintptr_t branch = 0;
     for (size_t steps = 0; steps < MAX_STEPS && scan(&scanner); steps++) {
         switch (scanner.instruction.kind) {
+        case INSTRUCTION_CONSTANT:
+            branch = scanner.constant ? scanner.constant : branch;
+            break;
         case INSTRUCTION_SAVE_PC:
             pc = saved_pc(&scanner);
             break;
         case INSTRUCTION_JUMP:
+            if (!pc && !scanner.constant && ruby_is_pointer(branch))
+                return ruby_jit_stub_pc(scanner.care, scanner.bytecode, branch);
             scanner.next = scanner.instruction.target;
             break;
         case INSTRUCTION_RETURN:
@@ -141,6 +149,10 @@ static uintptr_t look_ahead(struct scanner *scanner, uintptr_t address, struct l
             pc = pc_of_exit(scanner, scanner->instruction.target);
             if (pc)
                 return pc;
+            break;
+        case INSTRUCTION_CALL: /* of a helper, whose arguments these are */
+            if (before.bytecode)
+                return before.bytecode;
             break;
         case INSTRUCTION_TEST_TRUTH:
             if (before.bytecode && before.steps + steps <= CONDITION_STEPS)

@@ -1,8 +1,8 @@
 /* Finds the bytecode that a piece of YJIT's or ZJIT's machine code was made from.
  *
  * Compiled code does not keep its frame's pc up to date, but it is full of pcs: it saves one before
- * each call that could look at it, and every guard leads to a side exit that holds the pc at which
- * the interpreter would go on. The nearest of them tell the instruction. Async-signal-safe. */
+ * each call that could look at it, and every guard leads to a side exit or a stub that holds the pc
+ * at which to go on. The nearest of them tell the instruction. Async-signal-safe. */
 #ifndef AGENT_RUBY_JIT_LINE_H
 #define AGENT_RUBY_JIT_LINE_H
 

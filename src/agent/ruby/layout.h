@@ -66,6 +66,16 @@ struct ruby_line_table { /* insns_info of an iseq's body */
     uintptr_t index;
 };
 
+struct ruby_jit_branch { /* YJIT's Branch, from Ruby 3.3 */
+    uintptr_t block;
+    uintptr_t targets[2];
+};
+
+struct ruby_jit_target { /* BranchTarget */
+    uintptr_t is_compiled;
+    uintptr_t stub; /* starts with its iseq */
+};
+
 enum {
     RUBY_TYPE_MASK = 0x1f,
     RUBY_TYPE_CLASS = 0x02,
@@ -132,7 +142,8 @@ struct ruby_layout {
     size_t frame_bytes;
     size_t body_line_table;
     size_t thread_context;
-    size_t lock_queue; /* from the GVL's holder to the list of those who wait for it */
+    size_t lock_queue;     /* from the GVL's holder to the list of those who wait for it */
+    size_t jit_stub_index; /* where a YJIT stub has its place in the bytecode; 0: not known */
     uintptr_t singleton_flag;
     uintptr_t array_length_mask;
     enum ruby_class_storage class_storage;

@@ -22,7 +22,8 @@ static const struct {
       "ruby_x*alloc* ruby_sized_xrealloc* objspace_x*alloc* rb_gc_impl_*alloc rb_xmalloc_* "
       "rb_xcalloc_* rb_xrealloc_* ruby_mim*alloc" },
     { CATEGORY_ALLOCATION, 0,
-      "newobj_* rb_newobj* rb_*_newobj_of rb_gc_impl_new_obj rb_class_allocate_instance "
+      "newobj_* rb_newobj* rb_*_newobj_of rb_gc_impl_new_obj *class_allocate_instance "
+      "rb_class_instance_allocate* "
       "class_call_alloc_func rb_class_alloc rb_class_alloc_m rb_obj_alloc rb_imemo_new "
       "rb_transient_heap_alloc" },
     { CATEGORY_JIT_COMPILING, 0,
