@@ -2,9 +2,17 @@
 require_relative "support/ruby_scenario"
 
 class RubyGauntletTest < RubyScenario
+  PROGRAMS = Dir["*.rb", base: File.join(ROOT, "tests/gauntlet")].map { File.basename(_1, ".rb") }.sort.freeze
+
+  # Wall mode is CPU mode and more. Each program has both, in turn, on each version of Ruby.
+  def wall_mode?(ruby, name) = (Rubies.all.index(ruby) + PROGRAMS.index(name)).odd?
+
+  # Gives the stacks of CPU time.
   def run_gauntlet(ruby, name)
-    assert_equal "ok\n", record_ruby(ruby, File.join(ROOT, "tests/gauntlet/#{name}.rb")).out
-    stacks.tap { assert_whole(_1) }
+    mode = wall_mode?(ruby, name) ? "wall" : "cpu"
+    assert_equal "ok\n", record_ruby(ruby, File.join(ROOT, "tests/gauntlet/#{name}.rb"), flags: ["-m", mode]).out
+    assert_whole(stacks) if mode == "wall"
+    stacks("--metric", "cpu").tap { assert_whole(_1) }
   end
 
   test_on Rubies.all, "dynamic_methods_have_their_own_names" do |ruby|
@@ -21,7 +29,7 @@ class RubyGauntletTest < RubyScenario
     assert_ms 450, profile, /\AScratch#early_\d+\z/
     assert_ms 150, profile, /\AScratch#late_\d+\z/
     # A name that was reused with an address would have the time of several methods.
-    methods = rows.select { |name, _| name.start_with?("Scratch#") }
+    methods = rows("--metric", "cpu").select { |name, _| name.start_with?("Scratch#") }
     assert_operator methods.size, :>, 100
     assert_operator methods.values.count { _1["total"] > 12 * MS }, :<=, 8
   end
@@ -66,5 +74,10 @@ class RubyGauntletTest < RubyScenario
     assert_ms 600, profile, "Object#heavy_work"
     assert_ms 300, profile, "Object#light_work"
     assert_operator value_under(profile, /wait_for_stop|Thread#(join|value)/), :<, 15 * MS
+    next unless wall_mode?(ruby, "threads_gvl")
+
+    profile = stacks
+    assert_operator value_under(profile, /heavy_work|light_work/, "[waiting for GVL]"), :>, 400 * MS
+    assert_operator value_under(profile, "Object#wait_for_stop", "[waiting for lock]"), :>, 800 * MS
   end
 end

@@ -2,6 +2,8 @@
 require_relative "support/ruby_scenario"
 
 class RubyLinesTest < RubyScenario
+  DENSE = %w[-F 8000].freeze
+
   # Each loop has one line that does the same work four times, and one that does it once.
   WORK = {
     arithmetic: "n = (n * 5 + i) & 0xffff",
@@ -26,7 +28,7 @@ class RubyLinesTest < RubyScenario
       end
     end
     100.times { run(10) }
-    deadline = thread_cpu_ms + 250
+    deadline = thread_cpu_ms + 125
     run(50_000) while thread_cpu_ms < deadline
   RUBY
 
@@ -38,24 +40,41 @@ class RubyLinesTest < RubyScenario
   end
 
   test_on Rubies.all, "three_quarters_go_to_the_heavy_line" do |ruby|
-    record_ruby(ruby, workload("two_lines"), ruby.jit ? 15_000_000 : 6_000_000, flags: %w[-F 4000])
+    record_ruby(ruby, workload("two_lines"), ruby.jit ? 6_000_000 : 2_500_000, flags: DENSE)
     assert_in_delta 0.75, share_of_heavy_line(File.read(workload("two_lines")), "Object#mix"), ruby.jit ? 0.1 : 0.15
   end
 
   WORK.each do |kind, work|
     test_on Rubies.interpreters.first(1) + Rubies.jits, "lines_of_#{kind}_share_time_as_they_share_work" do |ruby|
-      record_source(ruby, loop_of(work), flags: %w[-F 4000])
+      record_source(ruby, loop_of(work), flags: DENSE)
       assert_in_delta 0.8, share_of_heavy_line(loop_of(work), "Object#run"), 0.13
     end
   end
 
   test_on Rubies.jits.select { _1.version.start_with?("3.3") }, "a_helper_is_under_the_line_that_calls_it" do |ruby|
-    record_ruby(ruby, workload("boxed_vm"), 400_000)
+    record_ruby(ruby, workload("boxed_vm"), 150_000, flags: DENSE)
     line = line_with(File.read(workload("boxed_vm")).gsub(/^#.*/, ""), "frame.pc += 1")
     profile = stacks("--lines").select { |frames, _| frames.each_cons(2).any? { _1.start_with?("Machine#step") && _2 == "rb_vm_set_ivar_id" } }
     assert_operator profile.size, :>, 0
     assert_equal value_under(profile), value_under(profile, "Machine#step:#{line}")
     assert_match(/boxed_vm\.rb:#{line} /, chiri!("report", "--peek", "rb_vm_set_ivar_id").out)
+  end
+
+  # The guards of these calls lead to stubs, and the calls save no pc.
+  test_on Rubies.jits, "a_helper_that_saves_no_pc_is_under_its_own_line" do |ruby|
+    source = <<~RUBY
+      def run(text, number, rounds)
+        while rounds > 0
+          size = text.size # counts
+          number.to_s
+          rounds -= 1
+        end
+      end
+      100.times { run("\u00e9" * 4_000, 1, 1_500) }
+    RUBY
+    record_source(ruby, source, flags: DENSE)
+    profile = stacks("--lines", "--metric", "samples").select { |frames, _| frames.any?(/\A(rb_str_length|String#(size|length))\z/) }
+    assert_operator share_under(profile, "Object#run:#{line_with(source, "# counts")}"), :>, 0.95
   end
 
   test_on Rubies.fastest, "callers_have_the_line_of_their_call_in_a_long_method" do |ruby|

@@ -37,7 +37,7 @@ class RubyStacksTest < RubyScenario
   RUBY
 
   test_on Rubies.all, "ruby_and_c_frames_are_in_their_true_order" do |ruby|
-    record_ruby(ruby, workload("sort_records"), 20)
+    record_ruby(ruby, workload("sort_records"), 8)
     profile = stacks
     in_order = value_under(profile, "Object#sort_all", /\A(Enumerable|Array)#sort_by\z/, "rb_yield",
                            "block in Object#sort_all", "Object#checksum", "Zlib.crc32", /\Acrc32/)
@@ -98,10 +98,14 @@ class RubyStacksTest < RubyScenario
   test_on Rubies.fastest, "work_without_the_gvl_has_its_ruby_stack" do |ruby|
     record_source(ruby, <<~RUBY)
       require "zlib"
-      DATA_TO_PACK = Random.new(1).bytes(2_000_000)
+      DATA_TO_PACK = Random.new(1).bytes(1_000_000)
       def pack = 3.times { Zlib.deflate(DATA_TO_PACK) }
       packer = Thread.new { pack }
-      Array.new(1_000) { +"garbage" } && GC.compact while packer.alive?
+      while packer.alive?
+        Array.new(1_000) { +"garbage" }
+        GC.compact
+        Thread.pass
+      end
     RUBY
     profile = stacks
     assert_operator value_under(profile, "deflate"), :>, 0
@@ -112,8 +116,8 @@ class RubyStacksTest < RubyScenario
   test_on Rubies.fastest, "the_collector_is_beneath_the_method_that_allocates" do |ruby|
     record_source(ruby, <<~RUBY)
       KEPT = Array.new(100_000) { [] }
-      def litter = 1_500_000.times { Object.new }
-      def collect = 15.times { GC.start }
+      def litter = 500_000.times { Array.new(40) }
+      def collect = 10.times { GC.start }
       litter
       collect
     RUBY
@@ -123,15 +127,32 @@ class RubyStacksTest < RubyScenario
     assert_equal 0, value_under(profile, "[gc]", "[gc]")
     categories = rows("--by", "category")
     ["GC marking", "GC sweeping", "allocation", "VM"].each { assert_includes categories, _1 }
+    share = categories.sum { |name, row| name.start_with?("GC") ? row["self"] : 0 }.fdiv(value_under(profile))
+    assert_in_delta 100 * share, Float(chiri!("info").out[/^Ruby +([\d.]+)% GC, [\d.]+% JIT code/, 1]), 0.1
   end
 
   test_on Rubies.all, "time_is_in_the_category_of_what_runs_the_code" do |ruby|
-    record_source(ruby, "100.times { count_to(10) }; 2_000.times { count_to(10_000) }")
+    record_source(ruby, "100.times { count_to(10) }; 600.times { count_to(10_000) }", flags: %w[-F 4000])
     categories = rows("--by", "category").transform_values { _1["self"] }
     running, other = ruby.jit ? ["JIT code", "Ruby interpreted"] : ["Ruby interpreted", "JIT code"]
     assert_operator categories.fetch(running), :>, categories.fetch(other, 0) * 5
     assert_equal 1, chiri!("report", "--json", "--limit", "0").json["rows"].count { _1["name"].include?("count_to") }
     assert_operator rows["Object#count_to"]["self"], :>, categories.fetch(running) * 0.8
+  end
+
+  test_on Rubies.fastest, "asciidoctor_has_whole_stacks_and_named_leaves_or_a_hint" do |ruby|
+    library = execute!(RbConfig.ruby, "-rasciidoctor", "-e", "print Asciidoctor::LIB_DIR").out
+    write("book.adoc", Array.new(250) { "== Part #{_1}\n\n*Bold*, _slanted_ -- <<_part_1>>\n\n* a\n** b\n\n|===\n|a |b\n|===\n\n" }.join)
+    record(*ruby.command, "-I#{library}", "-rasciidoctor", "-e", "Asciidoctor.convert_file('book.adoc')", flags: %w[-F 4000])
+    profile = stacks("--metric", "samples")
+    assert_whole(profile)
+    assert_operator share_under(profile, "Asciidoctor.convert_file", /\AAsciidoctor::Parser\./), :>, 0.05
+    unnamed = profile.select { |frames, _| (frames - ["[kernel]"]).last&.match?(/\A(libruby.*\+0x|\[(unknown|unreadable|generated))/) }
+    if profile.any? { |frames, _| frames.include?("vm_exec_core") }
+      assert_operator value_under(unnamed), :<, value_under(profile) * 0.005
+    else
+      assert_match(/libruby\S* is stripped.*dbgsym/m, chiri!("info").out)
+    end
   end
 
   def test_code_is_grouped_by_gem

@@ -48,6 +48,13 @@ class RubyStartupTest < RubyScenario
     assert_work
   end
 
+  def test_bundle_exec_loads_a_script_into_its_own_process
+    write("Gemfile", "")
+    File.chmod(0o755, write("tool", "#!/usr/bin/env ruby\n#{WORK}; work"))
+    record(RbConfig.ruby, Gem.bin_path("bundler", "bundle"), "exec", "./tool")
+    assert_ms 100, stacks, "Kernel.load", "Object#work", within: 0.3
+  end
+
   def test_exit_blocks_and_finalizers_have_ruby_frames
     record_source(system_ruby, "#{WORK}; at_exit { work }; ObjectSpace.define_finalizer(KEPT = +'', proc { work })")
     assert_work 200

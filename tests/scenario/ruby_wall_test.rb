@@ -52,6 +52,7 @@ class RubyWallTest < RubyScenario
       assert_ms collecting, profile, "Object##{method}", "[waiting for GC]", within: 0.25
     end
     assert_ms 4 * running, profile, "[waiting for GVL]", within: 0.15
+    assert_includes chiri!("report").out, "in Thread::Queue#pop, from Object#on_queue"
   end
 
   test_on Rubies.fastest, "threads_of_the_vm_are_idle_and_not_waiting_for_anything" do |ruby|
@@ -71,7 +72,7 @@ class RubyWallTest < RubyScenario
       10.times { GC.start }
       exit!(true)
     RUBY
-    profile = stacks
-    assert_operator value_under(profile, "Object#spin", "[waiting for GC]"), :>, value_under(profile, "GC.start", "[gc]") * 0.4
+    collecting = value_under(stacks("--metric", "cpu"), "GC.start", "[gc]")
+    assert_operator value_under(stacks, "Object#spin", "[waiting for GC]"), :>, collecting * 0.4
   end
 end

@@ -211,6 +211,7 @@ struct relations relations_of_causes(const struct profile *profile,
     struct word_map pairs = { 0 };
     struct word_map ways = { 0 }; /* a subject with one of the program's own functions */
     frame_id *methods = find_nearest(profile, is_ruby);
+    frame_id *lines = find_nearest(profile, has_ruby_line);
     frame_id *own = find_nearest(profile, is_programs_own);
     VECTOR_RESERVE(&ways.entries, 1);
     struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
@@ -221,7 +222,7 @@ struct relations relations_of_causes(const struct profile *profile,
             continue;
         /* Thread#join says more than the system call beneath it. */
         frame_id method = methods[stack->parent];
-        bool is_built_in = method && !profile->frames.items[method].line;
+        bool is_built_in = method != lines[stack->parent];
         uint32_t caller =
             functions->of_frame[is_built_in ? method : profile->stacks.items[stack->parent].frame];
         uint32_t origin = own[stack->parent] ? functions->of_frame[own[stack->parent]] : 0;
@@ -237,6 +238,7 @@ struct relations relations_of_causes(const struct profile *profile,
     VECTOR_SORT(&relations.list, compare_relations);
     word_map_free(&ways);
     free(methods);
+    free(lines);
     free(own);
     return relations;
 }

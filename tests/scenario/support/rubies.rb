@@ -6,7 +6,8 @@ require "rbconfig"
 module Rubies
   # One Ruby with one JIT, or with none. `jit` is nil, "yjit" or "zjit".
   Variant = Struct.new(:path, :version, :jit) do
-    def command = [path, *(jit && "--#{jit}")]
+    # Ruby 3.1's YJIT fills all of its 256 MiB as it starts.
+    def command = [path, *(jit && "--#{jit}"), *("--yjit-exec-mem-size=16" if jit && !at_least?("3.2"))]
     def at_least?(wanted) = Gem::Version.new(version) >= Gem::Version.new(wanted)
     def to_s = ["ruby", version, jit].compact.join("_").tr(".", "_")
   end

@@ -20,9 +20,10 @@ class RubyScenario < Scenario
   # The number of the line that has `text`.
   def line_with(source, text) = source.lines.index { _1.include?(text) } + 1
 
-  # The values of the stacks that have `function`, by its innermost line.
+  # The samples that have `function`, by its innermost line. Time would do less well: on a busy
+  # machine, one sample may stand for a long stretch in the kernel.
   def values_by_line(function)
-    stacks("--lines").each_with_object(Hash.new(0)) do |(frames, value), sums|
+    stacks("--lines", "--metric", "samples").each_with_object(Hash.new(0)) do |(frames, value), sums|
       frame = frames.reverse.find { _1 == function || _1.start_with?("#{function}:") }
       sums[frame.delete_prefix("#{function}:").to_i] += value if frame
     end
