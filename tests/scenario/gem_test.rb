@@ -88,7 +88,7 @@ class GemTest < GemScenario
   test_on(Rubies.interpreters, "a_new_ractor_is_sampled_or_said_to_be_missing") do |ruby|
     report, = ask(<<~RUBY, ruby)
       ending = Ractor.method_defined?(:take) ? :take : :value
-      result = Chiri.profile { Ractor.new { burn_ms(100) }.send(ending) }
+      result = Chiri.profile { Ractor.new { burn_ms(100) }.public_send(ending) }
       answer result.to_s
     RUBY
     if ruby.at_least?("3.2")
