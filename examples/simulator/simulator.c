@@ -14,7 +14,17 @@
 #include <chiri/chiri.h>
 #endif
 
-enum opcode { LOAD, ADD_CONSTANT, MULTIPLY, REMAINDER, JUMP, JUMP_IF_ZERO, JUMP_IF_LESS, HALT, OPCODE_COUNT };
+enum opcode {
+    LOAD,
+    ADD_CONSTANT,
+    MULTIPLY,
+    REMAINDER,
+    JUMP,
+    JUMP_IF_ZERO,
+    JUMP_IF_LESS,
+    HALT,
+    OPCODE_COUNT
+};
 enum { LIMIT, COUNT, NUMBER, DIVISOR, SCRATCH, REGISTER_COUNT };
 
 struct instruction {
@@ -50,7 +60,8 @@ static const struct chiri_value *opcode_labels[OPCODE_COUNT];
 static void start_profiler(void)
 {
     static const char *const names[OPCODE_COUNT] = {
-        "load", "add_constant", "multiply", "remainder", "jump", "jump_if_zero", "jump_if_less", "halt",
+        "load", "add_constant", "multiply",     "remainder",
+        "jump", "jump_if_zero", "jump_if_less", "halt",
     };
     opcode_slot = chiri_slot_for("op");
     for (int opcode = 0; opcode < OPCODE_COUNT; opcode++)
@@ -109,7 +120,8 @@ static void run(const struct instruction *program, uint64_t *registers)
 
 int main(int argc, char **argv)
 {
-    uint64_t registers[REGISTER_COUNT] = { [LIMIT] = argc > 1 ? strtoull(argv[1], NULL, 10) : 500000 };
+    uint64_t registers[REGISTER_COUNT] = { [LIMIT] =
+                                               argc > 1 ? strtoull(argv[1], NULL, 10) : 500000 };
     start_profiler();
     run(count_primes, registers);
     stop_profiler();

@@ -24,7 +24,8 @@ int main(void)
     chiri_pause();
     chiri_resume();
     chiri_snapshot(counted("early.chiri"));
-    printf("%d evaluated, started %d, same %d\n", evaluated, chiri_is_started(), chiri_get(slot) == value);
+    printf("%d evaluated, started %d, same %d\n", evaluated, chiri_is_started(),
+           chiri_get(slot) == value);
     if (failure || chiri_stop() != 0)
         puts(chiri_error());
     return 0;

@@ -50,7 +50,8 @@ static void no_files(void)
     two_regions(NULL, NULL);
 }
 
-/* 200 ms of work_first and 100 ms of work_second; early.chiri has only the first. It never stops. */
+/* 200 ms of work_first and 100 ms of work_second; early.chiri has only the first. It never stops.
+ */
 static void pauses(void)
 {
     start(NULL, NULL, CHIRI_PAUSED);
@@ -93,6 +94,23 @@ static void others(void)
     CHECK(wait_for(child) == 0, "the child failed");
     OK(chiri_stop());
     CHECK(waitpid(-1, NULL, WNOHANG | __WALL) < 0, "chiri has left a child");
+}
+
+PROFILED static void allocate_one(void)
+{
+    free(keep(malloc(1)));
+}
+
+/* From one stack: 5,000 blocks for the request "even", and as many for "odd". */
+static void heap_labels(void)
+{
+    static const char *const requests[] = { "even", "odd" };
+    start(NULL, "heap", CHIRI_EXACT);
+    for (volatile int i = 0; i < 10000; i++) {
+        OK(chiri_label("request", requests[i % 2]));
+        allocate_one();
+    }
+    OK(chiri_stop());
 }
 
 static void *inherit_the_label(void *unused)
@@ -190,13 +208,13 @@ static void repeats(void)
     pthread_join(threads[1], NULL);
 }
 
-#define FAILS(code, call)                                                \
-    do {                                                                 \
-        errno = EDOM;                                                    \
-        int result = (call);                                             \
-        CHECK(errno == EDOM, "%s changed errno", #call);                 \
+#define FAILS(code, call)                                                        \
+    do {                                                                         \
+        errno = EDOM;                                                            \
+        int result = (call);                                                     \
+        CHECK(errno == EDOM, "%s changed errno", #call);                         \
         CHECK(result == (code), "%s gave %d: %s", #call, result, chiri_error()); \
-        CHECK(*chiri_error(), "%s has no message", #call);               \
+        CHECK(*chiri_error(), "%s has no message", #call);                       \
     } while (0)
 
 #define START_WITH(...) \
@@ -256,9 +274,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = { { "own_files", own_files }, { "no_files", no_files }, { "pauses", pauses },
-                 { "others", others }, { "labels", labels }, { "quick_labels", quick_labels },
-                 { "repeats", repeats }, { "misuse", misuse }, { "death", death } };
+    } ways[] = { { "own_files", own_files }, { "no_files", no_files },
+                 { "pauses", pauses },       { "others", others },
+                 { "labels", labels },       { "quick_labels", quick_labels },
+                 { "repeats", repeats },     { "misuse", misuse },
+                 { "death", death },         { "heap_labels", heap_labels } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

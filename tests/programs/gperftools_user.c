@@ -41,7 +41,8 @@ static void cpu_calls(void)
     struct ProfilerState state;
     ProfilerStop();
     ProfilerFlush();
-    CHECK(!ProfilerStart("no/such/folder") && !ProfilingIsEnabledForAllThreads(), "a bad path was taken");
+    CHECK(!ProfilerStart("no/such/folder") && !ProfilingIsEnabledForAllThreads(),
+          "a bad path was taken");
     work_outside(50);
     CHECK(ProfilerStart("first.prof") && ProfilingIsEnabledForAllThreads(), "it did not start");
     CHECK(!ProfilerStart("other.prof"), "it started twice");
@@ -52,8 +53,9 @@ static void cpu_calls(void)
     ProfilerFlush();
     work_first(150);
     ProfilerGetCurrentState(&state);
-    CHECK(state.enabled && strcmp(state.profile_name, "first.prof") == 0 && state.samples_gathered > 20 &&
-              state.samples_gathered < 40, "the state has %d samples", state.samples_gathered);
+    CHECK(state.enabled && strcmp(state.profile_name, "first.prof") == 0 &&
+              state.samples_gathered > 20 && state.samples_gathered < 40,
+          "the state has %d samples", state.samples_gathered);
     ProfilerStop();
     work_outside(50);
     ProfilerGetCurrentState(&state);
@@ -143,8 +145,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = { { "plain", plain }, { "cpu_calls", cpu_calls }, { "filter", filter }, { "heap_calls", heap_calls },
-                 { "signals", signals }, { "waits", wait_a_while }, { "parent", parent } };
+    } ways[] = { { "plain", plain },     { "cpu_calls", cpu_calls },
+                 { "filter", filter },   { "heap_calls", heap_calls },
+                 { "signals", signals }, { "waits", wait_a_while },
+                 { "parent", parent } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

@@ -34,7 +34,8 @@ PROFILED static void map_what_is_no_heap(void)
 {
     map(64 * MIB, PROT_NONE, 0);
     map(MIB, PROT_READ | PROT_WRITE, MAP_STACK);
-    keep(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0));
+    keep(
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY), 0));
 }
 
 PROFILED static void allocate_what_malloc_maps(void)
@@ -134,7 +135,8 @@ DEFINE_SIZE(middling_blocks, 4096, 2)
 DEFINE_SIZE(interval_blocks, 32768, 1)
 
 /* Sizes in a fixed rhythm, which a sampler with a fixed step would fall in with. In each of 50,000
- * rounds: 400 tiny_blocks of 16 bytes, 2 middling_blocks of 4,096 and 1 interval_blocks of 32,768. */
+ * rounds: 400 tiny_blocks of 16 bytes, 2 middling_blocks of 4,096 and 1 interval_blocks of 32,768.
+ */
 static void rhythm(void)
 {
     for (int round = 0; round < 50000; round++) {
@@ -144,11 +146,46 @@ static void rhythm(void)
     }
 }
 
-#define SHOW(call)                                                      \
-    do {                                                                \
-        errno = EDOM;                                                   \
-        int is_set = (call) != 0;                                       \
-        int error = errno;                                              \
+enum { PADDING_BYTES = 4096 };
+
+PROFILED static void allocate_below(size_t padding)
+{
+    keep(alloca(padding));
+    free(keep(malloc(10)));
+}
+
+PROFILED static void by_high_road(size_t padding)
+{
+    allocate_below(padding);
+}
+
+PROFILED static void by_low_road(size_t padding)
+{
+    allocate_below(padding);
+}
+
+PROFILED static void take_road(void (*road)(size_t), size_t padding)
+{
+    keep(alloca(padding));
+    road(PADDING_BYTES - padding);
+}
+
+/* Two stacks call malloc from one place at one depth, and each leaves its return addresses in the
+ * other's padding. There are 30,000 blocks under by_high_road, and 10,000 under by_low_road. */
+static void look_alikes(void)
+{
+    static void (*const roads[])(size_t) = { by_high_road, by_low_road };
+    for (volatile int i = 0; i < 40000; i++) {
+        size_t is_low = i / 1000 % 4 == 3;
+        take_road(roads[is_low], 1024 + is_low * 2048);
+    }
+}
+
+#define SHOW(call)                                                    \
+    do {                                                              \
+        errno = EDOM;                                                 \
+        int is_set = (call) != 0;                                     \
+        int error = errno;                                            \
         printf("%s gives %d, with errno %d\n", #call, is_set, error); \
     } while (0)
 
@@ -190,8 +227,9 @@ PROFILED static void *is_resized_to_nothing(void)
     return malloc(555);
 }
 
-/* Prints what each odd request gives. There is nothing in failing_requests, 3 live blocks of no bytes
- * in empty_requests, 777 live bytes in outlives_a_failed_realloc, and none in is_resized_to_nothing. */
+/* Prints what each odd request gives. There is nothing in failing_requests, 3 live blocks of no
+ * bytes in empty_requests, 777 live bytes in outlives_a_failed_realloc, and none in
+ * is_resized_to_nothing. */
 static void odd_requests(void)
 {
     puts("the stream has its buffer now");
@@ -200,9 +238,14 @@ static void odd_requests(void)
     SHOW(keep(realloc(is_resized_to_nothing(), zero)));
 }
 
-/* 13,192 bytes, of which 8,192 stay. */
-PROFILED static void old_functions(void)
+void free_sized(void *address, size_t size) __attribute__((weak));
+void free_aligned_sized(void *address, size_t alignment, size_t size) __attribute__((weak));
+
+/* 13,420 bytes, of which 8,192 stay. */
+PROFILED static void rare_functions(void)
 {
+    free_sized(keep(malloc(100)), 100);
+    free_aligned_sized(keep(aligned_alloc(64, 128)), 64, 128);
     free(keep(valloc(5000)));
     keep(pvalloc(8192));
 }
@@ -212,9 +255,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = { { "mappings", mappings }, { "peak", peak },
-                 { "trading", trading },   { "rhythm", rhythm },
-                 { "odd_requests", odd_requests }, { "old_functions", old_functions } };
+    } ways[] = { { "mappings", mappings },         { "peak", peak },
+                 { "trading", trading },           { "rhythm", rhythm },
+                 { "odd_requests", odd_requests }, { "rare_functions", rare_functions },
+                 { "look_alikes", look_alikes } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

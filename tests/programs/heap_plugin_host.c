@@ -1,4 +1,5 @@
-/* A C program that loads the library in its first argument, and calls the function in its second. */
+/* A C program that loads the library in its first argument, and calls the function in its second.
+ */
 #include <dlfcn.h>
 
 #include "gauntlet.h"

@@ -75,6 +75,11 @@ class CApiTest < Scenario
     assert_in_delta 0.75, times["long"].fdiv(times["long"] + times["short"]), 0.1
   end
 
+  def test_labels_split_the_blocks_of_one_stack
+    run_alone("heap_labels")
+    assert_equal({ "even" => 5000, "odd" => 5000 }, charged("alloc_count", "--by", "label:request"))
+  end
+
   def test_wrong_use_gives_errors_and_harms_nothing
     run_alone("misuse")
     assert_work({ first: 100 })

@@ -57,9 +57,9 @@ class HeapTest < Scenario
     assert_operators_counted
   end
 
-  def test_valloc_and_pvalloc
-    record(habits, "old_functions", flags: EXACT)
-    assert_charged %w[alloc_bytes live_bytes], "old_functions" => [13_192, 8192]
+  def test_valloc_pvalloc_and_sized_frees
+    record(habits, "rare_functions", flags: EXACT)
+    assert_charged %w[alloc_bytes live_bytes], "rare_functions" => [13_420, 8192]
   end
 
   def test_wrappers_are_charged_only_when_asked
@@ -118,6 +118,14 @@ class HeapTest < Scenario
       frames.grep(/turn_/).map { _1 == "turn_left" ? 1 : 0 }.join.to_i(2)
     end
     assert_equal expected, found
+  end
+
+  def test_stacks_that_look_alike_are_told_apart
+    [habits, program("programs/heap_habits.c", "-O0", "-fno-omit-frame-pointer")].each do |built|
+      record(built, "look_alikes", flags: EXACT)
+      found = stacks("--metric", "alloc_count")
+      assert_equal([30_000, 10_000], %w[high low].map { value_under(found, "main", "by_#{_1}_road") })
+    end
   end
 
   def test_memory_and_file_do_not_grow_with_the_allocations

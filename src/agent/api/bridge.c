@@ -16,7 +16,8 @@ int chiri_private_stop(void)
     return region_stop(REGION_DISCARDED);
 }
 
-bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context), void *context)
+bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),
+                              void *context)
 {
     struct thread *thread = thread_enter();
     bool is_inside = thread || (current_thread && current_thread->is_busy && session->epoch);
@@ -57,5 +58,7 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return region_ending() == REGION_DISCARDED;
 }
 
-static const struct feature api_feature = { .id = FEATURE_API, .start = start, .after_walk = after_walk };
+static const struct feature api_feature = { .id = FEATURE_API,
+                                            .start = start,
+                                            .after_walk = after_walk };
 REGISTRY_ADD(chiri_features, api_feature);

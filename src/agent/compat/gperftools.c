@@ -1,9 +1,9 @@
 #include "agent/compat/gperftools.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -174,8 +174,8 @@ __attribute__((constructor)) static void on_load(void)
 typedef int start_function(void *, long, void *, void *, void *, void *, void *);
 EXPORTED start_function __libc_start_main;
 
-int __libc_start_main(void *main, long count, void *words, void *init, void *fini, void *loader_fini,
-                      void *stack_end)
+int __libc_start_main(void *main, long count, void *words, void *init, void *fini,
+                      void *loader_fini, void *stack_end)
 {
     start_function *next = (start_function *)export_find_next("__libc_start_main");
     return next(main, count, words, init, fini, loader_fini, stack_end);

@@ -6,7 +6,8 @@
 
 #include "common/spool/recording.h"
 
-/* Guards all of the front. False, without the lock, in a handler that has interrupted its holder. */
+/* Guards all of the front. False, without the lock, in a handler that has interrupted its holder.
+ */
 bool front_lock(void);
 /* For hooks and handlers, whose thread the holder may be waiting for. */
 bool front_try_lock(void);

@@ -211,7 +211,8 @@ void cpu_profiler_load(void)
     take_over_from_gperftools(path);
     bool is_ready;
     if (front_handle_signal_from("CPUPROFILESIGNAL", on_switch_signal) && front_lock()) {
-        is_ready = front_need(FRONT_NEEDS_CPU, path) && front_absolute_path(switched_path, path, "");
+        is_ready =
+            front_need(FRONT_NEEDS_CPU, path) && front_absolute_path(switched_path, path, "");
         front_unlock();
     } else {
         is_ready = ProfilerStart(path);

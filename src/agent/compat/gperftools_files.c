@@ -102,8 +102,9 @@ bool sheet_save(const struct sheet *sheet, const char *path, size_t offset)
     if (descriptor < 0)
         return false;
     size_t done = 0;
-    for (long size; done < sheet->size && (size = SYSTEM_CALL(SYS_pwrite64, descriptor, sheet->bytes + done,
-                                                              sheet->size - done, offset + done)) > 0;)
+    for (long size;
+         done < sheet->size && (size = SYSTEM_CALL(SYS_pwrite64, descriptor, sheet->bytes + done,
+                                                   sheet->size - done, offset + done)) > 0;)
         done += size;
     SYSTEM_CALL(SYS_ftruncate, descriptor, offset + done);
     SYSTEM_CALL(SYS_close, descriptor);
@@ -254,7 +255,8 @@ static bool read_row(const struct spool_tally *tally, struct heap_row *row)
     int64_t freed_bytes = tally->values[HEAP_FREED_BYTES];
     int64_t count = tally->values[HEAP_ALLOCATED_COUNT] >> HEAP_COUNT_SHIFT;
     int64_t bytes = tally->values[HEAP_ALLOCATED_BYTES];
-    *row = (struct heap_row){ GREATER(count - freed_count, 0), GREATER(bytes - freed_bytes, 0), count, bytes };
+    *row = (struct heap_row){ GREATER(count - freed_count, 0), GREATER(bytes - freed_bytes, 0),
+                              count, bytes };
     /* What is left of a mapping may have lost the part that counted, which Go's pprof refuses. */
     row->live_count += row->live_bytes && !row->live_count;
     return count > 0;
@@ -280,8 +282,9 @@ static void read_heap(struct spool_header *spool, void *context)
     struct heap_row sum = { 0 };
     for (spool_ref ref = last; ref; ref = tally->previous) {
         if (read_row(tally = spool_at(spool, ref), &row))
-            sum = (struct heap_row){ sum.live_count + row.live_count, sum.live_bytes + row.live_bytes,
-                                     sum.count + row.count, sum.bytes + row.bytes };
+            sum =
+                (struct heap_row){ sum.live_count + row.live_count, sum.live_bytes + row.live_bytes,
+                                   sum.count + row.count, sum.bytes + row.bytes };
     }
     add_text(reading->sheet, "heap profile:");
     add_row(reading->sheet, &sum);

@@ -69,7 +69,8 @@ static void dump_soon(void)
 static bool is_due(enum gauge which)
 {
     int64_t interval = gauges[which].interval;
-    return interval > 0 && gauges[which].level - gauges[which].at_last_dump >= interval + (which == IN_USE);
+    return interval > 0 &&
+           gauges[which].level - gauges[which].at_last_dump >= interval + (which == IN_USE);
 }
 
 static void watch(int64_t change_bytes, int64_t live_bytes)
@@ -88,7 +89,8 @@ static void watch(int64_t change_bytes, int64_t live_bytes)
 static void reset_gauges(void)
 {
     for (enum gauge each = 0; each < GAUGE_COUNT; each++)
-        gauges[each].level = gauges[each].at_last_dump = each == SECONDS ? clock_now_ns() / NS_PER_SECOND : 0;
+        gauges[each].level = gauges[each].at_last_dump =
+            each == SECONDS ? clock_now_ns() / NS_PER_SECOND : 0;
     dump_count = 0;
     is_dump_wanted = false;
 }
@@ -110,7 +112,8 @@ void HeapProfilerStart(const char *given)
     if (!is_running && front_absolute_path(prefix, given, "") &&
         front_absolute_path(output, given, ".chiri") && front_need(FRONT_NEEDS_HEAP, output)) {
         for (enum gauge each = 0; each < GAUGE_COUNT; each++)
-            gauges[each].interval = front_number_from(intervals[each].variable, intervals[each].usual);
+            gauges[each].interval =
+                front_number_from(intervals[each].variable, intervals[each].usual);
         reset_gauges();
         is_running = true;
         chiri_private_watch_heap(watch);

@@ -27,7 +27,7 @@ void balance_hand_in(struct account *account);
 
 /* Only on the tally's own thread. */
 void balance_allocate(struct account *account, struct spool_tally *tally, struct weight weight);
-/* A negative weight takes an earlier call back. */
+/* On any. */
 void balance_free(struct account *account, struct spool_tally *tally, struct weight weight);
 
 #endif

@@ -17,6 +17,11 @@ enum {
     BUCKET_NUMBER_BITS = 64 - (ADDRESS_BITS - EXACT_STRETCH_SHIFT),
     SLAB_SHIFT = 14,
     SLAB_COUNT = 1 << (BUCKET_NUMBER_BITS - SLAB_SHIFT),
+    /* Buckets come a page at a time for each zone, or the processor's prefetching would pull those
+     * of one thread's arena away from it. */
+    PAGE_BUCKETS = 64,
+    ZONE_SHIFT = 22,
+    ZONE_COUNT = 251,
     FILTER_ENTRIES = 1 << 20,
 };
 
@@ -45,8 +50,9 @@ struct bucket {
 
 /* Mapped, not static: a collector would scan the agent's data. */
 static struct table {
-    _Atomic uint32_t bucket_count;
+    _Atomic uint32_t last_page; /* the number of its first bucket */
     _Atomic uint32_t directory_count;
+    _Atomic uint32_t next_in_zone[ZONE_COUNT];
     _Atomic(void *) slabs[SLAB_COUNT];
     _Atomic(void *) directories[DIRECTORY_COUNT];
     uint32_t used_directories[DIRECTORY_COUNT];
@@ -171,15 +177,28 @@ static inline _Atomic uint64_t *find(uint32_t number, uint32_t key)
     return NULL;
 }
 
+/* The first page is left out, so that no bucket has the number 0. */
+static uint32_t claim_bucket(uintptr_t address)
+{
+    _Atomic uint32_t *next = &table->next_in_zone[(address >> ZONE_SHIFT) % ZONE_COUNT];
+    for (uint32_t number = *next; number % PAGE_BUCKETS != 0;) {
+        if (atomic_compare_exchange_weak(next, &number, number + 1))
+            return number;
+    }
+    uint32_t first = table->last_page += PAGE_BUCKETS;
+    *next = first + 1;
+    return first;
+}
+
 __attribute__((noinline)) static bool put_in_new_bucket(uintptr_t address, uint64_t slot)
 {
     uint64_t stretch = stretch_of(address);
     if (map_once(&table->directories[stretch >> DIRECTORY_SHIFT], DIRECTORY_BYTES))
         table->used_directories[table->directory_count++] = stretch >> DIRECTORY_SHIFT;
     _Atomic uint32_t *head = head_of(stretch);
-    if (!head || table->bucket_count >> SLAB_SHIFT >= SLAB_COUNT - 1)
+    if (!head || table->last_page >> SLAB_SHIFT >= SLAB_COUNT - 1)
         return false;
-    uint32_t number = ++table->bucket_count;
+    uint32_t number = claim_bucket(address);
     map_once(&table->slabs[number >> SLAB_SHIFT], SLAB_BYTES);
     if (!table->slabs[number >> SLAB_SHIFT])
         return false;
@@ -265,7 +284,7 @@ bool blocks_take(uintptr_t address, enum block_kind kind, struct block *block)
 void blocks_visit(enum block_kind kind, void (*visit)(uintptr_t address, void *context),
                   void *context)
 {
-    for (uint32_t number = table->bucket_count; number > 0; number--) {
+    for (uint32_t number = table->last_page + PAGE_BUCKETS - 1; number >= PAGE_BUCKETS; number--) {
         const struct bucket *bucket = table->slabs[number >> SLAB_SHIFT] ? bucket_at(number) : NULL;
         uintptr_t start = bucket ? bucket->link >> BUCKET_NUMBER_BITS << stretch_shift : 0;
         for (int i = 0; start && i < BUCKET_SLOTS; i++) {

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include "agent/heap/mappings.h"
+#include "agent/heap/shortcuts.h"
 #include "agent/runtime/labels.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/stack.h"
@@ -12,7 +13,7 @@
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum { NAP_NS = 50000 };
+enum { NAP_NS = 50000, WALKS_BEFORE_SHORTCUTS = 256 };
 
 struct heap_state {
     struct account account;
@@ -23,6 +24,8 @@ struct heap_state {
     spool_ref last_tally;
     size_t last_bytes_left;
     volatile bool is_visiting;
+    uint64_t walks;
+    struct shortcuts *shortcuts;
 };
 
 /* Blocks must be removed also by a thread that cannot enter the agent, as one that is ending. */
@@ -75,24 +78,40 @@ static struct name *name_of(const char *text)
     return names_intern(text, strlen(text));
 }
 
+static spool_ref walk_to_tally(struct thread *thread, struct shortcut_query query)
+{
+    struct tally_key key = { .meter = METER_HEAP,
+                             .thread = thread->writer.thread,
+                             .stack = stack_capture_in_hook(thread, query.start),
+                             .labels = query.labels };
+    struct spool_tally *tally =
+        key.stack ? tree_tally(session->spool, key, HEAP_VALUE_COUNT) : NULL;
+    if (!tally) {
+        balance_totals->missed_blocks++;
+        return 0;
+    }
+    spool_ref ref = ((char *)tally - (char *)session->spool) / SPOOL_UNIT_BYTES;
+    struct heap_state *state = state_of(thread);
+    if (heap_mode == HEAP_EXACT && ++state->walks == WALKS_BEFORE_SHORTCUTS)
+        state->shortcuts = shortcuts_create();
+    if (state->shortcuts)
+        shortcuts_offer(state->shortcuts, thread, query, ref);
+    return ref;
+}
+
 /* `allocator` is NULL for malloc. Inlined, to leave one frame fewer to walk. */
-static inline __attribute__((always_inline)) struct spool_tally *find_tally(struct thread *thread,
-                                                                            const char *allocator)
+static inline __attribute__((always_inline)) spool_ref
+find_tally(struct thread *thread, const char *allocator, uintptr_t caller)
 {
     struct unwind_frame start;
     unwind_frame_here(&start);
-    struct tally_key key = { .meter = METER_HEAP,
-                             .thread = thread->writer.thread,
-                             .stack = stack_capture_in_hook(thread, &start),
-                             .labels = labels_of(thread, thread) };
+    struct shortcut_query query = { &start, caller, labels_of(thread, thread) };
     if (allocator)
-        key.labels =
-            labels_with(thread, key.labels, name_of(HEAP_LABEL_ALLOCATOR), name_of(allocator));
-    struct spool_tally *tally =
-        key.stack ? tree_tally(session->spool, key, HEAP_VALUE_COUNT) : NULL;
-    if (!tally)
-        balance_totals->missed_blocks++;
-    return tally;
+        query.labels =
+            labels_with(thread, query.labels, name_of(HEAP_LABEL_ALLOCATOR), name_of(allocator));
+    const struct shortcuts *shortcuts = state_of(thread)->shortcuts;
+    spool_ref known = shortcuts ? shortcuts_find(shortcuts, query) : 0;
+    return known ? known : walk_to_tally(thread, query);
 }
 
 static inline struct spool_tally *tally_of(const struct block *block)
@@ -128,8 +147,9 @@ static inline void follow(struct account *account, uintptr_t address, enum block
         balance_totals->unfollowed_blocks++;
 }
 
-static inline __attribute__((always_inline)) void
-add_block(struct thread *thread, uintptr_t address, size_t size, enum block_kind kind)
+static inline __attribute__((always_inline)) void add_block(struct thread *thread,
+                                                            uintptr_t address, size_t size,
+                                                            enum block_kind kind, uintptr_t caller)
 {
     struct heap_state *state = state_of(thread);
     struct block block = { .size = size, .halvings = state->sampler.halvings };
@@ -141,14 +161,12 @@ add_block(struct thread *thread, uintptr_t address, size_t size, enum block_kind
     }
     state->last_address = 0;
     blocks_foresee(address);
-    struct spool_tally *tally = session_is_measuring()
-                                    ? find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL)
-                                    : NULL;
-    if (!tally)
+    if (session_is_measuring())
+        block.tally = find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL, caller);
+    if (!block.tally)
         return;
-    block.tally = ((char *)tally - (char *)session->spool) / SPOOL_UNIT_BYTES;
     follow(&state->account, address, kind, &block);
-    balance_allocate(&state->account, tally, weight_of(&block));
+    balance_allocate(&state->account, tally_of(&block), weight_of(&block));
     state->last_address = address;
     state->last_tally = block.tally;
     state->last_bytes_left = sampling_bytes_left;
@@ -161,13 +179,13 @@ static bool is_agents_own_work(void)
     return thread && thread->is_busy && !state_of(thread)->is_visiting;
 }
 
-void *heap_add_block(void *address, size_t size, enum block_kind kind)
+void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller)
 {
     int saved_errno = errno;
     struct visit visit;
     if (address && begin_visit(&visit, true)) {
         if (LIKELY(visit.thread))
-            add_block(visit.thread, (uintptr_t)address, size, kind);
+            add_block(visit.thread, (uintptr_t)address, size, kind, caller);
         else if (session_is_measuring() && !is_agents_own_work())
             balance_totals->missed_blocks++;
         end_visit(&visit);
@@ -176,46 +194,50 @@ void *heap_add_block(void *address, size_t size, enum block_kind kind)
     return address;
 }
 
-static inline bool count_if_temporary(struct thread *thread, uintptr_t address,
-                                      const struct block *block)
+static inline void count_free(struct visit *visit, uintptr_t address, const struct block *block)
 {
-    struct heap_state *state = state_of(thread);
-    if (address != state->last_address || block->tally != state->last_tally ||
-        sampling_bytes_left != state->last_bytes_left)
-        return false;
-    state->last_address = 0;
-    tally_add_unshared(&tally_of(block)->values[HEAP_TEMPORARY_COUNT], weight_of(block).count);
-    return true;
+    struct weight weight = weight_of(block);
+    balance_free(visit->account, tally_of(block), weight);
+    struct heap_state *state = visit->thread ? state_of(visit->thread) : NULL;
+    if (state && address == state->last_address && block->tally == state->last_tally &&
+        sampling_bytes_left == state->last_bytes_left) {
+        state->last_address = 0;
+        tally_add_unshared(&tally_of(block)->values[HEAP_TEMPORARY_COUNT], weight.count);
+    }
 }
 
-void heap_remove_block(void *address, enum block_kind kind, struct heap_removal *removal)
+void heap_remove_block(void *address, enum block_kind kind)
 {
     struct visit visit;
     if (!address || !begin_visit(&visit, false))
         return;
     struct block block;
-    if (take_and_free(visit.account, (uintptr_t)address, kind, &block)) {
-        bool was_temporary =
-            visit.thread && count_if_temporary(visit.thread, (uintptr_t)address, &block);
-        if (removal)
-            *removal = (struct heap_removal){ session->epoch, was_temporary, block };
-    }
+    if (blocks_take((uintptr_t)address, kind, &block))
+        count_free(&visit, (uintptr_t)address, &block);
     end_visit(&visit);
 }
 
-void heap_restore_block(void *address, enum block_kind kind, const struct heap_removal *removal)
+struct heap_resize heap_begin_resize(void *address, enum block_kind kind)
+{
+    struct heap_resize resize = { .address = (uintptr_t)address, .kind = kind };
+    struct visit visit;
+    if (address && begin_visit(&visit, false)) {
+        if (blocks_take(resize.address, kind, &resize.block))
+            resize.epoch = session->epoch;
+        end_visit(&visit);
+    }
+    return resize;
+}
+
+void heap_end_resize(const struct heap_resize *resize, bool is_freed)
 {
     struct visit visit;
-    if (!removal->epoch || !begin_visit(&visit, false))
+    if (!resize->epoch || !begin_visit(&visit, false))
         return;
-    if (removal->epoch == session->epoch) {
-        struct spool_tally *tally = tally_of(&removal->block);
-        struct weight weight = weight_of(&removal->block);
-        follow(visit.account, (uintptr_t)address, kind, &removal->block);
-        balance_free(visit.account, tally, (struct weight){ -weight.bytes, -weight.count });
-        if (removal->was_temporary)
-            tally_add_unshared(&tally->values[HEAP_TEMPORARY_COUNT], -weight.count);
-    }
+    if (resize->epoch == session->epoch && is_freed)
+        count_free(&visit, resize->address, &resize->block);
+    else if (resize->epoch == session->epoch)
+        follow(visit.account, resize->address, resize->kind, &resize->block);
     end_visit(&visit);
 }
 
@@ -246,8 +268,9 @@ void heap_add_mapping(void *address, size_t size)
     int saved_errno = errno;
     struct visit visit;
     if (begin_visit(&visit, true)) {
-        struct spool_tally *tally =
-            visit.thread && session_is_measuring() ? find_tally(visit.thread, "mmap") : NULL;
+        spool_ref ref =
+            visit.thread && session_is_measuring() ? find_tally(visit.thread, "mmap", 0) : 0;
+        struct spool_tally *tally = ref ? spool_at(session->spool, ref) : NULL;
         size = align_up(size, page_bytes);
         if (tally && !mappings_add((uintptr_t)address, (uintptr_t)address + size, tally))
             balance_totals->unfollowed_blocks++;
@@ -301,6 +324,7 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     }
     page_bytes = getauxval(AT_PAGESZ);
     sampling_start(settings);
+    shortcuts_prepare();
     heap_mode = settings->is_exact ? HEAP_EXACT : HEAP_SAMPLED;
     return true;
 }
@@ -328,9 +352,11 @@ static void thread_start(struct thread *thread)
 
 static void thread_end(struct thread *thread)
 {
-    struct account *account = &state_of(thread)->account;
-    if (account->held_bytes)
-        balance_hand_in(account);
+    struct heap_state *state = state_of(thread);
+    if (state->account.held_bytes)
+        balance_hand_in(&state->account);
+    shortcuts_free(state->shortcuts);
+    state->shortcuts = NULL;
 }
 
 static const struct feature heap_feature = {

@@ -22,20 +22,23 @@ static inline bool heap_passes_over(size_t size)
     return LIKELY(mode == HEAP_SAMPLED) ? sampling_passes_over(size) : mode == HEAP_OFF;
 }
 
-/* Returns `address`, which is NULL after a failed allocation. */
-void *heap_add_block(void *address, size_t size, enum block_kind kind);
+/* Returns `address`, which is NULL after a failed allocation. `caller` has called the allocator. */
+void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller);
 
-/* What is needed to take a removal back. */
-struct heap_removal {
+/* Before the allocator gets the block back, since another thread may then be given its address. Of
+ * use only where blocks_may_hold() says so. */
+void heap_remove_block(void *address, enum block_kind kind);
+
+struct heap_resize {
+    uintptr_t address;
+    enum block_kind kind;
     uint32_t epoch; /* 0: the block was not known */
-    bool was_temporary;
     struct block block;
 };
 
-/* Before the allocator gets the block back, since another thread may then be given its address. Of
- * use only where blocks_may_hold() says so. `removal` may be NULL. */
-void heap_remove_block(void *address, enum block_kind kind, struct heap_removal *removal);
-void heap_restore_block(void *address, enum block_kind kind, const struct heap_removal *removal);
+/* The same, around a call that may fail and keep the block. It counts as live until the end. */
+struct heap_resize heap_begin_resize(void *address, enum block_kind kind);
+void heap_end_resize(const struct heap_resize *resize, bool is_freed);
 
 /* Removes each block of BLOCK_COLLECTED that `is_alive` denies. */
 void heap_sweep(bool (*is_alive)(void *address));

@@ -32,6 +32,7 @@ static void weave_directly(struct capture *capture)
 static void after_walk(struct capture *capture)
 {
     enum ruby_vm_state state = ruby_vm.state;
+    capture->may_change |= state != RUBY_VM_ABSENT;
     if (LIKELY(state == RUBY_VM_ABSENT) || state == RUBY_VM_CHECKING)
         return;
     if (state == RUBY_VM_STARTING) {

@@ -50,6 +50,8 @@ static inline spool_ref walk_and_store(struct capture *capture)
 
     struct spool_header *spool = thread->writer.spool;
     size_t count = capture->walk.count;
+    thread->is_last_stack_plain = !capture->woven_count && !capture->may_change &&
+                                  !capture->walk.has_generated && count <= FOOTPRINT_MAX_WORDS;
     if (capture->woven_count)
         thread->last_stack = tree_stack(spool, &thread->memo, thread->woven, sizeof(frame_word),
                                         capture->woven_count);
@@ -101,4 +103,21 @@ spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame
         return stack_capture(thread, thread, start, NULL);
     thread_call_with_room(thread, ROOMY_STACK_BYTES, capture_own_stack, (void *)start);
     return thread->last_stack;
+}
+
+static const struct unwind_module *find_permanent_module(void *thread, uintptr_t address)
+{
+    return modules_is_permanent(address) ? modules_find(thread, address) : NULL;
+}
+
+bool stack_take_footprint(struct thread *thread, const struct unwind_frame *start,
+                          struct footprint *footprint)
+{
+    if (!thread->is_last_stack_plain || !thread_stack_holds(thread, start->sp, ROOMY_STACK_BYTES))
+        return false;
+    struct unwinder unwinder = { .cache = cache,
+                                 .find_module = find_permanent_module,
+                                 .context = thread };
+    struct stack_window window = { .low = start->sp, .high = thread->stack_high };
+    return footprint_take(&unwinder, &window, start, footprint);
 }

@@ -5,6 +5,7 @@
 
 #include "agent/runtime/thread.h"
 #include "common/spool/wall.h"
+#include "common/unwind/footprint.h"
 
 /* One stack on its way, as features see it. */
 struct capture {
@@ -16,6 +17,8 @@ struct capture {
     /* To put other frames in the walk's place, a feature writes them to thread->woven, root first,
      * and sets this. */
     size_t woven_count;
+    /* Set by a feature that may weave a later walk with these same frames. */
+    bool may_change;
     /* What a blocked subject waits for, by its system call. A feature may know better. */
     enum wait_kind wait;
 };
@@ -34,6 +37,11 @@ spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subj
 /* For hooks: the caller's own stack, from `start` as unwind_frame_here() gave it. Moves to the work
  * stack if need be. The agent's own frames are dropped when the profile is finalized. */
 spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame *start);
+
+/* Right after stack_capture_in_hook(), with the same `start`. False unless the stack stays the same
+ * whenever its footprint does, for as long as the thread and the session last. */
+bool stack_take_footprint(struct thread *thread, const struct unwind_frame *start,
+                          struct footprint *footprint);
 
 /* `stack` with one more frame; 0 stays 0. */
 static inline spool_ref stack_push(struct thread *thread, spool_ref stack, frame_word frame)

@@ -32,6 +32,7 @@ struct thread {
     uint32_t signals_seen;
     struct spool_writer writer;
     spool_ref last_stack;
+    bool is_last_stack_plain; /* only native frames, which no feature has a say in */
 
     /* Its own stack, all of which is mapped above the stack pointer. Both 0 when unknown. */
     uintptr_t stack_low;

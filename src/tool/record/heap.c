@@ -192,10 +192,11 @@ static void note_rough_peak(const struct finalize *finalize)
     double error = DEVIATIONS * sqrt(interval * LESSER(peak, sampled_bytes));
     if (!settings->is_exact && error * 100 > peak * NOTABLE_PERCENT &&
         (settings->interval || sampled_bytes > interval * DENSE_INTERVALS))
-        builder_note(profile, NOTE_HINT,
-                     "few samples were live at the peak, so it may be up to %s too high; --exact or "
-                     "a lower --interval settles it",
-                     units_bytes((int64_t)error).text);
+        builder_note(
+            profile, NOTE_HINT,
+            "few samples were live at the peak, so it may be up to %s too high; --exact or "
+            "a lower --interval settles it",
+            units_bytes((int64_t)error).text);
 }
 
 static void finish(struct finalize *finalize)

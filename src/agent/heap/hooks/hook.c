@@ -76,7 +76,8 @@ void *hook_allocate(uintptr_t first, uintptr_t second, uintptr_t third, const st
 {
     if (is_nested(hook, caller))
         return hook->next(first, second, third);
-    return heap_add_block(hook_call(hook, first, second, third), size, hook->allocator->kind);
+    return heap_add_block(hook_call(hook, first, second, third), size, hook->allocator->kind,
+                          caller);
 }
 
 void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *hook,
@@ -85,19 +86,17 @@ void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *ho
     if (is_nested(hook, caller))
         return hook->next((uintptr_t)old, size, third);
     enum block_kind kind = hook->allocator->kind;
-    struct heap_removal removal = { 0 };
-    heap_remove_block(old, kind, &removal);
+    struct heap_resize resize = heap_begin_resize(old, kind);
     void *block = hook_call(hook, (uintptr_t)old, size, third);
     /* A size of 0 may free the block and give NULL; any other NULL has left it alone. */
-    if (!block && size)
-        heap_restore_block(old, kind, &removal);
-    return is_passed_over ? block : heap_add_block(block, size, kind);
+    heap_end_resize(&resize, block || !size);
+    return is_passed_over ? block : heap_add_block(block, size, kind, caller);
 }
 
 void hook_release(void *address, uintptr_t second, uintptr_t third, const struct hook *hook)
 {
     /* The allocator is about to read the block's header, and can wait for it while we do. */
     __builtin_prefetch((char *)address - sizeof(size_t));
-    heap_remove_block(address, hook->allocator->kind, NULL);
+    heap_remove_block(address, hook->allocator->kind);
     hook->next((uintptr_t)address, second, third);
 }

@@ -136,6 +136,22 @@ EXPORTED void free(void *address)
         hook_on_release(&hooks[FREE], address, 0, 0);
 }
 
+/* C23's, which an allocator may implement without calling free(). The size is only a hint. */
+EXPORTED void free_sized(void *address, size_t size);
+EXPORTED void free_aligned_sized(void *address, size_t alignment, size_t size);
+
+void free_sized(void *address, size_t size)
+{
+    (void)size;
+    free(address);
+}
+
+void free_aligned_sized(void *address, size_t alignment, size_t size)
+{
+    (void)alignment;
+    free_sized(address, size);
+}
+
 HOOK_INLINE void *allocate_aligned(size_t which, size_t size, uintptr_t first, uintptr_t second)
 {
     if (UNLIKELY(!is_found) && !find_allocator())
