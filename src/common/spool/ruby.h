@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include <string.h>
+
 #include "common/spool/format.h"
 
 enum { RECORD_RUBY_VM = RECORD_FIRST_RUBY, RECORD_RUBY_METHOD, RECORD_RUBY_DEFERRED };
@@ -88,6 +90,16 @@ enum { RUBY_MAX_NAME_BYTES = 256, RUBY_MAX_PATH_BYTES = 1024 };
 static inline bool ruby_is_path_of_vm(const char *path)
 {
     return strstr(basename(path), "ruby") != NULL;
+}
+
+/* Ruby calls an anonymous class #<Class:0x...>, and the address differs from run to run. Gives the
+ * number of bytes up to the '>' if one begins here, and otherwise 0. */
+static inline size_t ruby_address_size(const void *bytes, size_t size)
+{
+    static const char start[] = ":0x";
+    bool is_address = size >= sizeof start && memcmp(bytes, start, sizeof start - 1) == 0;
+    const char *end = is_address ? memchr(bytes, '>', size) : NULL;
+    return end ? (size_t)(end - (const char *)bytes) : 0;
 }
 
 /* How Ruby frames are found. */

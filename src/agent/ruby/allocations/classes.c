@@ -55,7 +55,13 @@ struct class_description classes_describe(uintptr_t key)
     if (!ruby_class_name(RUBY_READ_DIRECT, key, &name) || name.size == 0)
         return (struct class_description){ names_intern(anonymous, sizeof anonymous - 1),
                                            .may_be_renamed = true };
-    return (struct class_description){ names_intern(name.text, name.size) };
+    size_t size = 0;
+    for (size_t i = 0; i < name.size; i++) {
+        i += ruby_address_size(name.text + i, name.size - i);
+        name.text[size++] = name.text[i];
+    }
+    return (struct class_description){ names_intern(name.text, size),
+                                       .may_be_renamed = size < name.size };
 }
 
 bool classes_is_ractor(ruby_value value)

@@ -14,14 +14,10 @@ bool ruby_method_parse(struct cursor bytes, struct ruby_method_parts *parts)
            parts->fixed.owner_kind < RUBY_OWNER_KIND_COUNT;
 }
 
-/* Ruby calls an anonymous class #<Class:0x...>. The address differs from run to run. */
 static void add_without_addresses(struct buffer *text, const uint8_t *bytes, size_t size)
 {
-    static const char start[] = ":0x";
     for (size_t i = 0; i < size; i++) {
-        const uint8_t *end = memchr(bytes + i, '>', size - i);
-        if (end && size - i > strlen(start) && memcmp(bytes + i, start, strlen(start)) == 0)
-            i = (size_t)(end - bytes);
+        i += ruby_address_size(bytes + i, size - i);
         buffer_add_byte(text, bytes[i]);
     }
 }
