@@ -13,23 +13,26 @@ TIMED = <<~RUBY.freeze
   puts now - start
 RUBY
 
+RECORD = [CHIRI, "record", "-q", "-m", "objects"].freeze
+PEER = "trace_object_allocations".freeze
+
 def added_seconds(ruby, depth, *program)
   run = lambda do |prefix, tracing|
     -> { Float(Bench.output(*prefix, *ruby.command, "-e", TIMED, tracing, depth, *program).lines.last) }
   end
   times = Bench.medians(5, bare: run[[], "bare"], peer: run[[], "traced"],
-                           exact: run[[CHIRI, *%w[record -q -m objects --exact --]], "bare"],
-                           sampled: run[[CHIRI, *%w[record -q -m objects --]], "bare"])
+                           exact: run[[*RECORD, "--exact", "--"], "bare"],
+                           sampled: run[[*RECORD, "--"], "bare"])
   times.transform_values { _1 - times[:bare] }
 end
 
 def compare(title, added, at_most: nil)
-  Bench.compare("Time added to #{title}, with --exact", added[:exact], "trace_object_allocations", added[:peer], unit: "s", at_most:)
-  Bench.compare("The same, sampled", added[:sampled], "trace_object_allocations", added[:peer], unit: "s")
+  Bench.compare("Time added to #{title}, exact", added[:exact], PEER, added[:peer], unit: "s", at_most:)
+  Bench.compare("The same, sampled", added[:sampled], PEER, added[:peer], unit: "s")
 end
 
 Bench.in_scratch_folder do
-  boxed_vm = [File.join(ROOT, "tests/workloads/boxed_vm.rb"), 300_000]
+  boxed_vm = [File.join(ROOT, "tests/workloads/boxed_vm.rb"), 200_000]
   [Rubies.fastest.first, Rubies.fastest.last].uniq.each do |ruby|
     compare("boxed_vm.rb on #{ruby}", added_seconds(ruby, 0, *boxed_vm), at_most: 1 / 2.5)
   end

@@ -25,7 +25,7 @@ apart { kept.slice!(3000..) && nil }
 strings = apart { make_strings(1000) }
 
 Process.wait(fork do
-  kept.concat(apart { Array.new(700) { InChild.new && InChild.new } })
+  kept.concat(apart { Array.new(1400) { InChild.new }.each_slice(2).map(&:first) })
   GC.compact
 end)
 

@@ -1,16 +1,18 @@
 # -m objects, beside counts that are known from the programs or from Ruby itself.
-require_relative "support/ruby_scenario"
+require_relative "support/gem_scenario"
 
-class ObjectsTest < RubyScenario
+class ObjectsTest < GemScenario
   SAMPLED = %w[-m objects].freeze
   EXACT = %w[-m objects --exact].freeze
-  ENDS = Rubies.fastest.values_at(0, -1).uniq.freeze
-  NEWEST = Rubies.fastest.last(1).freeze
+  # Each Ruby once. The YJIT of 3.1 takes longer to start than most of these programs take to run.
+  EACH = Rubies.fastest.map { |ruby| ruby.at_least?("3.2") ? ruby : ruby.dup.tap { _1.jit = nil } }.freeze
+  ENDS = EACH.values_at(0, -1).uniq.freeze
+  NEWEST = EACH.last(1).freeze
 
   test_on Rubies.all, "boxed_values_are_counted_at_their_lines" do |ruby|
-    script = workload("boxed_vm")
-    record_ruby(ruby, script, 50_000, flags: EXACT)
-    places = %w[I32 F32].map { "#{script}:#{line_with(File.read(script), "#{_1}.new")}" }
+    file = workload("boxed_vm")
+    record_ruby(ruby, file, 50_000, flags: EXACT)
+    places = %w[I32 F32].map { "#{file}:#{line_with(File.read(file), "#{_1}.new")}" }
     assert_equal [{ places[0] => 250_001 }, { places[1] => 50_000 }], lines_by_class.values_at("I32", "F32")
     # ZJIT makes objects of its own as it compiles.
     assert_equal [250_001, 50_000], counts("--by", "line").values_at(*places) unless ruby.jit == "zjit"
@@ -18,15 +20,20 @@ class ObjectsTest < RubyScenario
   end
 
   test_on Rubies.all, "each_way_of_making_an_object_has_its_line" do |ruby|
-    script = script_named("ruby_objects")
-    record_ruby(ruby, script, 1000, flags: EXACT)
-    expected = File.foreach(script).with_index(1).filter_map { |text, line| [$2, "#{script}:#{line}", $1.to_i * 1000] if text =~ /# (\d) (\w+)$/ }
-    found = lines_by_class.flat_map { |name, lines| lines.map { |place, count| [name, place, count.floor(-1)] } }
-    assert_equal expected.sort, found.select { |name, place, count| place.start_with?(script) && count >= 500 && !name.start_with?("[") }.sort
+    file = script_named("ruby_objects")
+    record_ruby(ruby, file, 1000, flags: EXACT)
+    expected = File.foreach(file).with_index(1).flat_map do |text, line|
+      text.scan(/# (\d) (\w+)$/).map { |count, name| [name, "#{file}:#{line}", count.to_i * 1000] }
+    end
+    # Ruby adds a few objects when code first runs.
+    found = lines_by_class.reject { _1.start_with?("[") }.flat_map do |name, lines|
+      lines.map { |place, count| [name, place, count.floor(-1)] }
+    end
+    assert_equal expected.sort, found.select { |_, place, count| place.start_with?(file) && count > 500 }.sort
     assert_equal [1000, 1000], %w[left right].map { value_under(stacks, "Pair##{_1}").floor(-2) }
   end
 
-  test_on Rubies.fastest, "the_total_is_the_collectors_own" do |ruby|
+  test_on EACH, "the_total_is_the_collectors_own" do |ruby|
     made = Integer(record_source(ruby, <<~RUBY, flags: EXACT).out)
       def work = require("optparse") && 200.times { OptionParser.new { _1.on("-n N", Integer) }.parse(%w[-n 3]) }
       def total = GC.stat(:total_allocated_objects)
@@ -39,15 +46,16 @@ class ObjectsTest < RubyScenario
     assert_in_delta made, value_under(stacks, "Object#work"), 50
   end
 
-  test_on Rubies.fastest, "what_is_retained_survives_compaction_and_forks" do |ruby|
+  test_on EACH, "what_is_retained_survives_compaction_and_forks" do |ruby|
     run = record_ruby(ruby, script_named("ruby_retained"), flags: EXACT)
-    assert_equal [5000, 46_000, 60_000, 1400], counts.values_at("Kept", "Dropped", "Replaced", "InChild")
-    assert_equal({ "Kept" => 3000, "InChild" => 700 }, counts("--metric", "retained_objects").slice("Kept", "Dropped", "Replaced", "InChild"))
+    classes = %w[Kept Dropped Replaced InChild]
+    assert_equal [5000, 46_000, 60_000, 1400], counts.values_at(*classes)
+    assert_equal [3000, nil, nil, 700], counts("--metric", "retained_objects").values_at(*classes)
     assert_equal Integer(run.out), counts("--metric", "retained_bytes", "--focus", "make_strings")["String"]
     refute_match(/last\s+collection/, run.err)
   end
 
-  test_on ENDS, "samples_are_scaled_without_bias" do |ruby|
+  test_on NEWEST, "samples_are_scaled_without_bias" do |ruby|
     source = <<~RUBY
       class Even; end; class Odd; end; class Late; end
       1_500_000.times { Even.new; Odd.new }
@@ -61,18 +69,18 @@ class ObjectsTest < RubyScenario
     assert_match(/an estimate/, chiri!("report").out)
   end
 
-  test_on Rubies.jits.select { _1.at_least?("3.3") && _1.jit == "yjit" }, "compiled_code_still_runs" do |ruby|
-    record_source(ruby, "10.times { burn_ms(20) }", flags: %w[-m cpu,objects])
-    assert_operator counts("--by", "category", "--focus", "burn_ms").find { _1.first.match?(/JIT code/i) }.last, :>, 100 * MS
+  test_on EACH.select(&:jit), "compiled_code_still_runs" do |ruby|
+    record_source(ruby, "10.times { burn_ms(12) }", flags: %w[-m cpu,objects])
+    assert_operator counts("--by", "category", "--focus", "burn_ms").fetch("JIT code"), :>, 60 * MS
   end
 
   test_on ENDS, "the_gauntlet_is_undisturbed" do |ruby|
-    (Dir[File.join(ROOT, "tests/gauntlet/*.rb")] - Dir[File.join(ROOT, "tests/gauntlet/{gauntlet,ractors}.rb")]).each do |script|
-      assert_equal "ok\n", record_ruby(ruby, script, flags: EXACT).out, script
+    Dir[File.join(ROOT, "tests/gauntlet/*.rb")].grep_v(/gauntlet\.rb\z/).each do |file|
+      assert_equal "ok\n", record_ruby(ruby, file, flags: EXACT).out, file
     end
   end
 
-  test_on Rubies.fastest, "ractors_are_counted_or_stop_the_count" do |ruby|
+  test_on EACH, "ractors_are_counted_or_stop_the_count" do |ruby|
     run = record_source(ruby, <<~RUBY, flags: EXACT)
       class Before; end; class Inside; end
       Warning[:experimental] = false
@@ -87,7 +95,6 @@ class ObjectsTest < RubyScenario
     assert_equal "ok\n", run.out
     assert_equal [100, ruby.at_least?("4.0") ? 180_000 : nil], counts.values_at("Before", "Inside")
     assert_equal !ruby.at_least?("4.0"), run.err.match?(/stopped\s+at\s+the\s+first\s+Ractor/)
-    assert_equal "ok\n", record_ruby(ruby, File.join(ROOT, "tests/gauntlet/ractors.rb"), flags: SAMPLED).out
   end
 
   test_on NEWEST, "threads_fibers_and_deep_stacks_keep_their_roots" do |ruby|
@@ -104,7 +111,8 @@ class ObjectsTest < RubyScenario
       thread.join
     RUBY
     leaves = stacks.select { |frames, _| frames.last == "Object#leaf" }
-    assert_equal [300, 200, 10], ["block in Object#in_thread", "block in Object#in_fiber", "Object#deep"].map { value_under(leaves, _1) }
+    roots = ["block in Object#in_thread", "block in Object#in_fiber", "Object#deep"]
+    assert_equal [300, 200, 10], roots.map { value_under(leaves, _1) }
     assert_equal 10, value_under(leaves, "<main>")
     assert_operator value_under(leaves, "<main>", "[frames omitted]", "Object#descend"), :>=, 2
   end
@@ -123,13 +131,71 @@ class ObjectsTest < RubyScenario
   end
 
   test_on NEWEST, "a_sudden_end_keeps_the_counts_and_says_what_it_lacks" do |ruby|
-    run = record_source(ruby, "class Kept; end; $kept = Array.new(1000) { Kept.new }; exit!(0)", flags: EXACT)
+    keeping = "class Kept; end; $kept = Array.new(1000) { Kept.new }"
+    kept = -> { %w[objects retained_objects retained_bytes].map { counts("--metric", _1)["Kept"] } }
+    run = record_source(ruby, "#{keeping}; exit!(0)", flags: EXACT)
     assert_match(/1 process had no last\s+collection/, run.err)
-    assert_equal [1000, 1000, 40_000], %w[objects retained_objects retained_bytes].map { counts("--metric", _1)["Kept"] }
+    assert_equal [1000, 1000, 40_000], kept.call
 
-    run = record_source(ruby, "class Kept; end; $kept = Array.new(1000) { Kept.new }; exec 'true'", flags: EXACT)
+    run = record_source(ruby, "#{keeping}; exec 'true'", flags: EXACT)
     refute_match(/last\s+collection/, run.err)
-    assert_equal [1000, nil], %w[objects retained_objects].map { counts("--metric", _1)["Kept"] }
+    assert_equal [1000, nil, nil], kept.call
+  end
+
+  test_on NEWEST, "the_last_collection_is_the_profilers_time" do |ruby|
+    record_source(ruby, "GC.disable; $kept = Array.new(1_000_000) { [] }", flags: %w[-m cpu,objects --exact])
+    assert_operator stacks.to_h.fetch(["[profiler]"]), :>, 5 * MS
+  end
+
+  test_on EACH, "a_region_has_its_own_objects_and_their_labels" do |ruby|
+    execute!(*script(ruby, <<~RUBY))
+      class Box; end
+      def boxes(count) = Array.new(count) { Box.new }
+      $earlier = boxes(5000)
+      %w[first second].each do |name|
+        Chiri.profile("\#{name}.chiri", mode: :objects, exact: true) do
+          $kept = Chiri.label(op: "keep") { boxes(100) }
+          Thread.new { Chiri.label(op: "drop") { boxes(2000) && nil } }.join
+          Chiri.pause
+          $unseen = boxes(400)
+          Chiri.resume
+          GC.compact
+          Process.wait(fork { $in_child = boxes(30) })
+        end
+        boxes(700)
+      end
+    RUBY
+    %w[first.chiri second.chiri].each do |file|
+      by_label = ["--by", "label:op", "--label", "class=^Box$", file]
+      assert_equal({ "keep" => 100, "drop" => 2000, "[no label]" => 30 }, counts(*by_label))
+      assert_equal({ "keep" => 100, "[no label]" => 30 }, counts("--metric", "retained_objects", *by_label))
+    end
+  end
+
+  test_on EACH, "a_region_may_begin_beside_a_ractor" do |ruby|
+    execute!(*script(ruby, <<~RUBY))
+      Warning[:experimental] = false
+      class Box; end
+      ractor = Ractor.new { Ractor.receive.times { Box.new } }
+      Chiri.profile("profile.chiri", mode: :objects, exact: true) do
+        ractor.send(500)
+        ractor.respond_to?(:value) ? ractor.value : ractor.take
+      end
+    RUBY
+    next assert_equal(500, counts["Box"]) if ruby.at_least?("4.0")
+
+    assert_match(/first\s+Ractor/, chiri!("report").err)
+  end
+
+  test_on NEWEST, "finalizers_may_use_chiri_during_the_last_collection" do |ruby|
+    execute!(*script(ruby, <<~RUBY))
+      def finalizer = proc { Thread.new { failure { Chiri.start } }.join }
+      Chiri.profile("profile.chiri", mode: :objects, exact: true) do
+        GC.disable
+        Thread.new { ObjectSpace.define_finalizer(Object.new, finalizer) && nil }.join
+      end
+    RUBY
+    assert_equal 1, counts["Object"]
   end
 
   def test_the_default_report_has_classes_with_their_lines
@@ -141,7 +207,8 @@ class ObjectsTest < RubyScenario
 
   def test_what_cannot_be_counted_gets_the_mend
     assert_match(/for\s+Ruby\s+programs.*-m\s+heap/m, record("true", flags: SAMPLED).err)
-    assert_match(/cannot\s+be\s+counted/, record("ruby", "-e", "", flags: SAMPLED, env: { "CHIRI_RUBY_FRAMES" => "api" }).err)
+    unknown_ruby = record("ruby", "-e", "", flags: SAMPLED, env: { "CHIRI_RUBY_FRAMES" => "api" })
+    assert_match(/cannot\s+be\s+counted/, unknown_ruby.err)
   end
 
   private

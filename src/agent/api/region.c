@@ -285,6 +285,8 @@ int region_start(const struct chiri_options *given, enum region_ending ending)
 int region_stop(enum region_ending ending)
 {
     int saved_errno = errno;
+    if (region.is_started && region.ending == ending && session->epoch)
+        FEATURES_CALL(before_stop);
     int failure = lock();
     return failure ? failure : unlock(stop_locked(ending), saved_errno);
 }

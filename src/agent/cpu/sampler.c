@@ -78,6 +78,10 @@ static void take_sample(struct thread *thread, const ucontext_t *context, int64_
     account(thread, ns);
     if (!session_is_measuring())
         return;
+    if (thread->is_on_errand) {
+        emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)), ns, true);
+        return;
+    }
     if (!context) {
         emit(thread, beneath_last_stack(thread, PSEUDO_PROFILER), ns, true);
         return;

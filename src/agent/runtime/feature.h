@@ -42,6 +42,8 @@ struct feature {
      * parent's other threads are gone without their thread_end; the handlers of pthread_atfork
      * apply, and locks may be held. */
     bool (*start)(const struct recording_settings *settings, bool is_forked);
+    /* The program is about to end its region. Outside the agent, and with no lock held. */
+    void (*before_stop)(void);
     /* The session ends. No thread is inside the agent; `thread` is the caller's, for writing. */
     void (*stop)(struct thread *thread);
     /* The process is leaving through exit(), on `thread`. Other threads run on. */

@@ -27,6 +27,7 @@ struct thread {
     _Atomic bool is_claimed;
     volatile bool is_busy;
     volatile bool has_deferred_signal;
+    volatile bool is_on_errand; /* outside the agent, but its time is the profiler's */
     uint32_t epoch; /* of the session that it has joined, or THREAD_NO_EPOCH */
     uint32_t tid;
     uint32_t signals_seen;

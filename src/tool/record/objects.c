@@ -98,8 +98,9 @@ static void note_losses(struct profile *profile, const struct losses *losses)
     if (losses->unsettled_images)
         builder_note(profile, NOTE_WARNING,
                      "%s process%s had no last collection, so what is retained there includes "
-                     "garbage, and its bytes are only the objects' slots; end with exit, not exit! "
-                     "or a fatal signal, or call chiri_stop with the GVL held",
+                     "garbage, and has only the bytes of each object's slot; for true figures, let "
+                     "the program end by exit, "
+                     "not exit! or SIGKILL, or end a region with Chiri.stop",
                      units_count(losses->unsettled_images).text,
                      losses->unsettled_images == 1 ? "" : "es");
     if (losses->unfollowed)

@@ -55,11 +55,6 @@ void census_clear(void)
     census_forget_addresses();
 }
 
-static struct name *name_of(const char *text)
-{
-    return names_intern(text, strlen(text));
-}
-
 /* Fills `known->tally`, and its generation unless the answer may change. */
 __attribute__((noinline)) static void find_tally(struct thread *thread, struct known_tally *known)
 {
@@ -69,12 +64,13 @@ __attribute__((noinline)) static void find_tally(struct thread *thread, struct k
         .meter = METER_OBJECTS,
         .thread = known->thread,
         .stack = known->stack,
-        .labels = labels_with(thread, known->labels, name_of(OBJECTS_LABEL_CLASS), class.name),
+        .labels =
+            labels_with(thread, known->labels,
+                        names_intern(OBJECTS_LABEL_CLASS, strlen(OBJECTS_LABEL_CLASS)), class.name),
     };
     /* A line's own count is then the same however often it has run before. */
     if (class.is_bookkeeping)
-        key.stack = tree_child(spool, key.stack,
-                               frame_make(FRAME_NAMED, names_use(thread, name_of("[VM caches]"))));
+        key.stack = sites_named(thread, key.stack, "[VM caches]");
     const struct spool_tally *tally =
         known->stack && key.stack ? tree_tally(spool, key, OBJECTS_VALUE_COUNT) : NULL;
     known->tally = tally ? ((const char *)tally - (char *)spool) / SPOOL_UNIT_BYTES : 0;

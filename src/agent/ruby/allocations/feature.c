@@ -16,6 +16,7 @@ enum stage {
     STAGE_OFF,
     STAGE_WANTED, /* the census is still that of an earlier spool */
     STAGE_COUNTING,
+    STAGE_COLLECTING, /* for the last time */
 };
 
 static _Atomic(enum stage) stage;
@@ -38,6 +39,7 @@ static void unhook(void)
     if (is_hooked)
         ruby_api.rb_remove_event_hook(on_event);
     is_hooked = false;
+    census_clear();
 }
 
 static void give_way_to_ractors(void)
@@ -49,17 +51,14 @@ static void give_way_to_ractors(void)
         thread_leave(thread);
     }
     unhook();
-    census_clear();
 }
 
 /* For a hook that does not find STAGE_COUNTING. Returns whether it is to count all the same. */
 __attribute__((noinline)) static bool begin_counting(void)
 {
-    if (stage == STAGE_OFF) {
+    if (stage == STAGE_OFF)
         ruby_job_trigger(&job);
-        return false;
-    }
-    struct thread *thread = thread_enter();
+    struct thread *thread = stage == STAGE_WANTED ? thread_enter() : NULL;
     if (!thread)
         return false;
     census_clear();
@@ -178,24 +177,29 @@ static void on_vm_ready(void)
     follow_stage(NULL);
 }
 
-/* With the GVL. What is left after a full collection is retained. */
-static void finish(struct thread *thread)
+/* With the GVL. A collection may run finalizers, and so any Ruby code and other threads: it cannot
+ * be inside the agent, and afterwards the session may be another. */
+static void find_what_is_retained(void)
 {
-    if (atomic_exchange(&stage, STAGE_OFF) == STAGE_COUNTING) {
-        collector_collect();
+    struct thread *self = thread_self();
+    if (!self || !advance(STAGE_COUNTING, STAGE_COLLECTING))
+        return;
+    self->is_on_errand = true;
+    collector_collect();
+    struct thread *thread = thread_enter();
+    if (thread && advance(STAGE_COLLECTING, STAGE_OFF)) {
         census_settle(thread);
         writer_add(&thread->writer, RECORD_OBJECTS_SETTLED, "", 0, NULL, 0);
+        unhook();
     }
-    unhook();
+    if (thread)
+        thread_leave(thread);
+    self->is_on_errand = false;
 }
 
 static void on_vm_ending(void)
 {
-    struct thread *thread = thread_enter();
-    if (thread) {
-        finish(thread);
-        thread_leave(thread);
-    }
+    find_what_is_retained();
     unhook();
 }
 
@@ -214,17 +218,25 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return true;
 }
 
-/* Without the GVL there is no last collection, and the hook stays until the next object. */
-static void stop(struct thread *thread)
+static void before_stop(void)
 {
     if (is_hooked && ruby_api.ruby_thread_has_gvl_p() && !ruby_api.rb_during_gc())
-        finish(thread);
+        find_what_is_retained();
+}
+
+/* If the hook is still there, the next object has it removed. */
+static void stop(struct thread *thread)
+{
+    (void)thread;
     stage = STAGE_OFF;
 }
 
-static const struct feature objects_feature = { .id = FEATURE_OBJECTS,
-                                                .start = start,
-                                                .stop = stop };
+static const struct feature objects_feature = {
+    .id = FEATURE_OBJECTS,
+    .start = start,
+    .before_stop = before_stop,
+    .stop = stop,
+};
 REGISTRY_ADD(chiri_features, objects_feature);
 
 static const struct ruby_client objects_client = { .ready = on_vm_ready, .ending = on_vm_ending };

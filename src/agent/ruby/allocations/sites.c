@@ -119,11 +119,10 @@ static inline spool_ref follow_edge(struct thread *thread, const struct ruby_con
     return node;
 }
 
-static spool_ref without_frames(struct thread *thread)
+spool_ref sites_named(struct thread *thread, spool_ref stack, const char *text)
 {
-    static const char text[] = "[no Ruby frame]";
-    uint32_t name = names_use(thread, names_intern(text, sizeof text - 1));
-    return tree_child(thread->writer.spool, 0, frame_make(FRAME_NAMED, name));
+    uint32_t name = names_use(thread, names_intern(text, strlen(text)));
+    return tree_child(thread->writer.spool, stack, frame_make(FRAME_NAMED, name));
 }
 
 spool_ref sites_find(struct thread *thread, const struct ruby_event *event)
@@ -159,5 +158,5 @@ spool_ref sites_find(struct thread *thread, const struct ruby_event *event)
     last_depth = (size_t)(step - path);
     if (UNLIKELY(node == NO_ROOM))
         return 0;
-    return LIKELY(node) ? node : without_frames(thread);
+    return LIKELY(node) ? node : sites_named(thread, 0, "[no Ruby frame]");
 }

@@ -15,4 +15,7 @@ void sites_forget(void);
 /* For the hook of EVENT_NEW_OBJECT, inside the agent. 0 when the spool has no room. */
 spool_ref sites_find(struct thread *thread, const struct ruby_event *event);
 
+/* `stack`, which may be 0, with one more frame that is not code. */
+spool_ref sites_named(struct thread *thread, spool_ref stack, const char *text);
+
 #endif
