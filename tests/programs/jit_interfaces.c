@@ -22,14 +22,26 @@ static void say_nothing(const struct function *function)
     (void)function;
 }
 
-static void to_map(const struct function *function)
+static void write_map(const struct function *function, const char *mode)
 {
     char path[64];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    FILE *map = fopen(path, "a");
+    FILE *map = fopen(path, mode);
     CHECK(map, "%s: %s", path, strerror(errno));
     fprintf(map, "%p %zx %s\n", (void *)CODE_ADDRESS, CODE_SIZE(multiply), function->name);
     fclose(map);
+}
+
+static void to_map(const struct function *function)
+{
+    write_map(function, "a");
+}
+
+static void to_new_map(const struct function *function)
+{
+    write_map(function, "w");
+    if (function->bytes == multiply_code)
+        to_map(function); /* so that the next one is shorter */
 }
 
 #define PUT(file, type, ...) \
@@ -155,6 +167,9 @@ static void to_vtune(const struct function *function)
     bool is_v2 = function->bytes == rotate_code;
     method[is_v2 ? 6 : 7] = (uintptr_t)SOURCE;
     CHECK(notify(is_v2 ? 21 : 13, method), "the event was refused");
+    uint64_t inlined[8] = { (line + 1) | (uint64_t)line << 32, (uintptr_t) "jit_inlined",
+                            (uintptr_t)CODE_ADDRESS + LOOP_OFFSET, RETURN_OFFSET - LOOP_OFFSET };
+    CHECK(!is_v2 || notify(16, inlined), "the inlined method was refused");
 }
 
 static void to_codeanalyst(const struct function *function)
@@ -180,9 +195,9 @@ static const struct interface {
     const char *name;
     void (*announce)(const struct function *function);
 } interfaces[] = {
-    { "none", say_nothing }, { "map", to_map },     { "jitdump", to_dump },
-    { "gdb", to_gdb },       { "vtune", to_vtune }, { "codeanalyst", to_codeanalyst },
-    { "api", to_api },
+    { "none", say_nothing }, { "map", to_map },         { "jitdump", to_dump },
+    { "gdb", to_gdb },       { "vtune", to_vtune },     { "codeanalyst", to_codeanalyst },
+    { "api", to_api },       { "new_map", to_new_map },
 };
 
 static void generate_and_run(const struct interface *interface, struct function function,

@@ -23,7 +23,7 @@ class JitClientsTest < JitScenario
   end
 
   def test_the_xbyak_example
-    record program("../examples/xbyak_formula.cc", "-O0", "-g0", *LIBRARY),
+    record program("../examples/xbyak_formula.cc", "-O1", "-g0", *LIBRARY),
            File.join(ROOT, "examples/formula.txt"), 30_000_000
     assert_operator share_under(stacks, "main", "formula"), :>, 0.5
     assert_match(/formula\.txt:4  divide 3\n.*mov.*\n.*movq.*\n.*divsd/, annotate("--asm", "formula"))

@@ -27,6 +27,16 @@ class JitTest < JitScenario
     end
   end
 
+  def test_vtune_gives_inlined_methods
+    record interfaces, "vtune"
+    assert_ms 100, stacks, "jit_second", "jit_inlined"
+    assert_match(/inlined in jit_second\n.*rol /m, annotate("--asm", "jit_inlined"))
+  end
+
+  def test_a_map_that_is_begun_anew_gets_a_warning
+    assert_match(/begun anew/, notes(record(interfaces, "new_map"), "warning"))
+  end
+
   def test_code_without_names_is_told_apart_by_its_bytes
     assert_match(/perf map, jitdump or chiri.jit\.h/, notes(record(interfaces, "none"), "hint"))
     assert_first_and_second "generated+0x200000000000", "generated+0x200000000000#2"
