@@ -10,8 +10,10 @@ STOLEN_TIME = File.join(ROOT, "tests/workloads/stolen_time.rb")
 
 # Their CPU clocks cannot pass the kernel's tick, so these sample wall time. Each prints its real rate.
 PEERS = {
-  "StackProf" => ["stackprof", "0.2.28", "StackProf.run(mode: :wall, interval: 1000, raw: true) { load ARGV[0] }[:samples]"],
-  "Vernier" => ["vernier", "1.12.0", "Vernier.profile(interval: 1000) { load ARGV[0] }.main_thread[:weights].sum"]
+  "StackProf" => ["stackprof", "0.2.28",
+                  "StackProf.run(mode: :wall, interval: 1000, raw: true) { load ARGV[0] }[:samples]"],
+  "Vernier" => ["vernier", "1.12.0",
+                "Vernier.profile(interval: 1000) { load ARGV[0] }.main_thread[:weights].sum"]
 }.freeze
 
 # A Ruby from conda-forge asks for its own compilers by name.
@@ -28,9 +30,12 @@ def install(name, version)
   return true if File.exist?(File.join(GEMS, "specifications/#{name}-#{version}.gemspec"))
 
   env = { "PATH" => "#{ENV.fetch("PATH")}:#{compilers_for_gems}" }
-  messages, status = Open3.capture2e(env, RUBY.path, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", "--",
-                                     "install", "--no-document", "--install-dir", GEMS, "#{name}:#{version}")
-  puts "#{name} is left out: it does not install on Ruby #{RUBY.version}:\n#{messages.lines.last}" unless status.success?
+  gem = [RUBY.path, "-rrubygems/gem_runner", "-e", "Gem::GemRunner.new.run(ARGV)", "--"]
+  messages, status = Open3.capture2e(env, *gem, "install", "--no-document", "--install-dir", GEMS,
+                                     "#{name}:#{version}")
+  unless status.success?
+    puts "#{name} is left out: it does not install on Ruby #{RUBY.version}:\n#{messages.lines.last}"
+  end
   status.success?
 end
 
@@ -54,7 +59,9 @@ def cost_while_sampling
   added = points.transform_values { _1 - points[:bare] }
   title = "Time lost while sampling #{RUBY} at 1,000 Hz, 40 Ruby frames deep"
   Bench.compare(title, added[:chiri], "an empty handler", added[:empty], unit: "points", at_most: 1.25)
-  peers.each_key { Bench.compare(title, added[:chiri], "#{_1} (Ruby frames only)", added[_1], unit: "points") }
+  peers.each_key do
+    Bench.compare(title, added[:chiri], "#{_1} (Ruby frames only)", added[_1], unit: "points")
+  end
 end
 
 def cost_of_a_whole_profile

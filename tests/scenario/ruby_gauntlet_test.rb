@@ -10,7 +10,8 @@ class RubyGauntletTest < RubyScenario
   # Gives the stacks of CPU time.
   def run_gauntlet(ruby, name)
     mode = wall_mode?(ruby, name) ? "wall" : "cpu"
-    assert_equal "ok\n", record_ruby(ruby, File.join(ROOT, "tests/gauntlet/#{name}.rb"), flags: ["-m", mode]).out
+    assert_equal "ok\n",
+                 record_ruby(ruby, File.join(ROOT, "tests/gauntlet/#{name}.rb"), flags: ["-m", mode]).out
     assert_whole(stacks) if mode == "wall"
     stacks("--metric", "cpu").tap { assert_whole(_1) }
   end

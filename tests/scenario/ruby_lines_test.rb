@@ -41,20 +41,25 @@ class RubyLinesTest < RubyScenario
 
   test_on Rubies.all, "three_quarters_go_to_the_heavy_line" do |ruby|
     record_ruby(ruby, workload("two_lines"), ruby.jit ? 6_000_000 : 2_500_000, flags: DENSE)
-    assert_in_delta 0.75, share_of_heavy_line(File.read(workload("two_lines")), "Object#mix"), ruby.jit ? 0.1 : 0.15
+    assert_in_delta 0.75, share_of_heavy_line(File.read(workload("two_lines")), "Object#mix"),
+                    ruby.jit ? 0.1 : 0.15
   end
 
   WORK.each do |kind, work|
-    test_on Rubies.interpreters.first(1) + Rubies.jits, "lines_of_#{kind}_share_time_as_they_share_work" do |ruby|
+    test_on Rubies.interpreters.first(1) + Rubies.jits,
+            "lines_of_#{kind}_share_time_as_they_share_work" do |ruby|
       record_source(ruby, loop_of(work), flags: DENSE)
       assert_in_delta 0.8, share_of_heavy_line(loop_of(work), "Object#run"), 0.13
     end
   end
 
-  test_on Rubies.jits.select { _1.version.start_with?("3.3") }, "a_helper_is_under_the_line_that_calls_it" do |ruby|
+  test_on Rubies.jits.select { _1.version.start_with?("3.3") },
+          "a_helper_is_under_the_line_that_calls_it" do |ruby|
     record_ruby(ruby, workload("boxed_vm"), 150_000, flags: DENSE)
     line = line_with(File.read(workload("boxed_vm")).gsub(/^#.*/, ""), "frame.pc += 1")
-    profile = stacks("--lines").select { |frames, _| frames.each_cons(2).any? { _1.start_with?("Machine#step") && _2 == "rb_vm_set_ivar_id" } }
+    profile = stacks("--lines").select do |frames, _|
+      frames.each_cons(2).any? { _1.start_with?("Machine#step") && _2 == "rb_vm_set_ivar_id" }
+    end
     assert_operator profile.size, :>, 0
     assert_equal value_under(profile), value_under(profile, "Machine#step:#{line}")
     assert_match(/boxed_vm\.rb:#{line} /, chiri!("report", "--peek", "rb_vm_set_ivar_id").out)
@@ -73,13 +78,16 @@ class RubyLinesTest < RubyScenario
       100.times { run("\u00e9" * 4_000, 1, 1_500) }
     RUBY
     record_source(ruby, source, flags: DENSE)
-    profile = stacks("--lines", "--metric", "samples").select { |frames, _| frames.any?(/\A(rb_str_length|String#(size|length))\z/) }
+    profile = stacks("--lines", "--metric", "samples").select do |frames, _|
+      frames.any?(/\A(rb_str_length|String#(size|length))\z/)
+    end
     assert_operator share_under(profile, "Object#run:#{line_with(source, "# counts")}"), :>, 0.95
   end
 
   test_on Rubies.fastest, "callers_have_the_line_of_their_call_in_a_long_method" do |ruby|
     filler = (1..400).map { "  a += #{_1}\n" }
-    source = "def long(a)\n#{filler.join}  burn_ms(60) # first\n#{filler.join}  burn_ms(30) # second\nend\nlong(0)\n"
+    source = ["def long(a)\n", filler, "burn_ms(60) # first\n", filler, "burn_ms(30) # second\nend\n",
+              "long(0)\n"].join
     record_source(ruby, source)
     lines = values_by_line("Object#long")
     assert_equal ["# first", "# second"].map { line_with(source, _1) }, lines.max_by(2, &:last).map(&:first)

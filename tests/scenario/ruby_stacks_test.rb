@@ -47,11 +47,14 @@ class RubyStacksTest < RubyScenario
 
   test_on Rubies.interpreters, "every_kind_of_method_has_its_name" do |ruby|
     record_source(ruby, NAMES)
-    callers = stacks("--frames", "ruby").filter_map { |frames, _| frames[frames.index("Object#burn_ms")&.pred || 0..].first(2) }
+    callers = stacks("--frames", "ruby").filter_map do |frames, _|
+      frames[frames.index("Object#burn_ms")&.pred || 0..].first(2)
+    end
     callers = callers.select { _1.last == "Object#burn_ms" }.map(&:first).uniq
-    expected = ["Shop::Pricing#total", "Shop::Pricing.table", "Shop::Cart.load", "block in Shop::Cart#each_item",
-                "Shop::Cart#+", "Shop::Cart#matching", "Shop::Cart#original", "rescue in Shop::Cart#recover",
-                "<class:Cart>", "#<Shop::Cart>.special", "#<Class>#unnamed", "eval in <main>"]
+    expected = ["Shop::Pricing#total", "Shop::Pricing.table", "Shop::Cart.load", "Shop::Cart#+",
+                "block in Shop::Cart#each_item", "Shop::Cart#matching", "Shop::Cart#original",
+                "rescue in Shop::Cart#recover", "<class:Cart>", "#<Shop::Cart>.special", "#<Class>#unnamed",
+                "eval in <main>"]
     assert_equal expected.sort, callers.sort
   end
 
@@ -63,7 +66,8 @@ class RubyStacksTest < RubyScenario
       100.times { big * big }
     RUBY
     profile = stacks
-    assert_operator value_under(profile, "Array#sort", "rb_ary_sort_bang"), :>, value_under(profile, "rb_ary_sort_bang") * 0.95
+    assert_operator value_under(profile, "Array#sort", "rb_ary_sort_bang"), :>,
+                    value_under(profile, "rb_ary_sort_bang") * 0.95
     assert_equal 0, value_under(profile, "rb_ary_sort_bang", "Array#sort")
     assert_operator value_under(profile, "Integer#*", "rb_big_mul"), :>, 0
   end
@@ -71,7 +75,8 @@ class RubyStacksTest < RubyScenario
   test_on Rubies.fastest, "plumbing_is_hidden_between_ruby_frames_only" do |ruby|
     record_ruby(ruby, workload("sort_records"), 10)
     assert_includes rows("--frames", "all"), "rb_yield"
-    heaviest, = stacks("--frames", "mixed").select { |frames, _| frames.include?("Zlib.crc32") }.max_by(&:last)
+    checksums = stacks("--frames", "mixed").select { |frames, _| frames.include?("Zlib.crc32") }
+    heaviest, = checksums.max_by(&:last)
     between = heaviest[heaviest.index("<main>")..heaviest.index("Zlib.crc32")]
     assert_equal between, between.grep(/[#.<]/).grep_v(/\+0x/)
     assert_match(/\Acrc32/, heaviest.last)
@@ -90,8 +95,10 @@ class RubyStacksTest < RubyScenario
       start_through_c
     RUBY
     profile = stacks
-    assert_ms 60, profile, "Object#start_plain", "[frames omitted]", "Object#plain", "Object#bottom", within: 0.5
-    assert_ms 60, profile, "Object#start_through_c", "[frames omitted]", "Array#each_index", "rb_yield", "Object#bottom", within: 0.5
+    assert_ms 60, profile, "Object#start_plain", "[frames omitted]", "Object#plain", "Object#bottom",
+              within: 0.5
+    assert_ms 60, profile, "Object#start_through_c", "[frames omitted]", "Array#each_index", "rb_yield",
+              "Object#bottom", within: 0.5
     assert_equal 0, value_under(profile, "Object#bottom", /through_c|rb_yield/)
   end
 
@@ -109,7 +116,8 @@ class RubyStacksTest < RubyScenario
     RUBY
     profile = stacks
     assert_operator value_under(profile, "deflate"), :>, 0
-    assert_operator value_under(profile, "Object#pack", "Zlib.deflate", "deflate"), :>, value_under(profile, "deflate") * 0.9
+    assert_operator value_under(profile, "Object#pack", "Zlib.deflate", "deflate"), :>,
+                    value_under(profile, "deflate") * 0.9
     assert_equal 0, value_under(profile, "Object#pack", "GC.compact")
   end
 
@@ -123,7 +131,8 @@ class RubyStacksTest < RubyScenario
     RUBY
     profile = stacks
     assert_operator value_under(profile, "Object#litter", "[gc]"), :>, 0
-    assert_operator value_under(profile, "Object#collect", "[gc]"), :>, value_under(profile, "Object#collect") * 0.8
+    assert_operator value_under(profile, "Object#collect", "[gc]"), :>,
+                    value_under(profile, "Object#collect") * 0.8
     assert_equal 0, value_under(profile, "[gc]", "[gc]")
     categories = rows("--by", "category")
     ["GC marking", "GC sweeping", "allocation", "VM"].each { assert_includes categories, _1 }
@@ -136,18 +145,23 @@ class RubyStacksTest < RubyScenario
     categories = rows("--by", "category").transform_values { _1["self"] }
     running, other = ruby.jit ? ["JIT code", "Ruby interpreted"] : ["Ruby interpreted", "JIT code"]
     assert_operator categories.fetch(running), :>, categories.fetch(other, 0) * 5
-    assert_equal 1, chiri!("report", "--json", "--limit", "0").json["rows"].count { _1["name"].include?("count_to") }
+    names = chiri!("report", "--json", "--limit", "0").json["rows"].map { _1["name"] }
+    assert_equal 1, names.grep(/count_to/).size
     assert_operator rows["Object#count_to"]["self"], :>, categories.fetch(running) * 0.8
   end
 
   test_on Rubies.fastest, "asciidoctor_has_whole_stacks_and_named_leaves_or_a_hint" do |ruby|
     library = execute!(RbConfig.ruby, "-rasciidoctor", "-e", "print Asciidoctor::LIB_DIR").out
-    write("book.adoc", Array.new(250) { "== Part #{_1}\n\n*Bold*, _slanted_ -- <<_part_1>>\n\n* a\n** b\n\n|===\n|a |b\n|===\n\n" }.join)
-    record(*ruby.command, "-I#{library}", "-rasciidoctor", "-e", "Asciidoctor.convert_file('book.adoc')", flags: %w[-F 4000])
+    text = "*Bold*, _slanted_ -- <<_part_1>>\n\n* a\n** b\n\n|===\n|a |b\n|===\n\n"
+    write("book.adoc", Array.new(250) { "== Part #{_1}\n\n#{text}" }.join)
+    record(*ruby.command, "-I#{library}", "-rasciidoctor", "-e", "Asciidoctor.convert_file('book.adoc')",
+           flags: %w[-F 4000])
     profile = stacks("--metric", "samples")
     assert_whole(profile)
     assert_operator share_under(profile, "Asciidoctor.convert_file", /\AAsciidoctor::Parser\./), :>, 0.05
-    unnamed = profile.select { |frames, _| (frames - ["[kernel]"]).last&.match?(/\A(libruby.*\+0x|\[(unknown|unreadable|generated))/) }
+    unnamed = profile.select do |frames, _|
+      (frames - ["[kernel]"]).last&.match?(/\A(libruby.*\+0x|\[(unknown|unreadable|generated))/)
+    end
     if profile.any? { |frames, _| frames.include?("vm_exec_core") }
       assert_operator value_under(unnamed), :<, value_under(profile) * 0.005
     else

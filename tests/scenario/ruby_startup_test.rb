@@ -6,10 +6,14 @@ class RubyStartupTest < RubyScenario
 
   def system_ruby = Rubies.interpreters.first
   def notes = chiri!("report").err.gsub(/\s+/, " ")
-  def assert_work(milliseconds = 100) = assert_ms(milliseconds, stacks, "Object#work", "Object#burn_ms", within: 0.3)
+
+  def assert_work(milliseconds = 100)
+    assert_ms milliseconds, stacks, "Object#work", "Object#burn_ms", within: 0.3
+  end
 
   test_on Rubies.interpreters, "the_program_sees_the_same_ruby" do |ruby|
-    show = "p $LOADED_FEATURES, $LOAD_PATH, Object.constants.sort, global_variables.sort, $!, $0, ENV.keys.grep(/\\ARUBY/)"
+    show = "p $LOADED_FEATURES, $LOAD_PATH, Object.constants.sort, global_variables.sort, $!, $0, " \
+           "ENV.keys.grep(/\\ARUBY/)"
     run = record(ruby.path, "-w", "-e", show, flags: ["-q"])
     assert_equal execute!(ruby.path, "-w", "-e", show).to_a, run.to_a
     refute_match(/public API/, notes)
@@ -56,7 +60,8 @@ class RubyStartupTest < RubyScenario
   end
 
   def test_exit_blocks_and_finalizers_have_ruby_frames
-    record_source(system_ruby, "#{WORK}; at_exit { work }; ObjectSpace.define_finalizer(KEPT = +'', proc { work })")
+    record_source(system_ruby,
+                  "#{WORK}; at_exit { work }; ObjectSpace.define_finalizer(KEPT = +'', proc { work })")
     assert_work 200
   end
 

@@ -3,7 +3,8 @@ require_relative "support/ruby_scenario"
 
 class RubyWallTest < RubyScenario
   WALL = %w[-m wall].freeze
-  WAITS = { "spend_sleeping" => "[sleep]", "spend_on_lock" => "[waiting for lock]", "spend_on_pipe" => "[waiting for I/O]" }.freeze
+  WAITS = { "spend_sleeping" => "[sleep]", "spend_on_lock" => "[waiting for lock]",
+            "spend_on_pipe" => "[waiting for I/O]" }.freeze
 
   # Three threads wait in their own ways. Then they, and a new one, are all kept from the GVL: by
   # Ruby code, and then by the collector. The priority makes the turn last 800 ms.
@@ -36,7 +37,9 @@ class RubyWallTest < RubyScenario
   test_on Rubies.fastest, "known_times" do |ruby|
     measured = record_ruby(ruby, File.join(ROOT, "tests/programs/known_waits.rb"), flags: WALL).json
     profile = stacks
-    measured.each { |method, milliseconds| assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1 }
+    measured.each do |method, milliseconds|
+      assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1
+    end
     WAITS.each do |method, wait|
       assert_operator value_under(profile, "Object##{method}", wait), :>, 0.7 * measured[method] * MS, method
     end
@@ -46,7 +49,8 @@ class RubyWallTest < RubyScenario
   test_on Rubies.interpreters, "a_wait_turns_into_one_for_the_gvl_and_for_the_collector" do |ruby|
     own, running, collecting = record_source(ruby, KEPT_WAITING, flags: WALL).json
     profile = stacks
-    { "on_queue" => "[waiting for lock]", "on_pipe" => "[waiting for I/O]", "asleep" => "[sleep]" }.each do |method, wait|
+    waits = { "on_queue" => "[waiting for lock]", "on_pipe" => "[waiting for I/O]", "asleep" => "[sleep]" }
+    waits.each do |method, wait|
       assert_ms own, profile, "Object##{method}", wait, within: 0.25
       assert_ms running, profile, "Object##{method}", "[waiting for GVL]", within: 0.25
       assert_ms collecting, profile, "Object##{method}", "[waiting for GC]", within: 0.25
@@ -56,10 +60,10 @@ class RubyWallTest < RubyScenario
   end
 
   test_on Rubies.fastest, "threads_of_the_vm_are_idle_and_not_waiting_for_anything" do |ruby|
-    record_source(ruby, "Thread.new {}.join; sleep 0.2", flags: WALL)
+    record_source(ruby, "sleep 0.2; Thread.new {}.join; sleep 0.2", flags: WALL)
     states = rows("--by", "label:state").transform_values { _1["self"] }
     assert_operator states.fetch("idle"), :>, 150 * MS
-    assert_operator states.values_at("io", "lock").compact.sum, :<, 50 * MS
+    assert_operator states.values_at("io", "lock").compact.sum, :<, 100 * MS
     assert_equal 0, value_under(stacks, "<main>", "[idle]")
   end
 

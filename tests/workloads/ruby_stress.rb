@@ -21,7 +21,7 @@ end
 def use_eval
   name = "made_#{rand(1 << 30)}"
   made = Class.new { define_method(:defined) { "#{name}x" =~ /x/ && fib(10) } }
-  made.class_eval("def #{name} = [1].sum { defined }", "#{name}.rb", 1) # rubocop:disable Style/EvalWithLocation, Style/DocumentDynamicEvalDefinition
+  made.class_eval("def #{name} = [1].sum { defined }", "#{name}.rb", 1) # rubocop:disable Style/EvalWithLocation
   check(Array.new(40) { made.new.public_send(name) }.uniq == [55])
 end
 

@@ -8,6 +8,7 @@
 #include "agent/ruby/check.h"
 #include "agent/ruby/deferred.h"
 #include "agent/runtime/modules.h"
+#include "agent/runtime/stack.h"
 #include "common/base/system_call.h"
 
 enum { FRAMES_LOOKED_AT = 8 };
@@ -51,6 +52,7 @@ bool ruby_vm_attach(void)
     if (ruby_vm.access != RUBY_ACCESS_DIRECT)
         ruby_deferred_prepare();
     ruby_vm.state = RUBY_VM_READY;
+    stack_generation++;
     REGISTRY_EACH(chiri_ruby_clients, client) {
         if ((*client)->ready)
             (*client)->ready();

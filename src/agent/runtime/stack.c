@@ -10,6 +10,8 @@ enum {
     ROOMY_STACK_BYTES = 48 * 1024,
 };
 
+_Atomic uint32_t stack_generation;
+
 static struct unwind_cache *cache;
 
 bool stack_prepare(void)

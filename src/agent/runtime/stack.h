@@ -23,6 +23,9 @@ struct capture {
     enum wait_kind wait;
 };
 
+/* A feature adds one when it learns to see more, so that threads that lie blocked are seen anew. */
+extern _Atomic uint32_t stack_generation;
+
 bool stack_prepare(void);
 
 /* Needs a roomy stack, as the work stack is. Sets `steps`, unless NULL, to the frames walked. */

@@ -112,6 +112,7 @@ static enum wait_kind explained(const struct ledger *ledger, enum wait_kind kind
 static bool capture_wait(struct ledger *ledger, struct thread *watcher,
                          const struct unwind_frame *frame, enum wait_kind kind)
 {
+    ledger->wait_generation = stack_generation;
     spool_ref stack = stack_capture_blocked(watcher, ledger->subject, frame, &kind);
     spool_ref labels = labels_of(watcher, ledger->subject);
     enum wait_kind explained_kind = explained(ledger, kind);
@@ -180,7 +181,7 @@ void ledger_look(struct ledger *ledger, struct thread *watcher)
     if (!session_is_measuring()) {
         ledger->owed_ns = ledger->unwritten_ns = 0;
         ledger->is_blocked = false;
-    } else if (ledger->is_blocked && !has_run) {
+    } else if (ledger->is_blocked && !has_run && ledger->wait_generation == stack_generation) {
         go_on_waiting(ledger, elapsed_ns);
     } else if (ledger->is_blocked || ledger->owed_ns - owed_before_ns > period_ns / NOTABLE_SHARE) {
         look_closely(ledger, watcher, elapsed_ns);

@@ -23,6 +23,7 @@ struct ledger {
     enum wait_kind captured_kind; /* as its system call and its stack show it */
     enum wait_kind wait_kind;     /* as the features last explained it */
     spool_ref wait_labels;
+    uint32_t wait_generation;
     int64_t unwritten_ns; /* charged to that wait */
     int64_t wait_cpu_ns;  /* the CPU clock during it */
 };
