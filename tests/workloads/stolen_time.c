@@ -47,6 +47,7 @@ int main(void)
     for (int i = 0; i < STRETCHES; i++)
         lost[i] = lost_ns(DEPTH);
     qsort(lost, STRETCHES, sizeof *lost, ascending);
-    printf("%.2f\n", 100.0 * lost[STRETCHES / 2] / STRETCH_NS);
+    long median = lost[STRETCHES / 2];
+    printf("%.2f\n", 100.0 * median / STRETCH_NS);
     return 0;
 }

@@ -28,7 +28,7 @@ static uintptr_t word_at(struct stack_window *memory, uintptr_t address)
 
 static uintptr_t dynamic_storage(struct stack_window *memory, uintptr_t thread_pointer, size_t id)
 {
-    enum { ENTRY_BYTES = 16, TABLE_OFFSET = ARCHITECTURE_NATIVE == ARCHITECTURE_X86_64 ? 8 : 0 };
+    enum { ENTRY_BYTES = 16, TABLE_OFFSET = RUNS_ON_X86_64 ? 8 : 0 };
     uintptr_t table = word_at(memory, thread_pointer + TABLE_OFFSET);
     bool is_listed = table && id <= word_at(memory, table - ENTRY_BYTES);
     return is_listed ? word_at(memory, table + id * ENTRY_BYTES) : 0;

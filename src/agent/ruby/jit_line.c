@@ -43,9 +43,8 @@ static bool scan(struct scanner *scanner)
         return false;
     const uint8_t *bytes = scanner->chunk + (scanner->next - scanner->chunk_start);
     struct instruction *instruction = &scanner->instruction;
-    if (!(ARCHITECTURE_NATIVE == ARCHITECTURE_X86_64
-              ? instruction_decode_x86_64(bytes, scanner->next, instruction)
-              : instruction_decode_aarch64(bytes, scanner->next, instruction)))
+    if (!(RUNS_ON_X86_64 ? instruction_decode_x86_64(bytes, scanner->next, instruction)
+                         : instruction_decode_aarch64(bytes, scanner->next, instruction)))
         return false;
     scanner->next += instruction->size;
     scanner->constant = (scanner->constant & ~instruction->mask) | instruction->constant;

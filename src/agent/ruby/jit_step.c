@@ -17,7 +17,7 @@ static bool is_under_zjit(void)
 enum unwind_result ruby_jit_step(const struct unwinder *unwinder, struct stack_window *stack,
                                  struct unwind_frame *frame)
 {
-    if (ARCHITECTURE_NATIVE != ARCHITECTURE_X86_64 || ruby_vm.state == RUBY_VM_ABSENT)
+    if (!RUNS_ON_X86_64 || ruby_vm.state == RUBY_VM_ABSENT)
         return UNWIND_FAILED;
     /* ZJIT's frames vary in size, and only at their edges is the return address near. */
     size_t words = !is_under_zjit() ? MAX_FRAME_WORDS : frame->is_interrupted ? 2 : 0;

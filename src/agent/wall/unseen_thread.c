@@ -44,7 +44,7 @@ bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
         return false;
     void **pointer = (void **)(thread->mapping + STACK_BYTES + reach);
     /* On x86-64 the block begins with its own address, and has it again in its third word. */
-    pointer[0] = pointer[2] = ARCHITECTURE_NATIVE == ARCHITECTURE_X86_64 ? pointer : NULL;
+    pointer[0] = pointer[2] = RUNS_ON_X86_64 ? pointer : NULL;
 
     int flags = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
                 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;

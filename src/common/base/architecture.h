@@ -6,8 +6,10 @@ enum architecture { ARCHITECTURE_UNKNOWN, ARCHITECTURE_X86_64, ARCHITECTURE_AARC
 
 #if defined(__x86_64__)
 #define ARCHITECTURE_NATIVE ARCHITECTURE_X86_64
+#define RUNS_ON_X86_64 1
 #elif defined(__aarch64__)
 #define ARCHITECTURE_NATIVE ARCHITECTURE_AARCH64
+#define RUNS_ON_X86_64 0
 #else
 #error "chiri runs on x86-64 and AArch64"
 #endif

@@ -130,12 +130,14 @@ static inline int64_t cursor_sleb(struct cursor *cursor)
 /* Steps over a string and its NUL. Gives "" when there is no NUL. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-    const uint8_t *nul = memchr(cursor->next, 0, cursor_left(cursor));
+    const uint8_t *string = cursor->next;
+    const uint8_t *nul = string ? memchr(string, 0, cursor_left(cursor)) : NULL;
     if (!nul) {
         cursor->failed = true;
         return "";
     }
-    return (const char *)cursor_bytes(cursor, (size_t)(nul - cursor->next) + 1);
+    cursor->next = nul + 1;
+    return (const char *)string;
 }
 
 #endif

@@ -76,9 +76,8 @@ static void inspect_elf(Elf *elf, int descriptor, struct program *program)
     /* The loader itself names no loader, yet preloads. */
     program->is_static = !loader[0] && !strstr(program->binary_path, "/ld-linux") &&
                          !strstr(program->binary_path, "/ld.so");
-    program->is_foreign =
-        header.e_ident[EI_CLASS] != ELFCLASS64 || strstr(loader, "ld-musl") ||
-        header.e_machine != (ARCHITECTURE_NATIVE == ARCHITECTURE_X86_64 ? EM_X86_64 : EM_AARCH64);
+    program->is_foreign = header.e_ident[EI_CLASS] != ELFCLASS64 || strstr(loader, "ld-musl") ||
+                          header.e_machine != (RUNS_ON_X86_64 ? EM_X86_64 : EM_AARCH64);
 }
 
 /* Returns whether the file is a script, whose interpreter has then taken its place. */
