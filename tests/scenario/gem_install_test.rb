@@ -5,7 +5,7 @@ class GemInstallTest < Scenario
   GEMSPEC = File.join(ROOT, "chiri.gemspec")
 
   def test_a_built_gem_installs_into_a_folder_with_spaces
-    execute!("gem", "build", "-C", ROOT, "--output", path("chiri.gem"), "chiri.gemspec")
+    build_gem
     env = environment("GEM_HOME" => path("my gems"))
     execute!("gem", "install", "--local", "--no-document", "chiri.gem", env:)
     assert_profiles [path("my gems/bin/chiri")], ["ruby"], env
@@ -21,7 +21,7 @@ class GemInstallTest < Scenario
   end
 
   def test_missing_libraries_are_named_as_packages
-    execute!("gem", "build", "-C", ROOT, "--output", path("chiri.gem"), "chiri.gemspec")
+    build_gem
     %w[libdw libelf libzstd zlib libedit].each do
       write("pc/#{_1}.pc", "Name: x\nDescription: x\nVersion: 1\n")
     end
@@ -38,6 +38,8 @@ class GemInstallTest < Scenario
   end
 
   private
+
+  def build_gem = execute!("env", "-C", ROOT, "gem", "build", "--output", path("chiri.gem"), "chiri.gemspec")
 
   # The installations share one unoptimised compilation of the C sources.
   def environment(more)
