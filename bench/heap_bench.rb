@@ -22,7 +22,8 @@ end
 def cost_of_sampling
   allocations = ALLOCATIONS * 5
   times = Bench.medians(9, bare: churn(allocations:), chiri: churn(*SAMPLED, allocations:))
-  Bench.compare("Time with sampled allocations", times[:chiri], "the bare run", times[:bare], unit: "s", at_most: 1.15)
+  Bench.compare("Time with sampled allocations", times[:chiri], "the bare run", times[:bare], unit: "s",
+                                                                                              at_most: 1.15)
 end
 
 def growth
@@ -31,7 +32,9 @@ def growth
     facts = JSON.parse(Bench.output(CHIRI, "info", "--json"))["facts"]
     { "File" => File.size("profile.chiri") / 1e3, "Resident memory" => facts["peak_resident_bytes"] / 1e3 }
   end
-  long.each { |name, size| Bench.compare("#{name} with ten times the allocations", size, "before", short[name], unit: "kB") }
+  long.each do |name, size|
+    Bench.compare("#{name} with ten times the allocations", size, "before", short[name], unit: "kB")
+  end
 end
 
 Bench.in_scratch_folder do

@@ -72,6 +72,7 @@ static void start_profiler(void)
 
 static void stop_profiler(void)
 {
+    chiri_set(opcode_slot, NULL);
     if (chiri_stop() != 0)
         fprintf(stderr, "simulator: %s\n", chiri_error());
 }

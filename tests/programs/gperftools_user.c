@@ -129,6 +129,24 @@ PROFILED static void wait_a_while(void)
     CHECK(usleep(300000) == 0, "the sleep was interrupted");
 }
 
+PROFILED static void trace_the_stack(void)
+{
+    void *frames[8];
+    CHECK(ProfilerGetStackTrace(frames, 2, 0, NULL) == 2 &&
+              frames[1] == __builtin_return_address(0),
+          "the second frame is not the caller");
+    CHECK(ProfilerGetStackTrace(frames, 8, 1, NULL) > 2 && frames[0] == __builtin_return_address(0),
+          "a frame was not skipped");
+}
+
+/* Keeps 100 blocks, and 100 more a second later. */
+static void slow(void)
+{
+    keep_blocks(100);
+    sleep(1);
+    keep_blocks(100);
+}
+
 /* 100 ms of work_second, and a child, whose id it prints, that does as plain(). */
 static void parent(void)
 {
@@ -148,7 +166,8 @@ int main(int argc, char **argv)
     } ways[] = { { "plain", plain },     { "cpu_calls", cpu_calls },
                  { "filter", filter },   { "heap_calls", heap_calls },
                  { "signals", signals }, { "waits", wait_a_while },
-                 { "parent", parent } };
+                 { "parent", parent },   { "trace", trace_the_stack },
+                 { "slow", slow } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

@@ -54,6 +54,29 @@ static void mappings(void)
     allocate_what_malloc_maps();
 }
 
+PROFILED static void grow_the_arena(char *arena)
+{
+    for (size_t used = MIB; used <= 10 * MIB; used += MIB)
+        mprotect(arena + MIB, used, PROT_READ | PROT_WRITE);
+}
+
+PROFILED static void fill_the_gap(char *arena)
+{
+    mprotect(arena + MIB, 10 * MIB, PROT_READ | PROT_WRITE);
+}
+
+/* Reserves address space, and uses a part. In MiB, allocated and then live: grow_the_arena 10 in as
+ * many blocks and 6, and fill_the_gap 3 in one block and 3. */
+static void arena(void)
+{
+    char *arena = map(1024 * MIB, PROT_NONE, 0);
+    grow_the_arena(arena);
+    mprotect(arena + MIB, MIB, PROT_READ);
+    mprotect(arena + 4 * MIB, 3 * MIB, PROT_NONE);
+    fill_the_gap(arena);
+    munmap(arena + 10 * MIB, 1014 * MIB);
+}
+
 enum { BLOCK_BYTES = 1000, MOST_BLOCKS = 30000 };
 
 ALWAYS_INLINE void fill(void **blocks, int count)
@@ -205,6 +228,7 @@ PROFILED static void failing_requests(void *block)
     SHOW(result);
     SHOW(mmap(NULL, zero, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
     SHOW(mmap(NULL, huge, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    SHOW(mprotect((void *)1, 4096, PROT_WRITE));
     SHOW(munmap((void *)1, 4096));
     SHOW(mremap((void *)1, 4096, 8192, 0) == MAP_FAILED);
     SHOW((free(keep(NULL)), 0));
@@ -255,9 +279,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = { { "mappings", mappings },         { "peak", peak },
-                 { "trading", trading },           { "rhythm", rhythm },
-                 { "odd_requests", odd_requests }, { "rare_functions", rare_functions },
+    } ways[] = { { "mappings", mappings },
+                 { "arena", arena },
+                 { "peak", peak },
+                 { "trading", trading },
+                 { "rhythm", rhythm },
+                 { "odd_requests", odd_requests },
+                 { "rare_functions", rare_functions },
                  { "look_alikes", look_alikes } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {

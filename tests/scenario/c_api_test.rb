@@ -53,7 +53,9 @@ class CApiTest < Scenario
     define_method("test_labels_and_markers_#{how}") do
       send(runner, "labels", "-m", "cpu,heap", "--exact")
       times = charged("cpu", "--by", "label:request")
-      { "slow" => 200, "inherited" => 100 }.each { |name, ms| assert_in_epsilon ms * MS, times[name], 0.2, name }
+      { "slow" => 200, "inherited" => 100 }.each do |name, ms|
+        assert_in_epsilon ms * MS, times[name], 0.2, name
+      end
       assert_in_epsilon 400 * MS, times.values.sum, 0.2
       assert_equal 3500, charged("alloc_bytes", "--by", "label:request")["slow"]
       one, two, *rest = chiri!("info", "--json").json["markers"]

@@ -99,6 +99,22 @@ class GperftoolsTest < Scenario
     end
   end
 
+  def test_time_makes_dumps
+    run_user("slow", "HEAPPROFILE" => "app", "HEAP_PROFILE_TIME_INTERVAL" => "1")
+    assert_includes(written.map { kept_blocks(_1) }, 101)
+  end
+
+  def test_a_stack_trace_needs_no_profile
+    run_user("trace")
+  end
+
+  def test_tcmalloc_stays_the_allocator_when_it_is_linked_after
+    both = program("programs/gperftools_user.c", *LINKED, "-Wl,--no-as-needed", "-ltcmalloc")
+    execute!(both, "plain", env: { "HEAPPROFILE" => "app" })
+    assert_equal([1000], written.map { kept_blocks(_1) })
+    assert_match(/libtcmalloc/, File.read(path("app.0001.heap")))
+  end
+
   def test_a_child_adds_its_id_to_the_names
     child = execute!(user, "parent", env: { "CPUPROFILE" => "cpu", "HEAPPROFILE" => "app" }).out.split[1]
     assert_equal ["app.0001.heap", "app_#{child}.0001.heap", "cpu", "cpu_#{child}"], written
@@ -133,7 +149,9 @@ class GperftoolsTest < Scenario
   end
 
   def google_pprof(file, *flags) = cumulative("google-pprof", "--text", *flags, user, file)
-  def go_pprof(file, *flags) = cumulative("go", "tool", "pprof", "-top", "-nodefraction=0", *flags, user, file)
+
+  def go_pprof(file,
+               *flags) = cumulative("go", "tool", "pprof", "-top", "-nodefraction=0", *flags, user, file)
 
   def cumulative(*command)
     table = execute!(*command, env: { "HOME" => path("tmp") }).out

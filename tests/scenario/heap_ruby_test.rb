@@ -19,7 +19,8 @@ class HeapRubyTest < RubyScenario
 
   test_on Rubies.fastest, "malloc_is_charged_to_ruby_frames" do |ruby|
     record_source(ruby, STRINGS, flags: EXACT)
-    assert_in_epsilon 20e6, value_under(stacks, "<main>", "Cache#fill", "block in Cache#fill", "String#*"), 0.01
+    assert_in_epsilon 20e6, value_under(stacks, "<main>", "Cache#fill", "block in Cache#fill", "String#*"),
+                      0.01
     assert_in_epsilon 15e6, values_by_line("block in Cache#churn")[3], 0.1
     assert_in_epsilon 35e6, charged("alloc_bytes")["String#*"], 0.05
     live = stacks("--metric", "live_bytes")

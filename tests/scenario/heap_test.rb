@@ -10,7 +10,9 @@ class HeapTest < Scenario
                   "memalign" => 96, "reallocarray" => 300, "strdup" => 16, "new" => 72, "new_array" => 700,
                   "aligned_new" => 384 }.freeze
   # Blocks, bytes, live blocks, live bytes and temporary blocks.
-  MALLOC_COUNTS = BLOCK_BYTES.to_h { |name, bytes| ["via_#{name}", [10_000, bytes * 10_000, 0, 0, 10_000]] }.merge(
+  MALLOC_COUNTS = BLOCK_BYTES.to_h do |name, bytes|
+    ["via_#{name}", [10_000, bytes * 10_000, 0, 0, 10_000]]
+  end.merge(
     "via_realloc" => [20_000, 50_500_000, 0, 0, 20_000], "via_other_thread" => [10_000, 480_000, 0, 0, 0],
     "failing_requests" => [0, 0, 0, 0, 0], "leak_known_blocks" => [123, 123_000, 123, 123_000, 0]
   ).freeze
@@ -27,7 +29,7 @@ class HeapTest < Scenario
 
     define_method("test_only_the_programs_own_mappings_are_counted_on_#{name}") do
       record(habits, "mappings", flags: EXACT, env:)
-      mebibytes = { "map" => [45 - 4, 42 - 4], "map_and_grow" => [4, 4], "allocate_what_malloc_maps" => [16, 16] }
+      mebibytes = { "map" => [41, 38], "map_and_grow" => [4, 4], "allocate_what_malloc_maps" => [16, 16] }
       assert_charged %w[alloc_bytes live_bytes], mebibytes.transform_values { |pair| pair.map { _1 * MIB } }
       assert_equal 45 * MIB, charged("alloc_bytes", "--by", "label:allocator")["mmap"]
       assert_in_delta 58 * MIB, totals["live_bytes"], MIB / 4
@@ -57,6 +59,21 @@ class HeapTest < Scenario
     assert_operators_counted
   end
 
+  def test_reserved_address_space_counts_while_it_can_be_used
+    record(habits, "arena", flags: EXACT)
+    assert_charged %w[alloc_count alloc_bytes live_bytes], "map" => [0, 0, 0], "arena" => [0, 0, 0],
+                                                           "grow_the_arena" => [10, 10 * MIB, 6 * MIB], "fill_the_gap" => [1, 3 * MIB, 3 * MIB]
+  end
+
+  def test_rusts_wrappers_are_not_charged
+    write("app.rs",
+          "fn main() { std::hint::black_box((Vec::<u8>::with_capacity(70_000), Box::new([1u8; 30_000]))); }")
+    execute!("rustc", "-O", "-g", "app.rs")
+    record("./app", flags: EXACT)
+    assert_equal 100_000, value_under(stacks, "app::main")
+    assert_empty charged_functions.grep(/alloc::alloc|raw_vec|__r/)
+  end
+
   def test_valloc_pvalloc_and_sized_frees
     record(habits, "rare_functions", flags: EXACT)
     assert_charged %w[alloc_bytes live_bytes], "rare_functions" => [13_420, 8192]
@@ -73,7 +90,9 @@ class HeapTest < Scenario
     summary = record(habits, "peak", flags: EXACT).err
     assert_charged %w[peak_bytes live_bytes], "fill" => [35_000_000, 30_000_000]
     at_peak = stacks("--metric", "peak_bytes")
-    assert_equal([5_000_000, 30_000_000, 0], %w[before at after].map { value_under(at_peak, "#{_1}_the_peak") })
+    assert_equal([5_000_000, 30_000_000, 0], %w[before at after].map do
+                                               value_under(at_peak, "#{_1}_the_peak")
+                                             end)
     assert_match(/^peak +33\.4 MiB tracked, \S+ MiB resident: the other \S+ MiB is code/, summary)
     refute_match(/estimate/, summary)
   end
@@ -84,7 +103,8 @@ class HeapTest < Scenario
     lasting = points.each_cons(2).filter_map { |(from, level), (to, _)| level if to - from > 45 * MS }
     assert_equal [20, 35, 5], lasting.map { (_1 / 1e6).round } & [20, 35, 5]
     assert_in_delta 30e6, points.last.last, 1e4
-    assert_match(/^live +\S*▅\S*█\S*▂\S*▇+ over \S+ m?s, highest at/, chiri!("info", env: { "LC_ALL" => "C.UTF-8" }).out)
+    assert_match(/^live +\S*▅\S*█\S*▂\S*▇+ over \S+ m?s, highest at/,
+                 chiri!("info", env: { "LC_ALL" => "C.UTF-8" }).out)
   end
 
   def test_a_sampled_peak_is_near_and_called_an_estimate
@@ -113,7 +133,9 @@ class HeapTest < Scenario
   def test_each_stack_gets_its_own_blocks
     record(churn, 100_000, flags: EXACT)
     random = 1
-    expected = Array.new(100_000) { (random = ((random * 1_664_525) + 1_013_904_223) & 0xffffffff) >> 9 & 63 }.tally
+    expected = Array.new(100_000) do
+      (random = ((random * 1_664_525) + 1_013_904_223) & 0xffffffff) >> 9 & 63
+    end.tally
     found = stacks("--metric", "alloc_count", "--focus", "replace_block").to_h.transform_keys do |frames|
       frames.grep(/turn_/).map { _1 == "turn_left" ? 1 : 0 }.join.to_i(2)
     end
@@ -139,7 +161,8 @@ class HeapTest < Scenario
 
   def test_the_boehm_collector_linked_or_loaded
     source = "programs/heap_collected.c"
-    [[program(source, "-lgc")], [plugin_host, program(source, "-shared", "-fPIC", "-lgc"), "run_collector"]].each do |command|
+    [[program(source, "-lgc")],
+     [plugin_host, program(source, "-shared", "-fPIC", "-lgc"), "run_collector"]].each do |command|
       assert_equal "ok\n", record(*command, flags: EXACT).out
       assert_charged %w[alloc_count alloc_bytes live_bytes],
                      "keep_reachable" => [1000, 1_000_000, 1_000_000], "resize_and_free" => [3, 5300, 0]
@@ -165,12 +188,14 @@ class HeapTest < Scenario
 
   def habits = program("programs/heap_habits.c")
   def churn = program("workloads/alloc_churn.c")
+  def charged_functions = charged("alloc_bytes").select { |_, bytes| bytes.positive? }.keys
   def plugin_host = program("programs/heap_plugin_host.c")
   def operators(*flags) = program("programs/heap_operators.cc", "-std=c++17", "-fsized-deallocation", *flags)
 
   def assert_operators_counted
-    assert_charged %w[alloc_count alloc_bytes live_count], "every_form" => [3, 600, 0], "after_failures" => [1, 64, 0]
+    assert_charged %w[alloc_count alloc_bytes live_count], "every_form" => [3, 600, 0],
+                                                           "after_failures" => [1, 64, 0]
     assert_equal 8000, value_under(stacks, "fill_a_vector")
-    assert_empty(charged("alloc_bytes").select { |name, bytes| bytes.positive? && name.match?(/allocate|operator new/) && name.include?("::") })
+    assert_empty charged_functions.grep(/::(_M_)?(allocate|create_storage)|operator new/)
   end
 end

@@ -10,7 +10,8 @@ class PackagesTest < Scenario
     build(SIMULATOR, "-DUSE_PROFILER=ON", "-Dchiri_DIR=#{BUILD}")
     assert_equal "25997 primes\n", execute!("out/simulator", 300_000).out
     opcodes = rows("--by", "label:op")
-    assert_operator (opcodes.keys & %w[add_constant multiply remainder jump jump_if_zero jump_if_less]).size, :>=, 3
+    assert_operator (opcodes.keys & %w[add_constant multiply remainder jump jump_if_zero jump_if_less]).size,
+                    :>=, 3
     assert_operator share_under(stacks, "main", "run"), :>, 0.9
   end
 
@@ -33,6 +34,8 @@ class PackagesTest < Scenario
         target_link_libraries(${name} PRIVATE chiri::${ARGN})
       endfunction()
       add(calling "#{EVERY_CALL}" chiri)
+      add_executable(beside_jemalloc "#{ROOT}/tests/programs/api_regions.c")
+      target_link_libraries(beside_jemalloc PRIVATE -l:libjemalloc.so.2 chiri::chiri)
       add(disabled "#{EVERY_CALL}" disabled)
       add(silent "#{SPIN}" chiri)
       add(old "#{SPIN}" gperftools)
@@ -40,6 +43,7 @@ class PackagesTest < Scenario
     build("project", "-DCMAKE_PREFIX_PATH=#{install}")
     refute_match(/chiri/, needed("out/disabled"))
     assert_linked "out/calling", "out/silent", "out/old"
+    assert_equal "ok\n", execute!("out/beside_jemalloc", "heap_labels").out
   end
 
   def test_pkg_config_keeps_the_libraries_in_spite_of_as_needed

@@ -263,22 +263,52 @@ void heap_sweep(bool (*is_alive)(void *address))
     end_visit(&sweep.visit);
 }
 
-void heap_add_mapping(void *address, size_t size)
+static struct spool_tally *find_mapping_tally(struct thread *thread)
+{
+    spool_ref tally = session_is_measuring() ? find_tally(thread, "mmap", 0) : 0;
+    return tally ? spool_at(session->spool, tally) : NULL;
+}
+
+/* A guest may be a handler that has interrupted the holder of the mappings' lock. */
+static bool begin_visit_as_thread(struct visit *visit)
+{
+    if (!begin_visit(visit, true))
+        return false;
+    if (!visit->thread)
+        end_visit(visit);
+    return visit->thread != NULL;
+}
+
+void heap_add_mapping(void *address, size_t size, bool is_only_reserved)
 {
     int saved_errno = errno;
     struct visit visit;
-    if (begin_visit(&visit, true)) {
-        spool_ref ref =
-            visit.thread && session_is_measuring() ? find_tally(visit.thread, "mmap", 0) : 0;
-        struct spool_tally *tally = ref ? spool_at(session->spool, ref) : NULL;
-        size = align_up(size, page_bytes);
-        if (tally && !mappings_add((uintptr_t)address, (uintptr_t)address + size, tally))
-            balance_totals->unfollowed_blocks++;
-        if (tally)
-            balance_allocate(visit.account, tally,
-                             (struct weight){ (int64_t)size, HEAP_COUNT_ONE });
-        end_visit(&visit);
-    }
+    if (!begin_visit_as_thread(&visit))
+        return;
+    struct spool_tally *tally = is_only_reserved ? NULL : find_mapping_tally(visit.thread);
+    size = align_up(size, page_bytes);
+    if ((tally || is_only_reserved) &&
+        !mappings_add((uintptr_t)address, (uintptr_t)address + size, tally))
+        balance_totals->unfollowed_blocks++;
+    if (tally)
+        balance_allocate(visit.account, tally, (struct weight){ (int64_t)size, HEAP_COUNT_ONE });
+    end_visit(&visit);
+    errno = saved_errno;
+}
+
+void heap_use_reserved(void *address, size_t size, bool is_used)
+{
+    int saved_errno = errno;
+    struct visit visit;
+    if (!begin_visit_as_thread(&visit))
+        return;
+    uintptr_t start = (uintptr_t)address;
+    uintptr_t end = start + align_up(size, page_bytes);
+    struct spool_tally *tally =
+        is_used && mappings_has_unused(start, end) ? find_mapping_tally(visit.thread) : NULL;
+    if (tally || !is_used)
+        mappings_set_use(visit.account, start, end, tally);
+    end_visit(&visit);
     errno = saved_errno;
 }
 

@@ -45,8 +45,10 @@ void heap_sweep(bool (*is_alive)(void *address));
 
 /* For anonymous mappings, after the system call. Only what was added before `moment`, which
  * mappings_moment() gave ahead of the call, is removed; the result tells whether there was any. */
-void heap_add_mapping(void *address, size_t size);
+void heap_add_mapping(void *address, size_t size, bool is_only_reserved);
 bool heap_remove_mappings(void *address, size_t size, uint64_t moment);
+/* What was mapped as only reserved counts for as long as it is used. */
+void heap_use_reserved(void *address, size_t size, bool is_used);
 
 /* Whether the program's calls of malloc come to this library. Not for handlers. */
 bool heap_sees_malloc(void);

@@ -10,9 +10,10 @@ enum { FIRST_CAPACITY = 1024, NAP_NS = 10000 };
 struct piece {
     uintptr_t start;
     uintptr_t end;
-    struct spool_tally *tally;
+    struct spool_tally *tally; /* NULL while it is only reserved */
     uint64_t moment;
-    bool is_counted; /* of a mapping that was split, one piece stands for the block */
+    uint32_t blocks; /* of a mapping that was split, one piece stands for the block */
+    bool was_reserved;
 };
 
 /* Highest first, which is how the kernel hands them out. */
@@ -79,7 +80,7 @@ bool mappings_add(uintptr_t start, uintptr_t end, struct spool_tally *tally)
 {
     lock();
     bool is_added =
-        insert(first_below(end), (struct piece){ start, end, tally, moment_now++, true });
+        insert(first_below(end), (struct piece){ start, end, tally, moment_now++, 1, !tally });
     atomic_flag_clear(&is_locked);
     return is_added;
 }
@@ -93,16 +94,17 @@ static size_t cut(struct account *account, size_t index, uintptr_t start, uintpt
     if (start > whole.start) {
         pieces[index].end = start;
         if (end < whole.end)
-            next +=
-                insert(index, (struct piece){ end, whole.end, whole.tally, whole.moment, false });
+            next += insert(index, (struct piece){ end, whole.end, whole.tally, whole.moment, 0,
+                                                  whole.was_reserved });
     } else if (end < whole.end) {
         pieces[index].start = end;
     } else {
-        freed.count = whole.is_counted ? HEAP_COUNT_ONE : 0;
+        freed.count = (int64_t)whole.blocks * HEAP_COUNT_ONE;
         memmove(&pieces[index], &pieces[index + 1], (--count - index) * sizeof whole);
         next = index;
     }
-    balance_free(account, whole.tally, freed);
+    if (whole.tally)
+        balance_free(account, whole.tally, freed);
     return next;
 }
 
@@ -112,11 +114,65 @@ bool mappings_remove(struct account *account, uintptr_t start, uintptr_t end, ui
     lock();
     for (size_t i = first_below(end); i < count && pieces[i].end > start;) {
         bool is_due = pieces[i].moment < moment;
-        has_any |= is_due;
+        has_any |= is_due && pieces[i].tally;
         i = is_due ? cut(account, i, start, end) : i + 1;
     }
     atomic_flag_clear(&is_locked);
     return has_any;
+}
+
+/* The index of the first piece in [start, end) that came from a reservation and is in that state;
+ * or `count`. */
+static size_t find_reserved(uintptr_t start, uintptr_t end, bool is_in_use)
+{
+    for (size_t i = first_below(end); i < count && pieces[i].end > start; i++) {
+        if (pieces[i].was_reserved && (pieces[i].tally != NULL) == is_in_use)
+            return i;
+    }
+    return count;
+}
+
+bool mappings_has_unused(uintptr_t start, uintptr_t end)
+{
+    lock();
+    bool has_any = find_reserved(start, end, false) < count;
+    atomic_flag_clear(&is_locked);
+    return has_any;
+}
+
+/* An arena that grows page by page stays one piece. */
+static bool insert_or_extend(struct piece piece)
+{
+    size_t index = first_below(piece.end);
+    struct piece *below = index < count ? &pieces[index] : NULL;
+    if (!below || below->end != piece.start || below->tally != piece.tally ||
+        below->moment != piece.moment)
+        return insert(index, piece);
+    below->end = piece.end;
+    below->blocks += piece.blocks;
+    return true;
+}
+
+void mappings_set_use(struct account *account, uintptr_t start, uintptr_t end,
+                      struct spool_tally *tally)
+{
+    lock();
+    for (size_t i; start < end && (i = find_reserved(start, end, !tally)) < count;) {
+        struct piece part = { GREATER(start, pieces[i].start),
+                              LESSER(end, pieces[i].end),
+                              tally,
+                              pieces[i].moment,
+                              1,
+                              true };
+        cut(account, i, part.start, part.end);
+        if (!insert_or_extend(part))
+            balance_totals->unfollowed_blocks++;
+        if (tally)
+            balance_allocate(account, tally,
+                             (struct weight){ (int64_t)(part.end - part.start), HEAP_COUNT_ONE });
+        end = part.start;
+    }
+    atomic_flag_clear(&is_locked);
 }
 
 void mappings_clear(void)

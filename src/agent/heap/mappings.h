@@ -8,11 +8,17 @@
 /* For any thread at any time. */
 uint64_t mappings_moment(void);
 
-/* False for want of memory. */
+/* False for want of memory. Without a tally, it is address space that is only reserved. */
 bool mappings_add(uintptr_t start, uintptr_t end, struct spool_tally *tally);
 /* Frees what lies in [start, end) of the mappings that were added before `moment`. Returns whether
- * there was any. */
+ * any of it was in use. */
 bool mappings_remove(struct account *account, uintptr_t start, uintptr_t end, uint64_t moment);
+
+/* Whether some of [start, end) is only reserved. */
+bool mappings_has_unused(uintptr_t start, uintptr_t end);
+/* Allocates for `tally` what is only reserved of [start, end). With NULL, takes that back. */
+void mappings_set_use(struct account *account, uintptr_t start, uintptr_t end,
+                      struct spool_tally *tally);
 
 /* For when no other thread uses them. */
 void mappings_clear(void);

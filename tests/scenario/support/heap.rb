@@ -6,7 +6,9 @@ module Heap
   MIB = 1 << 20
 
   # What each function is charged itself.
-  def charged(metric, *flags) = Hash.new(0).merge(rows("--metric", metric, *flags).transform_values { _1["self"] })
+  def charged(metric, *flags) = Hash.new(0).merge(rows("--metric", metric, *flags).transform_values do
+                                                    _1["self"]
+                                                  end)
 
   def totals(*file) = chiri!("info", "--json", *file).json["metrics"].to_h { [_1["name"], _1["total"]] }
 

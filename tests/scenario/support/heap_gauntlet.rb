@@ -18,7 +18,9 @@ module HeapGauntlet
   def assert_unharmed_and_counted(name, flags, within:)
     assert_equal "ok\n", record(gauntlet(name), flags:).out
     found = stacks("--metric", "alloc_count")
-    COUNTS[name]&.each { |frames, count| assert_in_epsilon count, value_under(found, *frames), within, frames.last }
+    COUNTS[name]&.each do |frames, count|
+      assert_in_epsilon count, value_under(found, *frames), within, frames.last
+    end
     assert_equal 0, value_under(found, "[truncated]")
   end
 end

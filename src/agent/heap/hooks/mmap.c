@@ -1,5 +1,6 @@
 /* Anonymous mappings. Those of the allocators are left out, since their blocks are counted, and so
- * are stacks and address space that is only reserved. libc's own never come here. */
+ * are stacks. Address space that is only reserved counts once mprotect() lets it be written. libc's
+ * own never come here. */
 #include <errno.h>
 #include <stdarg.h>
 
@@ -11,6 +12,7 @@
 static __typeof__(&mmap) next_mmap;
 static __typeof__(&munmap) next_munmap;
 static __typeof__(&mremap) next_mremap;
+static __typeof__(&mprotect) next_mprotect;
 
 /* Before it has a single class, a Ruby VM maps some 400 MB for tables that it barely touches. */
 enum { RUBY_RESERVE_BYTES = 1 << 20 };
@@ -24,6 +26,7 @@ __attribute__((constructor(102))) static void on_load(void)
     next_mmap = (__typeof__(&mmap))(void (*)(void))hook_find("mmap", 0);
     next_munmap = (__typeof__(&munmap))(void (*)(void))hook_find("munmap", 0);
     next_mremap = (__typeof__(&mremap))(void (*)(void))hook_find("mremap", 0);
+    next_mprotect = (__typeof__(&mprotect))(void (*)(void))hook_find("mprotect", 0);
 }
 
 /* For an allocator that starts up before the agent has. */
@@ -40,12 +43,11 @@ static bool is_watched(uintptr_t caller)
            !hook_is_in(&hook_collector_library, caller);
 }
 
-static bool is_heap(size_t size, int protection, int flags, uintptr_t caller)
+static bool is_heap(size_t size, int flags, uintptr_t caller)
 {
     bool is_ruby_reserve = size >= RUBY_RESERVE_BYTES && hook_is_in(&ruby_library, caller) &&
                            ruby_object_class && !*ruby_object_class;
-    return (flags & MAP_ANONYMOUS) && (protection & PROT_WRITE) &&
-           !(flags & (MAP_STACK | MAP_GROWSDOWN)) && !is_ruby_reserve;
+    return (flags & MAP_ANONYMOUS) && !(flags & (MAP_STACK | MAP_GROWSDOWN)) && !is_ruby_reserve;
 }
 
 EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int descriptor,
@@ -61,8 +63,8 @@ EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int desc
     if (address == MAP_FAILED)
         return address;
     heap_remove_mappings(address, size, UINT64_MAX);
-    if (is_heap(size, protection, flags, CALLER()))
-        heap_add_mapping(address, size);
+    if (is_heap(size, flags, CALLER()))
+        heap_add_mapping(address, size, !(protection & PROT_WRITE));
     return address;
 }
 
@@ -96,6 +98,19 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     bool was_counted = old_size && heap_remove_mappings(old, old_size, moment);
     heap_remove_mappings(address, size, UINT64_MAX);
     if (was_counted)
-        heap_add_mapping(address, size);
+        heap_add_mapping(address, size, false);
     return address;
+}
+
+/* Code that is no longer writable is still in use. */
+EXPORTED int mprotect(void *address, size_t size, int protection)
+{
+    if (UNLIKELY(!next_mprotect))
+        return (int)as_libc_gives(SYSTEM_CALL(SYS_mprotect, address, size, protection));
+    if (!is_watched(CALLER()) || (protection != PROT_NONE && !(protection & PROT_WRITE)))
+        return next_mprotect(address, size, protection);
+    int result = next_mprotect(address, size, protection);
+    if (result == 0)
+        heap_use_reserved(address, size, protection != PROT_NONE);
+    return result;
 }
