@@ -60,8 +60,9 @@ class RubyGauntletTest < RubyScenario
 
   test_on Rubies.all, "names_in_any_encoding_are_kept" do |ruby|
     profile = run_gauntlet(ruby, "odd_names")
-    %w[sjis_ latin1_caf binary_].each { assert_ms 150, profile, /\AObject##{_1}/ }
-    assert_ms 150, profile, "Object#emoji_\u{1f525}"
+    # Under a JIT a fifth of the time is the kernel's, which goes to the next tick that falls there.
+    names = [/\AObject#sjis_/, /\AObject#latin1_caf/, /\AObject#binary_/, "Object#emoji_\u{1f525}"]
+    names.each { assert_ms 150, profile, _1, within: ruby.jit ? 0.3 : 0.2 }
   end
 
   test_on Rubies.all, "ractors_have_ruby_frames" do |ruby|

@@ -25,6 +25,10 @@ class WallTest < Scenario
     assert_ms 1000 * elapsed, stacks, "lie_idle", "[sleep]"
   end
 
+  def test_the_watchers_own_time_is_not_taken_for_missing_samples
+    refute_match(/in no sample/, record("sleep", "1", flags: %w[-m cpu,wall -F 10000]).err)
+  end
+
   def test_a_killed_sleeper_keeps_its_time
     chiri("record", *WALL, "--", "sh", "-c", "sleep 0.5; kill -9 $$")
     assert_operator value_under(stacks, "[waiting for child]"), :>, 450 * MS

@@ -89,7 +89,8 @@ enum { RUBY_MAX_NAME_BYTES = 256, RUBY_MAX_PATH_BYTES = 1024 };
 /* Whether a module that holds a VM is all Ruby's, and not some program with Ruby linked into it. */
 static inline bool ruby_is_path_of_vm(const char *path)
 {
-    return strstr(basename(path), "ruby") != NULL;
+    const char *slash = strrchr(path, '/');
+    return strstr(slash ? slash : path, "ruby") != NULL;
 }
 
 /* Ruby calls an anonymous class #<Class:0x...>, and the address differs from run to run. Gives the

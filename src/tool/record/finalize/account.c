@@ -145,13 +145,15 @@ static void note_losses(const struct finalize *finalize)
     }
 }
 
-/* The kernel's own count of the CPU time shows whatever the agent never saw. */
+/* The kernel's own count of the CPU time shows whatever the agent never saw. In wall mode it also
+ * holds the time of the agent's own thread, and so shows nothing. */
 static void note_unsampled_time(const struct finalize *finalize)
 {
     const struct recording *recording = finalize->recording;
     struct profile *profile = finalize->profile;
     if (!(recording->outcome.is_known || finalize->has_regions) || recording->was_paused ||
-        !(recording->settings.meters & METER_BIT(METER_CPU)))
+        !(recording->settings.meters & METER_BIT(METER_CPU)) ||
+        recording->settings.meters & METER_BIT(METER_WALL))
         return;
     uint64_t used_ns = (uint64_t)facts_number(profile, FACT_USER, 0) +
                        (uint64_t)facts_number(profile, FACT_SYSTEM, 0);
