@@ -4,6 +4,8 @@
 
 #include "gauntlet.h"
 
+/* The leaks are meant. NOLINTBEGIN(clang-analyzer-unix.Malloc) */
+
 #define OK(call) CHECK((call) == 0, "%s: %s", #call, chiri_error())
 
 #define DEFINE_WORK(name)                       \
@@ -287,3 +289,4 @@ int main(int argc, char **argv)
     }
     return 2;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -4,6 +4,8 @@
 
 #include "gauntlet.h"
 
+/* The leaks are meant. NOLINTBEGIN(clang-analyzer-unix.Malloc) */
+
 #define DEFINE_WORK(name)                       \
     PROFILED static void name(int milliseconds) \
     {                                           \
@@ -176,3 +178,4 @@ int main(int argc, char **argv)
     }
     return 2;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -5,6 +5,8 @@
 
 #include "gauntlet.h"
 
+/* The leaks are meant. NOLINTBEGIN(clang-analyzer-unix.Malloc) */
+
 #define MIB ((size_t)1 << 20)
 
 static void *map(size_t size, int protection, int flags)
@@ -295,3 +297,4 @@ int main(int argc, char **argv)
     }
     return 2;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -10,10 +10,12 @@ static int handler_calls;
 
 PROFILED static void every_form()
 {
+#if __cpp_aligned_new && __cpp_sized_deallocation
     const auto alignment = std::align_val_t(64);
     operator delete(keep(operator new(100, std::nothrow)), std::nothrow);
     operator delete[](keep(operator new[](180)), 180);
     operator delete(keep(operator new(320, alignment, std::nothrow)), 320, alignment);
+#endif
 }
 
 PROFILED static void fill_a_vector()

@@ -6,6 +6,7 @@ class CApiTest < Scenario
   include Heap
 
   LINKED = ["-L#{BUILD}", "-Wl,-rpath,#{BUILD}", "-lchiri"].freeze
+  RUNNERS = { "alone" => :run_alone, "under_record" => :run_recorded }.freeze
   STRICT = %w[-Wall -Wextra -Wpedantic -Werror].freeze
 
   def setup = FileUtils.mkdir(path("tmp"))
@@ -38,7 +39,7 @@ class CApiTest < Scenario
     assert_work({ first: 0, second: 100 })
   end
 
-  { "alone" => :run_alone, "under_record" => :run_recorded }.each do |how, runner|
+  RUNNERS.each do |how, runner|
     define_method("test_pauses_a_snapshot_and_saving_at_exit_#{how}") do
       send(runner, "pauses")
       assert_work({ first: 200, second: 0, outside: 0 }, "early.chiri")
@@ -49,7 +50,9 @@ class CApiTest < Scenario
       send(runner, "others")
       assert_work({ first: 200, second: 100, outside: 0 })
     end
+  end
 
+  RUNNERS.each do |how, runner|
     define_method("test_labels_and_markers_#{how}") do
       send(runner, "labels", "-m", "cpu,heap", "--exact")
       times = charged("cpu", "--by", "label:request")

@@ -29,11 +29,15 @@ class HeapTest < Scenario
 
     define_method("test_only_the_programs_own_mappings_are_counted_on_#{name}") do
       record(habits, "mappings", flags: EXACT, env:)
-      mebibytes = { "map" => [41, 38], "map_and_grow" => [4, 4], "allocate_what_malloc_maps" => [16, 16] }
-      assert_charged %w[alloc_bytes live_bytes], mebibytes.transform_values { |pair| pair.map { _1 * MIB } }
+      assert_charged %w[alloc_bytes live_bytes], "map" => [41 * MIB, 38 * MIB], "map_and_grow" => [4 * MIB] * 2,
+                                                 "allocate_what_malloc_maps" => [16 * MIB] * 2
       assert_equal 45 * MIB, charged("alloc_bytes", "--by", "label:allocator")["mmap"]
       assert_in_delta 58 * MIB, totals["live_bytes"], MIB / 4
     end
+  end
+
+  ALLOCATORS.each do |name, library|
+    env = { "LD_PRELOAD" => library }
 
     define_method("test_odd_requests_behave_as_without_chiri_on_#{name}") do
       bare = execute!(habits, "odd_requests", env:).out
@@ -61,8 +65,9 @@ class HeapTest < Scenario
 
   def test_reserved_address_space_counts_while_it_can_be_used
     record(habits, "arena", flags: EXACT)
-    assert_charged %w[alloc_count alloc_bytes live_bytes], "map" => [0, 0, 0], "arena" => [0, 0, 0],
-                                                           "grow_the_arena" => [10, 10 * MIB, 6 * MIB], "fill_the_gap" => [1, 3 * MIB, 3 * MIB]
+    assert_charged %w[alloc_count alloc_bytes live_bytes],
+                   "map" => [0, 0, 0], "arena" => [0, 0, 0],
+                   "grow_the_arena" => [10, 10 * MIB, 6 * MIB], "fill_the_gap" => [1, 3 * MIB, 3 * MIB]
   end
 
   def test_rusts_wrappers_are_not_charged
@@ -102,14 +107,14 @@ class HeapTest < Scenario
     points = chiri!("info", "--json").json["points"].map { _1.values_at("time_ns", "value") }
     lasting = points.each_cons(2).filter_map { |(from, level), (to, _)| level if to - from > 45 * MS }
     assert_equal [20, 35, 5], lasting.map { (_1 / 1e6).round } & [20, 35, 5]
-    assert_in_delta 30e6, points.last.last, 1e4
+    assert_in_delta 30_000_000, points.last.last, 1e4
     assert_match(/^live +\S*▅\S*█\S*▂\S*▇+ over \S+ m?s, highest at/,
                  chiri!("info", env: { "LC_ALL" => "C.UTF-8" }).out)
   end
 
   def test_a_sampled_peak_is_near_and_called_an_estimate
     assert_match(/estimates from samples/, record(habits, "peak", flags: SAMPLED).err)
-    assert_in_epsilon 35e6, totals["peak_bytes"], 0.15
+    assert_in_epsilon 35_000_000, totals["peak_bytes"], 0.15
     assert_match(/an estimate/, chiri!("report").out)
   end
 
@@ -168,7 +173,7 @@ class HeapTest < Scenario
                      "keep_reachable" => [1000, 1_000_000, 1_000_000], "resize_and_free" => [3, 5300, 0]
       assert_equal 100_000_000, charged("alloc_bytes")["make_garbage"]
       assert_operator charged("live_bytes")["make_garbage"], :<, 100_000
-      assert_operator totals["peak_bytes"], :<, 20e6
+      assert_operator totals["peak_bytes"], :<, 20_000_000
       assert_equal 0, charged("alloc_bytes", "--by", "label:allocator")["mmap"]
     end
   end

@@ -52,8 +52,8 @@ class PackagesTest < Scenario
       .each do |name, (source, package)|
       flags = execute!("pkg-config", "--cflags", "--libs", package, env:).out.split
       libraries = execute!("pkg-config", "--variable=libdir", package, env:).out.chomp
-      execute!("cc", "-D_GNU_SOURCE", "-I#{ROOT}/tests/gauntlet", "-Wl,--as-needed,-rpath,#{libraries}", *flags, source,
-               "-o", name)
+      execute!("cc", "-Wl,--as-needed,-rpath,#{libraries}", *flags, "-D_GNU_SOURCE",
+               "-I#{ROOT}/tests/gauntlet", source, "-o", name)
     end
     assert_linked "./calling", "./silent", "./old"
   end

@@ -185,7 +185,7 @@ static uint32_t claim_bucket(uintptr_t address)
         if (atomic_compare_exchange_weak(next, &number, number + 1))
             return number;
     }
-    uint32_t first = table->last_page += PAGE_BUCKETS;
+    uint32_t first = atomic_fetch_add(&table->last_page, PAGE_BUCKETS) + PAGE_BUCKETS;
     *next = first + 1;
     return first;
 }
