@@ -97,23 +97,22 @@ static bool keep(struct jit_load *load, size_t size)
     return record != NULL;
 }
 
-int journal_load(const struct jit_load *given)
+int journal_load(struct jit_load *load)
 {
-    struct jit_load load = *given;
-    if (!load.fixed.address || !load.name || !load.fixed.size ||
-        load.fixed.address + load.fixed.size < load.fixed.address)
+    if (!load->fixed.address || !load->name || !load->fixed.size ||
+        load->fixed.address + load->fixed.size < load->fixed.address)
         return EINVAL;
-    load.fixed.line_count = load.lines ? LESSER(load.fixed.line_count, MAX_LINES) : 0;
-    load.fixed.line_count += load.fixed.line_count && load.do_offsets_end_rows;
-    size_t size = record_size(&load);
+    load->fixed.line_count = load->lines ? LESSER(load->fixed.line_count, MAX_LINES) : 0;
+    load->fixed.line_count += load->fixed.line_count && load->do_offsets_end_rows;
+    size_t size = record_size(load);
 
     lock();
-    bool is_kept = is_only_session || keep(&load, size);
+    bool is_kept = is_only_session || keep(load, size);
     struct jit_load_record *record =
         has_spool() ? writer_begin(&writer, RECORD_JIT_LOAD, size) : NULL;
     if (record) {
-        load.fixed.time_ns = clock_now_ns();
-        put_record(record, &load);
+        load->fixed.time_ns = clock_now_ns();
+        put_record(record, load);
         writer_commit(&writer);
     }
     pthread_mutex_unlock(&mutex);

@@ -15,8 +15,8 @@ struct jit_load {
     const char *module;
 };
 
-/* Returns 0, EINVAL or ENOMEM. */
-int journal_load(const struct jit_load *load);
+/* Returns 0, EINVAL or ENOMEM. Changes `load`. */
+int journal_load(struct jit_load *load);
 void journal_move(uint64_t key, uint64_t address);
 void journal_unload(uint64_t key);
 

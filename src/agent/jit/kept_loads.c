@@ -91,7 +91,7 @@ static void grow(void)
 
 struct jit_load_record *kept_loads_add(uint64_t key, size_t size)
 {
-    if (kept_count >= bucket_count)
+    if (kept_count >= bucket_count / 2)
         grow();
     struct kept *kept = buckets ? allocate(size) : NULL;
     if (!kept)
@@ -119,7 +119,9 @@ static struct kept *take(uint64_t key)
 
 void kept_loads_remove(uint64_t key)
 {
-    for (struct kept *kept; (kept = take(key)); kept_count--) {
+    /* Only a numbered key can have several ranges. */
+    for (struct kept *kept = take(key); kept; kept = jit_key_is_address(key) ? NULL : take(key)) {
+        kept_count--;
         size_t bytes;
         struct kept **spare = spares_for(kept->size, &bytes);
         kept->next = *spare;

@@ -84,7 +84,7 @@ static bool read_load(struct dump *dump, int64_t time_ns, struct cursor record)
     struct jit_symbol *added =
         *symbol.name && is_ours(dump, load.pid) ? jit_symbols_add(dump->symbols, symbol) : NULL;
     uint64_t *table = word_map_find(&dump->waiting_tables, load.address);
-    if (table && *table) {
+    if (table && *table && *table <= dump->tables.count) {
         dump->tables.items[*table - 1].symbol = added;
         *table = 0;
     }
