@@ -4,7 +4,6 @@ AllCops:
   SuggestExtensions: false
   Exclude: [build/**/*, node_modules/**/*]
 
-Layout/LineLength: { Max: 110 }
 Style/StringLiterals: { EnforcedStyle: double_quotes }
 Style/StringLiteralsInInterpolation: { EnforcedStyle: double_quotes }
 Style/FrozenStringLiteralComment: { Enabled: false }

@@ -1,8 +1,8 @@
 # Leaves methods in every way that Ruby has, 10 times each. After each, `landed` is called from the
 # method that the control came back to.
 def landed = nil
-def raiser = [1].each { raise "out" }
-def thrower = [1].each { throw :out }
+def raiser = [1].each { raise "out" if _1 }
+def thrower = [1].each { throw :out if _1 }
 def yielder = [1].each { yield _1 }
 
 def by_raise

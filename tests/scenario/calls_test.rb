@@ -38,11 +38,13 @@ class CallsTest < Scenario
 
   def test_the_summary_is_the_flat_table_with_its_caveats
     summary = record("ruby", File.join(ROOT, "tests/workloads/fib.rb"), 24, flags: CALLS).err
-    [/% time +seconds +seconds +calls/, /Object#fib \(recursive\)/, /tracing cost/, /YJIT/].each { assert_match _1, summary }
+    [/% time +seconds +seconds +calls/, /Object#fib \(recursive\)/, /tracing cost/, /YJIT/]
+      .each { assert_match _1, summary }
   end
 
   def test_each_clock_measures_what_it_says
-    script = "require #{File.join(ROOT, "tests/gauntlet/gauntlet").dump}; def nap = sleep(0.3); nap; Thread.new { burn_ms(200) }.join"
+    helpers = File.join(ROOT, "tests/gauntlet/gauntlet")
+    script = "require #{helpers.dump}; def nap = sleep(0.3); nap; Thread.new { burn_ms(200) }.join"
     %w[wall cycles].each do |clock|
       record("ruby", "-e", script, flags: [*CALLS, "--clock", clock])
       assert_ms 300, stacks, "Object#nap"
@@ -60,7 +62,8 @@ class CallsTest < Scenario
     define_method("test_native_calls_from_#{compiler}") do
       traced = program("programs/traced_calls.cc", "-finstrument-functions", "-foptimize-sibling-calls", compiler:)
       alarms = Integer(record(traced, flags: CALLS).out)
-      expected = { "fib" => 2 * 21_891, "jump_from" => 400, "throw_from" => 400, "descend" => 20_000, "on_alarm" => alarms, "main" => 1 }
+      expected = { "fib" => 2 * 21_891, "jump_from" => 400, "throw_from" => 400, "descend" => 20_000,
+                   "on_alarm" => alarms, "main" => 1 }
       assert_equal expected, counts.slice(*expected.keys)
       assert_equal({ "jumps" => 50 }, callers_of("after_jump"))
       assert_equal({ "jumps" => 100, "jump_from" => 300 }, callers_of("jump_from"))

@@ -7,6 +7,7 @@ class FaultsTest < Scenario
   include Background
   include Users
 
+  def preloading(library) = { "LD_PRELOAD" => library, "ASAN_OPTIONS" => "verify_asan_link_order=0" }
   def spin = program("programs/spin.c")
   def hard_lives = program("programs/hard_lives.c")
 
@@ -58,7 +59,7 @@ class FaultsTest < Scenario
     record(spin, 100)
     before = File.binread(path("profile.chiri"))
     stopper = program("programs/die_before_rename.c", "-shared", "-fPIC")
-    run = chiri("record", "--", spin, 300, env: { "LD_PRELOAD" => stopper, "ASAN_OPTIONS" => "verify_asan_link_order=0" })
+    run = chiri("record", "--", spin, 300, env: preloading(stopper))
     assert_equal 137, run.status
     assert_equal before, File.binread(path("profile.chiri"))
     assert_ms 300, stacks, "spin"
@@ -83,7 +84,7 @@ class FaultsTest < Scenario
 
   def test_another_preloaded_library_still_works
     plugin = File.join(File.dirname(gauntlet("dlopen_reuse")), "plugins/libalpha.so")
-    output = record("sh", "-c", "#{spin} 200; cat /proc/self/maps", env: { "LD_PRELOAD" => plugin, "ASAN_OPTIONS" => "verify_asan_link_order=0" }).out
+    output = record("sh", "-c", "#{spin} 200; cat /proc/self/maps", env: preloading(plugin)).out
     assert_includes output, plugin
     assert_ms 200, stacks, "spin"
   end

@@ -15,7 +15,8 @@ class InstallTest < Scenario
     execute!("dpkg-deb", "--extract", package, "root")
     assert_profiles path("root/usr")
     %w[share/man/man1/chiri.1 share/bash-completion/completions/chiri share/zsh/site-functions/_chiri
-       share/fish/vendor_completions.d/chiri.fish include/chiri/chiri.h].each { assert_path_exists path("root/usr/#{_1}") }
+       share/fish/vendor_completions.d/chiri.fish include/chiri/chiri.h]
+      .each { assert_path_exists path("root/usr/#{_1}") }
   end
 
   def test_the_manual_has_every_command_and_option
@@ -41,16 +42,22 @@ class InstallTest < Scenario
   def test_fish_completes_commands_options_and_values
     write("completions", chiri!("completions", "fish").out)
     { "rec" => "record", "record --ex" => "--exact", "record -m he" => "heap" }.each do |words, completed|
-      answer = execute!("fish", "--no-config", "-c", "source completions; complete -C 'chiri #{words}'", env: { "HOME" => folder })
+      answer = execute!("fish", "--no-config", "-c", "source completions; complete -C 'chiri #{words}'",
+                        env: { "HOME" => folder })
       assert_equal [completed], answer.out.lines.map { _1.split.first }
     end
   end
 
   def test_zsh_completes_commands_options_and_values
     write("functions/_chiri", chiri!("completions", "zsh").out)
-    write(".zshrc", "fpath=(#{path("functions")} $fpath); autoload compinit; compinit -u -D; chiri() { print -r -- \"ran $*.\" }")
-    script = 'zmodload zsh/zpty; zpty shell zsh -d -i; zpty -w shell $1; zpty -r shell answer "*ran *.*"; print -r -- $answer'
-    answer = execute!("zsh", "-fc", script, "zsh", "chiri rec\t--ex\t-m he\t", env: { "ZDOTDIR" => folder, "TERM" => "xterm" })
+    write(".zshrc", <<~ZSH)
+      fpath=(#{path("functions")} $fpath); autoload compinit; compinit -u -D
+      chiri() { print -r -- "ran $*." }
+    ZSH
+    script = 'zmodload zsh/zpty; zpty shell zsh -d -i; zpty -w shell $1; ' \
+             'zpty -r shell answer "*ran *.*"; print -r -- $answer'
+    answer = execute!("zsh", "-fc", script, "zsh", "chiri rec\t--ex\t-m he\t",
+                      env: { "ZDOTDIR" => folder, "TERM" => "xterm" })
     assert_includes answer.out, "ran record --exact -m heap."
   end
 

@@ -17,7 +17,10 @@ class RealProgramsTest < Scenario
   end
 
   def test_a_compiler_run
-    write("patterns.cc", "#include <regex>\nbool is_word(const char *text) { return std::regex_match(text, std::regex(\"a+\")); }\n")
+    write("patterns.cc", <<~SOURCE)
+      #include <regex>
+      bool is_word(const char *text) { return std::regex_match(text, std::regex("a+")); }
+    SOURCE
     record("c++", "-O1", "-c", "patterns.cc")
     assert_whole_and_true
     assert_match(/cc1plus|clang/, rows("--by", "process").keys.first)
@@ -25,7 +28,8 @@ class RealProgramsTest < Scenario
 
   def test_crystal
     skip "crystal is not installed" unless execute("crystal", "--version").success?
-    execute!("crystal", "build", "-o", "array_push", File.join(ROOT, "tests/workloads/array_push.cr"), env: { "CRYSTAL_CACHE_DIR" => folder })
+    execute!("crystal", "build", "-o", "array_push", File.join(ROOT, "tests/workloads/array_push.cr"),
+             env: { "CRYSTAL_CACHE_DIR" => folder })
     record("./array_push")
     assert_whole_and_true
     assert_operator share_under(stacks, /\AArray\(Int32\).*(push|<<)/), :>, 0.5

@@ -19,7 +19,8 @@ class RecordTest < Scenario
 
   def test_the_summary_fits_one_screen
     summary = record(spin, 300).err
-    [/wall/, /user/, /peak/, /faults/, /samples at [\d,]+ Hz/, /0 lost/, /spin/, /chiri report/].each { assert_match _1, summary }
+    [/wall/, /user/, /peak/, /faults/, /samples at [\d,]+ Hz/, /0 lost/, /spin/, /chiri report/]
+      .each { assert_match _1, summary }
     assert_operator summary.lines.size, :<=, 30
   end
 
@@ -54,7 +55,8 @@ class RecordTest < Scenario
   end
 
   def test_wrong_calls_are_refused_before_the_program_starts
-    [%w[--nonsense], %w[-F 0], %w[-F fast], %w[-m nothing], %w[-m cpu,], %w[--source air], %w[-d -1], %w[--exact], %w[-p 1]].each do |flags|
+    [%w[--nonsense], %w[-F 0], %w[-F fast], %w[-m nothing], ["-m", "cpu,"], %w[--source air],
+     %w[-d -1], %w[--exact], %w[-p 1]].each do |flags|
       run = chiri("record", *flags, "--", "touch", "started")
       assert_equal 2, run.status, flags.join(" ")
     end

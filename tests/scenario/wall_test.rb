@@ -6,7 +6,8 @@ class WallTest < Scenario
   include Users
 
   WALL = %w[-m wall].freeze
-  WAITS = { "spend_sleeping" => "[sleep]", "spend_on_lock" => "[waiting for lock]", "spend_on_pipe" => "[waiting for I/O]" }.freeze
+  WAITS = { "spend_sleeping" => "[sleep]", "spend_on_lock" => "[waiting for lock]",
+            "spend_on_pipe" => "[waiting for I/O]" }.freeze
 
   def known_waits = program("programs/known_waits.c")
 
@@ -17,7 +18,8 @@ class WallTest < Scenario
   end
 
   def test_known_times_in_c_with_frame_pointers_and_on_timers
-    assert_known_times record(program("programs/known_waits.c", "-O0", "-fno-omit-frame-pointer"), flags: [*WALL, "--source", "timer"]).json
+    unoptimised = program("programs/known_waits.c", "-O0", "-fno-omit-frame-pointer")
+    assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"]).json
   end
 
   def test_idle_threads_are_all_seen
