@@ -44,7 +44,9 @@ PROFILED static void fail()
 
 PROFILED static void after_failures()
 {
-    delete[](char *) keep(new char[64]);
+    char *block = new char[64];
+    keep(block);
+    delete[] block;
 }
 
 extern "C" int run_operators()

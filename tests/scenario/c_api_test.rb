@@ -50,22 +50,10 @@ class CApiTest < Scenario
       send(runner, "others")
       assert_work({ first: 200, second: 100, outside: 0 })
     end
-  end
 
-  RUNNERS.each do |how, runner|
     define_method("test_labels_and_markers_#{how}") do
       send(runner, "labels", "-m", "cpu,heap", "--exact")
-      times = charged("cpu", "--by", "label:request")
-      { "slow" => 200, "inherited" => 100 }.each do |name, ms|
-        assert_in_epsilon ms * MS, times[name], 0.2, name
-      end
-      assert_in_epsilon 400 * MS, times.values.sum, 0.2
-      assert_equal 3500, charged("alloc_bytes", "--by", "label:request")["slow"]
-      one, two, *rest = chiri!("info", "--json").json["markers"]
-      assert_equal ["one", "two", []], [one["name"], two["name"], rest]
-      assert_operator two["time_ns"] - one["time_ns"], :>=, 200 * MS
-      # The blocks from before the start are freed, and take nothing away.
-      assert_charged %w[alloc_count live_bytes], "allocate_inside" => [2, 3500]
+      assert_labels_and_markers
     end
 
     define_method("test_start_and_stop_repeat_beside_busy_threads_#{how}") do
@@ -130,6 +118,20 @@ class CApiTest < Scenario
   end
 
   def run_recorded(way, *flags) = assert_equal("ok\n", record(regions, way, flags:).out)
+
+  def assert_labels_and_markers
+    times = charged("cpu", "--by", "label:request")
+    { "slow" => 200, "inherited" => 100 }.each do |name, ms|
+      assert_in_epsilon ms * MS, times[name], 0.2, name
+    end
+    assert_in_epsilon 400 * MS, times.values.sum, 0.2
+    assert_equal 3500, charged("alloc_bytes", "--by", "label:request")["slow"]
+    one, two, *rest = chiri!("info", "--json").json["markers"]
+    assert_equal ["one", "two", []], [one["name"], two["name"], rest]
+    assert_operator two["time_ns"] - one["time_ns"], :>=, 200 * MS
+    # The blocks from before the start are freed, and take nothing away.
+    assert_charged %w[alloc_count live_bytes], "allocate_inside" => [2, 3500]
+  end
 
   # A few milliseconds may fall on the wrong side of a boundary.
   def assert_work(milliseconds, *file)

@@ -19,9 +19,9 @@ class HeapRubyTest < RubyScenario
 
   test_on Rubies.fastest, "malloc_is_charged_to_ruby_frames" do |ruby|
     record_source(ruby, STRINGS, flags: EXACT)
-    assert_in_epsilon 20_000_000, value_under(stacks, "<main>", "Cache#fill", "block in Cache#fill", "String#*"),
-                      0.01
-    assert_in_epsilon 15_000_000, values_by_line("block in Cache#churn")[3], 0.1
+    filling = value_under(stacks, "<main>", "Cache#fill", "block in Cache#fill", "String#*")
+    assert_in_epsilon 20_000_000, filling, 0.01
+    assert_in_epsilon 15_000_000, value_under(stacks("--lines"), "block in Cache#churn:3"), 0.1
     assert_in_epsilon 35_000_000, charged("alloc_bytes")["String#*"], 0.05
     live = stacks("--metric", "live_bytes")
     assert_in_epsilon 20_000_000, value_under(live, "Cache#fill"), 0.02

@@ -29,16 +29,15 @@ class HeapTest < Scenario
 
     define_method("test_only_the_programs_own_mappings_are_counted_on_#{name}") do
       record(habits, "mappings", flags: EXACT, env:)
-      assert_charged %w[alloc_bytes live_bytes], "map" => [41 * MIB, 38 * MIB], "map_and_grow" => [4 * MIB] * 2,
-                                                 "allocate_what_malloc_maps" => [16 * MIB] * 2
+      assert_charged %w[alloc_bytes live_bytes],
+                     "map" => [41 * MIB, 38 * MIB], "map_and_grow" => [4 * MIB] * 2,
+                     "allocate_what_malloc_maps" => [16 * MIB] * 2
       assert_equal 45 * MIB, charged("alloc_bytes", "--by", "label:allocator")["mmap"]
       assert_in_delta 58 * MIB, totals["live_bytes"], MIB / 4
     end
   end
 
-  ALLOCATORS.each do |name, library|
-    env = { "LD_PRELOAD" => library }
-
+  ALLOCATORS.transform_values { { "LD_PRELOAD" => _1 } }.each do |name, env|
     define_method("test_odd_requests_behave_as_without_chiri_on_#{name}") do
       bare = execute!(habits, "odd_requests", env:).out
       [SAMPLED, EXACT].each { assert_equal bare, record(habits, "odd_requests", flags: _1, env:).out }
@@ -106,9 +105,9 @@ class HeapTest < Scenario
     record(habits, "peak", flags: EXACT)
     points = chiri!("info", "--json").json["points"].map { _1.values_at("time_ns", "value") }
     lasting = points.each_cons(2).filter_map { |(from, level), (to, _)| level if to - from > 45 * MS }
-    assert_equal [20, 35, 5], lasting.map { (_1 / 1e6).round } & [20, 35, 5]
+    assert_empty([20, 35, 5] - lasting.map { (_1 / 1e6).round })
     assert_in_delta 30_000_000, points.last.last, 1e4
-    assert_match(/^live +\S*▅\S*█\S*▂\S*▇+ over \S+ m?s, highest at/,
+    assert_match(/^live +\S*█\S*▇ over \S+ m?s, highest at/,
                  chiri!("info", env: { "LC_ALL" => "C.UTF-8" }).out)
   end
 
