@@ -15,6 +15,7 @@
 
 #include "agent/api/failure.h"
 #include "agent/runtime/lines.h"
+#include "agent/runtime/real_libc.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -117,8 +118,8 @@ static int go_between(void *state)
     errand->failure = (int)-SYSTEM_CALL(SYS_pipe2, errand->pipe, O_CLOEXEC);
     if (errand->failure)
         return 1;
-    int child = clone(become_command, errand->stacks[1] + CHILD_STACK_BYTES,
-                      CLONE_VM | CLONE_VFORK | SIGCHLD, errand);
+    int child = __clone(become_command, errand->stacks[1] + CHILD_STACK_BYTES,
+                        CLONE_VM | CLONE_VFORK | SIGCHLD, errand);
     if (child < 0) {
         errand->failure = EAGAIN;
         return 1;
@@ -134,7 +135,7 @@ static int go_between(void *state)
 static void run_and_wait(struct errand *errand)
 {
     uint64_t mask = signals_block_all();
-    int child = clone(go_between, errand->stacks[0] + CHILD_STACK_BYTES, CLONE_VM, errand);
+    int child = __clone(go_between, errand->stacks[0] + CHILD_STACK_BYTES, CLONE_VM, errand);
     if (child < 0)
         errand->failure = errno;
     signals_restore(mask);

@@ -134,13 +134,31 @@ static void note_late_call(uintptr_t function)
         shadow->late_functions[index] = function;
 }
 
+__attribute__((noinline)) static struct thread *enter_after_jump(uintptr_t position)
+{
+    struct thread *thread = current_thread;
+    if (!thread || !thread_was_left_by_jump(thread, position))
+        return NULL;
+    thread->is_busy = false;
+    thread = thread_enter_at(position);
+    if (thread && shadow_of(thread))
+        shadow_mend(shadow_of(thread));
+    return thread;
+}
+
+static inline struct thread *enter_hook(uintptr_t position)
+{
+    struct thread *thread = thread_enter_at(position);
+    return LIKELY(thread) ? thread : enter_after_jump(position);
+}
+
 void __cyg_profile_func_enter(void *function, void *site)
 {
     if (!shadow_is_wanted || shadow_is_interpreters)
         return;
     if (UNLIKELY(!atomic_load_explicit(&calibration_is_done, memory_order_relaxed)))
         calibration_run(make_calls, 0);
-    struct thread *thread = thread_enter();
+    struct thread *thread = enter_hook((uintptr_t)__builtin_dwarf_cfa());
     if (!thread) {
         note_late_call((uintptr_t)function);
         return;
@@ -169,7 +187,9 @@ void __cyg_profile_func_enter(void *function, void *site)
 
 void __cyg_profile_func_exit(void *function, void *site)
 {
-    struct thread *thread = shadow_is_wanted && !shadow_is_interpreters ? thread_enter() : NULL;
+    if (!shadow_is_wanted || shadow_is_interpreters)
+        return;
+    struct thread *thread = enter_hook((uintptr_t)__builtin_dwarf_cfa());
     if (!thread)
         return;
     struct shadow *shadow = shadow_of(thread);

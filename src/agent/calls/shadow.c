@@ -2,6 +2,7 @@
 
 #include "agent/calls/calibration.h"
 #include "agent/runtime/modules.h"
+#include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
 enum {
@@ -42,16 +43,27 @@ static void restart_clock(struct shadow *shadow)
     shadow->last_ticks = call_clock_read();
 }
 
-void shadow_reset(struct shadow *shadow)
+static void forget_paths(struct shadow *shadow)
 {
-    shadow->top = shadow->calls;
-    shadow->context = 0;
-    restart_clock(shadow);
     /* Zeroes again, without touching the pages that never were. */
     for (size_t i = 0; i < COUNT_OF(shadow->edges); i++) {
         if (shadow->edges[i].path.values)
             shadow->edges[i].path.values = NULL;
     }
+}
+
+void shadow_reset(struct shadow *shadow)
+{
+    shadow->top = shadow->calls;
+    shadow->context = 0;
+    restart_clock(shadow);
+    forget_paths(shadow);
+}
+
+void shadow_mend(struct shadow *shadow)
+{
+    shadow->top -= !shadow->top->path.values;
+    forget_paths(shadow);
 }
 
 struct shadow *shadow_create(struct thread *thread)
@@ -117,14 +129,16 @@ struct call_path shadow_find_path(struct thread *thread, struct shadow *shadow, 
 static bool grow(struct shadow *shadow)
 {
     size_t depth = (size_t)(shadow->top - shadow->calls);
+    uint64_t mask = signals_block_all();
     long moved = SYSTEM_CALL(SYS_mremap, shadow->calls, calls_bytes(shadow),
                              2 * calls_bytes(shadow), MREMAP_MAYMOVE);
-    if (moved < 0)
-        return false;
-    shadow->end = (struct call *)moved + 2 * (depth + 1);
-    shadow->calls = (struct call *)moved;
-    shadow->top = shadow->calls + depth;
-    return true;
+    if (moved >= 0) {
+        shadow->end = (struct call *)moved + 2 * (depth + 1);
+        shadow->calls = (struct call *)moved;
+        shadow->top = shadow->calls + depth;
+    }
+    signals_restore(mask);
+    return moved >= 0;
 }
 
 struct call *shadow_push(struct thread *thread, struct shadow *shadow, struct call_path path,

@@ -163,5 +163,7 @@ static inline bool shadow_is_empty(const struct shadow *shadow)
 
 /* Empties the stack, and forgets every path. */
 void shadow_reset(struct shadow *shadow);
+/* After a hook that was cut short: drops what it may have half written. */
+void shadow_mend(struct shadow *shadow);
 
 #endif

@@ -1,10 +1,12 @@
 #include "agent/cpu/perf_clock.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -19,6 +21,10 @@ static long signal_by_descriptor(long descriptor)
 
 void *perf_clock_start(int64_t period_ns, int *failure)
 {
+    if (sandbox_verdict() != SANDBOX_OPEN) {
+        *failure = EPERM;
+        return NULL;
+    }
     bool traps = signals_number() == SIGTRAP;
     struct perf_event_attr attributes = {
         .size = sizeof attributes,

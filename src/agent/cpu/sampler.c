@@ -12,11 +12,13 @@
 #include "agent/runtime/timer.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "common/base/system_call.h"
 
 enum {
     /* Deep stacks are walked less often, to keep them under about a twentieth of the time. */
     BUDGET_NS_PER_STEP = 100,
     SHORTEST_PERIOD_NS = 10000,
+    BLOCKED_TICKS = 2,
 };
 
 struct cpu_state {
@@ -24,6 +26,8 @@ struct cpu_state {
     int timer;
     bool is_first_period;
     bool is_first_thread;
+    bool awaits_perf_clock;
+    bool has_passed_tick; /* one may have found the thread inside the agent */
     int64_t accounted_ns; /* how far along the thread's CPU clock its samples reach */
     int64_t carried_ns;   /* of samples that were passed over, for the next one */
     int64_t rest_until_ns;
@@ -33,15 +37,11 @@ struct cpu_state {
 };
 
 static _Atomic uint64_t threads_started;
+static int64_t tick_length_ns;
 
 static struct cpu_state *state_of(struct thread *thread)
 {
     return THREAD_STATE(thread, FEATURE_CPU, struct cpu_state);
-}
-
-static int64_t read_own_clock(enum cpu_clock which)
-{
-    return clock_read_ns(timer_thread_clock(0, which));
 }
 
 static void account(struct thread *thread, int64_t ns)
@@ -108,11 +108,14 @@ static void take_sample(struct thread *thread, const ucontext_t *context, int64_
     emit(thread, stack, ns, true);
 }
 
+static int64_t read_clock(const struct thread *thread, enum cpu_clock which)
+{
+    return clock_read_ns(timer_thread_clock(thread == current_thread ? 0 : thread->tid, which));
+}
+
 static int64_t unaccounted_ns(struct thread *thread)
 {
-    uint32_t tid = thread == current_thread ? 0 : thread->tid;
-    int64_t ns =
-        clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_EXACT)) - state_of(thread)->accounted_ns;
+    int64_t ns = read_clock(thread, CPU_CLOCK_EXACT) - state_of(thread)->accounted_ns;
     return GREATER(ns, 0);
 }
 
@@ -122,14 +125,44 @@ static int64_t missed_periods_ns(struct thread *thread)
     return ns - ns % session->settings.period_ns;
 }
 
-static void start_perf_clock(struct thread *thread, int64_t period_ns)
+/* Several ticks in user code without a signal: it was blocked, and the periods that were missed are
+ * not the kernel's. They go beneath the stack that opened it again, if any did. */
+static void charge_blocked_time(struct thread *thread, const ucontext_t *context, int64_t user_ns)
 {
+    if (state_of(thread)->has_passed_tick || user_ns < BLOCKED_TICKS * tick_length_ns)
+        return;
+    int64_t ns = missed_periods_ns(thread);
+    ns = LESSER(ns, user_ns);
+    account(thread, ns);
+    if (ns == 0 || !session_is_measuring())
+        return;
+    spool_ref stack = 0;
+    if (context) {
+        struct unwind_frame start;
+        unwind_frame_from_context(&start, context);
+        stack = stack_capture(thread, thread, &start, NULL);
+    }
+    emit(thread, tree_child(thread->writer.spool, stack, frame_pseudo(PSEUDO_BLOCKED)), ns, false);
+    spool_count(thread->writer.spool, COUNTER_BLOCKED_NS, ns);
+}
+
+/* Replaces the thread's perf event. False while the program forks: a child that inherited the
+ * descriptor would keep the event firing, at what may be a very short first period. */
+static bool start_perf_clock(struct thread *thread, int64_t period_ns)
+{
+    struct cpu_state *state = state_of(thread);
+    if (!gate_enter(&session_fork_gate))
+        return false;
+    if (state->perf_clock)
+        perf_clock_stop(state->perf_clock);
     int failure;
-    state_of(thread)->perf_clock = perf_clock_start(period_ns, &failure);
+    state->perf_clock = perf_clock_start(period_ns, &failure);
+    gate_leave(&session_fork_gate);
     if (failure) {
         spool_set(thread->writer.spool, COUNTER_PERF_ERRNO, failure);
         spool_count(thread->writer.spool, COUNTER_TIMER_THREADS, 1);
     }
+    return true;
 }
 
 static void on_period(struct thread *thread, const ucontext_t *context)
@@ -138,11 +171,8 @@ static void on_period(struct thread *thread, const ucontext_t *context)
     int64_t period_ns = session->settings.period_ns;
     int64_t ns = unaccounted_ns(thread);
     /* A new period needs the descriptor, which is long closed: start afresh. */
-    if (state->is_first_period) {
+    if (state->is_first_period && start_perf_clock(thread, period_ns))
         state->is_first_period = false;
-        perf_clock_stop(state->perf_clock);
-        start_perf_clock(thread, period_ns);
-    }
     /* The event's clock runs on while a hypervisor has the processor; the thread's does not. */
     take_sample(thread, context, LESSER(ns, period_ns), false);
 }
@@ -150,11 +180,13 @@ static void on_period(struct thread *thread, const ucontext_t *context)
 static void on_tick(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t tick_ns = read_own_clock(CPU_CLOCK_TICKS) - state->ticks_ns;
-    int64_t user_ns = read_own_clock(CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
+    int64_t tick_ns = read_clock(thread, CPU_CLOCK_TICKS) - state->ticks_ns;
+    int64_t user_ns = read_clock(thread, CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
     state->ticks_ns += tick_ns;
     state->user_ticks_ns += user_ns;
     bool is_kernel = user_ns * 2 <= tick_ns && user_ns < tick_ns;
+    charge_blocked_time(thread, context, user_ns);
+    state->has_passed_tick = false;
 
     if (state->perf_clock) {
         int64_t ns = is_kernel ? missed_periods_ns(thread) : 0;
@@ -169,6 +201,8 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
     int64_t ns = unaccounted_ns(thread);
     if (ns + tick_ns / 2 >= session->settings.period_ns)
         take_sample(thread, context, ns, is_kernel);
+    if (state->awaits_perf_clock)
+        state->awaits_perf_clock = !start_perf_clock(thread, session->settings.period_ns);
 }
 
 static void stop_clocks(struct cpu_state *state)
@@ -187,6 +221,7 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
     if (session->recording->is_stopped) {
         stop_clocks(state);
     } else if (!context) {
+        state->has_passed_tick = true;
         /* Which clock it was is not known, and need not be: all that is due was ours. */
         int64_t ns = missed_periods_ns(thread);
         if (ns > 0)
@@ -215,19 +250,19 @@ static void thread_start(struct thread *thread)
     int64_t first_ns = first_period_ns(period_ns);
     state->is_first_period = true;
     state->is_first_thread = thread->writer.thread == 1;
-    state->ticks_ns = read_own_clock(CPU_CLOCK_TICKS);
-    state->user_ticks_ns = read_own_clock(CPU_CLOCK_USER_TICKS);
+    state->ticks_ns = read_clock(thread, CPU_CLOCK_TICKS);
+    state->user_ticks_ns = read_clock(thread, CPU_CLOCK_USER_TICKS);
     state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
     if (session->settings.source == SOURCE_TIMER)
         spool_count(spool, COUNTER_TIMER_THREADS, 1);
     else
-        start_perf_clock(thread, first_ns);
+        state->awaits_perf_clock = !start_perf_clock(thread, first_ns);
 
-    int64_t now_ns = read_own_clock(CPU_CLOCK_EXACT);
+    int64_t now_ns = read_clock(thread, CPU_CLOCK_EXACT);
     if (state->is_first_thread)
         spool_set(spool, COUNTER_START_CPU_NS, now_ns);
     account(thread, state->perf_clock ? now_ns - (period_ns - first_ns) : now_ns);
-    if (state->perf_clock)
+    if (state->perf_clock || (state->awaits_perf_clock && state->timer >= 0))
         spool_count(spool, COUNTER_PERF_THREADS, 1);
     else if (state->timer < 0)
         spool_count(spool, COUNTER_LOST_THREADS, 1);
@@ -237,7 +272,14 @@ static void thread_start(struct thread *thread)
 static void settle(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t ns = state->perf_clock ? missed_periods_ns(thread) : 0;
+    int64_t ns = missed_periods_ns(thread);
+    if (state->timer >= 0 && ns >= BLOCKED_TICKS * tick_length_ns) {
+        int64_t user_ns = read_clock(thread, CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
+        state->user_ticks_ns += user_ns;
+        charge_blocked_time(thread, NULL, user_ns);
+        ns = missed_periods_ns(thread);
+    }
+    ns = state->perf_clock ? ns : 0;
     account(thread, ns);
     if (!session_is_measuring())
         return;
@@ -258,7 +300,11 @@ static void thread_end(struct thread *thread)
 
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
-    (void)is_forked;
+    if (!is_forked) {
+        struct timespec tick = clock_timespec(10 * NS_PER_MS);
+        SYSTEM_CALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+        tick_length_ns = tick.tv_nsec;
+    }
     threads_started =
         HASH_GOLDEN_RATIO * session->spool->number + hash_word(session->recording->start_ns);
     return settings->meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL));

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
+#include "agent/runtime/sandbox.h"
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
@@ -43,7 +44,9 @@ bool memory_copy(uintptr_t address, void *into, size_t size)
 {
     struct iovec to = { .iov_base = into, .iov_len = size };
     struct iovec from = { .iov_base = (void *)address, .iov_len = size };
-    long copied = SYSTEM_CALL(SYS_process_vm_readv, SYSTEM_CALL(SYS_gettid), &to, 1, &from, 1, 0);
+    long copied = -EPERM;
+    if (sandbox_verdict() == SANDBOX_OPEN)
+        copied = SYSTEM_CALL(SYS_process_vm_readv, SYSTEM_CALL(SYS_gettid), &to, 1, &from, 1, 0);
     if (copied == -EPERM || copied == -ENOSYS)
         return memory_read(address, into, size);
     return copied == (long)size;

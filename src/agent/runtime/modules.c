@@ -30,6 +30,18 @@ static _Atomic uint32_t module_count;
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 
+struct gate modules_unloading_gate;
+
+DEFINE_NEXT(dlclose)
+
+EXPORTED int dlclose(void *library)
+{
+    gate_close(&modules_unloading_gate);
+    int result = next_dlclose()(library);
+    gate_open(&modules_unloading_gate);
+    return result;
+}
+
 bool modules_is_in_agent(uintptr_t address)
 {
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;

@@ -1,9 +1,13 @@
-/* The executable and libraries of the process, found when a stack first leads into them. The loader
- * is not wrapped and none of its locks is taken. Async-signal-safe, but for modules_prepare(). */
+/* The executable and libraries of the process, found when a stack first leads into them. dlopen()
+ * is not wrapped, and no lock of the loader's is taken. Async-signal-safe, but for
+ * modules_prepare(). */
 #ifndef AGENT_RUNTIME_MODULES_H
 #define AGENT_RUNTIME_MODULES_H
 
 #include "agent/runtime/thread.h"
+
+/* Closed during dlclose(). A module can go while it is on a stack that is not the caller's own. */
+extern struct gate modules_unloading_gate;
 
 /* `is_from_start`: what is loaded now came with the program, and so is never unloaded. */
 void modules_prepare(bool is_from_start);

@@ -11,17 +11,18 @@
 
 #include "agent/runtime/adopt.h"
 #include "agent/runtime/modules.h"
+#include "agent/runtime/real_libc.h"
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/thread.h"
-#include "common/base/clock.h"
 #include "common/base/system_call.h"
 
-enum { NAP_NS = 50000 };
 enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
 
 static struct session no_session;
 struct session *session = &no_session;
+struct gate session_fork_gate;
 const struct feature *active_features[FEATURE_COUNT + 1];
 
 /* What the child of a fork needs of its parent's session, which it finds zeroed. */
@@ -31,12 +32,6 @@ static char folder_path[PATH_MAX];
 static bool is_from_start;
 static bool is_prepared;
 static _Atomic uint32_t lock;
-
-static void nap(void)
-{
-    struct timespec duration = clock_timespec(NAP_NS);
-    SYSTEM_CALL(SYS_nanosleep, &duration, NULL);
-}
 
 /* Waiters sleep until woken: a thousand that polled would starve the holder. */
 void session_lock(void)
@@ -62,6 +57,11 @@ bool session_is_from_start(void)
 bool session_is_borrowed(void)
 {
     return session->pid && session->pid != SYSTEM_CALL(SYS_getpid);
+}
+
+struct recording *session_last_recording(void)
+{
+    return inherited.recording;
 }
 
 const char *session_folder(void)
@@ -116,6 +116,16 @@ static int open_session(struct recording *recording, uint32_t forked_from, bool 
     return 0;
 }
 
+static void begin_fork(void)
+{
+    gate_close(&session_fork_gate);
+}
+
+static void end_fork(void)
+{
+    gate_open(&session_fork_gate);
+}
+
 static void restart_in_child(void)
 {
     int saved_errno = errno;
@@ -126,6 +136,8 @@ static void restart_in_child(void)
     *session = (struct session){ .pid = SYSTEM_CALL(SYS_getpid) };
     session_unlock();
     adopt_forget();
+    gate_reset(&session_fork_gate);
+    gate_reset(&modules_unloading_gate);
     /* A signal handler forked while its thread was inside the agent, and will return to there. */
     bool is_interrupted = current_thread && current_thread->is_busy;
     threads_reset_in_child();
@@ -156,7 +168,7 @@ static bool prepare(bool is_recorded)
     session = wiped;
     modules_prepare(is_from_start);
     signals_prepare(is_recorded);
-    pthread_atfork(NULL, NULL, restart_in_child);
+    pthread_atfork(begin_fork, end_fork, restart_in_child);
     is_prepared = true;
     return true;
 }
@@ -165,13 +177,17 @@ static int start_locked(const char *folder, bool is_new_image)
 {
     if (session->epoch)
         return EALREADY;
+    if (sandbox_verdict() == SANDBOX_FATAL)
+        return EPERM;
     int failure;
     struct recording *recording = recording_join(folder, &failure);
     if (!recording)
         return failure;
-    if (!prepare(is_new_image)) {
+    if (is_new_image)
+        sandbox_inherit(recording);
+    if (sandbox_verdict() == SANDBOX_FATAL || !prepare(is_new_image)) {
         recording_leave(recording);
-        return ENOMEM;
+        return sandbox_verdict() == SANDBOX_FATAL ? EPERM : ENOMEM;
     }
     text_copy(folder_path, sizeof folder_path, folder);
     failure = open_session(recording, 0, is_new_image);
@@ -189,14 +205,14 @@ int session_start(const char *folder)
 }
 
 /* A thread marks itself busy and then reads the epoch, with no fence between: this supplies it. */
-static void wait_for_threads_to_leave(void)
+void session_wait_for_threads(void)
 {
     SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
     if (SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED) < 0)
-        nap();
+        gate_nap();
     for (struct thread *thread = threads_first(); thread; thread = thread->next) {
         while (thread != current_thread && thread->is_busy)
-            nap();
+            gate_nap();
     }
     atomic_thread_fence(memory_order_acquire);
 }
@@ -211,7 +227,7 @@ int session_stop(void)
     }
     uint32_t epoch = atomic_exchange(&session->epoch, 0);
     inherited = (struct session){ 0 };
-    wait_for_threads_to_leave();
+    session_wait_for_threads();
     adopt_cancel();
     for (struct thread *thread = threads_first(); thread; thread = thread->next) {
         if (thread->epoch == epoch)
@@ -236,7 +252,9 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     is_from_start = !environ;
     if (is_from_start)
         environ = environment;
+    real_libc_find();
     signals_find_originals();
+    sandbox_find_originals();
     REGISTRY_EACH(chiri_features, row) {
         if ((*row)->load)
             (*row)->load();

@@ -2,6 +2,7 @@
 #ifndef AGENT_RUNTIME_SESSION_H
 #define AGENT_RUNTIME_SESSION_H
 
+#include "agent/runtime/gate.h"
 #include "common/spool/spool.h"
 
 struct session {
@@ -17,6 +18,9 @@ struct session {
 /* Never NULL. The kernel zeroes it in the child of any fork, even one that libc does not see, so
  * that no child writes to its parent's spool. */
 extern struct session *session;
+
+/* Closed while the program forks, for work whose descriptor no child may inherit. */
+extern struct gate session_fork_gate;
 
 /* Whether measurements are wanted now. For a thread inside the agent. */
 static inline bool session_is_measuring(void)
@@ -39,6 +43,10 @@ bool session_is_borrowed(void);
 int session_start(const char *folder);
 /* Afterwards the spool is complete and unmapped. Returns 0, or ESRCH when there is no session. */
 int session_stop(void);
+/* Returns once the other threads that are inside the agent have left it. */
+void session_wait_for_threads(void);
+/* The session's, even after a fork that libc did not see; or NULL. Call with the lock. */
+struct recording *session_last_recording(void);
 /* The present or last recording's folder. */
 const char *session_folder(void);
 

@@ -64,6 +64,13 @@ void signal_action_take_over(int number, signal_handler *handler)
     install(number, &program_actions[0]);
 }
 
+void signal_action_give_back(void)
+{
+    /* Ignoring it discards the last samples, in whichever thread they wait. */
+    __sigaction(signals_number(), &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
+    __sigaction(signals_number(), program_action, NULL);
+}
+
 void signal_action_exchange(const struct sigaction *action, struct sigaction *old)
 {
     struct sigaction before = *program_action;

@@ -9,6 +9,7 @@ typedef void signal_handler(int number, siginfo_t *info, void *context);
 
 void signal_action_find_originals(void);
 void signal_action_take_over(int number, signal_handler *handler);
+void signal_action_give_back(void);
 
 /* From the handler: does with a signal that is not ours what would have happened without us. */
 void signal_action_forward(siginfo_t *info, ucontext_t *context);

@@ -90,7 +90,7 @@ static void handle_signal(int number, siginfo_t *info, void *context)
         return;
     }
     struct thread *thread = current_thread;
-    if (!thread && session->epoch && (thread = thread_self()))
+    if (!thread && session->epoch && (thread = thread_self_in_handler()))
         signal_stack_keep_after_handler(context);
     if (thread && !thread->is_busy)
         thread_call_on_work_stack(thread, deliver, &delivery);
@@ -145,6 +145,13 @@ void signals_find_originals(void)
     signal_mask_find_originals();
     system_call_find_original();
     exec_find_originals();
+}
+
+void signals_give_back(void)
+{
+    if (our_signal)
+        signal_action_give_back();
+    our_signal = 0;
 }
 
 void signals_prepare(bool is_recorded)

@@ -19,6 +19,9 @@ void signals_find_originals(void);
  */
 void signals_prepare(bool is_recorded);
 
+/* For good, once no clock is left. The wrappers then make no system call of their own. */
+void signals_give_back(void);
+
 bool signals_are_ours(const siginfo_t *info, enum signal_cause *cause);
 
 /* The real rt_sigprocmask. Returns the mask as it was. */

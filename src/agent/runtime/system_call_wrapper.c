@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/runtime/memory.h"
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/signal_action.h"
 #include "agent/runtime/signal_mask.h"
 #include "agent/runtime/signal_stack.h"
@@ -49,7 +50,7 @@ static long exchange_action(const struct kernel_action *given, struct kernel_act
 static bool is_bad_address(long address)
 {
     uint64_t word;
-    return address && !memory_read(address, &word, sizeof word);
+    return address && signals_number() && !memory_read(address, &word, sizeof word);
 }
 
 __attribute__((noinline)) static long call_for_signals(long number, long first, long second,
@@ -78,5 +79,7 @@ long wrapped_syscall(long number, long first, long second, long third, long four
     if (UNLIKELY(number == SYS_rt_sigprocmask || number == SYS_sigaltstack ||
                  (number == SYS_rt_sigaction && (int)first && (int)first == signals_number())))
         return call_for_signals(number, first, second, third, fourth);
+    if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
+        sandbox_before_call(number, first, second, third);
     return original(number, first, second, third, fourth, fifth, sixth);
 }

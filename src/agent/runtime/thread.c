@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/switch_stack.h"
@@ -16,6 +17,8 @@ enum { BYTES_BELOW_STATE = GUARD_BYTES + SIGNAL_STACK_BYTES + THREAD_WORK_STACK_
 
 /* Nothing else is mapped this close below the main stack, whatever its limit. */
 enum { MAIN_STACK_ROOM_BYTES = 128 << 20 };
+
+enum { KEYS_WITHOUT_ALLOCATION = 32 };
 
 extern void *__libc_stack_end;
 
@@ -73,7 +76,7 @@ static struct thread *create(void)
 
 struct thread *thread_claim(void)
 {
-    if (!has_farewell_key)
+    if (!has_farewell_key || sandbox_verdict() == SANDBOX_FATAL)
         return NULL;
     for (struct thread *thread = all_threads; thread && unclaimed_count > 0;
          thread = thread->next) {
@@ -111,11 +114,10 @@ void thread_attach(struct thread *thread)
     if (!thread->stack_high && thread->tid == SYSTEM_CALL(SYS_getpid))
         find_main_stack(thread);
     current_thread = thread;
-    pthread_setspecific(farewell_key, thread);
     signal_stack_provide(thread);
 }
 
-struct thread *thread_self(void)
+static struct thread *make_own_state(void)
 {
     if (current_thread || farewell_rounds)
         return current_thread;
@@ -126,6 +128,24 @@ struct thread *thread_self(void)
         thread_attach(thread);
     farewell_rounds = 0;
     return thread;
+}
+
+void thread_await_end(struct thread *thread)
+{
+    pthread_setspecific(farewell_key, thread);
+}
+
+struct thread *thread_self(void)
+{
+    if (!current_thread && make_own_state())
+        thread_await_end(current_thread);
+    return current_thread;
+}
+
+struct thread *thread_self_in_handler(void)
+{
+    /* Rather a state that is never used again than a call of malloc. */
+    return farewell_key < KEYS_WITHOUT_ALLOCATION ? thread_self() : make_own_state();
 }
 
 void thread_describe(struct thread *thread)
@@ -168,6 +188,17 @@ struct thread *thread_enter_slowly(void)
     return thread;
 }
 
+/* A handler that has only interrupted the hook is on another stack, or beneath a signal's frame. */
+bool thread_was_left_by_jump(const struct thread *thread, uintptr_t position)
+{
+    enum { SMALLEST_SIGNAL_FRAME_BYTES = 768 };
+    const stack_t *alternate = &thread->program_signal_stack;
+    return thread_stack_holds(thread, thread->is_busy, 0) &&
+           thread_stack_holds(thread, position, 0) &&
+           position + SMALLEST_SIGNAL_FRAME_BYTES > thread->is_busy &&
+           position - (uintptr_t)alternate->ss_sp >= alternate->ss_size;
+}
+
 void thread_visit(void)
 {
     struct thread *thread = thread_enter();
@@ -192,6 +223,9 @@ void thread_part(struct thread *thread)
 static void say_farewell(void *state)
 {
     struct thread *thread = state;
+    /* To take back its signal stack would need a system call. */
+    if (sandbox_verdict() == SANDBOX_FATAL)
+        return;
     if (++farewell_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
         pthread_setspecific(farewell_key, thread);
         return;

@@ -25,10 +25,10 @@ struct name;
 struct thread {
     struct thread *next;
     _Atomic bool is_claimed;
-    volatile bool is_busy;
+    volatile uintptr_t is_busy; /* true, or what thread_enter_at() was given */
     volatile bool has_deferred_signal;
     volatile bool is_on_errand; /* outside the agent, but its time is the profiler's */
-    uint32_t epoch; /* of the session that it has joined, or THREAD_NO_EPOCH */
+    uint32_t epoch;             /* of the session that it has joined, or THREAD_NO_EPOCH */
     uint32_t tid;
     uint32_t signals_seen;
     struct spool_writer writer;
@@ -74,12 +74,13 @@ extern THREAD_LOCAL struct thread *current_thread;
 struct thread *thread_enter_slowly(void);
 void thread_pass_on_deferred_signal(struct thread *thread);
 
-/* NULL without a session, and for a thread that is inside already or has ended. */
-static inline struct thread *thread_enter(void)
+/* As thread_enter(), for a hook that wants to know of thread_was_left_by_jump(). `position` is its
+ * stack pointer. */
+static inline struct thread *thread_enter_at(uintptr_t position)
 {
     struct thread *thread = current_thread;
     if (LIKELY(thread && !thread->is_busy)) {
-        thread->is_busy = true;
+        thread->is_busy = position;
         atomic_signal_fence(memory_order_seq_cst);
         if (LIKELY(thread->epoch == atomic_load_explicit(&session->epoch, memory_order_acquire)))
             return thread;
@@ -88,6 +89,16 @@ static inline struct thread *thread_enter(void)
     return atomic_load_explicit(&session->epoch, memory_order_relaxed) ? thread_enter_slowly()
                                                                        : NULL;
 }
+
+/* NULL without a session, and for a thread that is inside already or has ended. */
+static inline struct thread *thread_enter(void)
+{
+    return thread_enter_at(true);
+}
+
+/* For a hook at `position` that finds its thread inside: whether a signal handler has jumped out of
+ * the hook that entered, which will then never leave. */
+bool thread_was_left_by_jump(const struct thread *thread, uintptr_t position);
 
 static inline void thread_leave(struct thread *thread)
 {
@@ -102,6 +113,7 @@ void thread_visit(void);
 
 /* The calling thread's state, made if need be, with or without a session; or NULL. */
 struct thread *thread_self(void);
+struct thread *thread_self_in_handler(void);
 
 /* Writes the thread's id and name, if that has changed. On the thread itself. */
 void thread_describe(struct thread *thread);
@@ -131,6 +143,7 @@ void threads_reset_in_child(void);
 struct thread *thread_claim(void);
 void thread_release(struct thread *thread);
 void thread_attach(struct thread *thread);
+void thread_await_end(struct thread *thread);
 void thread_part(struct thread *thread);
 stack_t thread_signal_stack(const struct thread *thread);
 

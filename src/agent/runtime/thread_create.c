@@ -21,6 +21,7 @@ __attribute__((noinline)) static void begin_thread(struct thread *thread)
         thread->stack_high = descriptor;
     }
     thread_attach(thread);
+    thread_await_end(thread);
     signal_mask_adopt(thread->birth.signal_mask);
     thread_visit();
 }

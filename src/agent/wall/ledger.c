@@ -1,6 +1,7 @@
 #include "agent/wall/ledger.h"
 
 #include "agent/runtime/labels.h"
+#include "agent/runtime/modules.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/timer.h"
 #include "agent/wall/inspect.h"
@@ -112,8 +113,12 @@ static enum wait_kind explained(const struct ledger *ledger, enum wait_kind kind
 static bool capture_wait(struct ledger *ledger, struct thread *watcher,
                          const struct unwind_frame *frame, enum wait_kind kind)
 {
+    ledger->is_hidden = !gate_enter(&modules_unloading_gate);
+    if (ledger->is_hidden)
+        return false;
     ledger->wait_generation = stack_generation;
     spool_ref stack = stack_capture_blocked(watcher, ledger->subject, frame, &kind);
+    gate_leave(&modules_unloading_gate);
     spool_ref labels = labels_of(watcher, ledger->subject);
     enum wait_kind explained_kind = explained(ledger, kind);
     if (read_cpu_ns(ledger) != ledger->cpu_ns)

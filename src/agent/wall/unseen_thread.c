@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "agent/runtime/lines.h"
+#include "agent/runtime/real_libc.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
 #include "common/base/architecture.h"
@@ -49,8 +50,8 @@ bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
     int flags = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
                 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
     uint64_t mask = signals_block_all();
-    int tid = clone(run, thread->mapping + STACK_BYTES, flags, thread, &thread->tid, pointer,
-                    &thread->tid);
+    int tid = __clone(run, thread->mapping + STACK_BYTES, flags, thread, &thread->tid, pointer,
+                      &thread->tid);
     signals_restore(mask);
     if (tid < 0)
         unseen_thread_forget(thread);

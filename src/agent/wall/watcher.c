@@ -16,7 +16,6 @@ enum {
     /* But none goes unseen for more than this share of the time that it has been idle. */
     IDLE_SHARE = 8,
     ROUNDS_BETWEEN_USER_CHECKS = 256,
-    NAP_NS = 20000,
 };
 
 enum watch_state { WATCH_FREE, WATCH_OPEN, WATCH_HELD };
@@ -48,8 +47,7 @@ static bool hold(struct watch *watch)
     while (!try_to_hold(watch, WATCH_OPEN)) {
         if (watch->state == WATCH_FREE)
             return false;
-        struct timespec nap = clock_timespec(NAP_NS);
-        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+        gate_nap();
     }
     return true;
 }

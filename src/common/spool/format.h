@@ -62,6 +62,7 @@ enum spool_counter {
     COUNTER_SHORTENED_STACKS, /* because the spool was nearly full */
     COUNTER_START_CPU_NS,     /* the first thread's CPU clock when the agent started */
     COUNTER_ACCOUNTED_CPU_NS, /* how far along that clock its samples reach */
+    COUNTER_BLOCKED_NS,       /* CPU time in which the signal could not come */
     COUNTER_COUNT
 };
 

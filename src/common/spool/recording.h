@@ -70,6 +70,9 @@ struct recording {
     _Atomic uint32_t image_count;
     _Atomic uint32_t lost_images; /* could not make a spool */
     _Atomic int32_t lost_image_errno;
+    /* The fewest seccomp filters with which a process has lost perf events, or the agent; or 0. */
+    _Atomic uint32_t filters_without_perf;
+    _Atomic uint32_t filters_without_agent;
     int64_t start_ns;
     int64_t start_unix_ns;
     struct recording_settings settings;

@@ -130,6 +130,18 @@ static void note_losses(const struct finalize *finalize)
                      "%s threads are missing, because the system gave them no clock or memory; "
                      "raise ulimit -i and -v",
                      units_count(threads).text);
+    if (recording->filters_without_agent)
+        builder_note(profile, NOTE_WARNING,
+                     "a seccomp filter forbids system calls that the agent needs, so the processes "
+                     "under it are recorded only up to when it was set; use --source kernel, or "
+                     "turn the program's sandbox off");
+    int64_t blocked_ns = sum_counter(finalize, COUNTER_BLOCKED_NS);
+    if (blocked_ns > NOTABLE_GAP_MS * NS_PER_MS)
+        builder_note(profile, NOTE_WARNING,
+                     "%s of CPU time is under [signal blocked]: the program blocked the agent's "
+                     "signal in a way that cannot be wrapped, or was handling a fault; --source "
+                     "kernel has those stacks",
+                     units_time(blocked_ns).text);
     if (finalize->damaged_items)
         builder_note(
             profile, NOTE_WARNING,
@@ -152,7 +164,7 @@ static void note_unsampled_time(const struct finalize *finalize)
     const struct recording *recording = finalize->recording;
     struct profile *profile = finalize->profile;
     if (!(recording->outcome.is_known || finalize->has_regions) || recording->was_paused ||
-        !(recording->settings.meters & METER_BIT(METER_CPU)) ||
+        recording->filters_without_agent || !(recording->settings.meters & METER_BIT(METER_CPU)) ||
         recording->settings.meters & METER_BIT(METER_WALL))
         return;
     uint64_t used_ns = (uint64_t)facts_number(profile, FACT_USER, 0) +

@@ -1,0 +1,46 @@
+#include "agent/runtime/gate.h"
+
+#include "common/base/clock.h"
+#include "common/base/system_call.h"
+
+enum { NAP_NS = 20000, MOST_NAPS = 15000 };
+
+bool gate_enter(struct gate *gate)
+{
+    if (gate->closers > 0)
+        return false;
+    gate->inside++;
+    if (gate->closers <= 0)
+        return true;
+    gate->inside--;
+    return false;
+}
+
+void gate_leave(struct gate *gate)
+{
+    gate->inside--;
+}
+
+void gate_close(struct gate *gate)
+{
+    gate->closers++;
+    for (int naps = 0; gate->inside > 0 && naps < MOST_NAPS; naps++)
+        gate_nap();
+}
+
+void gate_open(struct gate *gate)
+{
+    gate->closers--;
+}
+
+void gate_reset(struct gate *gate)
+{
+    gate->inside = 0;
+    gate->closers = 0;
+}
+
+void gate_nap(void)
+{
+    struct timespec duration = clock_timespec(NAP_NS);
+    SYSTEM_CALL(SYS_nanosleep, &duration, NULL);
+}

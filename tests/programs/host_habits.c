@@ -1,0 +1,215 @@
+/* Does what its argument names, which is harmless without a profiler. */
+#include "gauntlet.h"
+
+#include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+static char **arguments;
+
+PROFILED static void *work(void *unused)
+{
+    burn_ms(100);
+    return unused;
+}
+
+/* Needs no system call. */
+PROFILED static void count_high(void)
+{
+    for (volatile int i = 0; i < 50000000; i++)
+        continue;
+}
+
+static void forbid(int number, uint32_t action)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, action),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = { .len = sizeof rules / sizeof *rules, .filter = rules };
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "%s", strerror(errno));
+    /* As libseccomp asks what the kernel can do. */
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL) == -1 &&
+              syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) == -1,
+          "a bad filter was taken");
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0, "%s", strerror(errno));
+}
+
+static void only_work(void)
+{
+    work(NULL);
+}
+
+/* 300 ms: in a thread, a child, and another image. */
+static void work_everywhere(void)
+{
+    pthread_join(start_thread(work, NULL), NULL);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(work(NULL) != NULL);
+    CHECK(wait_for(child) == 0, "the child died");
+    execl(arguments[0], arguments[0], "only_work", NULL);
+    CHECK(0, "exec: %s", strerror(errno));
+}
+
+static void forbids_reboot(void)
+{
+    forbid(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
+    work_everywhere();
+}
+
+static void forbids_perf(void)
+{
+    forbid(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS);
+    work_everywhere();
+}
+
+static void forbids_timers(void)
+{
+    work(NULL);
+    forbid(SYS_timer_create, SECCOMP_RET_TRAP);
+    work_everywhere();
+}
+
+static void forbids_all(void)
+{
+    work(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0, "%s", strerror(errno));
+        count_high();
+        syscall(SYS_exit, 0);
+    }
+    CHECK(wait_for(child) == 0, "the child died");
+}
+
+PROFILED static void use_kernel(void)
+{
+    for (int64_t end = thread_cpu_us() + 60000; thread_cpu_us() < end;)
+        continue;
+}
+
+static void work_twice(void)
+{
+    work(NULL);
+    work(NULL);
+}
+
+/* swapcontext() sets the mask without a call that could be wrapped. */
+static void blocks_unseen(void)
+{
+    static char stack[1 << 16];
+    static ucontext_t caller;
+    static ucontext_t callee;
+    getcontext(&callee);
+    callee.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+    callee.uc_link = &caller;
+    sigfillset(&callee.uc_sigmask);
+    makecontext(&callee, work_twice, 0);
+    swapcontext(&caller, &callee);
+    use_kernel();
+}
+
+PROFILED static void descend(int depth, void (*function)(void))
+{
+    if (depth > 0)
+        descend(depth - 1, function);
+    else
+        function();
+    keep(&depth);
+}
+
+static void nap(void)
+{
+    usleep(60);
+}
+
+static void nap_deep_down(void)
+{
+    descend(20000, nap);
+}
+
+static void (*call_back)(void (*function)(void));
+
+static void call_plugin(void)
+{
+    call_back(nap_deep_down);
+}
+
+/* A walk of the waiting stack is long enough to reach the plugin as it is being unloaded. */
+static void unloads_after_waiting(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        void *plugin = dlopen(arguments[2], RTLD_NOW);
+        CHECK(plugin, "%s", dlerror());
+        call_back = (__typeof__(call_back))dlsym(plugin, "call_back");
+        descend(1000, call_plugin);
+        dlclose(plugin);
+    }
+}
+
+static atomic_int is_done;
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void *start_threads(void *unused)
+{
+    while (!is_done)
+        pthread_join(start_thread(do_nothing, NULL), NULL);
+    return unused;
+}
+
+static void forks_beside_new_threads(void)
+{
+    pthread_t starter = start_thread(start_threads, NULL);
+    for (int i = 0; i < 300; i++) {
+        pid_t child = fork();
+        for (int descriptor = 3; child == 0 && descriptor < 16; descriptor++) {
+            char path[32];
+            char target[64] = "";
+            snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+            if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "perf_event"))
+                _exit(1);
+        }
+        if (child == 0)
+            _exit(0);
+        CHECK(wait_for(child) == 0, "a child has a perf event");
+    }
+    is_done = 1;
+    pthread_join(starter, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } habits[] = {
+        { "only_work", only_work },
+        { "forbids_reboot", forbids_reboot },
+        { "forbids_perf", forbids_perf },
+        { "forbids_timers", forbids_timers },
+        { "forbids_all", forbids_all },
+        { "blocks_unseen", blocks_unseen },
+        { "unloads_after_waiting", unloads_after_waiting },
+        { "forks_beside_new_threads", forks_beside_new_threads },
+    };
+    arguments = argv;
+    for (size_t i = 0; argc > 1 && i < sizeof habits / sizeof *habits; i++) {
+        if (strcmp(argv[1], habits[i].name) == 0) {
+            habits[i].run();
+            return report_ok();
+        }
+    }
+    return 2;
+}

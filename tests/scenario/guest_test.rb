@@ -1,0 +1,55 @@
+# What is harmless without a profiler is harmless with it.
+require_relative "support/scenario"
+
+class GuestTest < Scenario
+  def habit(name, *arguments, **options)
+    record(program("programs/host_habits.c"), name, *arguments, rlimit_core: 0, **options).tap { assert_equal "ok\n", _1.out }
+  end
+
+  def test_a_filter_that_spares_the_agent_costs_nothing
+    refute_match(/seccomp/, habit("forbids_reboot").err)
+    assert_ms 300, stacks, "work"
+  end
+
+  def test_a_filter_that_kills_for_perf_events_leaves_timers
+    %w[cpu wall].each do |mode|
+      habit("forbids_perf", flags: ["-m", mode])
+      assert_ms 300, stacks("--metric", "cpu"), "work"
+    end
+  end
+
+  def test_the_agent_leaves_before_a_filter_would_kill_for_it
+    %w[forbids_timers forbids_all].product(%w[cpu wall,heap]) do |name, modes|
+      assert_match(/warning.*seccomp/, habit(name, flags: ["-m", modes]).err)
+      assert_ms 100, stacks("--metric", "cpu"), "work"
+    end
+  end
+
+  def test_time_with_the_signal_blocked_is_not_called_kernel_time
+    %w[auto timer].each do |source|
+      assert_match(/warning.*signal\s+blocked/m, habit("blocks_unseen", flags: ["--source", source]).err)
+      assert_ms 200, stacks, "[signal blocked]"
+    end
+  end
+
+  def test_a_library_is_unloaded_while_its_stack_is_read
+    habit("unloads_after_waiting", program("programs/call_back.c", "-shared", "-fPIC"), flags: %w[-m wall -F 10000])
+  end
+
+  def test_a_jump_out_of_a_handler_leaves_calls_counted
+    assert_equal "ok\n", record(program("programs/timeouts.c", "-finstrument-functions"), flags: %w[-m calls]).out
+    assert_equal 1000, rows("--metric", "calls").dig("afterwards", "self")
+  end
+
+  def test_the_agent_calls_no_function_that_stands_in_front_of_libc
+    intruder = program("programs/intruder.c", "-shared", "-fPIC")
+    %w[cpu wall].each do |mode|
+      record("sh", "-c", "LD_PRELOAD=$LD_PRELOAD:#{intruder} exec #{program("programs/spin.c")} 100", flags: ["-m", mode])
+      assert_ms 100, stacks("--metric", "cpu"), "spin"
+    end
+  end
+
+  def test_no_child_inherits_a_perf_event
+    habit("forks_beside_new_threads")
+  end
+end
