@@ -13,7 +13,9 @@
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum { NAP_NS = 50000, WALKS_BEFORE_SHORTCUTS = 256 };
+enum { NAP_NS = 50000 };
+/* After so many walks, shortcuts are worth their memory. Sampling is to need little. */
+enum { EXACT_FIRST_WALKS = 256, SAMPLED_FIRST_WALKS = 8192 };
 
 struct heap_state {
     struct account account;
@@ -92,7 +94,7 @@ static spool_ref walk_to_tally(struct thread *thread, struct shortcut_query quer
     }
     spool_ref ref = ((char *)tally - (char *)session->spool) / SPOOL_UNIT_BYTES;
     struct heap_state *state = state_of(thread);
-    if (heap_mode == HEAP_EXACT && ++state->walks == WALKS_BEFORE_SHORTCUTS)
+    if (++state->walks == (heap_mode == HEAP_EXACT ? EXACT_FIRST_WALKS : SAMPLED_FIRST_WALKS))
         state->shortcuts = shortcuts_create();
     if (state->shortcuts)
         shortcuts_offer(state->shortcuts, thread, query, ref);
