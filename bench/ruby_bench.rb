@@ -67,7 +67,7 @@ end
 def cost_of_a_whole_profile
   job = File.join(ROOT, "tests/workloads/boxed_vm.rb")
   perf_flag = RUBY.at_least?("3.3") && RUBY.jit ? ["--yjit-perf"] : []
-  perf = ["perf", "record", "-q", "-F", "1000", "--call-graph", "dwarf", "--", *RUBY.command, *perf_flag, job]
+  perf = %w[perf record -q -o perf.data -F 1000 --call-graph dwarf --] + [*RUBY.command, *perf_flag, job]
   times = Bench.medians(
     5, bare: -> { Bench.seconds(*RUBY.command, job) },
        chiri: -> { Bench.seconds(*RECORD, *RUBY.command, job) + Bench.seconds(CHIRI, "report") },

@@ -7,8 +7,14 @@ class RubyStartupTest < RubyScenario
   def system_ruby = Rubies.interpreters.first
   def notes = chiri!("report").err.gsub(/\s+/, " ")
 
-  def assert_work(milliseconds = 100)
-    assert_ms milliseconds, stacks, "Object#work", "Object#burn_ms", within: 0.3
+  # The kernel's time for starting Ruby goes to the next tick that falls in the kernel, which may
+  # be in the work. So it counts for the lower bound only.
+  def assert_work(milliseconds = 100, beneath: [])
+    frames = [*beneath, "Object#work", "Object#burn_ms"]
+    profile = stacks
+    total = value_under(profile, *frames)
+    assert_operator total, :>, 0.7 * milliseconds * MS
+    assert_operator total - value_under(profile, *frames, "[kernel]"), :<, 1.3 * milliseconds * MS
   end
 
   test_on Rubies.interpreters, "the_program_sees_the_same_ruby" do |ruby|
@@ -56,7 +62,7 @@ class RubyStartupTest < RubyScenario
     write("Gemfile", "")
     File.chmod(0o755, write("tool", "#!/usr/bin/env ruby\n#{WORK}; work"))
     record(RbConfig.ruby, Gem.bin_path("bundler", "bundle"), "exec", "./tool")
-    assert_ms 100, stacks, "Kernel.load", "Object#work", within: 0.3
+    assert_work beneath: "Kernel.load"
   end
 
   def test_exit_blocks_and_finalizers_have_ruby_frames
@@ -74,7 +80,7 @@ class RubyStartupTest < RubyScenario
   test_on Rubies.interpreters, "a_ruby_that_a_program_dlopens_has_ruby_frames_in_each_thread" do |ruby|
     record_embedded(ruby, "#{WORK}; work; Thread.new { work }.join", env: { "WITH_OPTIONS" => "1" })
     assert_work 200
-    assert_ms 100, stacks, "run_script", "Object#work", within: 0.3
+    assert_work beneath: "run_script"
   end
 
   test_on Rubies.interpreters, "a_ruby_that_never_reads_options_has_ruby_frames" do |ruby|
