@@ -49,6 +49,11 @@ class GuestTest < Scenario
     end
   end
 
+  def test_slow_walks_leave_the_program_its_time
+    assert_equal "ok\n", record(program("programs/slow_to_walk.c"), flags: %w[-d 60]).out
+    assert_operator share_under(stacks, "count_high"), :>, 0.5
+  end
+
   def test_no_child_inherits_a_perf_event
     habit("forks_beside_new_threads")
   end

@@ -15,10 +15,21 @@
 #include "common/base/system_call.h"
 
 enum {
-    /* Deep stacks are walked less often, to keep them under about a twentieth of the time. */
-    BUDGET_NS_PER_STEP = 100,
+    /* Slow walks, of deep stacks or of code without tables, are made less often, to keep them under
+     * a twentieth of the time. The first 50 ms of them are free, so that a cold start blurs
+     * nothing. */
+    SLOW_WALK_NS = 50000,
+    REST_FACTOR = 20,
+    FREE_REST_NS = 1000000000,
     SHORTEST_PERIOD_NS = 10000,
     BLOCKED_TICKS = 2,
+};
+
+/* After slow walks. A stack that is less than half as deep is walked all the same. */
+struct rest {
+    int64_t until_ns;
+    uintptr_t shallow_sp;
+    spool_ref stack;
 };
 
 struct cpu_state {
@@ -27,10 +38,12 @@ struct cpu_state {
     bool is_first_period;
     bool is_first_thread;
     bool awaits_perf_clock;
-    bool has_passed_tick; /* one may have found the thread inside the agent */
+    bool has_passed_tick; /* one may have found the thread in the agent's own work */
     int64_t accounted_ns; /* how far along the thread's CPU clock its samples reach */
     int64_t carried_ns;   /* of samples that were passed over, for the next one */
-    int64_t rest_until_ns;
+    int64_t clock_ns;     /* as last read */
+    struct rest user_rest;
+    struct rest kernel_rest;
     int64_t ticks_ns;
     int64_t user_ticks_ns;
     spool_ref kernel_stack; /* the last one seen */
@@ -71,10 +84,82 @@ static spool_ref beneath_last_stack(struct thread *thread, enum pseudo_frame lea
     return stack_push(thread, stack, frame_pseudo(leaf));
 }
 
+static int64_t read_clock(const struct thread *thread, enum cpu_clock which)
+{
+    return clock_read_ns(timer_thread_clock(thread == current_thread ? 0 : thread->tid, which));
+}
+
+static bool is_resting(const struct cpu_state *state, const struct rest *rest,
+                       const struct unwind_frame *start)
+{
+    return state->clock_ns < rest->until_ns && start->sp <= rest->shallow_sp;
+}
+
+/* Each caller has just read the thread's clock. */
+static spool_ref walk(struct thread *thread, const struct unwind_frame *start, struct rest *rest)
+{
+    struct cpu_state *state = state_of(thread);
+    int64_t began_ns = clock_now_ns();
+    spool_ref stack = stack_capture(thread, thread, start);
+    if (LIKELY(clock_now_ns() - began_ns < SLOW_WALK_NS))
+        return stack;
+    int64_t cost_ns = read_clock(thread, CPU_CLOCK_EXACT) - state->clock_ns;
+    if (cost_ns < SLOW_WALK_NS)
+        return stack;
+
+    rest->until_ns =
+        GREATER(rest->until_ns, state->clock_ns - FREE_REST_NS) + cost_ns * REST_FACTOR;
+    rest->shallow_sp = thread_stack_holds(thread, start->sp, 0)
+                           ? start->sp + (thread->stack_high - start->sp) / 2
+                           : UINTPTR_MAX;
+    rest->stack = stack;
+    /* The periods that ended meanwhile would pass for the kernel's. */
+    if (cost_ns > session->settings.period_ns) {
+        state->has_passed_tick = true;
+        account(thread, cost_ns);
+        emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)), cost_ns,
+             false);
+    }
+    return stack;
+}
+
+static void put_down_carried_time(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    if (state->carried_ns > 0)
+        emit(thread, state->user_rest.stack, state->carried_ns, false);
+    state->carried_ns = 0;
+}
+
+static void sample_user_code(struct thread *thread, const struct unwind_frame *start, int64_t ns)
+{
+    struct cpu_state *state = state_of(thread);
+    if (is_resting(state, &state->user_rest, start)) {
+        state->carried_ns += ns;
+        return;
+    }
+    if (start->sp > state->user_rest.shallow_sp)
+        put_down_carried_time(thread);
+    spool_ref stack = walk(thread, start, &state->user_rest);
+    if (modules_is_in_agent(start->pc))
+        stack = stack_push(thread, stack, frame_pseudo(PSEUDO_PROFILER));
+    emit(thread, stack, ns + state->carried_ns, true);
+    state->carried_ns = 0;
+}
+
+static void sample_kernel(struct thread *thread, const struct unwind_frame *start, int64_t ns)
+{
+    struct cpu_state *state = state_of(thread);
+    bool is_walked = !is_resting(state, &state->kernel_rest, start);
+    spool_ref stack =
+        is_walked ? walk(thread, start, &state->kernel_rest) : state->kernel_rest.stack;
+    state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
+    emit(thread, state->kernel_stack, ns, is_walked);
+}
+
 static void take_sample(struct thread *thread, const ucontext_t *context, int64_t ns,
                         bool is_kernel)
 {
-    struct cpu_state *state = state_of(thread);
     account(thread, ns);
     if (!session_is_measuring())
         return;
@@ -86,37 +171,19 @@ static void take_sample(struct thread *thread, const ucontext_t *context, int64_
         emit(thread, beneath_last_stack(thread, PSEUDO_PROFILER), ns, true);
         return;
     }
-    if (!is_kernel && state->accounted_ns < state->rest_until_ns) {
-        state->carried_ns += ns;
-        return;
-    }
-
     struct unwind_frame start;
     unwind_frame_from_context(&start, context);
-    size_t steps;
-    spool_ref stack = stack_capture(thread, thread, &start, &steps);
-    if (is_kernel) {
-        stack = state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
-    } else {
-        if (modules_is_in_agent(start.pc))
-            stack = stack_push(thread, stack, frame_pseudo(PSEUDO_PROFILER));
-        if (steps > WALK_MAX_FRAMES)
-            state->rest_until_ns = state->accounted_ns + (int64_t)steps * BUDGET_NS_PER_STEP;
-        ns += state->carried_ns;
-        state->carried_ns = 0;
-    }
-    emit(thread, stack, ns, true);
-}
-
-static int64_t read_clock(const struct thread *thread, enum cpu_clock which)
-{
-    return clock_read_ns(timer_thread_clock(thread == current_thread ? 0 : thread->tid, which));
+    if (is_kernel)
+        sample_kernel(thread, &start, ns);
+    else
+        sample_user_code(thread, &start, ns);
 }
 
 static int64_t unaccounted_ns(struct thread *thread)
 {
-    int64_t ns = read_clock(thread, CPU_CLOCK_EXACT) - state_of(thread)->accounted_ns;
-    return GREATER(ns, 0);
+    struct cpu_state *state = state_of(thread);
+    state->clock_ns = read_clock(thread, CPU_CLOCK_EXACT);
+    return GREATER(state->clock_ns - state->accounted_ns, 0);
 }
 
 static int64_t missed_periods_ns(struct thread *thread)
@@ -129,19 +196,21 @@ static int64_t missed_periods_ns(struct thread *thread)
  * not the kernel's. They go beneath the stack that opened it again, if any did. */
 static void charge_blocked_time(struct thread *thread, const ucontext_t *context, int64_t user_ns)
 {
-    if (state_of(thread)->has_passed_tick || user_ns < BLOCKED_TICKS * tick_length_ns)
+    struct cpu_state *state = state_of(thread);
+    bool has_passed_tick = state->has_passed_tick;
+    state->has_passed_tick = false;
+    if (has_passed_tick || user_ns < BLOCKED_TICKS * tick_length_ns)
         return;
     int64_t ns = missed_periods_ns(thread);
     ns = LESSER(ns, user_ns);
     account(thread, ns);
     if (ns == 0 || !session_is_measuring())
         return;
-    spool_ref stack = 0;
-    if (context) {
-        struct unwind_frame start;
+    struct unwind_frame start;
+    if (context)
         unwind_frame_from_context(&start, context);
-        stack = stack_capture(thread, thread, &start, NULL);
-    }
+    bool may_walk = context && !is_resting(state, &state->user_rest, &start);
+    spool_ref stack = may_walk ? walk(thread, &start, &state->user_rest) : 0;
     emit(thread, tree_child(thread->writer.spool, stack, frame_pseudo(PSEUDO_BLOCKED)), ns, false);
     spool_count(thread->writer.spool, COUNTER_BLOCKED_NS, ns);
 }
@@ -186,7 +255,6 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
     state->user_ticks_ns += user_ns;
     bool is_kernel = user_ns * 2 <= tick_ns && user_ns < tick_ns;
     charge_blocked_time(thread, context, user_ns);
-    state->has_passed_tick = false;
 
     if (state->perf_clock) {
         int64_t ns = is_kernel ? missed_periods_ns(thread) : 0;
@@ -259,6 +327,7 @@ static void thread_start(struct thread *thread)
         state->awaits_perf_clock = !start_perf_clock(thread, first_ns);
 
     int64_t now_ns = read_clock(thread, CPU_CLOCK_EXACT);
+    state->user_rest.until_ns = state->kernel_rest.until_ns = now_ns - FREE_REST_NS;
     if (state->is_first_thread)
         spool_set(spool, COUNTER_START_CPU_NS, now_ns);
     account(thread, state->perf_clock ? now_ns - (period_ns - first_ns) : now_ns);
@@ -287,9 +356,7 @@ static void settle(struct thread *thread)
         emit(thread, state->kernel_stack, ns, false);
     else if (ns > 0)
         emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL)), ns, false);
-    if (state->carried_ns > 0)
-        emit(thread, thread->last_stack, state->carried_ns, false);
-    state->carried_ns = 0;
+    put_down_carried_time(thread);
 }
 
 static void thread_end(struct thread *thread)

@@ -64,7 +64,7 @@ static inline spool_ref walk_and_store(struct capture *capture)
 }
 
 spool_ref stack_capture(struct thread *thread, const struct thread *subject,
-                        const struct unwind_frame *start, size_t *steps)
+                        const struct unwind_frame *start)
 {
     struct probing_window probing;
     memory_open_window(&probing, start->sp,
@@ -72,10 +72,7 @@ spool_ref stack_capture(struct thread *thread, const struct thread *subject,
     struct capture capture = {
         .thread = thread, .subject = subject, .start = start, .window = &probing.window
     };
-    spool_ref stack = walk_and_store(&capture);
-    if (steps)
-        *steps = capture.walk.steps;
-    return stack;
+    return walk_and_store(&capture);
 }
 
 spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subject,
@@ -96,13 +93,13 @@ spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subj
 
 static void capture_own_stack(void *start)
 {
-    stack_capture(current_thread, current_thread, start, NULL);
+    stack_capture(current_thread, current_thread, start);
 }
 
 spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame *start)
 {
     if (LIKELY(thread_stack_holds(thread, start->sp, ROOMY_STACK_BYTES)))
-        return stack_capture(thread, thread, start, NULL);
+        return stack_capture(thread, thread, start);
     thread_call_with_room(thread, ROOMY_STACK_BYTES, capture_own_stack, (void *)start);
     return thread->last_stack;
 }

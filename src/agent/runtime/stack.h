@@ -28,9 +28,9 @@ extern _Atomic uint32_t stack_generation;
 
 bool stack_prepare(void);
 
-/* Needs a roomy stack, as the work stack is. Sets `steps`, unless NULL, to the frames walked. */
+/* Needs a roomy stack, as the work stack is. */
 spool_ref stack_capture(struct thread *thread, const struct thread *subject,
-                        const struct unwind_frame *start, size_t *steps);
+                        const struct unwind_frame *start);
 
 /* The stack of another thread, which must not end meanwhile. It may wake, and then the result is
  * worthless but harmless. `wait` goes in and out as in struct capture. */
