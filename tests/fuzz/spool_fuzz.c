@@ -34,7 +34,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct error error;
     struct profile *profile = builder_create();
     if (!file_write(path, bytes, size, FILE_PRIVATE, &error) ||
-        (finalize_folder(folder, recording, profile, NULL, &error) && !profile_validate(profile, &error)))
+        (finalize_folder(folder, recording, profile, NULL, &error) &&
+         !profile_validate(profile, &error)))
         abort();
     profile_free(profile);
     return 0;

@@ -54,7 +54,7 @@ class InstallTest < Scenario
       fpath=(#{path("functions")} $fpath); autoload compinit; compinit -u -D
       chiri() { print -r -- "ran $*." }
     ZSH
-    script = 'zmodload zsh/zpty; zpty shell zsh -d -i; zpty -w shell $1; ' \
+    script = "zmodload zsh/zpty; zpty shell zsh -d -i; zpty -w shell $1; " \
              'zpty -r shell answer "*ran *.*"; print -r -- $answer'
     answer = execute!("zsh", "-fc", script, "zsh", "chiri rec\t--ex\t-m he\t",
                       env: { "ZDOTDIR" => folder, "TERM" => "xterm" })
