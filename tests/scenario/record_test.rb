@@ -24,6 +24,11 @@ class RecordTest < Scenario
     assert_operator summary.lines.size, :<=, 30
   end
 
+  def test_threads_that_are_idle_at_exit_keep_their_kernel_time
+    record(program("programs/idle_pool.c"))
+    assert_operator value_under(stacks), :>, 0.9 * 50 * 3 * MS
+  end
+
   def test_the_rate_can_be_chosen
     record(spin, 500, flags: %w[-F 200])
     assert_in_delta 100, value_under(stacks("--metric", "samples")), 15

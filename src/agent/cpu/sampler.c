@@ -38,10 +38,11 @@ struct cpu_state {
     bool is_first_period;
     bool is_first_thread;
     bool awaits_perf_clock;
-    bool has_passed_tick; /* one may have found the thread in the agent's own work */
-    int64_t accounted_ns; /* how far along the thread's CPU clock its samples reach */
-    int64_t carried_ns;   /* of samples that were passed over, for the next one */
-    int64_t clock_ns;     /* as last read */
+    bool has_passed_tick;       /* one may have found the thread in the agent's own work */
+    int64_t accounted_ns;       /* how far along the thread's CPU clock its samples reach */
+    int64_t carried_ns;         /* of samples that were passed over, for the next one */
+    int64_t clock_ns;           /* as last read */
+    _Atomic int64_t settled_ns; /* by the thread that exits, on top of accounted_ns */
     struct rest user_rest;
     struct rest kernel_rest;
     int64_t ticks_ns;
@@ -183,7 +184,7 @@ static int64_t unaccounted_ns(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
     state->clock_ns = read_clock(thread, CPU_CLOCK_EXACT);
-    return GREATER(state->clock_ns - state->accounted_ns, 0);
+    return GREATER(state->clock_ns - state->accounted_ns - state->settled_ns, 0);
 }
 
 static int64_t missed_periods_ns(struct thread *thread)
@@ -338,6 +339,12 @@ static void thread_start(struct thread *thread)
 }
 
 /* Kernel time that no tick has claimed yet goes to the last stack known to have caused some. */
+static spool_ref unclaimed_stack(struct thread *thread)
+{
+    spool_ref stack = state_of(thread)->kernel_stack;
+    return stack ? stack : tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL));
+}
+
 static void settle(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
@@ -352,11 +359,40 @@ static void settle(struct thread *thread)
     account(thread, ns);
     if (!session_is_measuring())
         return;
-    if (ns > 0 && state->kernel_stack)
-        emit(thread, state->kernel_stack, ns, false);
-    else if (ns > 0)
-        emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL)), ns, false);
+    if (ns > 0)
+        emit(thread, unclaimed_stack(thread), ns, false);
     put_down_carried_time(thread);
+}
+
+/* `other` may be running, so this only reads its state, and writes through a writer of its own. */
+static void settle_other(struct thread *thread, struct thread *other)
+{
+    struct cpu_state *state = state_of(other);
+    int64_t user_ns = read_clock(other, CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
+    int64_t ns = read_clock(other, CPU_CLOCK_EXACT);
+    ns -= state->accounted_ns;
+    ns -= ns % session->settings.period_ns;
+    if (!state->perf_clock || ns <= 0 || user_ns >= BLOCKED_TICKS * tick_length_ns)
+        return;
+    state->settled_ns = ns;
+    struct spool_writer writer = { .spool = other->writer.spool,
+                                   .thread = other->writer.thread,
+                                   .timeline_bytes = other->writer.timeline_bytes };
+    writer_sample(&writer, (struct sample_record){ .time_ns = clock_now_ns(),
+                                                   .value = ns,
+                                                   .meter = METER_CPU,
+                                                   .stack = unclaimed_stack(other),
+                                                   .labels = labels_of(thread, other) });
+}
+
+/* A pool's threads never end, and those that run in short bursts are seldom found by a tick. */
+static void at_exit(struct thread *thread)
+{
+    settle(thread);
+    for (struct thread *other = threads_first(); other; other = other->next) {
+        if (other != thread && other->epoch == thread->epoch && session_is_measuring())
+            settle_other(thread, other);
+    }
 }
 
 static void thread_end(struct thread *thread)
@@ -380,7 +416,7 @@ static bool start(const struct recording_settings *settings, bool is_forked)
 static const struct feature cpu_feature = {
     .id = FEATURE_CPU,
     .start = start,
-    .at_exit = settle,
+    .at_exit = at_exit,
     .thread_start = thread_start,
     .thread_end = thread_end,
     .on_signal = on_signal,
