@@ -30,6 +30,13 @@ class HeapRubyTest < RubyScenario
     assert_empty warnings
   end
 
+  # Before 3.2 YJIT is written in C, and distributions strip its names.
+  test_on Rubies.jits.select { _1.at_least?("3.2") }.last(1), "the_jit_compiler_keeps_its_own_memory" do |ruby|
+    record_source(ruby, "20.times { eval('200.times { |i| i + 1 }') }", flags: EXACT)
+    by_category = charged("alloc_bytes", "--by", "category")
+    assert_operator by_category["JIT compiling"], :>, 10 * by_category["JIT code"]
+  end
+
   # The Rubies take turns, which keeps this to two runs of each program.
   names = Dir.glob("*.rb", base: File.join(ROOT, "tests/gauntlet")) - ["gauntlet.rb"]
   names.product([EXACT, WITH_CPU]).zip(Rubies.fastest.cycle) do |(name, flags), variant|

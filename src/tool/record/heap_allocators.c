@@ -4,6 +4,7 @@
 
 #include "tool/model/builder.h"
 #include "tool/record/heap.h"
+#include "tool/record/ruby/vm_functions.h"
 #include "tool/symbols/elf_file.h"
 
 /* Patterns of fnmatch(). */
@@ -66,6 +67,7 @@ static const char *const wrappers[] = {
     "<alloc::alloc::Global*",
     "hashbrown::raw::alloc::*",
     "alloc::boxed::box_new*",
+    "*alloc::boxed::Box<*>::*new_uninit*",
     "alloc::raw_vec::*",
     "<alloc::raw_vec::*",
     "std::sys::*alloc::*",
@@ -103,12 +105,19 @@ static bool matches_any(const char *const *patterns, size_t count, const char *n
     return false;
 }
 
+/* A JIT compiler's memory is its own too, and not that of the method that it compiles. */
+static bool allocates_for_itself(const char *name)
+{
+    return matches_any(interpreter_phases, COUNT_OF(interpreter_phases), name) ||
+           vm_function_named(name).category == CATEGORY_JIT_COMPILING;
+}
+
 void heap_flag_wrappers(struct profile *profile)
 {
     VECTOR_EACH(&profile->functions, function) {
         const char *name = profile_string(profile, function->name);
         if (function->flags & FUNCTION_PLUMBING
-                ? !matches_any(interpreter_phases, COUNT_OF(interpreter_phases), name)
+                ? !allocates_for_itself(name)
                 : function->kind == FUNCTION_NATIVE &&
                       matches_any(wrappers, COUNT_OF(wrappers), name))
             function->flags |= FUNCTION_ALLOCATOR;
