@@ -33,6 +33,17 @@ class InstructionsTest < Scenario
     assert_match(/^ *15,000 .*\bsink\b/, chiri!("annotate", "--asm", "heavy").out)
   end
 
+  def test_cxx_functions_have_the_names_that_other_modes_give_them
+    write("names.cc", <<~CXX)
+      #include <string>
+      template <class T> int measure(const T &text) { return text.size(); }
+      int main() { return measure(std::string()); }
+    CXX
+    execute!("c++", "-g", "names.cc", "-o", "names")
+    count("./names")
+    assert_equal 1, selves("--metric", "calls")["measure<std::string>"]
+  end
+
   def test_children_and_exec_are_counted_once_each
     count(known_counts, 5000)
     once = selves.fetch_values(*OWN)

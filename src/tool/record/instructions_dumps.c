@@ -4,6 +4,7 @@
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
 #include "tool/formats/mapped_file.h"
+#include "tool/symbols/demangle.h"
 #include "tool/util/file.h"
 
 struct translator {
@@ -28,14 +29,26 @@ static string_id copy_string(const struct translator *translator, string_id id)
     return builder_string(translator->profile, profile_string(translator->counts, id));
 }
 
-/* Callgrind gives C++ functions their parameters and symbols their versions, and names a function
- * without a symbol by its address. It counts the calls to a function's clones separately. */
+/* With the standard library's types spelled as in the other modes. */
+static string_id copy_name(const struct translator *translator, string_id id)
+{
+    struct buffer tidy = { 0 };
+    demangle_tidy_cxx(profile_string(translator->counts, id), &tidy);
+    string_id name = builder_string(translator->profile, buffer_string(&tidy));
+    buffer_free(&tidy);
+    return name;
+}
+
+/* Callgrind gives C++ functions their parameters, templates their result types and symbols their
+ * versions, and names a function without a symbol by its address. It may prefer glibc's internal
+ * alias. It counts the calls to a function's clones separately. */
 static bool is_same_function(const char *callgrind_name, const char *own_name)
 {
     size_t length = strlen(own_name);
-    if (strncmp(callgrind_name, "0x", 2) == 0)
+    if (strncmp(callgrind_name, "0x", 2) == 0 || strncmp(callgrind_name, "__GI_", 5) == 0)
         return true;
-    return strncmp(callgrind_name, own_name, length) == 0 && strchr("(@", callgrind_name[length]) &&
+    const char *found = strstr(callgrind_name, own_name);
+    return found && (found == callgrind_name || found[-1] == ' ') && strchr("(@ ", found[length]) &&
            !strstr(callgrind_name, "[clone");
 }
 
@@ -48,7 +61,7 @@ static function_id find_function(struct translator *translator, function_id id)
     const char *path = profile_string(counts, counts->modules.items[counted->module].path);
     struct mapped_file *file =
         mapped_files_get(&translator->files, path, (struct build_id){ 0 }, 0);
-    struct function function = { .name = copy_string(translator, counted->name) };
+    struct function function = { .name = copy_name(translator, counted->name) };
     function.file = copy_string(translator, counted->file);
     if (!mapped_file_open(&translator->files, file)) {
         function.module = import_module(profile, path, "");
@@ -58,7 +71,7 @@ static function_id find_function(struct translator *translator, function_id id)
         frame_id frame =
             symbolizer_resolve(file->binary, translator->lowest_addresses[id]).items[0];
         function_id own = profile->frames.items[frame].function;
-        if (is_same_function(profile_string(counts, counted->name),
+        if (is_same_function(profile_string(profile, function.name),
                              profile_string(profile, profile->functions.items[own].name)))
             return own;
     }
