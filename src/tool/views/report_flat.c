@@ -12,7 +12,8 @@ enum {
     USUAL_ROWS = 20,
     USUAL_CLASSES = 10,
     MOST_DETAILS = 3,
-    FEWEST_CAUSE_COLUMNS = 16,
+    FEWEST_CAUSE_COLUMNS = 12,
+    CAUSE_MARGIN_COLUMNS = 54, /* the numbers before it, "in" and ", from" */
     EXPLAINED_PERCENT = 5,
     LEAST_DETAIL_PERCENT = 1, /* of its row */
 };
@@ -93,19 +94,25 @@ static void add_remark(struct flat *flat, size_t index)
         table_add(&flat->table, STYLE_DIM, place_of(flat, index));
 }
 
-/* Where room is short, the program's own function keeps its name. */
-static void add_cause(const struct report *report, struct table *table, const char *last,
-                      const char *own)
+/* Where room is short, the program's own function keeps its name. Returns the word that leads. */
+static const char *add_cause(const struct report *report, struct table *table, const char *last,
+                             const char *own)
 {
     struct buffer plain = { 0 };
     struct buffer fitted = { 0 };
     escape_plain(&plain, last);
-    size_t columns = report->terminal->columns;
-    terminal_fit(report->terminal, &fitted, buffer_string(&plain),
-                 columns ? GREATER(columns / 5, FEWEST_CAUSE_COLUMNS) : SIZE_MAX);
-    table_add_format(table, STYLE_PLAIN, "%s, from %s", buffer_string(&fitted), own);
+    size_t columns = report->terminal->columns ? report->terminal->columns : SIZE_MAX;
+    size_t room = columns - LESSER(columns, CAUSE_MARGIN_COLUMNS + terminal_width(own));
+    bool has_room = room >= LESSER(terminal_width(buffer_string(&plain)), FEWEST_CAUSE_COLUMNS);
+    if (has_room) {
+        terminal_fit(report->terminal, &fitted, buffer_string(&plain), room);
+        table_add_format(table, STYLE_PLAIN, "%s, from %s", buffer_string(&fitted), own);
+    } else {
+        table_add(table, STYLE_PLAIN, own);
+    }
     buffer_free(&fitted);
     buffer_free(&plain);
+    return has_room ? "  in " : "  from ";
 }
 
 static void add_details(struct flat *flat, const struct row *row)
@@ -124,11 +131,12 @@ static void add_details(struct flat *flat, const struct row *row)
         report_add_share(report, table, STYLE_DIM, detail->cost.self);
         for (size_t column = 2; column + 2 < table->columns.count; column++)
             table_add(table, STYLE_PLAIN, "");
+        const char *lead = flat->details_are_lines ? "  " : "  in ";
         if (flat->details_are_lines || !detail->function)
             table_add(table, STYLE_PLAIN, detail->name);
         else
-            add_cause(report, table, detail->name, function);
-        table_lead(table, flat->details_are_lines ? "  " : "  in ");
+            lead = add_cause(report, table, detail->name, function);
+        table_lead(table, lead);
         table_add(table, STYLE_DIM, flat->details_are_lines ? function : "");
     }
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tool/analysis/call_tree.h"
+#include "tool/util/file.h"
 #include "tool/util/units.h"
 #include "tool/views/report_parts.h"
 
@@ -213,6 +214,7 @@ static void add_line(const struct outline *outline, struct table *table, const s
     const struct row *row = &node_at(outline, line->node)->row;
     struct cost cost = line->skipped ? (struct cost){ 0 } : row->cost;
     const char *function = report_function_name(report, row->function);
+    string_id file = report->profile->functions.items[row->function].file;
     report_add_value(report, table, STYLE_PLAIN, cost.total);
     table_add_number(table, STYLE_PLAIN, !line->skipped, "%.1f%%",
                      units_percent(cost.total, report->whole));
@@ -222,6 +224,9 @@ static void add_line(const struct outline *outline, struct table *table, const s
         table_add_format(table, STYLE_DIM, "(%s more frames)", units_count(line->skipped).text);
     else if (row->function && function != row->name)
         table_add_format(table, STYLE_PLAIN, "%s in %s", row->name, function);
+    else if (file && strcmp(function, "<top (required)>") == 0) /* every file has one */
+        table_add_format(table, STYLE_PLAIN, "%s %s", function,
+                         file_base_name(profile_string(report->profile, file)));
     else
         table_add_format(table, STYLE_PLAIN, "%s%s", row->name,
                          cost.is_recursive ? " (recursive)" : "");

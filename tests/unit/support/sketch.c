@@ -1,5 +1,6 @@
 #include "support/sketch.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "support/unit.h"
@@ -14,7 +15,12 @@ static frame_id sketch_frame(struct profile *profile, char *text)
                                     : strcmp(text, FRAME_NAME_GC) == 0   ? CATEGORY_GC_OTHER
                                                                          : CATEGORY_NATIVE);
     char mark = strchr("~&?%", text[0]) ? *text++ : 0;
-    char *name = strsep(&text, ":");
+    char *name = text;
+    text = strrchr(name, ':');
+    if (text && isdigit((unsigned char)text[1]))
+        *text++ = '\0';
+    else
+        text = NULL;
     char *method = strchr(name, '#');
     const char *module = mark == '%' || mark == '?' ? "libc.so" : "app";
     struct function function = {

@@ -104,6 +104,13 @@ TEST(kernel_time_is_traced_to_the_functions_that_cause_it)
     sketch_sample(profile, "main", 100 * MS, 100);
     print_report(profile, (struct report_options){ 0 });
     assert_printed("90.0% \\[kernel]\n600 ms 60.0% in write, from flush\n300 ms 30.0% in touch\n");
+
+    sketch_sample(profile, "accept_the_next_connection;%__libc_accept4;[kernel]", 900 * MS, 900);
+    struct terminal narrow = start_printing(80);
+    struct error error;
+    assert_true(report_print(&narrow, profile, &(struct report_options){ .limit = 1 }, &error));
+    fclose(narrow.stream);
+    assert_printed("% from accept_the_next_connection\n.* in write, from flush\n");
     profile_free(profile);
 }
 
@@ -125,6 +132,32 @@ TEST(a_native_function_is_traced_to_ruby_lines_and_gc_has_its_share)
     print_summary(profile, "profile.chiri");
     assert_printed("12.5% GC, 0.0% JIT code");
     assert_printed("chiri report --by line --frames ruby$");
+    assert_printed("^lines 50.0% at app.rb:9, in Vm#run\n 30.0% at app.rb:12, in Vm#step\n");
+    profile_free(profile);
+}
+
+TEST(a_tree_tells_required_files_apart)
+{
+    struct profile *profile = cpu_profile();
+    sketch_sample(profile, "<top (required)>;work", MS, 1);
+    print_report(profile, (struct report_options){ .shape = REPORT_TREE });
+    assert_printed("<top \\(required\\)> app.c$");
+    profile_free(profile);
+}
+
+TEST(the_summary_offers_to_hide_a_standard_library_that_crowds_it)
+{
+    struct profile *profile = cpu_profile();
+    sketch_sample(profile, "main;std::sort;compare", 900 * MS, 900);
+    sketch_sample(profile, "main;std::sort", 100 * MS, 100);
+    print_summary(profile, "profile.chiri");
+    assert_false(was_printed("--hide"));
+    sketch_sample(profile, "main;std::sort", 900 * MS, 900);
+    print_summary(profile, "profile.chiri");
+    assert_printed("chiri report --hide '.*__gnu_cxx.*'$");
+    sketch_sample(profile, "main;<core::slice::Iter>::next", 100 * MS, 100);
+    print_summary(profile, "profile.chiri");
+    assert_printed("chiri report --hide '.*core.*'$");
     profile_free(profile);
 }
 
@@ -239,6 +272,8 @@ int main(void)
         cmocka_unit_test(the_summary_gives_quality_and_a_mend_for_each_flaw),
         cmocka_unit_test(kernel_time_is_traced_to_the_functions_that_cause_it),
         cmocka_unit_test(a_native_function_is_traced_to_ruby_lines_and_gc_has_its_share),
+        cmocka_unit_test(a_tree_tells_required_files_apart),
+        cmocka_unit_test(the_summary_offers_to_hide_a_standard_library_that_crowds_it),
         cmocka_unit_test(traced_calls_get_the_classic_table_and_calls_on_each_edge),
         cmocka_unit_test(objects_are_reported_by_class_with_their_lines),
         cmocka_unit_test(the_heap_summary_sets_the_tracked_peak_beside_the_resident_one),
