@@ -1,10 +1,22 @@
 #include "tool/cli/recovery.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tool/cli/command.h"
 #include "tool/cli/progress.h"
 #include "tool/record/folder.h"
+
+static bool check_readable(const char *path, struct error *error)
+{
+    if (strcmp(path, "-") == 0 || access(path, R_OK) == 0 || (errno != ENOENT && errno != EACCES))
+        return true;
+    return error_set(error, "cannot open %s: %s; %s", path, strerror(errno),
+                     errno == EACCES ? "a profile is private to whoever recorded it, so have them "
+                                       "share it with chown or chmod"
+                                     : "name a profile, or make one with chiri record -- COMMAND");
+}
 
 struct profile *recovery_load(const char *path, const struct load_options *options,
                               struct error *error)
@@ -29,5 +41,5 @@ struct profile *recovery_load(const char *path, const struct load_options *optio
                     path, folder);
     }
     free(folder);
-    return load_file(path, options, error);
+    return check_readable(path, error) ? load_file(path, options, error) : NULL;
 }
