@@ -21,6 +21,21 @@ class StructureTest < Scenario
     assert_empty wrong
   end
 
+  def test_the_manuals_links_lead_somewhere
+    pages = Dir[File.join(ROOT, "{.,docs}/*.md")]
+    links = pages.flat_map { |page| File.read(page).scan(/\]\((?!https?:)([^)]+)\)/).map { [page, *_1] } }
+    assert_operator links.size, :>, 50
+    assert_empty(links.reject { |page, link| leads_somewhere?(page, *link.split("#")) })
+  end
+
+  def leads_somewhere?(page, file, anchor = nil)
+    target = file.empty? ? page : File.expand_path(file, File.dirname(page))
+    return File.exist?(target) unless anchor
+
+    headings = File.read(target).scan(/^#+ (.*)/).flatten
+    headings.any? { _1.downcase.gsub(/[^\w -]/, "").tr(" ", "-") == anchor }
+  end
+
   def test_the_agent_needs_only_libc
     agents.each do |agent|
       needed = execute!("readelf", "-d", agent).out.scan(/NEEDED.*\[(.*)\]/).flatten
