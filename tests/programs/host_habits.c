@@ -189,6 +189,44 @@ static void forks_beside_new_threads(void)
     pthread_join(starter, NULL);
 }
 
+static void *exit_without_libc(void *status)
+{
+    work(NULL);
+    return (void *)syscall(SYS_exit, status);
+}
+
+static void exits_without_libc(void)
+{
+    pthread_join(start_thread(exit_without_libc, NULL), NULL);
+    exit_without_libc((void *)7);
+}
+
+static void *allocate(void *unused)
+{
+    while (!is_done)
+        free(keep(malloc(5000)));
+    return unused;
+}
+
+/* Past 32 keys pthread_setspecific() allocates, and these threads are nearly always in malloc. */
+static void loads_agent_late(void)
+{
+    alarm(60);
+    pthread_key_t key;
+    for (int i = 0; i < 40; i++)
+        pthread_key_create(&key, NULL);
+    pthread_t threads[12];
+    for (size_t i = 0; i < 12; i++)
+        threads[i] = start_thread(allocate, NULL);
+    void *agent = dlopen(arguments[2], RTLD_NOW);
+    CHECK(agent && ((int (*)(void *))dlsym(agent, "chiri_start"))(NULL) == 0, "no start");
+    usleep(300000);
+    is_done = 1;
+    for (size_t i = 0; i < 12; i++)
+        pthread_join(threads[i], NULL);
+    CHECK(((int (*)(void))dlsym(agent, "chiri_stop"))() == 0, "no stop");
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -200,6 +238,8 @@ int main(int argc, char **argv)
         { "forbids_perf", forbids_perf },
         { "forbids_timers", forbids_timers },
         { "forbids_all", forbids_all },
+        { "exits_without_libc", exits_without_libc },
+        { "loads_agent_late", loads_agent_late },
         { "blocks_unseen", blocks_unseen },
         { "unloads_after_waiting", unloads_after_waiting },
         { "forks_beside_new_threads", forks_beside_new_threads },

@@ -54,6 +54,16 @@ class GuestTest < Scenario
     assert_operator share_under(stacks, "count_high"), :>, 0.5
   end
 
+  def test_the_exit_system_call_ends_a_watched_process
+    assert_equal 7, chiri("record", "-m", "wall", "-d", 60, "--", program("programs/host_habits.c"), "exits_without_libc").status
+    assert_ms 200, stacks("--metric", "cpu"), "work"
+  end
+
+  def test_threads_are_adopted_inside_malloc
+    assert_equal "ok\n", execute!(program("programs/host_habits.c"), "loads_agent_late", File.join(BUILD, "libchiri.so")).out
+    assert_operator share_under(stacks, "allocate"), :>, 0.5
+  end
+
   def test_no_child_inherits_a_perf_event
     habit("forks_beside_new_threads")
   end

@@ -318,7 +318,9 @@ static void thread_start(struct thread *thread)
     int64_t period_ns = session->settings.period_ns;
     int64_t first_ns = first_period_ns(period_ns);
     state->is_first_period = true;
-    state->is_first_thread = thread->writer.thread == 1;
+    /* It joins again after an exec that failed. */
+    state->is_first_thread =
+        thread->writer.thread == 1 || (spool->is_from_start && thread->tid == spool->pid);
     state->ticks_ns = read_clock(thread, CPU_CLOCK_TICKS);
     state->user_ticks_ns = read_clock(thread, CPU_CLOCK_USER_TICKS);
     state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
@@ -329,7 +331,7 @@ static void thread_start(struct thread *thread)
 
     int64_t now_ns = read_clock(thread, CPU_CLOCK_EXACT);
     state->user_rest.until_ns = state->kernel_rest.until_ns = now_ns - FREE_REST_NS;
-    if (state->is_first_thread)
+    if (thread->writer.thread == 1)
         spool_set(spool, COUNTER_START_CPU_NS, now_ns);
     account(thread, state->perf_clock ? now_ns - (period_ns - first_ns) : now_ns);
     if (state->perf_clock || (state->awaits_perf_clock && state->timer >= 0))

@@ -110,7 +110,8 @@ struct handling {
 static void handle_on_program_stack(void *argument)
 {
     struct handling *handling = argument;
-    SYSTEM_CALL(SYS_sigaltstack, &current_thread->program_signal_stack, NULL);
+    if (SYSTEM_CALL(SYS_sigaltstack, &current_thread->program_signal_stack, NULL) < 0)
+        handling->mask |= signals_bit(signals_number());
     signals_restore(handling->mask);
     handling->handler(handling->number, handling->info, handling->context);
     handling->mask = signals_block_all();

@@ -81,5 +81,7 @@ long wrapped_syscall(long number, long first, long second, long third, long four
         return call_for_signals(number, first, second, third, fourth);
     if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
         sandbox_before_call(number, first, second, third);
+    if (UNLIKELY(number == SYS_exit))
+        thread_before_raw_exit();
     return original(number, first, second, third, fourth, fifth, sixth);
 }

@@ -218,6 +218,21 @@ void thread_part(struct thread *thread)
     thread->epoch = THREAD_NO_EPOCH;
 }
 
+static void end_own_thread(struct thread *thread)
+{
+    session_lock();
+    thread->is_busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (thread->epoch == session->epoch) {
+        thread_describe(thread);
+        thread_part(thread);
+    }
+    current_thread = NULL;
+    signal_stack_withdraw(thread);
+    thread_release(thread);
+    session_unlock();
+}
+
 /* Runs however the thread ends. Asking for further rounds puts it after the program's own
  * destructors, but before those of sanitizers, which take the last. */
 static void say_farewell(void *state)
@@ -230,17 +245,23 @@ static void say_farewell(void *state)
         pthread_setspecific(farewell_key, thread);
         return;
     }
-    session_lock();
-    thread->is_busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (thread->epoch == session->epoch) {
-        thread_describe(thread);
-        thread_part(thread);
-    }
-    current_thread = NULL;
-    signal_stack_withdraw(thread);
-    thread_release(thread);
-    session_unlock();
+    end_own_thread(thread);
+}
+
+void thread_before_raw_exit(void)
+{
+    struct thread *thread = current_thread;
+    /* A clone may share its creator's thread-local storage. */
+    if (!thread || !session->epoch || thread->is_busy || thread->tid != SYSTEM_CALL(SYS_gettid))
+        return;
+    bool is_last = true;
+    for (const struct thread *other = all_threads; other; other = other->next)
+        is_last &= other == thread || !other->is_claimed;
+    /* The agent's own thread would keep the process alive. */
+    if (is_last && (session->settings.meters & METER_BIT(METER_WALL)))
+        session_stop();
+    farewell_rounds = PTHREAD_DESTRUCTOR_ITERATIONS;
+    end_own_thread(thread);
 }
 
 bool threads_prepare(void)

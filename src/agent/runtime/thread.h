@@ -144,6 +144,8 @@ struct thread *thread_claim(void);
 void thread_release(struct thread *thread);
 void thread_attach(struct thread *thread);
 void thread_await_end(struct thread *thread);
+/* The exit system call runs none of libc's destructors. */
+void thread_before_raw_exit(void);
 void thread_part(struct thread *thread);
 stack_t thread_signal_stack(const struct thread *thread);
 
