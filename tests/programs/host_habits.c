@@ -203,8 +203,11 @@ static void exits_without_libc(void)
 
 static void *allocate(void *unused)
 {
-    while (!is_done)
-        free(keep(malloc(5000)));
+    while (!is_done) {
+        void *block = malloc(5000);
+        keep(block);
+        free(block);
+    }
     return unused;
 }
 

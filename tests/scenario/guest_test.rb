@@ -2,8 +2,10 @@
 require_relative "support/scenario"
 
 class GuestTest < Scenario
+  def habits = program("programs/host_habits.c")
+
   def habit(name, *arguments, **options)
-    record(program("programs/host_habits.c"), name, *arguments, rlimit_core: 0, **options).tap { assert_equal "ok\n", _1.out }
+    record(habits, name, *arguments, rlimit_core: 0, **options).tap { assert_equal "ok\n", _1.out }
   end
 
   def test_a_filter_that_spares_the_agent_costs_nothing
@@ -13,7 +15,7 @@ class GuestTest < Scenario
 
   def test_a_filter_that_kills_for_perf_events_leaves_timers
     %w[cpu wall].each do |mode|
-      habit("forbids_perf", flags: ["-m", mode])
+      assert_match(/hint.*seccomp/, habit("forbids_perf", flags: ["-m", mode]).err)
       assert_ms 300, stacks("--metric", "cpu"), "work"
     end
   end
@@ -44,8 +46,8 @@ class GuestTest < Scenario
   def test_the_agent_calls_no_function_that_stands_in_front_of_libc
     intruder = program("programs/intruder.c", "-shared", "-fPIC")
     %w[cpu wall].each do |mode|
-      record("sh", "-c", "LD_PRELOAD=$LD_PRELOAD:#{intruder} exec #{program("programs/spin.c")} 100", flags: ["-m", mode])
-      assert_ms 100, stacks("--metric", "cpu"), "spin"
+      record("sh", "-c", "LD_PRELOAD=$LD_PRELOAD:#{intruder} exec #{habits} only_work", flags: ["-m", mode])
+      assert_ms 100, stacks("--metric", "cpu"), "work"
     end
   end
 
@@ -55,12 +57,12 @@ class GuestTest < Scenario
   end
 
   def test_the_exit_system_call_ends_a_watched_process
-    assert_equal 7, chiri("record", "-m", "wall", "-d", 60, "--", program("programs/host_habits.c"), "exits_without_libc").status
+    assert_equal 7, chiri("record", "-m", "wall", "-d", 60, "--", habits, "exits_without_libc").status
     assert_ms 200, stacks("--metric", "cpu"), "work"
   end
 
   def test_threads_are_adopted_inside_malloc
-    assert_equal "ok\n", execute!(program("programs/host_habits.c"), "loads_agent_late", File.join(BUILD, "libchiri.so")).out
+    assert_equal "ok\n", execute!(habits, "loads_agent_late", File.join(BUILD, "libchiri.so")).out
     assert_operator share_under(stacks, "allocate"), :>, 0.5
   end
 

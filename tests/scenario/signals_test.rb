@@ -15,7 +15,8 @@ class SignalsTest < Scenario
   end
 
   def test_go_can_still_preempt
-    execute!("go", "build", "-o", "preempted", File.join(ROOT, "tests/programs/preempted.go"), env: { "GOCACHE" => File.join(BUILD, "go-cache") })
+    execute!("go", "build", "-o", "preempted", File.join(ROOT, "tests/programs/preempted.go"),
+             env: { "GOCACHE" => File.join(BUILD, "go-cache") })
     assert_equal "ok\n", record("./preempted", flags: %w[-d 60]).out
     assert_operator share_under(stacks, "main.spin"), :>, 0.2
   end

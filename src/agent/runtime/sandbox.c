@@ -16,7 +16,6 @@
 #include "agent/runtime/seccomp_filter.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
-#include "common/base/architecture.h"
 #include "common/base/system_call.h"
 
 typedef int prctl_function(int, long, long, long, long);
@@ -24,6 +23,12 @@ EXPORTED prctl_function prctl;
 DEFINE_NEXT(prctl)
 
 enum { READ_WRITE = PROT_READ | PROT_WRITE, OWN_CPU_CLOCK = -2, ADDRESS = 4096, DESCRIPTOR = 3 };
+
+#if defined(__x86_64__)
+#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
+#else
+#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
+#endif
 
 /* With the arguments that filters look at. */
 struct call {
@@ -98,9 +103,7 @@ static bool punishes_any(const struct sock_fprog *filter, const struct call *cal
 {
     for (const struct call *call = calls; call < calls + count; call++) {
         struct seccomp_data data = { .nr = call->number,
-                                     .arch = ARCHITECTURE_NATIVE == ARCHITECTURE_X86_64
-                                                 ? AUDIT_ARCH_X86_64
-                                                 : AUDIT_ARCH_AARCH64,
+                                     .arch = OWN_ARCHITECTURE,
                                      .instruction_pointer = (uintptr_t)punishes_any };
         for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
             data.args[i] = (uint64_t)call->arguments[i];

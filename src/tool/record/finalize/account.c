@@ -73,7 +73,11 @@ static void describe_clock(const struct finalize *finalize)
     int cause = 0;
     VECTOR_EACH(&finalize->images, image)
         cause = cause ? cause : (int)(*image)->header.counters[COUNTER_PERF_ERRNO];
-    if (cause && on_perf)
+    if (cause && finalize->recording->filters_without_perf)
+        builder_note(profile, NOTE_HINT,
+                     "the program's seccomp filter forbids perf events, so CPU timers sampled some "
+                     "threads, at a lower rate; their times are right");
+    else if (cause && on_perf)
         builder_note(
             profile, NOTE_HINT,
             "%s threads got no perf event (%s) and were sampled on CPU timers, at a lower rate; "
