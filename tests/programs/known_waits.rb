@@ -2,7 +2,7 @@
 # took.
 require_relative "../gauntlet/gauntlet"
 
-ROUNDS = 20
+ROUNDS = 21
 SLICE_MS = 15
 LONG_MS = 300
 TIMES = Hash.new(0)
@@ -15,15 +15,20 @@ def timed(name)
   TIMES[name] += now_ms - start
 end
 
-def spend_running = burn_ms(SLICE_MS)
+# Unlike burn_ms it seldom asks the kernel, whose time is only placed to within some ticks.
+def spend_running
+  deadline = thread_cpu_ms + (LONG_MS / 3)
+  count_to(50_000) while thread_cpu_ms < deadline
+end
+
 def spend_sleeping = sleep(SLICE_MS / 1000.0)
 def spend_on_lock(mutex) = mutex.lock.unlock
 def spend_on_pipe(reader) = reader.read(1)
 
 def wait_in_turn
-  ROUNDS.times do
+  3.times do
     timed(:spend_running) { spend_running }
-    timed(:spend_sleeping) { spend_sleeping }
+    (ROUNDS / 3).times { timed(:spend_sleeping) { spend_sleeping } }
   end
   mutex = Mutex.new
   reader, writer = IO.pipe

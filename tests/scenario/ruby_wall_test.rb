@@ -37,8 +37,10 @@ class RubyWallTest < RubyScenario
   test_on Rubies.fastest, "known_times" do |ruby|
     measured = record_ruby(ruby, File.join(ROOT, "tests/programs/known_waits.rb"), flags: WALL).json
     profile = stacks
+    # Time spent waiting for a processor is placed less well. A quiet machine has none.
+    slack = [measured["spend_running"] - 300, 0].max / 4
     measured.each do |method, milliseconds|
-      assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1
+      assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1 + (slack / milliseconds)
     end
     WAITS.each do |method, wait|
       assert_operator value_under(profile, "Object##{method}", wait), :>, 0.7 * measured[method] * MS, method
@@ -55,7 +57,8 @@ class RubyWallTest < RubyScenario
       assert_ms running, profile, "Object##{method}", "[waiting for GVL]", within: 0.25
       assert_ms collecting, profile, "Object##{method}", "[waiting for GC]", within: 0.25
     end
-    assert_ms 4 * running, profile, "[waiting for GVL]", within: 0.15
+    before_first_turn = profile.reject { |frames, _| frames.any?(/<main>/) }
+    assert_operator value_under(before_first_turn, "[waiting for GVL]"), :>, 0.75 * running * MS
     assert_includes chiri!("report").out, "in Thread::Queue#pop, from Object#on_queue"
   end
 

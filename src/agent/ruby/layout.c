@@ -15,13 +15,16 @@ static const struct ruby_layout layouts[] = {
       .class_storage = RUBY_CLASS_IN_SHAPE, .class_variables = 32 },
     { 3, 3, .frame_bytes = 56, .body_line_table = 112, .thread_context = 48, .jit_stub_index = 8,
       .singleton_flag = 0x1000, .array_length_mask = 0x7f, .lock_queue = 16,
-      .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 128 },
+      .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 128,
+      .queues_others = true },
     { 3, 4, .frame_bytes = 56, .body_line_table = 112, .thread_context = 48, .jit_stub_index = 12,
       .singleton_flag = 0x2000, .array_length_mask = 0x7f, .lock_queue = 16,
-      .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 128 },
+      .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 128,
+      .queues_others = true },
     { 4, 0, .frame_bytes = 56, .body_line_table = 112, .thread_context = 48, .jit_stub_index = 12,
       .singleton_flag = 0x2000, .array_length_mask = 0x7f, .lock_queue = 24,
-      .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 136 },
+      .class_storage = RUBY_CLASS_IN_FIELDS, .class_name = 152, .class_attached = 136,
+      .queues_others = true },
 };
 /* clang-format on */
 

@@ -152,6 +152,7 @@ struct ruby_layout {
     size_t class_attached;
     bool has_short_strings;  /* an embedded string's length is in its flags */
     bool has_tagged_line;    /* an iseq's first line is a Fixnum */
+    bool queues_others;      /* a thread is put in the GVL's queue by another, while it sleeps */
     bool compacts_in_slices; /* pages stay protected while Ruby code runs */
 };
 

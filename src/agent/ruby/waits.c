@@ -85,12 +85,15 @@ static struct ruby_wait find_first_wait(const struct capture *capture)
         uintptr_t thread;
         if (!window_read_word(capture->window, capture->start->sp + i * sizeof thread, &thread))
             break;
-        if (!ruby_is_pointer(thread) || word_at(word_at(thread + ruby_layout->thread_context) +
-                                                offsetof(struct ruby_context, thread)) != thread)
+        uintptr_t context =
+            ruby_is_pointer(thread) ? word_at(thread + ruby_layout->thread_context) : 0;
+        if (!context || word_at(context + offsetof(struct ruby_context, thread)) != thread)
             continue;
         struct ruby_wait wait = wait_of(thread);
         wait.is_queued = is_in_queue(&wait);
-        if (wait.is_queued)
+        /* The thread that made it may not have come to that yet. */
+        if (wait.is_queued ||
+            (ruby_layout->queues_others && !word_at(context + offsetof(struct ruby_context, tag))))
             return wait;
     }
     return (struct ruby_wait){ 0 };
