@@ -1,7 +1,7 @@
 // The side panel: the selected function with its callers and callees, or else the whole selection.
 import { button, make, refill, swatch } from "./dom.js";
 import { figuresGrid, figuresOfFunctions, markChange, whereabouts } from "./figures.js";
-import { formatCount, formatShare } from "./format.js";
+import { foldTemplates, formatCount, formatShare } from "./format.js";
 import { memo } from "./memo.js";
 import { placeOf } from "./profile.js";
 import { addTo, breakDown } from "./totals.js";
@@ -20,6 +20,7 @@ import { addTo, breakDown } from "./totals.js";
 /** @typedef {(measure: Measure) => Map<number, number>} Reader */
 
 const FIRST_ROWS = 8;
+const LONGEST_NAME = 36;
 const MORE_ROWS = 50;
 const MOST_LABEL_KEYS = 8;
 
@@ -207,7 +208,7 @@ export class Details {
         title: `${kind.name(key)}: ${model.format(value)}`,
         style: `--share:${share}%`,
       };
-      const name = make("span", "name", kind.name(key));
+      const name = make("span", "name", foldTemplates(kind.name(key), LONGEST_NAME));
       return button(
         attributes,
         () => kind.choose(key),

@@ -1,6 +1,6 @@
 // The numbers of one function or branch, as the tooltip, the side panel and the tables word them.
 import { make, swatch } from "./dom.js";
-import { baseName, formatChange, formatCount, formatGrowth, formatShare } from "./format.js";
+import { baseName, foldTemplates, formatChange, formatCount, formatGrowth, formatShare } from "./format.js";
 import { placeOf } from "./profile.js";
 
 /** @import { App } from "./app.js" */
@@ -110,6 +110,8 @@ export function whereabouts({ profile }, id) {
   return [profile.functions.module[id], baseName(placeOf(profile, id))].filter(Boolean).join(" · ");
 }
 
+const LONGEST_NAME = 80;
+
 /**
  * @param {App} app
  * @param {number} id
@@ -118,7 +120,8 @@ export function whereabouts({ profile }, id) {
 export function functionName(app, id, color = app.colorOfFunction(id)) {
   const name = app.profile.functions.name[id];
   const isMatch = app.model.matches?.[id] && app.state.tab === "tree";
-  return [swatch(color), make(isMatch ? "mark" : "span", { class: "name", title: name }, name)];
+  const shown = foldTemplates(name, LONGEST_NAME);
+  return [swatch(color), make(isMatch ? "mark" : "span", { class: "name", title: name }, shown)];
 }
 
 /**

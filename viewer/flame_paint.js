@@ -1,7 +1,7 @@
 // Laying out and painting the part of the flame graph that is on the screen.
 import { INK } from "./colors.js";
 import { changeOf, figuresOfBranch } from "./figures.js";
-import { formatGrowth } from "./format.js";
+import { foldTemplates, formatGrowth } from "./format.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
@@ -73,12 +73,14 @@ function shorten(context, text, room) {
 }
 
 /**
- * Neighbours tend to share a namespace, a class or a library, so that goes first.
+ * Neighbours tend to share a namespace, a class or a library, so that goes first, after templates' arguments.
  * @param {CanvasRenderingContext2D} context
- * @param {string} name
+ * @param {string} fullName
  * @param {number} room
  */
-function fitName(context, name, room) {
+function fitName(context, fullName, room) {
+  if (shorten(context, fullName, room) === fullName) return fullName;
+  const name = foldTemplates(fullName, 0);
   const whole = shorten(context, name, room);
   const qualifier = whole === name ? undefined : QUALIFIER.exec(name)?.[0];
   if (!qualifier || whole.length - qualifier.length > TELLING_CHARACTERS) return whole;

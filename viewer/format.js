@@ -77,3 +77,22 @@ export function formatMoment(ns, stepNs) {
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
+
+/**
+ * A long name with its templates' arguments as <…>, since what tells it apart comes after them.
+ * @param {string} name
+ * @param {number} longest Names of up to so many characters stay whole.
+ */
+export function foldTemplates(name, longest) {
+  if (name.length <= longest) return name;
+  let folded = "";
+  let depth = 0;
+  let follows = "";
+  for (const [token] of name.matchAll(/\boperator(?:<=>|[<>]{1,2}|->)|->|\w+|[^]/g)) {
+    if (token === "<" && (depth || /^\w/.test(follows))) folded += depth++ ? "" : "<…";
+    else if (token === ">" && depth) folded += --depth ? "" : ">";
+    else if (!depth) folded += token;
+    follows = token;
+  }
+  return depth ? name : folded;
+}

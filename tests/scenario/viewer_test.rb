@@ -19,6 +19,15 @@ class ViewerTest < ViewerScenario
     assert_match(/\A1,000 samples at 1,000 Hz, 0.0% incomplete stacks/, text("#quality"))
   end
 
+  def test_long_names_lose_their_templates_arguments_first
+    names = { "std::map<std::string, std::vector<long>>::operator<" => "std::map<…>::operator<",
+              "<alloc::vec::Vec<u8> as core::ops::Drop>::drop" => "<alloc::vec::Vec<…> as core::ops::Drop>::drop",
+              "Some::Rather::Long::Namespace::Version#<=>" => "Some::Rather::Long::Namespace::Version#<=>" }
+    make_profile(samples: names.keys.map { ran([_1], 0...10) })
+    view
+    assert_equal names.values.sort, listed("Most self").keys.sort
+  end
+
   def test_a_click_zooms_and_the_breadcrumbs_and_back_return
     browser.click_at(FLAME, 0.8, middle_of(2))
     assert_equal %w[All main draw], crumbs
