@@ -151,6 +151,19 @@ class AnnotateTest < Scenario
     assert_equal ["shapes::Grid::fill(int)", "shapes::Grid::fill(std::string const&)"], choices_for("fill")
   end
 
+  def test_a_place_stands_for_its_function
+    record_harmonic
+    assert_match(/\Atwo_divisions in/, annotate("harmonic.c:23"))
+    assert_includes choices_for("harmonic.c"), "one_division"
+    assert_equal 1, chiri("annotate", "harmonic.c:999").status
+  end
+
+  def test_a_rust_method_goes_by_its_type
+    write("rust.folded", "<w::Tree<T> as w::Job<u8>>::run 5\n<w::List as w::Job<u8>>::run 9\n<w::Map>::run 1\n")
+    assert_match(/\A<w::Tree<T> as/, chiri!("annotate", "Tree::run", "rust.folded").out)
+    assert_match(/\A<w::Map>/, chiri!("annotate", "Map::run", "rust.folded").out)
+  end
+
   def test_functions_of_one_name_are_told_apart_by_their_files
     work = "#include \"gauntlet.h\"\nstatic PROFILED void work(void) { burn_ms(30); }\n"
     other = write("b.c", "#{work}void other(void) { work(); }\n")

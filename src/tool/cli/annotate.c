@@ -84,7 +84,7 @@ static const struct command annotate_command = {
     .description = "FUNCTION is a name from chiri report, with or without its namespaces, class "
                    "and parameters. "
                    "Where several have one name, put the source file or the module first, as in "
-                   "parser.c:next. "
+                   "parser.c:next. A place, such as parser.c:120, stands for its function. "
                    "The instructions come from the profile, so the binary is not needed. FILE "
                    "defaults to " DEFAULT_PROFILE_PATH ".",
     .options = { annotate_options, selection_options, input_options },

@@ -1,4 +1,6 @@
 /* The heading of a listing, and the remarks on what it lacks or may get wrong. */
+#include <string.h>
+
 #include "tool/analysis/metrics.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
@@ -38,6 +40,9 @@ static void warn_of_source(const struct annotation *annotation, const struct sou
         terminal_say(terminal, STYLE_YELLOW,
                      "warning: %s changed after the code that ran was made from it, so its lines "
                      "may be the wrong ones; build and record again",
+                     source->path);
+    else if (source->state == SOURCE_MISSING && is_needed && strspn(source->path, "<("))
+        terminal_say(terminal, STYLE_PLAIN, "%s is no file, so only its line numbers are known",
                      source->path);
     else if (source->state == SOURCE_MISSING && is_needed && *source->path)
         terminal_say(terminal, STYLE_YELLOW,

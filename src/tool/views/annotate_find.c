@@ -73,7 +73,13 @@ static bool matches_without_templates(const char *name, size_t length, const cha
 {
     struct buffer bare = { 0 };
     int depth = 0;
-    for (size_t i = 0; i < length; i++) {
+    /* Rust's <Type as Trait>::method goes by Type::method. */
+    bool is_in_type = name[0] == '<';
+    for (size_t i = is_in_type; i < length; i++) {
+        if (is_in_type && depth == 0 && (name[i] == '>' || strncmp(name + i, " as ", 4) == 0)) {
+            is_in_type = false;
+            depth = 1;
+        }
         /* Rust writes a function's arguments after "::". */
         i += depth == 0 && strncmp(name + i, "::<", 3) == 0 ? 2 : 0;
         depth += name[i] == '<';
@@ -266,6 +272,36 @@ static bool refuse_unknown(const struct profile *profile, choice_vector *choices
                   error);
 }
 
+/* For FILE:LINE, or FILE alone, gives the functions with code there the distance EXACT. Returns
+ * whether a line was given. */
+static bool compare_places(const struct profile *profile, choice_vector *choices,
+                           const char *wanted)
+{
+    const char *colon = strrchr(wanted, ':');
+    char *end = NULL;
+    unsigned long line = colon ? strtoul(colon + 1, &end, 10) : 0;
+    line = line && !*end ? line : 0;
+    size_t length = line ? (size_t)(colon - wanted) : strlen(wanted);
+    bool *is_there = memory_allocate(profile->functions.count, sizeof *is_there);
+    VECTOR_EACH(&profile->frames, frame) {
+        is_there[frame->function] |=
+            (!line || frame->line == line) &&
+            path_ends_with(profile_string(profile, frame->file), wanted, length);
+    }
+    VECTOR_EACH(choices, choice)
+        choice->distance = is_there[choice->function] ? EXACT : UNRELATED;
+    free(is_there);
+    return line != 0;
+}
+
+static size_t count_nearest(choice_vector *choices)
+{
+    VECTOR_SORT(choices, nearest_first);
+    return choices->count && choices->items[0].distance != UNRELATED
+               ? count_within(choices, choices->items[0].distance)
+               : 0;
+}
+
 bool annotate_are_tiers(const struct profile *profile, const struct function *left,
                         const struct function *right)
 {
@@ -303,11 +339,14 @@ bool annotate_find_function(const struct profile *profile, const char *wanted,
     choice_vector choices = sampled_functions(profile);
     VECTOR_EACH(&choices, choice)
         choice->distance = compare(profile, choice->function, wanted);
-    VECTOR_SORT(&choices, nearest_first);
-    size_t count = choices.count && choices.items[0].distance != UNRELATED
-                       ? count_within(&choices, choices.items[0].distance)
-                       : 0;
-    bool is_found = count > 0 && are_alike(profile, &choices, count);
+    size_t count = count_nearest(&choices);
+    bool is_line = false;
+    if (count == 0) {
+        is_line = compare_places(profile, &choices, wanted);
+        count = count_nearest(&choices);
+    }
+    /* Of a template's instances, or a method and its blocks, the busiest stands for the line. */
+    bool is_found = count > 0 && (is_line || are_alike(profile, &choices, count));
     if (is_found)
         *function = choices.items[0].function;
     else if (count > 0)
