@@ -29,6 +29,10 @@ class RecordTest < Scenario
     assert_operator value_under(stacks), :>, 0.9 * 50 * 3 * MS
   end
 
+  def test_a_command_in_a_shells_words_gets_its_mend
+    ["ruby app.rb", "LANG=C"].each { assert_match(/no shell reads/, chiri("record", "--", _1).err) }
+  end
+
   def test_the_rate_can_be_chosen
     record(spin, 500, flags: %w[-F 200])
     assert_in_delta 100, value_under(stacks("--metric", "samples")), 15

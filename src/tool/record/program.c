@@ -117,6 +117,11 @@ int program_explain_failure(const char *name, int cause, struct error *error)
         error_set(error,
                   "cannot run %s: its interpreter or loader was not found; check its first line",
                   name);
+    else if (strpbrk(name, " ="))
+        error_set(error,
+                  "%s: command not found; no shell reads the command, so give its words apart, and "
+                  "set variables before chiri",
+                  name);
     else
         error_set(error, "%s: command not found; check the name and PATH", name);
     return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
