@@ -149,7 +149,10 @@ static bool is_ruby(const struct profile *profile, stack_id stack)
 
 static bool is_programs_own(const struct profile *profile, stack_id stack)
 {
-    enum function_kind kind = profile_leaf_function(profile, stack)->kind;
+    const struct function *function = profile_leaf_function(profile, stack);
+    enum function_kind kind = function->kind;
+    if (strcmp(profile_string(profile, function->name), "_start") == 0)
+        return false;
     return has_ruby_line(profile, stack) || kind == FUNCTION_GENERATED ||
            (kind == FUNCTION_NATIVE && profile_leaf(profile, stack)->category == CATEGORY_NATIVE);
 }

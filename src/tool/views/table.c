@@ -127,6 +127,19 @@ static void add_styled(struct buffer *line, const struct terminal *terminal, enu
         buffer_add_string(line, text);
 }
 
+/* The last name of a row may run on into the empty cells after it. */
+static size_t room_for(const struct table *table, const size_t *widths, const struct cell *cells,
+                       size_t column)
+{
+    size_t room = widths[column];
+    for (size_t i = column + 1; i < table->columns.count; i++) {
+        if (widths[i] && cell_width(&cells[i]))
+            return widths[column];
+        room += widths[i] ? GAP + widths[i] : 0;
+    }
+    return room;
+}
+
 static void print_row(const struct table *table, const struct terminal *terminal,
                       const size_t *widths, const struct cell *cells)
 {
@@ -138,8 +151,8 @@ static void print_row(const struct table *table, const struct terminal *terminal
             continue;
         size_t lead = terminal_width(cells[i].lead);
         buffer_resize(&text, 0);
-        terminal_fit(terminal, &text, cells[i].text,
-                     terminal->columns ? widths[i] - LESSER(lead, widths[i]) : SIZE_MAX);
+        size_t room = terminal->columns ? room_for(table, widths, cells, i) : SIZE_MAX;
+        terminal_fit(terminal, &text, cells[i].text, room - LESSER(lead, room));
         size_t width = lead + terminal_width(buffer_string(&text));
         size_t padding = widths[i] - LESSER(width, widths[i]);
         bool is_number = table->columns.items[i].kind <= COLUMN_OPTIONAL;

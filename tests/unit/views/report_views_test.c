@@ -104,6 +104,9 @@ TEST(kernel_time_is_traced_to_the_functions_that_cause_it)
     sketch_sample(profile, "main", 100 * MS, 100);
     print_report(profile, (struct report_options){ 0 });
     assert_printed("90.0% \\[kernel]\n600 ms 60.0% in write, from flush\n300 ms 30.0% in touch\n");
+    sketch_sample(profile, "_start;%interpret;%read;[kernel]", 200 * MS, 200);
+    print_report(profile, (struct report_options){ 0 });
+    assert_printed("in read$");
 
     sketch_sample(profile, "accept_the_next_connection;%__libc_accept4;[kernel]", 900 * MS, 900);
     struct terminal narrow = start_printing(80);
