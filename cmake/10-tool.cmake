@@ -18,3 +18,5 @@ endif()
 chiri_sources(cli_sources src/tool/cli)
 add_executable(chiri ${cli_sources})
 target_link_libraries(chiri PRIVATE chiri_tool)
+# Binding a symbol between fork and exec would add the libraries' tables to the program's peak memory.
+target_link_options(chiri PRIVATE "LINKER:-z,now")
