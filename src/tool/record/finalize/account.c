@@ -180,9 +180,9 @@ static void note_unsampled_time(const struct finalize *finalize)
         builder_note(profile, NOTE_WARNING, "%s of CPU time (%.0f%%) is in no sample: %s",
                      units_time(gap_ns).text, percent,
                      recording->outcome.is_known
-                         ? "processes spent it exiting, or ran without the agent because they are "
-                           "static or setuid or had their environment cleared; --source kernel "
-                           "sees those too"
+                         ? "threads spent it after their last sample, or processes ran without the "
+                           "agent because they are static or setuid or had their environment "
+                           "cleared; --source kernel sees those too"
                          : "an agent that was loaded late does not see every new thread; chiri "
                            "record does");
 }
