@@ -67,7 +67,6 @@ static const char *const wrappers[] = {
     "<alloc::alloc::Global*",
     "hashbrown::raw::alloc::*",
     "alloc::boxed::box_new*",
-    "*alloc::boxed::Box<*>::*new_uninit*",
     "alloc::raw_vec::*",
     "<alloc::raw_vec::*",
     "std::sys::*alloc::*",
