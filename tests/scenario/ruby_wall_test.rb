@@ -37,10 +37,8 @@ class RubyWallTest < RubyScenario
   test_on Rubies.fastest, "known_times" do |ruby|
     measured = record_ruby(ruby, File.join(ROOT, "tests/programs/known_waits.rb"), flags: WALL).json
     profile = stacks
-    # Time spent waiting for a processor is placed less well. A quiet machine has none.
-    slack = [measured["spend_running"] - 300, 0].max / 4
     measured.each do |method, milliseconds|
-      assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1 + (slack / milliseconds)
+      assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1
     end
     WAITS.each do |method, wait|
       assert_operator value_under(profile, "Object##{method}", wait), :>, 0.7 * measured[method] * MS, method

@@ -19,7 +19,8 @@ class WallTest < Scenario
 
   def test_known_times_in_c_with_frame_pointers_and_on_timers
     unoptimised = program("programs/known_waits.c", "-O0", "-fno-omit-frame-pointer")
-    assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"]).json
+    # A slice lasts only four ticks, and the first and the last of them are blurred.
+    assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"]).json, within: 0.2
   end
 
   def test_idle_threads_are_all_seen
@@ -51,9 +52,9 @@ class WallTest < Scenario
 
   private
 
-  def assert_known_times(measured)
+  def assert_known_times(measured, within: 0.1)
     found = stacks
-    measured.each { |function, milliseconds| assert_ms milliseconds, found, "main", function, within: 0.1 }
+    measured.each { |function, milliseconds| assert_ms milliseconds, found, "main", function, within: }
     WAITS.each do |function, wait|
       assert_operator value_under(found, function, wait), :>, 0.7 * measured[function] * MS, function
     end

@@ -7,7 +7,7 @@
 
 enum sandbox_verdict {
     SANDBOX_OPEN,
-    SANDBOX_NO_PERF, /* nor process_vm_readv, which filters count among debuggers' calls too */
+    SANDBOX_NO_PERF, /* nor process_vm_readv and getrusage, which the agent can do without too */
     SANDBOX_FATAL,
 };
 

@@ -1,11 +1,15 @@
 #include "agent/wall/ledger.h"
 
+#include <sys/resource.h>
+
 #include "agent/runtime/labels.h"
 #include "agent/runtime/modules.h"
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/timer.h"
 #include "agent/wall/inspect.h"
 #include "common/base/clock.h"
+#include "common/base/system_call.h"
 
 enum {
     /* A long wait is written in growing pieces: sudden death loses this share of it at most. */
@@ -31,6 +35,7 @@ void ledger_open(struct ledger *ledger, const struct thread *subject)
         ledger->ready_paid_ns = inspect_ready_ns(subject->tid);
     ledger->cpu_ns = read_cpu_ns(ledger);
     ledger->looked_ns = clock_now_ns();
+    ledger->sampled.wait_count = -1;
 }
 
 static void write_wait(struct ledger *ledger, spool_ref stack, enum wait_kind kind,
@@ -63,6 +68,13 @@ static void pay_last_wait(struct ledger *ledger, int64_t most_ns)
     ledger->unwritten_ns += ns;
 }
 
+static void deduct_readiness(struct ledger *ledger, int64_t ns)
+{
+    ledger->owed_ns -= ns;
+    ledger->ready_paid_ns += ns;
+    ledger->sampled.off_ns += ns;
+}
+
 /* A thread that is ready to run shows no registers. It is charged where it was last seen: at its
  * last sample, or at its last wait if it has hardly run since. */
 static void pay_for_readiness(struct ledger *ledger, int64_t ns, spool_ref labels)
@@ -74,15 +86,16 @@ static void pay_for_readiness(struct ledger *ledger, int64_t ns, spool_ref label
         write_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
     else
         write_wait(ledger, ledger->subject->last_stack, WAIT_CPU, labels, ns);
-    ledger->owed_ns -= ns;
-    ledger->ready_paid_ns += ns;
+    deduct_readiness(ledger, ns);
 }
 
 /* Returns what is left of the kernel's count for later, when that is too little for a sample. */
 static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, spool_ref labels)
 {
-    int64_t ns = inspect_ready_ns(ledger->subject->tid) - ledger->ready_paid_ns;
-    ns = GREATER(LESSER(ns, ledger->owed_ns), 0);
+    int64_t counted_ns = inspect_ready_ns(ledger->subject->tid);
+    /* What a hypervisor took was paid too, but is never counted. */
+    ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
+    int64_t ns = GREATER(LESSER(counted_ns - ledger->ready_paid_ns, ledger->owed_ns), 0);
     if (ns < least_ns)
         return ns;
     pay_for_readiness(ledger, ns, labels);
@@ -191,6 +204,26 @@ void ledger_look(struct ledger *ledger, struct thread *watcher)
     } else if (ledger->is_blocked || ledger->owed_ns - owed_before_ns > period_ns / NOTABLE_SHARE) {
         look_closely(ledger, watcher, elapsed_ns);
     }
+}
+
+/* Time off the processor between two samples, without a wait between them, was taken by other
+ * threads or by a hypervisor. Only the subject knows that for sure, and where it was. */
+void ledger_note_sample(struct ledger *ledger)
+{
+    int64_t off_ns = clock_now_ns() - clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t ns = off_ns - ledger->sampled.off_ns;
+    ledger->sampled.off_ns = off_ns;
+    struct rusage usage = { 0 };
+    if (ns < session->settings.period_ns / NOTABLE_SHARE || sandbox_verdict() != SANDBOX_OPEN ||
+        SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage) != 0)
+        return;
+    if (usage.ru_nvcsw == ledger->sampled.wait_count) {
+        const struct thread *subject = ledger->subject;
+        write_wait(ledger, subject->last_stack, WAIT_CPU, labels_of(current_thread, subject), ns);
+        deduct_readiness(ledger, ns);
+        ledger->sampled.off_ns = off_ns;
+    }
+    ledger->sampled.wait_count = usage.ru_nvcsw;
 }
 
 void ledger_settle(struct ledger *ledger)

@@ -16,6 +16,12 @@ struct ledger {
     int64_t owed_ns;       /* off the processor, and not yet charged */
     int64_t ready_paid_ns; /* against the kernel's count of time spent ready to run */
 
+    /* As of the subject's last sample. */
+    struct {
+        int64_t off_ns; /* its elapsed time less its CPU time, plus the readiness paid since */
+        long wait_count;
+    } sampled;
+
     bool is_blocked; /* at the last look */
     bool is_hidden;  /* the kernel would not say */
     int64_t blocked_since_ns;
@@ -33,6 +39,9 @@ void ledger_open(struct ledger *ledger, const struct thread *subject);
 
 /* `watcher` is the calling thread's state, which need not be inside the agent. */
 void ledger_look(struct ledger *ledger, struct thread *watcher);
+
+/* On the subject itself, just after a sample. Async-signal-safe. */
+void ledger_note_sample(struct ledger *ledger);
 
 /* Writes all that is owed, from any thread. */
 void ledger_settle(struct ledger *ledger);

@@ -156,6 +156,15 @@ static void thread_end(struct thread *thread)
     watch->state = WATCH_FREE;
 }
 
+static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
+{
+    struct watch *watch = *watch_of(thread);
+    if (cause == SIGNAL_TO_JOIN || !context || !watch || !try_to_hold(watch, WATCH_OPEN))
+        return;
+    ledger_note_sample(&watch->ledger);
+    watch->state = WATCH_OPEN;
+}
+
 static void at_exit(struct thread *thread)
 {
     (void)thread;
@@ -192,5 +201,6 @@ static const struct feature wall_feature = {
     .at_exit = at_exit,
     .thread_start = thread_start,
     .thread_end = thread_end,
+    .on_signal = on_signal,
 };
 REGISTRY_ADD(chiri_features, wall_feature);
