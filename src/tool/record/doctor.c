@@ -17,7 +17,13 @@
 #include "tool/util/buffer.h"
 #include "tool/util/units.h"
 
-enum { TRIAL_MS = 150, RUBY_TRIAL_MS = 5000, LOW_SPACE_BYTES = 256 << 20, GOOD_RATE_PERCENT = 80 };
+enum {
+    TRIAL_MS = 150,
+    MOST_TRIALS = 4,
+    RUBY_TRIAL_MS = 5000,
+    LOW_SPACE_BYTES = 256 << 20,
+    GOOD_RATE_PERCENT = 80
+};
 
 PRINTF_LIKE(4)
 static void find(finding_list *findings, const char *subject, enum verdict verdict,
@@ -88,6 +94,24 @@ static int try_event(const struct event_kind *kind)
     return descriptor >= 0 ? close(descriptor) : errno;
 }
 
+static bool is_rate_low(const struct quality *quality)
+{
+    return quality->rate_hz * 100 < (double)quality->asked_hz * GOOD_RATE_PERCENT;
+}
+
+/* A busy hypervisor lowers the rate for a moment; a limit does so in every trial. */
+static bool try_clock(struct run *run, enum sample_source source, struct error *error)
+{
+    static char *const busy_loop[] = { "/bin/sh", "-c", "while :; do :; done", NULL };
+    for (int trial = 1; try_recording(run, source, busy_loop, TRIAL_MS, error); trial++) {
+        struct quality quality = quality_measure(run->profile);
+        if (source == SOURCE_TIMER || trial == MOST_TRIALS || !is_rate_low(&quality))
+            return true;
+        run_free(run);
+    }
+    return false;
+}
+
 static void report_rate(finding_list *findings, const struct clock_trial *trial,
                         const struct profile *profile)
 {
@@ -98,7 +122,7 @@ static void report_rate(finding_list *findings, const struct clock_trial *trial,
              TRIAL_MS);
         return;
     }
-    bool is_slow = quality.rate_hz * 100 < (double)quality.asked_hz * GOOD_RATE_PERCENT;
+    bool is_slow = is_rate_low(&quality);
     bool is_by_ticks = trial->source == SOURCE_TIMER;
     find(findings, trial->subject, is_slow && !is_by_ticks ? VERDICT_LIMITED : VERDICT_WORKS,
          "%s Hz measured, of %s asked; %s%s", units_count((int64_t)(quality.rate_hz + 0.5)).text,
@@ -110,13 +134,12 @@ static void report_rate(finding_list *findings, const struct clock_trial *trial,
 
 static void examine_clock(finding_list *findings, const struct clock_trial *trial)
 {
-    static char *const busy_loop[] = { "/bin/sh", "-c", "while :; do :; done", NULL };
     const struct event_kind *clock = &event_kinds[EVENT_TASK_CLOCK];
     struct error error;
     struct run run = { 0 };
     int refusal = trial->source == SOURCE_TIMER ? 0 : try_event(clock);
     if (refusal ? event_explain_failure(clock, refusal, &error)
-                : try_recording(&run, trial->source, busy_loop, TRIAL_MS, &error)) {
+                : try_clock(&run, trial->source, &error)) {
         if (trial->source == SOURCE_TIMER)
             examine_space(findings, run.folder);
         report_rate(findings, trial, run.profile);
