@@ -26,16 +26,19 @@ class GauntletTest < Scenario
     "thread_churn" => { %w[short_lived_work] => 500, %w[long_lived_work] => 500 }
   }.reject { |name, _| name == "generated_code" && !X86_64 }.freeze
 
+  # These switch every few milliseconds, and a mere dozen ticks share out their time in the kernel.
+  # On a busy machine one run in thirty is 20% off, so the sum of several is checked.
+  RUNS = { "dlopen_reuse" => 3, "coroutines" => 2 }.freeze
+
   TIMES.each do |name, times|
     define_method("test_#{name}") do
-      assert_equal "ok\n", record(gauntlet(name)).out
-      assert_times times
+      assert_times(name) { record(gauntlet(name)) }
     end
 
     define_method("test_#{name}_as_an_ordinary_user") do
       skip "the other test ran as one" unless Process.uid.zero?
-      assert_equal "ok\n", execute!(*chiri_as_user, "record", "--", copy_for_user(gauntlet(name))).out
-      assert_times times
+      copy = copy_for_user(gauntlet(name))
+      assert_times(name) { execute!(*chiri_as_user, "record", "--", copy) }
     end
 
     define_method("test_#{name}_on_timers") do
@@ -46,16 +49,19 @@ class GauntletTest < Scenario
 
   %w[eintr_waits exec_chain own_sigprof signals_blocked alternate_stack].each do |name|
     define_method("test_#{name}_on_the_other_signal") do
-      assert_equal "ok\n", record(gauntlet(name), env: { "CHIRI_SIGNAL" => "URG" }).out
-      assert_times TIMES[name]
+      assert_times(name) { record(gauntlet(name), env: { "CHIRI_SIGNAL" => "URG" }) }
     end
   end
 
   private
 
-  def assert_times(times)
-    found = stacks
-    times.each { |frames, milliseconds| assert_ms milliseconds, found, *frames.map { whole_name(_1) } }
+  def assert_times(name)
+    runs = RUNS.fetch(name, 1)
+    found = Array.new(runs) do
+      assert_equal "ok\n", yield.out
+      stacks
+    end.flatten(1)
+    TIMES[name].each { |frames, milliseconds| assert_ms runs * milliseconds, found, *frames.map { whole_name(_1) } }
     assert_operator share_under(found, "[truncated]"), :<, 0.01
   end
 
