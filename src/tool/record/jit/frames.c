@@ -10,6 +10,7 @@
 
 /* Code in which at most one byte in this many has changed was patched, not replaced. */
 enum { PATCH_RATIO = 16, MAX_INLINED_DEPTH = 64, UNKNOWN_REGION_BYTES = 4096 };
+enum { LONGEST_READING_LAG_NS = 100000000 };
 
 /* The last look-up of an address: stacks that differ above it ask again. */
 struct jit_answer {
@@ -199,9 +200,14 @@ static struct jit_answer look_up(struct jit_frames *frames, uint64_t address, in
     answer.is_known = symbol || !only_named;
     if (symbol) {
         answer.use = use_symbol(frames, symbol);
-        /* By its last new address, every sampled part of it has been looked at. */
+        /* By its last new address, every sampled part of it has been looked at. But the kernel
+         * source reads code after the sample, and just before its end may find its successor. */
         struct jit_use *use = &frames->uses.items[answer.use];
-        use->time_ns = GREATER(use->time_ns, time_ns);
+        bool is_from_outside =
+            frames->process->image->finalize->recording->settings.source == SOURCE_KERNEL;
+        if (!is_from_outside || use->time_ns == INT64_MIN ||
+            time_ns < answer.span.until_ns - LONGEST_READING_LAG_NS)
+            use->time_ns = GREATER(use->time_ns, time_ns);
     } else if (!only_named) {
         answer.use = use_region(frames, address, time_ns, &answer.span);
     }
