@@ -39,6 +39,11 @@ ALWAYS_INLINE int64_t thread_cpu_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+/* Between two readings of the clock, each of which is a system call. */
+#ifndef BURN_STEPS
+#define BURN_STEPS 10000
+#endif
+
 /* Uses this much of the thread's CPU time, however fast or busy the CPU is.
  * Inlined, so the time is the caller's own. */
 ALWAYS_INLINE void burn_us(int64_t microseconds)
@@ -46,7 +51,7 @@ ALWAYS_INLINE void burn_us(int64_t microseconds)
     int64_t deadline = thread_cpu_us() + microseconds;
     uint64_t state = 1;
     do {
-        for (int i = 0; i < 10000; i++) {
+        for (int i = 0; i < BURN_STEPS; i++) {
             state = state * 6364136223846793005u + 1;
             __asm__ volatile("" : "+r"(state));
         }

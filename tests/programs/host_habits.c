@@ -96,10 +96,17 @@ PROFILED static void use_kernel(void)
         continue;
 }
 
-static void work_twice(void)
+/* Reading the thread's clock can end its turn. Done often on a busy machine, that keeps every turn
+ * between two ticks, and ticks are all that tell a blocked signal from the kernel. */
+static void work_across_ticks(void)
 {
-    work(NULL);
-    work(NULL);
+    for (int64_t end = thread_cpu_us() + 195000; thread_cpu_us() < end;) {
+        uint64_t state = 1;
+        for (int i = 0; i < 10000000; i++) {
+            state = state * 6364136223846793005u + 1;
+            __asm__ volatile("" : "+r"(state));
+        }
+    }
 }
 
 /* swapcontext() sets the mask without a call that could be wrapped. */
@@ -112,7 +119,7 @@ static void blocks_unseen(void)
     callee.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
     callee.uc_link = &caller;
     sigfillset(&callee.uc_sigmask);
-    makecontext(&callee, work_twice, 0);
+    makecontext(&callee, work_across_ticks, 0);
     swapcontext(&caller, &callee);
     use_kernel();
 }

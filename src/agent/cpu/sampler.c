@@ -32,6 +32,11 @@ struct rest {
     spool_ref stack;
 };
 
+struct ticks {
+    int64_t all_ns;
+    int64_t user_ns;
+};
+
 struct cpu_state {
     void *perf_clock;
     int timer;
@@ -45,8 +50,7 @@ struct cpu_state {
     _Atomic int64_t settled_ns; /* by the thread that exits, on top of accounted_ns */
     struct rest user_rest;
     struct rest kernel_rest;
-    int64_t ticks_ns;
-    int64_t user_ticks_ns;
+    struct ticks ticks;
     spool_ref kernel_stack; /* the last one seen */
 };
 
@@ -193,17 +197,30 @@ static int64_t missed_periods_ns(struct thread *thread)
     return ns - ns % session->settings.period_ns;
 }
 
+/* The ticks that have found the thread running since the last call. On a busy machine its turns may
+ * fall between ticks, so they tell shares better than amounts. */
+static struct ticks take_ticks(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    struct ticks before = state->ticks;
+    state->ticks = (struct ticks){ read_clock(thread, CPU_CLOCK_TICKS),
+                                   read_clock(thread, CPU_CLOCK_USER_TICKS) };
+    return (struct ticks){ state->ticks.all_ns - before.all_ns,
+                           state->ticks.user_ns - before.user_ns };
+}
+
 /* Several ticks in user code without a signal: it was blocked, and the periods that were missed are
  * not the kernel's. They go beneath the stack that opened it again, if any did. */
-static void charge_blocked_time(struct thread *thread, const ucontext_t *context, int64_t user_ns)
+static void charge_blocked_time(struct thread *thread, const ucontext_t *context,
+                                struct ticks ticks)
 {
     struct cpu_state *state = state_of(thread);
     bool has_passed_tick = state->has_passed_tick;
     state->has_passed_tick = false;
-    if (has_passed_tick || user_ns < BLOCKED_TICKS * tick_length_ns)
+    if (has_passed_tick || ticks.user_ns < BLOCKED_TICKS * tick_length_ns)
         return;
-    int64_t ns = missed_periods_ns(thread);
-    ns = LESSER(ns, user_ns);
+    int64_t user_percent = 100 * ticks.user_ns / GREATER(ticks.all_ns, ticks.user_ns);
+    int64_t ns = missed_periods_ns(thread) * user_percent / 100;
     account(thread, ns);
     if (ns == 0 || !session_is_measuring())
         return;
@@ -250,12 +267,9 @@ static void on_period(struct thread *thread, const ucontext_t *context)
 static void on_tick(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t tick_ns = read_clock(thread, CPU_CLOCK_TICKS) - state->ticks_ns;
-    int64_t user_ns = read_clock(thread, CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
-    state->ticks_ns += tick_ns;
-    state->user_ticks_ns += user_ns;
-    bool is_kernel = user_ns * 2 <= tick_ns && user_ns < tick_ns;
-    charge_blocked_time(thread, context, user_ns);
+    struct ticks ticks = take_ticks(thread);
+    bool is_kernel = ticks.user_ns * 2 <= ticks.all_ns && ticks.user_ns < ticks.all_ns;
+    charge_blocked_time(thread, context, ticks);
 
     if (state->perf_clock) {
         int64_t ns = is_kernel ? missed_periods_ns(thread) : 0;
@@ -265,10 +279,10 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
     }
     /* The first tick stands for a whole one, to make up for threads that end before theirs. */
     if (state->is_first_period)
-        state->accounted_ns -= GREATER(tick_ns - unaccounted_ns(thread), 0);
+        state->accounted_ns -= GREATER(ticks.all_ns - unaccounted_ns(thread), 0);
     state->is_first_period = false;
     int64_t ns = unaccounted_ns(thread);
-    if (ns + tick_ns / 2 >= session->settings.period_ns)
+    if (ns + ticks.all_ns / 2 >= session->settings.period_ns)
         take_sample(thread, context, ns, is_kernel);
     if (state->awaits_perf_clock)
         state->awaits_perf_clock = !start_perf_clock(thread, session->settings.period_ns);
@@ -321,8 +335,7 @@ static void thread_start(struct thread *thread)
     /* It joins again after an exec that failed. */
     state->is_first_thread =
         thread->writer.thread == 1 || (spool->is_from_start && thread->tid == spool->pid);
-    state->ticks_ns = read_clock(thread, CPU_CLOCK_TICKS);
-    state->user_ticks_ns = read_clock(thread, CPU_CLOCK_USER_TICKS);
+    take_ticks(thread);
     state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
     if (session->settings.source == SOURCE_TIMER)
         spool_count(spool, COUNTER_TIMER_THREADS, 1);
@@ -352,9 +365,7 @@ static void settle(struct thread *thread)
     struct cpu_state *state = state_of(thread);
     int64_t ns = missed_periods_ns(thread);
     if (state->timer >= 0 && ns >= BLOCKED_TICKS * tick_length_ns) {
-        int64_t user_ns = read_clock(thread, CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
-        state->user_ticks_ns += user_ns;
-        charge_blocked_time(thread, NULL, user_ns);
+        charge_blocked_time(thread, NULL, take_ticks(thread));
         ns = missed_periods_ns(thread);
     }
     ns = state->perf_clock ? ns : 0;
@@ -370,7 +381,7 @@ static void settle(struct thread *thread)
 static void settle_other(struct thread *thread, struct thread *other)
 {
     struct cpu_state *state = state_of(other);
-    int64_t user_ns = read_clock(other, CPU_CLOCK_USER_TICKS) - state->user_ticks_ns;
+    int64_t user_ns = read_clock(other, CPU_CLOCK_USER_TICKS) - state->ticks.user_ns;
     int64_t ns = read_clock(other, CPU_CLOCK_EXACT);
     ns -= state->accounted_ns;
     ns -= ns % session->settings.period_ns;

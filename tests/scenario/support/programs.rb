@@ -7,12 +7,16 @@ module Programs
   # No frame pointers, as in most distributions. Eager binding keeps the lazy resolver, which needs
   # kilobytes of stack, out of the programs with small stacks.
   FLAGS = %w[-O2 -g -D_GNU_SOURCE -pthread -fomit-frame-pointer -fno-optimize-sibling-calls -Wl,-z,now].freeze
+  # The gauntlet spends a tenth of its time in the kernel, which only ticks can place. Programs with
+  # shorter stretches would be blurred by that.
+  STEADY_FLAGS = %w[-DBURN_STEPS=50000].freeze
   PLUGIN_FRAME_BYTES = { "alpha" => 512, "beta" => 2048 }.freeze
 
   # `source` is a path from tests/, or an absolute one. Returns the program's path.
   def program(source, *flags, compiler: nil)
     source = File.expand_path(source, File.join(ROOT, "tests"))
     compiler ||= source.end_with?(".c") ? "cc" : "c++"
+    flags += STEADY_FLAGS unless source.start_with?(File.join(ROOT, "tests/gauntlet"))
     inputs = [source, *Dir[File.join(File.dirname(source), "*.h")], *Dir[File.join(ROOT, "include/chiri/*.h")]]
     digest = Digest::SHA256.hexdigest([compiler, *flags, *inputs.map { File.binread(_1) }].inspect)[0, 12]
     output = File.join(BUILD, "programs", digest, File.basename(source, ".*"))
