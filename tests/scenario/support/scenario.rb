@@ -12,6 +12,7 @@ CHIRI = ENV.fetch("CHIRI", File.join(BUILD, "chiri"))
 X86_64 = RUBY_PLATFORM.start_with?("x86_64")
 
 require_relative "programs"
+require_relative "second_measurement"
 
 Run = Struct.new(:out, :err, :status) do
   def success? = status.zero?
@@ -21,6 +22,7 @@ end
 # Each test runs in an empty folder of its own.
 class Scenario < Minitest::Test
   include Programs
+  include SecondMeasurement
 
   MS = 1_000_000
   LONGEST_SECONDS = 180
