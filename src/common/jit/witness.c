@@ -12,7 +12,7 @@ enum {
     BLOCKS_PER_PAGE = PAGE_BYTES / JIT_BLOCK_BYTES,
     PAGE_WAYS = 4,
     PAGE_COUNT = 16384,
-    /* The innermost generated frame is always checked. Its callers take turns. */
+    /* Running code is always checked, and so is code that is new. Other callers take turns. */
     CHECKS_PER_STACK = 4,
     CALLER_REST_NS = 8 * 1000 * 1000,
     MAX_STORED_BYTES = 64 << 20,
@@ -178,7 +178,8 @@ void jit_witness_code(struct jit_witness *witness, struct spool_writer *writer,
             continue;
         last_page = align_down(address, PAGE_BYTES);
         struct jit_page *page = page_at(witness, last_page);
-        if (checks == 0 || time_ns - page->checked_ns > CALLER_REST_NS) {
+        bool is_new = checks == 0 && page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == 0;
+        if (i == 0 || is_new || time_ns - page->checked_ns > CALLER_REST_NS) {
             check(witness, writer, page, address, time_ns);
             checks++;
         }
