@@ -39,7 +39,7 @@ ALWAYS_INLINE int64_t thread_cpu_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-/* Between two readings of the clock, each of which is a system call. */
+/* Between two readings of the clock, which are system calls, in a millisecond of work or more. */
 #ifndef BURN_STEPS
 #define BURN_STEPS 10000
 #endif
@@ -49,9 +49,10 @@ ALWAYS_INLINE int64_t thread_cpu_us(void)
 ALWAYS_INLINE void burn_us(int64_t microseconds)
 {
     int64_t deadline = thread_cpu_us() + microseconds;
+    int steps = microseconds < 1000 ? 10000 : BURN_STEPS;
     uint64_t state = 1;
     do {
-        for (int i = 0; i < BURN_STEPS; i++) {
+        for (int i = 0; i < steps; i++) {
             state = state * 6364136223846793005u + 1;
             __asm__ volatile("" : "+r"(state));
         }

@@ -17,7 +17,7 @@ module Programs
     source = File.expand_path(source, File.join(ROOT, "tests"))
     compiler ||= source.end_with?(".c") ? "cc" : "c++"
     flags += STEADY_FLAGS unless source.start_with?(File.join(ROOT, "tests/gauntlet"))
-    inputs = [source, *Dir[File.join(File.dirname(source), "*.h")], *Dir[File.join(ROOT, "include/chiri/*.h")]]
+    inputs = [source, *Dir[File.join(File.dirname(source), "*.h")], *Dir["#{ROOT}/{include/chiri,tests/gauntlet}/*.h"]]
     digest = Digest::SHA256.hexdigest([compiler, *flags, *inputs.map { File.binread(_1) }].inspect)[0, 12]
     output = File.join(BUILD, "programs", digest, File.basename(source, ".*"))
     compile(output, compiler, *FLAGS, "-I#{ROOT}/include", "-I#{ROOT}/tests/gauntlet", source, *flags)
