@@ -188,6 +188,13 @@ class SymbolsTest < Scenario
     assert_match(/<malloc@plt>/, chiri!("annotate", "--asm", "--all", "main").out)
   end
 
+  def test_a_stripped_libcs_string_functions_have_names
+    skip "no private mounts here" unless execute("unshare", "-rm", "true").success?
+    without_debug_files = ["unshare", "-rm", "sh", "-ec", 'mount -t tmpfs none /usr/lib/debug; exec "$@"', "sh"]
+    execute!(*without_debug_files, CHIRI, "record", "--", program("programs/symbols_strings.c", "-fno-builtin"))
+    %w[strlen memcmp strchr].each { assert_operator share_under(stacks, "main", _1), :>, 0.05, _1 }
+  end
+
   %w[g++ clang++].each do |compiler|
     define_method("test_#{compiler.sub("++", "xx")}_names_have_parameters_only_for_overloads") do
       profile program("programs/symbols_names.cc", compiler:)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "tool/model/builder.h"
+#include "tool/symbols/chosen_functions.h"
 #include "tool/symbols/debug_file.h"
 #include "tool/symbols/function_rows.h"
 #include "tool/symbols/leftovers.h"
@@ -104,6 +105,7 @@ static void add_leftover_symbols(struct binary *binary)
         add_symbols(binary, binary->mini_debug_file);
     if (binary->is_go)
         leftovers_add_go_functions(binary->file, &binary->symbols);
+    chosen_functions_add(binary->file, &binary->symbols);
 }
 
 void binary_open(struct binary *binary)

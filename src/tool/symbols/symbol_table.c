@@ -60,6 +60,7 @@ static void add_entry(struct table_reader *reader, const Elf64_Sym *entry, bool 
         .section_end = home->sh_addr + home->sh_size,
         .is_code = home->sh_flags & SHF_EXECINSTR,
         .is_local = is_local,
+        .is_chooser = ELF64_ST_TYPE(entry->st_info) == STT_GNU_IFUNC,
         .is_obsolete = is_obsolete,
     };
     VECTOR_PUSH(&reader->table->symbols, symbol);
