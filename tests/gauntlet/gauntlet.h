@@ -39,9 +39,9 @@ ALWAYS_INLINE int64_t thread_cpu_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-/* Between two readings of the clock, which are system calls, in a millisecond of work or more. */
-#ifndef BURN_STEPS
-#define BURN_STEPS 10000
+/* Work of a millisecond or more reads the clock, which is a system call, this much less often. */
+#ifndef BURN_STRIDE
+#define BURN_STRIDE 1
 #endif
 
 /* Uses this much of the thread's CPU time, however fast or busy the CPU is.
@@ -49,7 +49,7 @@ ALWAYS_INLINE int64_t thread_cpu_us(void)
 ALWAYS_INLINE void burn_us(int64_t microseconds)
 {
     int64_t deadline = thread_cpu_us() + microseconds;
-    int steps = microseconds < 1000 ? 10000 : BURN_STEPS;
+    int steps = 10000 + (microseconds < 1000 ? 0 : 10000 * (BURN_STRIDE - 1));
     uint64_t state = 1;
     do {
         for (int i = 0; i < steps; i++) {

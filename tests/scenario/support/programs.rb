@@ -9,7 +9,7 @@ module Programs
   FLAGS = %w[-O2 -g -D_GNU_SOURCE -pthread -fomit-frame-pointer -fno-optimize-sibling-calls -Wl,-z,now].freeze
   # The gauntlet spends a tenth of its time in the kernel, which only ticks can place. Programs with
   # shorter stretches would be blurred by that.
-  STEADY_FLAGS = %w[-DBURN_STEPS=50000].freeze
+  STEADY_FLAGS = %w[-DBURN_STRIDE=5].freeze
   PLUGIN_FRAME_BYTES = { "alpha" => 512, "beta" => 2048 }.freeze
 
   # `source` is a path from tests/, or an absolute one. Returns the program's path.
