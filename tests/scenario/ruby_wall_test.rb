@@ -7,7 +7,8 @@ class RubyWallTest < RubyScenario
             "spend_on_pipe" => "[waiting for I/O]" }.freeze
 
   # Three threads wait in their own ways. Then they, and a new one, are all kept from the GVL: by
-  # Ruby code, and then by the collector. The priority makes the turn last 800 ms.
+  # Ruby code, and then by the collector. The priority makes the turn last 800 ms. The large heap makes
+  # collections long, because a busy machine ends the collector's turn between two of them.
   KEPT_WAITING = <<~RUBY.freeze
     def now_ms = Process.clock_gettime(Process::CLOCK_MONOTONIC, :float_millisecond)
     def repeat_for(milliseconds, start = now_ms)
@@ -18,6 +19,7 @@ class RubyWallTest < RubyScenario
     def on_pipe(reader) = reader.read(1)
     def asleep = sleep
 
+    KEPT = Array.new(1_000_000) { [] }
     queue = Queue.new
     reader, writer = IO.pipe
     threads = [Thread.new { on_queue(queue) }, Thread.new { on_pipe(reader) }, Thread.new { asleep }]
@@ -57,7 +59,7 @@ class RubyWallTest < RubyScenario
     end
     before_first_turn = profile.reject { |frames, _| frames.any?(/<main>/) }
     assert_operator value_under(before_first_turn, "[waiting for GVL]"), :>, 0.75 * running * MS
-    assert_includes chiri!("report").out, "in Thread::Queue#pop, from Object#on_queue"
+    assert_includes chiri!("report", "--focus", "on_queue").out, "in Thread::Queue#pop, from Object#on_queue"
   end
 
   test_on Rubies.fastest, "threads_of_the_vm_are_idle_and_not_waiting_for_anything" do |ruby|

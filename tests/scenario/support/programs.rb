@@ -26,6 +26,8 @@ module Programs
   # One of tests/gauntlet's native programs, with its plugins beside it.
   def gauntlet(name)
     source = Dir[File.join(ROOT, "tests/gauntlet/#{name}.{c,cc}")].first
+    # Its own timer needs ticks, and on a busy machine each reading of the clock may end its turn before one.
+    return program(source, "-DBURN_STRIDE=500") if name == "own_sigprof"
     return program(source) unless name.start_with?("dlopen")
 
     program(source, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins").tap do |built|
