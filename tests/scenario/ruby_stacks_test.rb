@@ -104,21 +104,20 @@ class RubyStacksTest < RubyScenario
 
   test_on Rubies.fastest, "work_without_the_gvl_has_its_ruby_stack" do |ruby|
     record_source(ruby, <<~RUBY)
-      require "zlib"
-      DATA_TO_PACK = Random.new(1).bytes(1_000_000)
-      def pack = 3.times { Zlib.deflate(DATA_TO_PACK) }
-      packer = Thread.new { pack }
-      while packer.alive?
+      require #{ruby_extension("without_gvl").dump}
+      def work = 3.times { burn_without_gvl(30) }
+      worker = Thread.new { work }
+      while worker.alive?
         Array.new(1_000) { +"garbage" }
         GC.compact
         Thread.pass
       end
     RUBY
     profile = stacks
-    assert_operator value_under(profile, "deflate"), :>, 0
-    assert_operator value_under(profile, "Object#pack", "Zlib.deflate", "deflate"), :>,
-                    value_under(profile, "deflate") * 0.9
-    assert_equal 0, value_under(profile, "Object#pack", "GC.compact")
+    assert_operator value_under(profile, "released_work"), :>, 0
+    assert_operator value_under(profile, "Object#work", "Kernel#burn_without_gvl", "released_work"), :>,
+                    value_under(profile, "released_work") * 0.9
+    assert_equal 0, value_under(profile, "Object#work", "GC.compact")
   end
 
   test_on Rubies.fastest, "the_collector_is_beneath_the_method_that_allocates" do |ruby|

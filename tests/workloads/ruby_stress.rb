@@ -1,11 +1,8 @@
 # Does everything at once that makes a Ruby VM hard to sample: threads that come and go, fibers,
 # compaction, eval, exceptions, work without the GVL, forks, and at the end Ractors.
-# Argument: seconds. Checks its own results, and prints ok.
-require "zlib"
-
+# Argument: seconds. Needs the extension programs/without_gvl.c. Checks its own results, and prints ok.
 Warning[:experimental] = false
 GC.auto_compact = true
-TEXT = Random.new(1).bytes(100_000).freeze
 
 def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 def check(condition) = condition || abort("FAIL #{caller_locations(1, 1).first}")
@@ -33,7 +30,7 @@ rescue ArgumentError
 end
 
 def use_threads = check(Array.new(3) { Thread.new { descend(20) } }.map(&:value).uniq == [144])
-def use_zlib = check(Zlib.inflate(Zlib.deflate(TEXT)) == TEXT)
+def use_no_gvl = burn_without_gvl(3)
 def use_heap = check(Array.new(5_000) { "item #{_1}" }.each_slice(10).map(&:first).last == "item 4990")
 
 def use_fork
@@ -52,7 +49,7 @@ end
 
 seconds = Float(ARGV.fetch(0))
 deadline = now + (seconds * 0.85)
-workers = %i[use_fibers use_eval use_exceptions use_threads use_zlib use_heap].map do |work|
+workers = %i[use_fibers use_eval use_exceptions use_threads use_no_gvl use_heap].map do |work|
   Thread.new do
     while now < deadline
       send(work)

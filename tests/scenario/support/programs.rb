@@ -38,6 +38,12 @@ module Programs
     end
   end
 
+  # The Ruby extension in tests/programs/NAME.c, as a path for `require`.
+  def ruby_extension(name)
+    built = program("programs/#{name}.c", "-shared", "-fPIC")
+    "#{built}.so".tap { FileUtils.ln_sf(built, _1) unless File.exist?(_1) }
+  end
+
   private
 
   def compile(output, *command)
