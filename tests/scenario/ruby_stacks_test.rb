@@ -105,7 +105,7 @@ class RubyStacksTest < RubyScenario
   test_on Rubies.fastest, "work_without_the_gvl_has_its_ruby_stack" do |ruby|
     record_source(ruby, <<~RUBY)
       require #{ruby_extension("without_gvl").dump}
-      def work = 3.times { burn_without_gvl(30) }
+      def work = 3.times { burn_without_gvl(30, false) }
       worker = Thread.new { work }
       while worker.alive?
         Array.new(1_000) { +"garbage" }
@@ -118,6 +118,28 @@ class RubyStacksTest < RubyScenario
     assert_operator value_under(profile, "Object#work", "Kernel#burn_without_gvl", "released_work"), :>,
                     value_under(profile, "released_work") * 0.9
     assert_equal 0, value_under(profile, "Object#work", "GC.compact")
+  end
+
+  test_on Rubies.interpreters, "what_compaction_hides_for_a_while_gives_no_false_name" do |ruby|
+    record_source(ruby, <<~'RUBY', ruby_extension("without_gvl"))
+      require ARGV[0]
+      GC.disable
+      def filler = Array.new(10_000) { [+"", " " * 40, " " * 100] }
+      def on_own_page = [filler, yield, filler][1]
+      def work(hidden) = burn_without_gvl(20, hidden) && burn_ms(20)
+      named = Class.new { def by_name(hidden) = work(hidden) }
+      on_own_page { Object.const_set("named".capitalize, named) }
+      named.new.by_name(named.name)
+      Attached = on_own_page { Module.new }
+      def Attached.by_module = work(self)
+      Attached.by_module
+      path = on_own_page { -"#{__dir__}/made.rb" }
+      eval("def by_path(hidden) = work(hidden)", binding, path)
+      by_path(path)
+    RUBY
+    callers = stacks("--frames", "ruby").flat_map(&:first).grep(/by_/).uniq
+    assert_equal ["Attached.by_module", "Named#by_name", "Object#by_path"], callers.sort
+    assert_operator rows("--by", "file").sum { |name, row| name.end_with?("made.rb") ? row["total"] : 0 }, :>, 0
   end
 
   test_on Rubies.fastest, "the_collector_is_beneath_the_method_that_allocates" do |ruby|

@@ -30,7 +30,7 @@ rescue ArgumentError
 end
 
 def use_threads = check(Array.new(3) { Thread.new { descend(20) } }.map(&:value).uniq == [144])
-def use_no_gvl = burn_without_gvl(3)
+def use_no_gvl = burn_without_gvl(3, false)
 def use_heap = check(Array.new(5_000) { "item #{_1}" }.each_slice(10).map(&:first).last == "item 4990")
 
 def use_fork

@@ -106,9 +106,9 @@ bool ruby_description_read(enum ruby_care care, const struct ruby_identity *iden
     to->first_line = identity->iseq.bytecode.first_line;
     to->function = 0;
     to->path_size = 0;
-    if (identity->has_iseq)
-        to->path_size = ruby_string_text(care, ruby_iseq_path(care, &identity->iseq), to->path,
-                                         sizeof to->path);
+    if (identity->has_iseq && !ruby_string_read(care, ruby_iseq_path(care, &identity->iseq),
+                                                to->path, sizeof to->path, &to->path_size))
+        return false;
     if (identity->entry) {
         to->name_size = ruby_id_text(care, identity->name, to->name, sizeof to->name);
         return ruby_class_name(care, identity->owner, &to->owner) && to->name_size > 0;

@@ -39,7 +39,7 @@ bool ruby_iseq_read(enum ruby_care care, ruby_value value, struct ruby_iseq *ise
 ruby_value ruby_iseq_path(enum ruby_care care, const struct ruby_iseq *iseq)
 {
     ruby_value path = ruby_array_item(care, iseq->paths, 1);
-    if (!ruby_is_pointer(path))
+    if (path && !ruby_is_pointer(path))
         path = ruby_array_item(care, iseq->paths, 0);
     return path ? path : iseq->paths;
 }

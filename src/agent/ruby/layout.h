@@ -85,6 +85,7 @@ enum {
     RUBY_TYPE_DATA = 0x0c,
     RUBY_TYPE_INTERNAL = 0x1a,
     RUBY_TYPE_INCLUDED = 0x1c,
+    RUBY_TYPE_MOVED = 0x1e, /* what compaction leaves behind, until references are mended */
     /* Internal objects, told apart by further bits. */
     RUBY_INTERNAL_MASK = 0xf01f,
     RUBY_INTERNAL_VARIABLES = 0x201a, /* `class` is the method entry */

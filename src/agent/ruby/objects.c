@@ -14,11 +14,11 @@ static bool read_typed(enum ruby_care care, ruby_value value, uintptr_t type,
     return ruby_read_object(care, value, object) && (object->flags & RUBY_TYPE_MASK) == type;
 }
 
-size_t ruby_string_text(enum ruby_care care, ruby_value string, char *into, size_t room)
+bool ruby_string_read(enum ruby_care care, ruby_value string, char *into, size_t room, size_t *kept)
 {
     struct ruby_object object;
     if (!read_typed(care, string, RUBY_TYPE_STRING, &object))
-        return 0;
+        return false;
     size_t size = object.fields[0];
     uintptr_t bytes = string + offsetof(struct ruby_object, fields[1]);
     if (object.flags & RUBY_STRING_IS_APART) {
@@ -27,8 +27,14 @@ size_t ruby_string_text(enum ruby_care care, ruby_value string, char *into, size
         size = object.flags >> RUBY_SHORT_STRING_LENGTH_SHIFT & RUBY_SHORT_STRING_LENGTH_MASK;
         bytes = string + offsetof(struct ruby_object, fields);
     }
-    size_t kept = LESSER(size, room);
-    return ruby_read(care, bytes + size - kept, into, kept) ? kept : 0;
+    *kept = LESSER(size, room);
+    return ruby_read(care, bytes + size - *kept, into, *kept);
+}
+
+size_t ruby_string_text(enum ruby_care care, ruby_value string, char *into, size_t room)
+{
+    size_t kept;
+    return ruby_string_read(care, string, into, room, &kept) ? kept : 0;
 }
 
 ruby_value ruby_array_item(enum ruby_care care, ruby_value array, size_t index)
@@ -58,48 +64,29 @@ size_t ruby_id_text(enum ruby_care care, ruby_id id, char *into, size_t room)
     return ruby_string_text(care, string_of_serial(care, symbols->by_serial, serial), into, room);
 }
 
-static ruby_value variable_in_table(enum ruby_care care, ruby_value class, ruby_id name)
+/* The readers of attributes leave `value` alone for a class that has no such attribute, and give
+ * false when the class cannot be read. */
+
+static bool variable_in_table(enum ruby_care care, ruby_value class, ruby_id name,
+                              ruby_value *value)
 {
     uintptr_t extension = ruby_read_word(care, class + ruby_layout->class_variables);
-    uintptr_t address = extension ? ruby_read_word(care, extension + sizeof address) : 0;
-    struct ruby_table table;
-    if (!address || !ruby_read(care, address, &table, sizeof table))
-        return 0;
+    uintptr_t address;
+    struct ruby_table table = { 0 };
+    if (!extension || !ruby_read(care, extension + sizeof address, &address, sizeof address) ||
+        (address && !ruby_read(care, address, &table, sizeof table)))
+        return false;
     size_t end = LESSER(table.entry_bound, table.first_entry + MAX_CLASS_VARIABLES);
     for (size_t i = table.first_entry; i < end; i++) {
         struct ruby_table_entry entry;
         if (!ruby_read(care, table.entries + i * sizeof entry, &entry, sizeof entry))
-            return 0;
-        if (entry.key == name)
-            return entry.value;
+            return false;
+        if (entry.key == name) {
+            *value = entry.value;
+            break;
+        }
     }
-    return 0;
-}
-
-/* Shapes never move or change, and these two functions only follow their links. */
-static ruby_value variable_in_shape(enum ruby_care care, ruby_value class, ruby_id name)
-{
-    uintptr_t flags = ruby_read_word(care, class);
-    uintptr_t type = flags & RUBY_TYPE_MASK;
-    uintptr_t values = ruby_read_word(care, class + ruby_layout->class_variables);
-    uint32_t index;
-    if ((type != RUBY_TYPE_CLASS && type != RUBY_TYPE_MODULE) || !values ||
-        !ruby_api.rb_shape_get_iv_index(ruby_api.rb_shape_get_shape_by_id(flags >> 32), name,
-                                        &index))
-        return 0;
-    return ruby_read_word(care, values + index * sizeof(ruby_value));
-}
-
-static ruby_value class_attribute(enum ruby_care care, ruby_value class, ruby_id name, size_t field)
-{
-    switch (ruby_layout->class_storage) {
-    case RUBY_CLASS_IN_TABLE:
-        return variable_in_table(care, class, name);
-    case RUBY_CLASS_IN_SHAPE:
-        return variable_in_shape(care, class, name);
-    default:
-        return ruby_read_word(care, class + field);
-    }
+    return true;
 }
 
 static bool is_class_or_module(uintptr_t flags)
@@ -108,9 +95,51 @@ static bool is_class_or_module(uintptr_t flags)
     return type == RUBY_TYPE_CLASS || type == RUBY_TYPE_MODULE;
 }
 
+/* Shapes never move or change, and Ruby's two functions only follow their links. */
+static bool variable_in_shape(enum ruby_care care, ruby_value class, ruby_id name,
+                              ruby_value *value)
+{
+    uintptr_t flags = ruby_read_word(care, class);
+    uintptr_t values;
+    uint32_t index;
+    if (!is_class_or_module(flags) ||
+        !ruby_read(care, class + ruby_layout->class_variables, &values, sizeof values))
+        return false;
+    if (!values || !ruby_api.rb_shape_get_iv_index(ruby_api.rb_shape_get_shape_by_id(flags >> 32),
+                                                   name, &index))
+        return true;
+    return ruby_read(care, values + index * sizeof *value, value, sizeof *value);
+}
+
+static bool class_attribute(enum ruby_care care, ruby_value class, ruby_id name, size_t field,
+                            ruby_value *value)
+{
+    switch (ruby_layout->class_storage) {
+    case RUBY_CLASS_IN_TABLE:
+        return variable_in_table(care, class, name, value);
+    case RUBY_CLASS_IN_SHAPE:
+        return variable_in_shape(care, class, name, value);
+    default:
+        return ruby_read(care, class + field, value, sizeof *value);
+    }
+}
+
 static bool is_singleton(uintptr_t flags)
 {
     return (flags & RUBY_TYPE_MASK) == RUBY_TYPE_CLASS && (flags & ruby_layout->singleton_flag);
+}
+
+/* Gives 0 for the singleton class of an object that is no class or module. */
+static bool find_attached_class(enum ruby_care care, ruby_value singleton, ruby_value *class)
+{
+    ruby_value attached = 0;
+    struct ruby_object object = { 0 };
+    if (!class_attribute(care, singleton, attached_variable, ruby_layout->class_attached,
+                         &attached) ||
+        (ruby_is_pointer(attached) && !ruby_read_object(care, attached, &object)))
+        return false;
+    *class = is_class_or_module(object.flags) ? attached : 0;
+    return (object.flags & RUBY_TYPE_MASK) != RUBY_TYPE_MOVED;
 }
 
 bool ruby_class_name(enum ruby_care care, ruby_value class, struct ruby_class_name *name)
@@ -119,21 +148,20 @@ bool ruby_class_name(enum ruby_care care, ruby_value class, struct ruby_class_na
     name->kind = RUBY_OWNER_CLASS;
     name->size = 0;
     for (int depth = 0; depth < MAX_SINGLETON_DEPTH; depth++) {
+        ruby_value found = 0;
         if (!ruby_read_object(care, class, &object))
-            return depth > 0;
+            return depth > 0 && !ruby_is_pointer(class);
         if (is_singleton(object.flags)) {
-            ruby_value attached =
-                class_attribute(care, class, attached_variable, ruby_layout->class_attached);
-            bool is_class =
-                ruby_is_pointer(attached) && is_class_or_module(ruby_read_word(care, attached));
+            if (!find_attached_class(care, class, &found))
+                return false;
             if (name->kind == RUBY_OWNER_CLASS)
-                name->kind = is_class ? RUBY_OWNER_SINGLETON : RUBY_OWNER_OBJECT;
+                name->kind = found ? RUBY_OWNER_SINGLETON : RUBY_OWNER_OBJECT;
             /* The class of an object's singleton class is the singleton of the object's class. */
-            class = is_class ? attached : object.class;
+            class = found ? found : object.class;
         } else if (is_class_or_module(object.flags)) {
-            ruby_value text = class_attribute(care, class, name_variable, ruby_layout->class_name);
-            name->size = ruby_string_text(care, text, name->text, sizeof name->text);
-            return true;
+            return class_attribute(care, class, name_variable, ruby_layout->class_name, &found) &&
+                   (!ruby_is_pointer(found) ||
+                    ruby_string_read(care, found, name->text, sizeof name->text, &name->size));
         } else if ((object.flags & RUBY_TYPE_MASK) == RUBY_TYPE_INCLUDED) {
             class = object.class;
         } else {

@@ -15,6 +15,9 @@ bool ruby_objects_prepare(uintptr_t data_start, uintptr_t data_end);
  * longer text they keep the end. */
 size_t ruby_string_text(enum ruby_care care, ruby_value string, char *into, size_t room);
 size_t ruby_id_text(enum ruby_care care, ruby_id id, char *into, size_t room);
+/* The same, for a caller that must tell an empty string from a failure. */
+bool ruby_string_read(enum ruby_care care, ruby_value string, char *into, size_t room,
+                      size_t *kept);
 
 /* 0 when there is no such item. */
 ruby_value ruby_array_item(enum ruby_care care, ruby_value array, size_t index);
@@ -27,6 +30,8 @@ struct ruby_class_name {
     char text[RUBY_MAX_NAME_BYTES];
 };
 
+/* False when a part of the name cannot be read, as during compaction. Names are kept for good, so
+ * that must not pass for an anonymous class. */
 bool ruby_class_name(enum ruby_care care, ruby_value class, struct ruby_class_name *name);
 
 #endif
