@@ -117,7 +117,7 @@ class ObjectsTest < GemScenario
     assert_operator value_under(leaves, "<main>", "[frames omitted]", "Object#descend"), :>=, 2
   end
 
-  test_on NEWEST, "a_class_goes_by_the_name_it_has" do |ruby|
+  test_on EACH, "a_class_goes_by_the_name_it_has" do |ruby|
     record_source(ruby, <<~RUBY, flags: EXACT)
       def make(klass, count) = count.times { klass.new }
       make(klass = Class.new, 7)
@@ -187,9 +187,9 @@ class ObjectsTest < GemScenario
     assert_match(/first\s+Ractor/, chiri!("report").err)
   end
 
-  test_on NEWEST, "finalizers_may_use_chiri_during_the_last_collection" do |ruby|
+  test_on EACH, "finalizers_may_use_chiri_during_the_last_collection" do |ruby|
     execute!(*script(ruby, <<~RUBY))
-      def finalizer = proc { Thread.new { failure { Chiri.start } }.join }
+      def finalizer = proc { Thread.new { failure { Chiri.start("late.chiri") } }.join }
       Chiri.profile("profile.chiri", mode: :objects, exact: true) do
         GC.disable
         Thread.new { ObjectSpace.define_finalizer(Object.new, finalizer) && nil }.join

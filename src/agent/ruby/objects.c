@@ -6,6 +6,7 @@ enum { MAX_CLASS_VARIABLES = 256, MAX_SINGLETON_DEPTH = 4, MAX_OPERATOR_ID = 0x1
 
 static const struct ruby_symbols *symbols;
 static ruby_id name_variable;
+static ruby_id temporary_name_variable; /* of a class inside an anonymous one */
 static ruby_id attached_variable;
 
 static bool read_typed(enum ruby_care care, ruby_value value, uintptr_t type,
@@ -142,26 +143,35 @@ static bool find_attached_class(enum ruby_care care, ruby_value singleton, ruby_
     return (object.flags & RUBY_TYPE_MASK) != RUBY_TYPE_MOVED;
 }
 
+static bool read_own_name(enum ruby_care care, ruby_value class, struct ruby_class_name *name)
+{
+    ruby_value text = 0;
+    size_t field = ruby_layout->class_name;
+    if (!class_attribute(care, class, name_variable, field, &text) ||
+        (!text && !class_attribute(care, class, temporary_name_variable, field, &text)))
+        return false;
+    return !ruby_is_pointer(text) ||
+           ruby_string_read(care, text, name->text, sizeof name->text, &name->size);
+}
+
 bool ruby_class_name(enum ruby_care care, ruby_value class, struct ruby_class_name *name)
 {
     struct ruby_object object;
     name->kind = RUBY_OWNER_CLASS;
     name->size = 0;
     for (int depth = 0; depth < MAX_SINGLETON_DEPTH; depth++) {
-        ruby_value found = 0;
         if (!ruby_read_object(care, class, &object))
             return depth > 0 && !ruby_is_pointer(class);
         if (is_singleton(object.flags)) {
-            if (!find_attached_class(care, class, &found))
+            ruby_value attached;
+            if (!find_attached_class(care, class, &attached))
                 return false;
             if (name->kind == RUBY_OWNER_CLASS)
-                name->kind = found ? RUBY_OWNER_SINGLETON : RUBY_OWNER_OBJECT;
+                name->kind = attached ? RUBY_OWNER_SINGLETON : RUBY_OWNER_OBJECT;
             /* The class of an object's singleton class is the singleton of the object's class. */
-            class = found ? found : object.class;
+            class = attached ? attached : object.class;
         } else if (is_class_or_module(object.flags)) {
-            return class_attribute(care, class, name_variable, ruby_layout->class_name, &found) &&
-                   (!ruby_is_pointer(found) ||
-                    ruby_string_read(care, found, name->text, sizeof name->text, &name->size));
+            return read_own_name(care, class, name);
         } else if ((object.flags & RUBY_TYPE_MASK) == RUBY_TYPE_INCLUDED) {
             class = object.class;
         } else {
@@ -192,6 +202,7 @@ static const struct ruby_symbols *find_symbols(uintptr_t start, uintptr_t end)
 bool ruby_objects_prepare(uintptr_t data_start, uintptr_t data_end)
 {
     name_variable = ruby_api.rb_intern("__classpath__");
+    temporary_name_variable = ruby_api.rb_intern("__tmp_classpath__");
     attached_variable = ruby_api.rb_intern("__attached__");
     symbols = find_symbols(data_start, data_end);
     return symbols && (ruby_layout->class_storage != RUBY_CLASS_IN_SHAPE ||
