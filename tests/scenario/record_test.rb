@@ -29,6 +29,13 @@ class RecordTest < Scenario
     assert_operator value_under(stacks), :>, 0.9 * 50 * 3 * MS
   end
 
+  def test_a_thread_that_runs_between_ticks_gets_a_warning
+    %w[auto timer].each do |source|
+      run = record(program("programs/between_ticks.c"), flags: ["--source", source])
+      assert_match(/warning +a thread often ran between/, run.err)
+    end
+  end
+
   def test_a_command_in_a_shells_words_gets_its_mend
     ["ruby app.rb", "LANG=C"].each { assert_match(/no shell reads/, chiri("record", "--", _1).err) }
   end

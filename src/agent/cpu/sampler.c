@@ -6,6 +6,7 @@
  * there: that stack is charged with the missed periods. Without perf events the ticks take all the
  * samples. Either way a sample is worth CPU time that was really used. */
 #include "agent/cpu/perf_clock.h"
+#include "agent/cpu/tick_audit.h"
 #include "agent/runtime/labels.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/stack.h"
@@ -51,6 +52,7 @@ struct cpu_state {
     struct rest user_rest;
     struct rest kernel_rest;
     struct ticks ticks;
+    struct tick_audit audit;
     spool_ref kernel_stack; /* the last one seen */
 };
 
@@ -264,6 +266,16 @@ static void on_period(struct thread *thread, const ucontext_t *context)
     take_sample(thread, context, LESSER(ns, period_ns), false);
 }
 
+static void audit_ticks(struct thread *thread, int64_t placed_ns, int64_t witnessed_ns)
+{
+    struct cpu_state *state = state_of(thread);
+    if (!session_is_measuring())
+        return;
+    state->audit.placed_ns += placed_ns;
+    state->audit.witnessed_ns += witnessed_ns;
+    tick_audit_judge(&state->audit, &thread->writer, tick_length_ns, state->accounted_ns);
+}
+
 static void on_tick(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
@@ -275,6 +287,7 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
         int64_t ns = is_kernel ? missed_periods_ns(thread) : 0;
         if (ns > 0)
             take_sample(thread, context, ns, true);
+        audit_ticks(thread, ns, ticks.all_ns - ticks.user_ns);
         return;
     }
     /* The first tick stands for a whole one, to make up for threads that end before theirs. */
@@ -282,8 +295,10 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
         state->accounted_ns -= GREATER(ticks.all_ns - unaccounted_ns(thread), 0);
     state->is_first_period = false;
     int64_t ns = unaccounted_ns(thread);
-    if (ns + ticks.all_ns / 2 >= session->settings.period_ns)
+    bool is_due = ns + ticks.all_ns / 2 >= session->settings.period_ns;
+    if (is_due)
         take_sample(thread, context, ns, is_kernel);
+    audit_ticks(thread, is_due ? ns : 0, ticks.all_ns);
     if (state->awaits_perf_clock)
         state->awaits_perf_clock = !start_perf_clock(thread, session->settings.period_ns);
 }
@@ -374,6 +389,7 @@ static void settle(struct thread *thread)
         return;
     if (ns > 0)
         emit(thread, unclaimed_stack(thread), ns, false);
+    audit_ticks(thread, ns, 0);
     put_down_carried_time(thread);
 }
 
