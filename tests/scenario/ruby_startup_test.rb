@@ -71,6 +71,16 @@ class RubyStartupTest < RubyScenario
     assert_work 200
   end
 
+  # The child of a fork with a block takes the VM apart beneath frames that never return.
+  test_on Rubies.fastest, "a_forked_child_is_unharmed_while_its_vm_is_freed" do |ruby|
+    script = ["-r#{ruby_extension("slow_vm_exit")}", "-e", "Process.wait(fork {}); print $?.to_i"]
+    { %w[-m cpu,wall] => "0", %w[-m heap --exact] => "0", %w[-m cpu] => "1" }.each do |flags, frees_all|
+      run = record(*ruby.command, *script, flags:, env: { "RUBY_FREE_AT_EXIT" => frees_all })
+      assert_equal "0", run.out
+      assert_operator value_under(stacks, "work_in_the_ruins"), :>, 0
+    end
+  end
+
   def record_embedded(ruby, script, *claimed_version, **options)
     library = execute!(ruby.path, "-e", 'print File.read("/proc/self/maps")[%r{/\S*/libruby[^/\s]*$}]').out
     skip "#{ruby} has no shared library" if library.empty?

@@ -39,7 +39,8 @@ def use_fork
     GC.compact
     rand < 0.5 ? exit(0) : exit!(0)
   end
-  check(Process.wait2(child).last.success?)
+  status = Process.wait2(child).last
+  abort "FAIL: #{status}" unless status.success?
 end
 
 def use_ractors

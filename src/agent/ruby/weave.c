@@ -128,7 +128,9 @@ void ruby_weave(struct capture *capture)
         ruby_waits_notice(capture, ownership != NOT_OWN ? &context : NULL);
     if (ownership == NOT_OWN)
         return;
-    bool is_own = ownership == OWN && capture->subject == thread;
+    /* An ending VM frees its stack before it calls its exit hooks, and after `fork { }` it does so
+     * with a tag still set. */
+    bool is_own = ownership == OWN && capture->subject == thread && ruby_vm_is_ready();
 
     struct ruby_thread_state *state = ruby_state_of(thread);
     if (!state->exec.start) {
