@@ -120,6 +120,25 @@ class RubyStacksTest < RubyScenario
     assert_equal 0, value_under(profile, "Object#work", "GC.compact")
   end
 
+  # A continuation is copied over the running stack, whose frames then point at anything.
+  test_on Rubies.interpreters, "calling_continuations_is_safe" do |ruby|
+    run = record_source(ruby, <<~RUBY, flags: %w[-F 10000])
+      require "continuation"
+      def narrow(depth, &) = depth.zero? ? yield : narrow(depth - 1, &)
+      def wide(depth, x = 1.5, y = "y", z = [depth], &block) = depth.zero? ? yield : [1].each { wide(depth - 1, &block) }
+      srand 1
+      while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 1
+        again = nil
+        calls = 0
+        narrow(rand(300)) { callcc { again = _1 } }
+        wide(rand(100)) { again.call } if (calls += 1) < 20
+      end
+      puts "ok"
+    RUBY
+    assert_equal "ok\n", run.out
+    assert_operator value_under(stacks, "Object#wide", "Continuation#call"), :>, 0
+  end
+
   test_on Rubies.interpreters, "what_compaction_hides_for_a_while_gives_no_false_name" do |ruby|
     record_source(ruby, <<~'RUBY', ruby_extension("without_gvl"))
       require ARGV[0]

@@ -14,23 +14,24 @@ void ruby_frames_open(struct ruby_frames *frames, const struct ruby_context *con
     };
 }
 
-static bool read_memory(const struct ruby_frames *frames, bool is_certain, uintptr_t address,
-                        void *into, size_t size)
+/* No frame's pointers are certain: calling a continuation overwrites the whole stack in place. */
+static bool read_memory(const struct ruby_frames *frames, uintptr_t address, void *into,
+                        size_t size)
 {
     const struct ruby_context *context = &frames->context;
     bool is_on_stack = address - context->stack <= context->stack_words * sizeof(ruby_value) - size;
-    if (frames->is_own && (is_certain || is_on_stack))
+    if (frames->is_own && is_on_stack)
         return ruby_read(RUBY_READ_DIRECT, address, into, size);
     return window_read(frames->memory, address, into, size);
 }
 
-static bool read_environment(const struct ruby_frames *frames, bool is_certain, uintptr_t address,
+static bool read_environment(const struct ruby_frames *frames, uintptr_t address,
                              struct ruby_environment *environment)
 {
     /* The flags look like a small integer, which the collector passes over. */
     return ruby_is_pointer(address) &&
-           read_memory(frames, is_certain, address - offsetof(struct ruby_environment, flags),
-                       environment, sizeof *environment) &&
+           read_memory(frames, address - offsetof(struct ruby_environment, flags), environment,
+                       sizeof *environment) &&
            (environment->flags & 1);
 }
 
@@ -54,10 +55,9 @@ bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby
 {
     struct ruby_control_frame control;
     struct ruby_environment environment;
-    bool is_certain = index > 0;
-    if (!read_memory(frames, false, frames->context.top_frame + index * ruby_layout->frame_bytes,
-                     &control, sizeof control) ||
-        !read_environment(frames, is_certain, control.environment, &environment))
+    if (!read_memory(frames, frames->context.top_frame + index * ruby_layout->frame_bytes, &control,
+                     sizeof control) ||
+        !read_environment(frames, control.environment, &environment))
         return false;
     uintptr_t kind = environment.flags & RUBY_FRAME_KIND_MASK;
     if (!runs_code(&control, kind))
@@ -72,8 +72,7 @@ bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby
          !(environment.flags & (RUBY_FRAME_IS_OUTERMOST | RUBY_FRAME_IS_DEFINED_METHOD));
          nesting++) {
         if (nesting == MAX_BLOCK_NESTING ||
-            !read_environment(frames, is_certain, environment.outer & ~(uintptr_t)OUTER_TAG_MASK,
-                              &environment))
+            !read_environment(frames, environment.outer & ~(uintptr_t)OUTER_TAG_MASK, &environment))
             return true;
     }
     frame->method = environment.method;

@@ -7,7 +7,7 @@
 struct ruby_frames {
     struct ruby_context context;
     size_t count;
-    /* Reads what may be stale: the top frame's environment, and all of another thread's frames. */
+    /* Reads what may be stale: environments on the heap, and all of another thread's frames. */
     struct stack_window *memory;
     bool is_own; /* the calling thread runs this context */
 };

@@ -106,6 +106,12 @@ static struct ruby_code_range range_of_function(struct thread *thread, uintptr_t
     return (struct ruby_code_range){ modules_frame(thread, address), (uint32_t)size };
 }
 
+/* Words that have never been seen in a frame may come from a torn one. */
+static enum ruby_care care_for(enum ruby_care care, bool is_known)
+{
+    return is_known ? care : GREATER(care, RUBY_READ_PROBED);
+}
+
 static bool find_method(struct thread *thread, enum ruby_care care, uint64_t era,
                         struct ruby_frame frame, struct known_method *known)
 {
@@ -114,7 +120,7 @@ static bool find_method(struct thread *thread, enum ruby_care care, uint64_t era
         return true;
     /* What cannot be read is being moved by the collector, and so is still the same method. */
     ruby_value entry;
-    if (!ruby_identity_find_entry(care, frame.method, &entry))
+    if (!ruby_identity_find_entry(care_for(care, is_known), frame.method, &entry))
         return is_known;
     if (entry != frame.method) {
         frame.method = entry;
@@ -123,7 +129,7 @@ static bool find_method(struct thread *thread, enum ruby_care care, uint64_t era
             return true;
     }
     struct ruby_identity identity;
-    if (!ruby_identity_read(care, &frame, &identity))
+    if (!ruby_identity_read(care_for(care, is_known), &frame, &identity))
         return is_known;
     if (!is_known || known->fingerprint != identity.fingerprint) {
         *known = (struct known_method){
