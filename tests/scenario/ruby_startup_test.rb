@@ -81,6 +81,19 @@ class RubyStartupTest < RubyScenario
     end
   end
 
+  # The thread that looks at the sleepers is often in the middle of one when another forks.
+  def test_a_child_that_gets_no_spool_can_exit
+    run = record_source(system_ruby, <<~RUBY, flags: %w[-m wall])
+      def nap(depth) = depth.zero? ? loop { sleep 0.001 } : nap(depth - 1)
+      8.times { Thread.new { nap(200) } }
+      Process.setrlimit(:NOFILE, 64)
+      files = []
+      loop { files << (File.open(File::NULL) rescue break) }
+      puts Array.new(60) { Process.wait2(fork {}).last.to_i }.sum
+    RUBY
+    assert_equal "0\n", run.out
+  end
+
   def record_embedded(ruby, script, *claimed_version, **options)
     library = execute!(ruby.path, "-e", 'print File.read("/proc/self/maps")[%r{/\S*/libruby[^/\s]*$}]').out
     skip "#{ruby} has no shared library" if library.empty?

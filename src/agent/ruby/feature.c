@@ -49,6 +49,7 @@ static void after_walk(struct capture *capture)
 static const struct feature ruby_feature = {
     .id = FEATURE_RUBY,
     .load = ruby_boot_prepare,
+    .forget_other_threads = ruby_vm_forget_holders,
     .start = start,
     .thread_start = thread_start,
     .step_generated = ruby_jit_step,

@@ -146,10 +146,13 @@ void ruby_vm_outlive_exit_block(void)
 
 void ruby_vm_start_session(bool is_forked)
 {
-    if (is_forked)
-        holders = 0;
-    else if (!session_is_from_start())
+    if (!is_forked && !session_is_from_start())
         notice_loaded_vm();
+}
+
+void ruby_vm_forget_holders(void)
+{
+    holders = 0;
 }
 
 static void copy_text(char *into, size_t room, const char *text)

@@ -97,5 +97,6 @@ bool ruby_vm_is_on_first_thread(void);
 /* Asks a starting VM to attach at its next safe point. Async-signal-safe. */
 void ruby_vm_attach_soon(void);
 void ruby_vm_start_session(bool is_forked);
+void ruby_vm_forget_holders(void);
 
 #endif

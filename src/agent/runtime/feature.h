@@ -36,6 +36,8 @@ struct feature {
     /* Once, when the agent is loaded, with or without a session. libc may not have run its own
      * constructors yet. */
     void (*load)(void);
+    /* In the child of every fork, whether or not a session starts there. */
+    void (*forget_other_threads)(void);
 
     /* A session begins: returns whether the feature takes part, and so gets the hooks below. No
      * thread has joined yet. `is_forked`: in the child of a fork, with a new spool, where the

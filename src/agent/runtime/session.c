@@ -138,6 +138,10 @@ static void restart_in_child(void)
     adopt_forget();
     gate_reset(&session_fork_gate);
     gate_reset(&modules_unloading_gate);
+    REGISTRY_EACH(chiri_features, row) {
+        if ((*row)->forget_other_threads)
+            (*row)->forget_other_threads();
+    }
     /* A signal handler forked while its thread was inside the agent, and will return to there. */
     bool is_interrupted = current_thread && current_thread->is_busy;
     threads_reset_in_child();
