@@ -44,6 +44,7 @@ static const struct {
     NEEDED(rb_during_gc),
     NEEDED(rb_gc_count),
     NEEDED(rb_gc_latest_gc_info),
+    NEEDED(ruby_stack_check),
     NEEDED(ruby_native_thread_p),
     NEEDED(ruby_thread_has_gvl_p),
     NEEDED(rb_thread_call_without_gvl2),

@@ -40,6 +40,7 @@ struct ruby_api {
     int (*rb_during_gc)(void);
     size_t (*rb_gc_count)(void);
     ruby_value (*rb_gc_latest_gc_info)(ruby_value key);
+    int (*ruby_stack_check)(void);
     int (*ruby_native_thread_p)(void);
     int (*ruby_thread_has_gvl_p)(void);
     void *(*rb_thread_call_without_gvl2)(void *(*function)(void *), void *argument,

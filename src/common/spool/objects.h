@@ -11,6 +11,8 @@ enum {
     RECORD_OBJECTS_SETTLED = RECORD_FIRST_OBJECTS,
     /* Counting has stopped, or never began, because there are Ractors. */
     RECORD_OBJECTS_MET_RACTOR,
+    /* Counting has stopped because a machine stack was nearly full. */
+    RECORD_OBJECTS_MET_OVERFLOW,
 };
 
 enum objects_value {

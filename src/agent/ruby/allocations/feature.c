@@ -42,11 +42,11 @@ static void unhook(void)
     census_clear();
 }
 
-static void give_way_to_ractors(void)
+__attribute__((noinline)) static void give_up(uint32_t reason)
 {
     struct thread *thread = stage != STAGE_OFF ? thread_enter() : NULL;
     if (thread) {
-        writer_add(&thread->writer, RECORD_OBJECTS_MET_RACTOR, "", 0, NULL, 0);
+        writer_add(&thread->writer, reason, "", 0, NULL, 0);
         stage = STAGE_OFF;
         thread_leave(thread);
     }
@@ -74,8 +74,23 @@ static inline bool is_counting(void)
     return atomic_load_explicit(&stage, memory_order_relaxed) == STAGE_COUNTING;
 }
 
+/* Ruby turns an overflow in C code into an exception by jumping out of its SIGSEGV handler. From a
+ * hook, that leaves the VM's lock held or the thread inside the agent, and the program hangs. */
+static inline bool is_stack_nearly_full(void)
+{
+    enum { ROOM_BYTES = 128 * 1024 };
+    const struct thread *thread = current_thread;
+    bool has_room =
+        thread && thread_stack_holds(thread, (uintptr_t)__builtin_frame_address(0), ROOM_BYTES);
+    return !has_room && ruby_api.ruby_stack_check();
+}
+
 static inline void on_new_object(const struct ruby_event *event)
 {
+    if (UNLIKELY(is_stack_nearly_full())) {
+        give_up(RECORD_OBJECTS_MET_OVERFLOW);
+        return;
+    }
     if ((LIKELY(is_counting()) || begin_counting()) && odds_pick()) {
         struct thread *thread = thread_enter();
         if (LIKELY(thread)) {
@@ -85,7 +100,7 @@ static inline void on_new_object(const struct ruby_event *event)
         }
     }
     if (stops_at_ractor && UNLIKELY(classes_is_ractor(event->object)))
-        give_way_to_ractors();
+        give_up(RECORD_OBJECTS_MET_RACTOR);
 }
 
 static inline void on_free_object(ruby_value object)
@@ -130,7 +145,7 @@ static ruby_value prepare_and_hook(ruby_value unused)
         return false;
     stops_at_ractor = ruby_layout->major < 4;
     if (stops_at_ractor && has_other_ractors()) {
-        give_way_to_ractors();
+        give_up(RECORD_OBJECTS_MET_RACTOR);
     } else if (!is_hooked) {
         ruby_api.rb_add_event_hook2(on_event,
                                     EVENT_NEW_OBJECT | EVENT_FREE_OBJECT | EVENT_END_OF_MARKING,
