@@ -79,6 +79,7 @@ def time_gestures(page)
   GESTURES.each { |name, gesture| puts format("  %-22s %5.1f ms", name, time_gesture(page, *gesture)) }
 end
 
+Bench.output("cmake", "--build", BUILD, "--target", "make_profile")
 Bench.in_scratch_folder do
   write_profile("large.chiri")
   puts format("chiri view wrote the page in %.2f s", Bench.seconds(CHIRI, "view", "--no-open", "large.chiri"))

@@ -9,7 +9,9 @@ add_custom_command(OUTPUT ${viewer_bundle}
   VERBATIM)
 target_sources(chiri_tool PRIVATE ${viewer_bundle})
 
-if(CHIRI_TESTS)
+# The viewer's tests and its benchmark both use this. The gem has neither.
+if(EXISTS ${PROJECT_SOURCE_DIR}/tests/viewer)
   add_executable(make_profile tests/viewer/make_profile.c)
   target_link_libraries(make_profile PRIVATE chiri_tool)
+  set_target_properties(make_profile PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${CHIRI_TESTS}>>)
 endif()
