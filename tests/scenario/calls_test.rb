@@ -36,10 +36,30 @@ class CallsTest < Scenario
     end
   end
 
+  # A literal makes no call, so the time of copying its million bytes is the method's own.
   def test_the_summary_is_the_flat_table_with_its_caveats
-    summary = record("ruby", File.join(ROOT, "tests/workloads/fib.rb"), 24, flags: CALLS).err
-    [/% time +seconds +seconds +calls/, /Object#fib \(recursive\)/, /tracing cost/, /YJIT/]
+    script = write("copy.rb", <<~'RUBY')
+      TEXT = "x" * 1_000_000
+      def copy(left) = ["#{TEXT}#{left}", left.positive? && copy(left - 1)]
+      50.times { copy(9) }
+    RUBY
+    summary = record("ruby", "--disable-gems", script, flags: CALLS).err
+    [/% time +seconds +seconds +calls/, / 500 .* Object#copy \(recursive\)/, /tracing cost/, /YJIT/]
       .each { assert_match _1, summary }
+    refute_match(/^warning/, summary)
+  end
+
+  def test_functions_too_short_to_time_are_named
+    run = record("ruby", "--disable-gems", File.join(ROOT, "tests/workloads/fib.rb"), 24,
+                 flags: [*CALLS, "--clock", "thread"])
+    [run, chiri!("report")].each { assert_match(/tracing took most of the time in Object#fib /, _1.err) }
+  end
+
+  # The program makes each event several times dearer after its cost has been measured.
+  def test_the_cost_that_is_taken_out_follows_the_machine
+    record(program("programs/slowing_down.c", "-finstrument-functions"), flags: [*CALLS, "--clock", "thread"])
+    cost = chiri!("info", "--json").json["facts"]["tracing_cost_ns"]
+    assert_operator value_under(stacks, "make_calls"), :<, cost / 2
   end
 
   def test_each_clock_measures_what_it_says

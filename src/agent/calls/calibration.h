@@ -4,12 +4,12 @@
 
 #include "agent/runtime/thread.h"
 
-/* The ticks that `work` takes, at its quickest. */
-int64_t calibration_time(void (*work)(void));
+/* The paces that `work` usually takes. */
+double calibration_time(void (*work)(void));
 
-/* From outside the agent: runs `work` with the hooks on, and compares that with `bare_ticks`. Its
+/* From outside the agent: runs `work` with the hooks on, and compares that with `bare_paces`. Its
  * calls are not recorded. */
-void calibration_run(void (*work)(void), int64_t bare_ticks);
+void calibration_run(void (*work)(void), double bare_paces);
 
 /* Whether it has run since the session began, or its parent's. */
 extern _Atomic bool calibration_is_done;

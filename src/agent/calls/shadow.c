@@ -1,6 +1,7 @@
 #include "agent/calls/shadow.h"
 
 #include "agent/calls/calibration.h"
+#include "agent/calls/pace.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
@@ -9,6 +10,7 @@ enum {
     FIRST_CALLS_BYTES = 64 * 1024,
     /* Deeper calls are still counted, all beneath one PSEUDO_OMITTED. */
     DEEPEST_PATH = 1024,
+    EVENTS_PER_PACE = 16384,
 };
 
 bool shadow_is_wanted;
@@ -40,6 +42,8 @@ static void look_at_session(struct shadow *shadow)
 static void restart_clock(struct shadow *shadow)
 {
     look_at_session(shadow);
+    shadow->pace_ticks = shadow->is_calibrating ? 1 : pace_measure();
+    shadow->events_until_pace = EVENTS_PER_PACE;
     shadow->last_ticks = call_clock_read();
 }
 
@@ -102,7 +106,10 @@ void shadow_advance_slowly(struct shadow *shadow)
     if (shadow->is_measuring && *shadow->changes == shadow->changes_seen)
         shadow_charge(shadow, ticks);
     shadow->last_ticks = now_ticks;
-    look_at_session(shadow);
+    if (shadow->events_until_pace <= 0)
+        restart_clock(shadow);
+    else
+        look_at_session(shadow);
 }
 
 struct call_path shadow_find_path(struct thread *thread, struct shadow *shadow, frame_word word,

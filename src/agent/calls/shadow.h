@@ -44,6 +44,8 @@ struct shadow {
     struct call *calls;
     struct call *end;
     int64_t last_ticks;
+    int64_t pace_ticks; /* 1 while calibrating, which so counts its events */
+    int64_t events_until_pace;
     bool is_measuring;
     bool is_calibrating; /* so nothing goes to the spool */
     /* The recording's count of changes, as it was last seen; and the same, or else a value that it
@@ -82,7 +84,7 @@ static inline void shadow_charge(struct shadow *shadow, int64_t ticks)
 {
     _Atomic int64_t *values = shadow->top->path.values;
     tally_add_unshared(&values[CALL_TICKS], ticks);
-    tally_add_unshared(&values[CALL_STRETCHES], 1);
+    tally_add_unshared(&values[CALL_PACES], shadow->pace_ticks);
 }
 
 void shadow_advance_slowly(struct shadow *shadow);
@@ -90,8 +92,9 @@ void shadow_advance_slowly(struct shadow *shadow);
 /* Begins each event: the time since the last one was the top call's own. */
 static inline void shadow_advance(struct shadow *shadow)
 {
-    if (UNLIKELY(atomic_load_explicit(shadow->changes, memory_order_relaxed) !=
-                 shadow->changes_if_usual)) {
+    if (UNLIKELY(--shadow->events_until_pace <= 0 ||
+                 atomic_load_explicit(shadow->changes, memory_order_relaxed) !=
+                     shadow->changes_if_usual)) {
         shadow_advance_slowly(shadow);
         return;
     }

@@ -206,13 +206,13 @@ static ruby_value calibrate_and_hook(ruby_value unused)
     volatile ruby_value object =
         evaluate("Class.new { def fib(n) = n < 2 ? n : fib(n - 1) + fib(n - 2) }.new", &failure);
     practice_object = object;
-    int64_t bare_ticks = failure ? 0 : calibration_time(practise);
+    double bare_paces = failure ? 0 : calibration_time(practise);
     ruby_api.rb_add_event_hook2(
         on_event, EVENT_CALL | EVENT_RETURN | EVENT_C_CALL | EVENT_C_RETURN | EVENT_THREAD_END,
         ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
     is_hooked = true;
     if (!failure)
-        calibration_run(practise, bare_ticks);
+        calibration_run(practise, bare_paces);
     return object ? unused : ruby_api.nil;
 }
 

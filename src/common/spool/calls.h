@@ -9,14 +9,16 @@ enum { RECORD_CALL_CLOCK = RECORD_FIRST_CALLS };
 enum call_value {
     CALL_TICKS, /* spent in the function itself */
     CALL_COUNT,
-    CALL_STRETCHES, /* between two events, each with one event's worth of the hooks' own time */
+    /* Each stretch between two events holds one event's worth of the hooks' own time, and adds the
+     * processor's pace at that moment here. */
+    CALL_PACES,
     CALL_VALUE_COUNT
 };
 
 /* The last one counts. */
 struct call_clock_record {
     double ns_per_tick;
-    double ticks_per_event;
+    double paces_per_event;
 };
 
 #endif

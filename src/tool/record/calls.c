@@ -2,6 +2,7 @@
 #include "common/spool/calls.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
@@ -18,9 +19,15 @@ static const struct mode calls_mode = {
 };
 REGISTRY_ADD(chiri_modes, calls_mode);
 
+struct traced_time {
+    double cost_ns;
+    double left_ns;
+};
+
 struct tracing {
     struct call_clock_record clock; /* of the image being read */
-    double cost_ns;
+    struct traced_time whole;
+    VECTOR(struct traced_time) by_function;
     bool has_calls;
 };
 
@@ -42,7 +49,7 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
     (void)thread;
     struct call_clock_record clock;
     if (type == RECORD_CALL_CLOCK && cursor_read(&record, &clock, sizeof clock) &&
-        (clock.ticks_per_event > 0 || tracing_of(image->finalize)->clock.ticks_per_event == 0))
+        (clock.paces_per_event > 0 || tracing_of(image->finalize)->clock.paces_per_event == 0))
         tracing_of(image->finalize)->clock = clock;
 }
 
@@ -52,6 +59,20 @@ static int64_t whole_ns(double ns)
     return ns > 0 && ns < 0x1p60 ? llround(ns) : 0;
 }
 
+static void add_time(struct image *image, const struct measurement *measurement,
+                     struct traced_time time)
+{
+    struct tracing *tracing = tracing_of(image->finalize);
+    stack_id stack = image_stack(image, measurement->stack, measurement->time_ns);
+    function_id function = profile_leaf(image->finalize->profile, stack)->function;
+    VECTOR_EXTEND(&tracing->by_function, (size_t)function + 1);
+    struct traced_time *sums[] = { &tracing->whole, &tracing->by_function.items[function] };
+    for (size_t i = 0; i < COUNT_OF(sums); i++) {
+        sums[i]->cost_ns += time.cost_ns;
+        sums[i]->left_ns += time.left_ns;
+    }
+}
+
 static bool read_measurement(struct image *image, struct measurement *measurement)
 {
     if (measurement->meter != METER_CALLS)
@@ -59,12 +80,38 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     struct tracing *tracing = tracing_of(image->finalize);
     int64_t *values = measurement->values;
     double ticks = (double)values[CALL_TICKS];
-    double cost_ticks =
-        fmin(ticks, (double)values[CALL_STRETCHES] * tracing->clock.ticks_per_event);
-    values[CALL_TICKS] = whole_ns((ticks - cost_ticks) * tracing->clock.ns_per_tick);
-    tracing->cost_ns += cost_ticks * tracing->clock.ns_per_tick;
+    double cost_ticks = fmin(ticks, (double)values[CALL_PACES] * tracing->clock.paces_per_event);
+    struct traced_time time = { .cost_ns = cost_ticks * tracing->clock.ns_per_tick,
+                                .left_ns = (ticks - cost_ticks) * tracing->clock.ns_per_tick };
+    values[CALL_TICKS] = whole_ns(time.left_ns);
+    add_time(image, measurement, time);
     tracing->has_calls = true;
     return false;
+}
+
+/* The cost is known to about a tenth. That matters where it is a tenth of a function's time, and a
+ * hundredth of the profile's. */
+static void note_doubtful_times(struct profile *profile, const struct tracing *tracing)
+{
+    const struct traced_time *worst = NULL;
+    size_t count = 0;
+    VECTOR_EACH(&tracing->by_function, time) {
+        if (time->cost_ns > time->left_ns && time->cost_ns > tracing->whole.left_ns / 10) {
+            worst = worst && worst->cost_ns >= time->cost_ns ? worst : time;
+            count++;
+        }
+    }
+    if (!worst)
+        return;
+    char others[48] = "";
+    if (count > 1)
+        snprintf(others, sizeof others, " and %zu other function%s", count - 1,
+                 count > 2 ? "s" : "");
+    string_id name = profile->functions.items[worst - tracing->by_function.items].name;
+    builder_note(profile, NOTE_WARNING,
+                 "tracing took most of the time in %s%s, so the time that is left there is rough; "
+                 "the counts are exact, and -m cpu gives the times",
+                 profile_string(profile, name), others);
 }
 
 static void note_what_is_missing(struct profile *profile, const struct tracing *tracing)
@@ -100,9 +147,11 @@ static void finish(struct finalize *finalize)
         facts_set_text(finalize->profile, "clock",
                        clock_names[settings->call_clock % COUNT_OF(clock_names)]);
         facts_set_number(finalize->profile, FACT_TRACING_COST, UNIT_NANOSECONDS,
-                         whole_ns(tracing->cost_ns));
+                         whole_ns(tracing->whole.cost_ns));
+        note_doubtful_times(finalize->profile, tracing);
         note_what_is_missing(finalize->profile, tracing);
     }
+    VECTOR_FREE(&tracing->by_function);
     free(tracing);
 }
 
