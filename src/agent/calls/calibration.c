@@ -6,17 +6,18 @@
 enum { ROUNDS = 9 };
 
 _Atomic bool calibration_is_done;
-static double paces_per_event;
+static struct call_clock_record measured;
 
 void calibration_forget(void)
 {
     calibration_is_done = false;
-    paces_per_event = 0;
+    measured = (struct call_clock_record){ 0 };
 }
 
 void calibration_write(struct thread *thread)
 {
-    struct call_clock_record record = { call_clock_source.ns_per_tick, paces_per_event };
+    struct call_clock_record record = measured;
+    record.ns_per_tick = call_clock_source.ns_per_tick;
     writer_add(&thread->writer, RECORD_CALL_CLOCK, &record, sizeof record, NULL, 0);
 }
 
@@ -36,7 +37,7 @@ double calibration_time(void (*work)(void))
     return sorted[ROUNDS / 2];
 }
 
-static void set_calibrating(bool is_calibrating, double added_paces)
+static void set_calibrating(bool is_calibrating, double traced_paces, double bare_paces)
 {
     struct thread *thread = thread_enter();
     if (!thread)
@@ -46,8 +47,9 @@ static void set_calibrating(bool is_calibrating, double added_paces)
         int64_t events = atomic_exchange(&shadow->unused_values[CALL_PACES], 0);
         shadow->is_calibrating = is_calibrating;
         shadow_reset(shadow);
-        if (!is_calibrating && events > 0) {
-            paces_per_event = GREATER(added_paces, 0) * ROUNDS / (double)events;
+        if (!is_calibrating && events > 0 && traced_paces > bare_paces) {
+            measured.paces_per_event = (traced_paces - bare_paces) * ROUNDS / (double)events;
+            measured.tracing_share = 1 - bare_paces / traced_paces;
             calibration_write(thread);
         }
     }
@@ -57,6 +59,6 @@ static void set_calibrating(bool is_calibrating, double added_paces)
 void calibration_run(void (*work)(void), double bare_paces)
 {
     calibration_is_done = true;
-    set_calibrating(true, 0);
-    set_calibrating(false, calibration_time(work) - bare_paces);
+    set_calibrating(true, 0, 0);
+    set_calibrating(false, calibration_time(work), bare_paces);
 }

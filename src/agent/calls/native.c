@@ -112,14 +112,31 @@ __attribute__((noinline)) static void learn_with_room(struct thread *thread, str
     thread_call_with_room(thread, ROOMY_STACK_BYTES, learn, call);
 }
 
-static void make_calls(void)
+typedef void hook_function(void *function, void *site);
+
+static void call_hooks(hook_function *volatile enter, hook_function *volatile leave)
 {
-    static void (*volatile enter)(void *, void *) = __cyg_profile_func_enter;
-    static void (*volatile leave)(void *, void *) = __cyg_profile_func_exit;
     for (int i = 0; i < CALIBRATION_CALLS; i++) {
-        enter(make_calls, NULL);
-        leave(make_calls, NULL);
+        enter(call_hooks, NULL);
+        leave(call_hooks, NULL);
     }
+}
+
+static void make_traced_calls(void)
+{
+    call_hooks(__cyg_profile_func_enter, __cyg_profile_func_exit);
+}
+
+/* As the hooks of libc, which the program calls when it runs alone. */
+static void do_nothing(void *function, void *site)
+{
+    (void)function;
+    (void)site;
+}
+
+static void make_bare_calls(void)
+{
+    call_hooks(do_nothing, do_nothing);
 }
 
 /* A signal handler has interrupted a hook, and calls a function of its own. */
@@ -157,7 +174,7 @@ void __cyg_profile_func_enter(void *function, void *site)
     if (!shadow_is_wanted || shadow_is_interpreters)
         return;
     if (UNLIKELY(!atomic_load_explicit(&calibration_is_done, memory_order_relaxed)))
-        calibration_run(make_calls, 0);
+        calibration_run(make_traced_calls, calibration_time(make_bare_calls));
     struct thread *thread = enter_hook((uintptr_t)__builtin_dwarf_cfa());
     if (!thread) {
         note_late_call((uintptr_t)function);

@@ -10,7 +10,7 @@ enum {
     FIRST_CALLS_BYTES = 64 * 1024,
     /* Deeper calls are still counted, all beneath one PSEUDO_OMITTED. */
     DEEPEST_PATH = 1024,
-    EVENTS_PER_PACE = 16384,
+    PACES_BETWEEN_MEASUREMENTS = 1024,
 };
 
 bool shadow_is_wanted;
@@ -43,8 +43,11 @@ static void restart_clock(struct shadow *shadow)
 {
     look_at_session(shadow);
     shadow->pace_ticks = shadow->is_calibrating ? 1 : pace_measure();
-    shadow->events_until_pace = EVENTS_PER_PACE;
     shadow->last_ticks = call_clock_read();
+    shadow->pace_due_ticks =
+        shadow->is_calibrating
+            ? INT64_MAX
+            : shadow->last_ticks + shadow->pace_ticks * PACES_BETWEEN_MEASUREMENTS;
 }
 
 static void forget_paths(struct shadow *shadow)
@@ -106,7 +109,7 @@ void shadow_advance_slowly(struct shadow *shadow)
     if (shadow->is_measuring && *shadow->changes == shadow->changes_seen)
         shadow_charge(shadow, ticks);
     shadow->last_ticks = now_ticks;
-    if (shadow->events_until_pace <= 0)
+    if (now_ticks > shadow->pace_due_ticks)
         restart_clock(shadow);
     else
         look_at_session(shadow);

@@ -45,7 +45,7 @@ struct shadow {
     struct call *end;
     int64_t last_ticks;
     int64_t pace_ticks; /* 1 while calibrating, which so counts its events */
-    int64_t events_until_pace;
+    int64_t pace_due_ticks;
     bool is_measuring;
     bool is_calibrating; /* so nothing goes to the spool */
     /* The recording's count of changes, as it was last seen; and the same, or else a value that it
@@ -92,7 +92,7 @@ void shadow_advance_slowly(struct shadow *shadow);
 /* Begins each event: the time since the last one was the top call's own. */
 static inline void shadow_advance(struct shadow *shadow)
 {
-    if (UNLIKELY(--shadow->events_until_pace <= 0 ||
+    if (UNLIKELY(shadow->last_ticks > shadow->pace_due_ticks ||
                  atomic_load_explicit(shadow->changes, memory_order_relaxed) !=
                      shadow->changes_if_usual)) {
         shadow_advance_slowly(shadow);

@@ -19,6 +19,8 @@ enum call_value {
 struct call_clock_record {
     double ns_per_tick;
     double paces_per_event;
+    /* Of the time of code that does nothing but call, and so the most that it can be of any. */
+    double tracing_share;
 };
 
 #endif

@@ -80,7 +80,8 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     struct tracing *tracing = tracing_of(image->finalize);
     int64_t *values = measurement->values;
     double ticks = (double)values[CALL_TICKS];
-    double cost_ticks = fmin(ticks, (double)values[CALL_PACES] * tracing->clock.paces_per_event);
+    double cost_ticks = fmin(ticks * tracing->clock.tracing_share,
+                             (double)values[CALL_PACES] * tracing->clock.paces_per_event);
     struct traced_time time = { .cost_ns = cost_ticks * tracing->clock.ns_per_tick,
                                 .left_ns = (ticks - cost_ticks) * tracing->clock.ns_per_tick };
     values[CALL_TICKS] = whole_ns(time.left_ns);
