@@ -29,6 +29,12 @@ class RecordTest < Scenario
     assert_operator value_under(stacks), :>, 0.9 * 50 * 3 * MS
   end
 
+  def test_a_program_with_the_rhythm_of_the_samples_is_seen_whole
+    record(program("programs/in_step.c"))
+    first, second = rows.values_at("first_half", "second_half").map { _1["self"] }
+    assert_in_delta 0.5, first.fdiv(first + second), 0.1
+  end
+
   def test_a_thread_that_runs_between_ticks_gets_a_warning
     %w[auto timer].each do |source|
       run = record(program("programs/between_ticks.c"), flags: ["--source", source])

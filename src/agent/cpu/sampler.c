@@ -24,6 +24,10 @@ enum {
     FREE_REST_NS = 1000000000,
     SHORTEST_PERIOD_NS = 10000,
     BLOCKED_TICKS = 2,
+    /* A round period keeps step with the tick, whose handler would then hide every fourth sample,
+     * and with a program that has a round rhythm. It is shortened by one part in this many:
+     * stolen time shortens it too, and could undo a lengthening. */
+    DETUNING_PARTS = 128,
 };
 
 /* After slow walks. A stack that is less than half as deep is walked all the same. */
@@ -58,6 +62,7 @@ struct cpu_state {
 
 static _Atomic uint64_t threads_started;
 static int64_t tick_length_ns;
+static int64_t period_ns;
 
 static struct cpu_state *state_of(struct thread *thread)
 {
@@ -121,7 +126,7 @@ static spool_ref walk(struct thread *thread, const struct unwind_frame *start, s
                            : UINTPTR_MAX;
     rest->stack = stack;
     /* The periods that ended meanwhile would pass for the kernel's. */
-    if (cost_ns > session->settings.period_ns) {
+    if (cost_ns > period_ns) {
         state->has_passed_tick = true;
         account(thread, cost_ns);
         emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)), cost_ns,
@@ -196,7 +201,7 @@ static int64_t unaccounted_ns(struct thread *thread)
 static int64_t missed_periods_ns(struct thread *thread)
 {
     int64_t ns = unaccounted_ns(thread);
-    return ns - ns % session->settings.period_ns;
+    return ns - ns % period_ns;
 }
 
 /* The ticks that have found the thread running since the last call. On a busy machine its turns may
@@ -237,7 +242,7 @@ static void charge_blocked_time(struct thread *thread, const ucontext_t *context
 
 /* Replaces the thread's perf event. False while the program forks: a child that inherited the
  * descriptor would keep the event firing, at what may be a very short first period. */
-static bool start_perf_clock(struct thread *thread, int64_t period_ns)
+static bool start_perf_clock(struct thread *thread, int64_t every_ns)
 {
     struct cpu_state *state = state_of(thread);
     if (!gate_enter(&session_fork_gate))
@@ -245,7 +250,7 @@ static bool start_perf_clock(struct thread *thread, int64_t period_ns)
     if (state->perf_clock)
         perf_clock_stop(state->perf_clock);
     int failure;
-    state->perf_clock = perf_clock_start(period_ns, &failure);
+    state->perf_clock = perf_clock_start(every_ns, &failure);
     gate_leave(&session_fork_gate);
     if (failure) {
         spool_set(thread->writer.spool, COUNTER_PERF_ERRNO, failure);
@@ -257,7 +262,6 @@ static bool start_perf_clock(struct thread *thread, int64_t period_ns)
 static void on_period(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t period_ns = session->settings.period_ns;
     int64_t ns = unaccounted_ns(thread);
     /* A new period needs the descriptor, which is long closed: start afresh. */
     if (state->is_first_period && start_perf_clock(thread, period_ns))
@@ -295,12 +299,12 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
         state->accounted_ns -= GREATER(ticks.all_ns - unaccounted_ns(thread), 0);
     state->is_first_period = false;
     int64_t ns = unaccounted_ns(thread);
-    bool is_due = ns + ticks.all_ns / 2 >= session->settings.period_ns;
+    bool is_due = ns + ticks.all_ns / 2 >= period_ns;
     if (is_due)
         take_sample(thread, context, ns, is_kernel);
     audit_ticks(thread, is_due ? ns : 0, ticks.all_ns);
     if (state->awaits_perf_clock)
-        state->awaits_perf_clock = !start_perf_clock(thread, session->settings.period_ns);
+        state->awaits_perf_clock = !start_perf_clock(thread, period_ns);
 }
 
 static void stop_clocks(struct cpu_state *state)
@@ -323,7 +327,7 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
         /* Which clock it was is not known, and need not be: all that is due was ours. */
         int64_t ns = missed_periods_ns(thread);
         if (ns > 0)
-            take_sample(thread, NULL, LESSER(ns, session->settings.period_ns), false);
+            take_sample(thread, NULL, LESSER(ns, period_ns), false);
     } else if (cause == SIGNAL_FROM_TIMER) {
         on_tick(thread, context);
     } else if (state->perf_clock) {
@@ -333,7 +337,7 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
 
 /* Threads shorter than a period get their fair share if the first period is of any length with
  * equal odds. Multiples of the golden ratio spread more evenly than chance does. */
-static int64_t first_period_ns(int64_t period_ns)
+static int64_t first_period_ns(void)
 {
     uint64_t fraction = atomic_fetch_add(&threads_started, HASH_GOLDEN_RATIO) >> 44;
     int64_t ns = (int64_t)(fraction * (uint64_t)period_ns >> 20);
@@ -344,8 +348,7 @@ static void thread_start(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
     struct spool_header *spool = thread->writer.spool;
-    int64_t period_ns = session->settings.period_ns;
-    int64_t first_ns = first_period_ns(period_ns);
+    int64_t first_ns = first_period_ns();
     state->is_first_period = true;
     /* It joins again after an exec that failed. */
     state->is_first_thread =
@@ -400,7 +403,7 @@ static void settle_other(struct thread *thread, struct thread *other)
     int64_t user_ns = read_clock(other, CPU_CLOCK_USER_TICKS) - state->ticks.user_ns;
     int64_t ns = read_clock(other, CPU_CLOCK_EXACT);
     ns -= state->accounted_ns;
-    ns -= ns % session->settings.period_ns;
+    ns -= ns % period_ns;
     if (!state->perf_clock || ns <= 0 || user_ns >= BLOCKED_TICKS * tick_length_ns)
         return;
     state->settled_ns = ns;
@@ -437,6 +440,7 @@ static bool start(const struct recording_settings *settings, bool is_forked)
         SYSTEM_CALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
         tick_length_ns = tick.tv_nsec;
     }
+    period_ns = settings->period_ns - settings->period_ns / DETUNING_PARTS;
     threads_started =
         HASH_GOLDEN_RATIO * session->spool->number + hash_word(session->recording->start_ns);
     return settings->meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL));
