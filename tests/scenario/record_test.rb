@@ -31,7 +31,8 @@ class RecordTest < Scenario
 
   def test_a_program_with_the_rhythm_of_the_samples_is_seen_whole
     record(program("programs/in_step.c"))
-    first, second = rows.values_at("first_half", "second_half").map { _1["self"] }
+    user = stacks.reject { |frames, _| frames.include?("[kernel]") }
+    first, second = %w[first_half second_half].map { value_under(user, _1) }
     assert_in_delta 0.5, first.fdiv(first + second), 0.1
   end
 
