@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <threads.h>
 
@@ -259,6 +260,89 @@ static void works_after_waiting(void)
     work();
 }
 
+static void count_own(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    CHECK(info->si_code == SI_TKILL && info->si_pid == getpid(), "signal %d has another sender",
+          number);
+    received++;
+}
+
+/* One in some hundreds meets a sample on its way. */
+static void none_is_lost_while_blocked(void)
+{
+    sigset_t set = both();
+    for (size_t i = 0; i < 2; i++)
+        sigaction(numbers[i],
+                  &(struct sigaction){ .sa_sigaction = count_own, .sa_flags = SA_SIGINFO }, NULL);
+    for (int round = 0; round < 10000; round++) {
+        int number = numbers[round % 2];
+        siginfo_t info;
+        sigprocmask(SIG_BLOCK, &set, NULL);
+        raise(number);
+        CHECK(sigtimedwait(&set, &info, &(struct timespec){ 0 }) == number &&
+                  info.si_code == SI_USER && info.si_pid == getpid(),
+              "signal %d did not wait", number);
+        raise(number);
+        sigprocmask(SIG_UNBLOCK, &set, NULL);
+        CHECK(received == round + 1, "%d signals for %d", (int)received, round + 1);
+    }
+    work();
+}
+
+static void raise_again(int number)
+{
+    burn_ms(100);
+    signal(number, count);
+    raise(number);
+    CHECK(received == (number == numbers[1]), "signal %d came inside its handler", number);
+}
+
+/* As a crash handler does. */
+static void handler_raises_again(void)
+{
+    for (size_t i = 0; i < 2; i++) {
+        signal(numbers[i], raise_again);
+        raise(numbers[i]);
+    }
+    CHECK(received == 2, "%d signals", (int)received);
+    work();
+}
+
+static void read_from_descriptor(void)
+{
+    sigset_t set = both();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    int descriptor = signalfd(-1, &set, 0);
+    for (size_t i = 0; i < 2; i++) {
+        struct signalfd_siginfo info;
+        signal(numbers[i], count);
+        raise(numbers[i]);
+        CHECK(read(descriptor, &info, sizeof info) > 0 && (int)info.ssi_signo == numbers[i],
+              "another signal came");
+    }
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    work();
+    CHECK(received == 0, "a signal came twice");
+}
+
+static void child_inherits_none(void)
+{
+    sigset_t set = both();
+    work();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    for (size_t i = 0; i < 2; i++) {
+        signal(numbers[i], count);
+        raise(numbers[i]);
+    }
+    pid_t child = fork();
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    burn_ms(20);
+    if (child == 0)
+        _exit(received);
+    CHECK(wait_for(child) == 0 && received == 2, "the signals went astray");
+}
+
 static void interrupts_reads(void)
 {
     int ends[2];
@@ -409,6 +493,10 @@ int main(int argc, char **argv)
         HABIT(masks_are_exact),
         HABIT(handler_holds_them_back),
         HABIT(works_after_waiting),
+        HABIT(none_is_lost_while_blocked),
+        HABIT(handler_raises_again),
+        HABIT(read_from_descriptor),
+        HABIT(child_inherits_none),
         HABIT(interrupts_reads),
         HABIT(crash_handler_restarts),
         HABIT(exec_inherits),
