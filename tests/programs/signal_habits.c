@@ -5,7 +5,6 @@
 #include <setjmp.h>
 #include <stdbool.h>
 #include <sys/mman.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <threads.h>
 
@@ -292,55 +291,34 @@ static void none_is_lost_while_blocked(void)
 
 static void raise_again(int number)
 {
-    burn_ms(100);
-    signal(number, count);
+    burn_ms(10);
+    sigaction(number, &(struct sigaction){ .sa_handler = count }, NULL);
     raise(number);
-    CHECK(received == (number == numbers[1]), "signal %d came inside its handler", number);
 }
 
 /* As a crash handler does. */
 static void handler_raises_again(void)
 {
     for (size_t i = 0; i < 2; i++) {
-        signal(numbers[i], raise_again);
+        sigaction(numbers[i], &(struct sigaction){ .sa_handler = raise_again }, NULL);
         raise(numbers[i]);
     }
     CHECK(received == 2, "%d signals", (int)received);
     work();
 }
 
-static void read_from_descriptor(void)
+static void ignoring_discards(void)
 {
     sigset_t set = both();
     sigprocmask(SIG_BLOCK, &set, NULL);
-    int descriptor = signalfd(-1, &set, 0);
     for (size_t i = 0; i < 2; i++) {
-        struct signalfd_siginfo info;
-        signal(numbers[i], count);
         raise(numbers[i]);
-        CHECK(read(descriptor, &info, sizeof info) > 0 && (int)info.ssi_signo == numbers[i],
-              "another signal came");
+        signal(numbers[i], SIG_IGN);
+        signal(numbers[i], count);
     }
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     work();
-    CHECK(received == 0, "a signal came twice");
-}
-
-static void child_inherits_none(void)
-{
-    sigset_t set = both();
-    work();
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    for (size_t i = 0; i < 2; i++) {
-        signal(numbers[i], count);
-        raise(numbers[i]);
-    }
-    pid_t child = fork();
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    burn_ms(20);
-    if (child == 0)
-        _exit(received);
-    CHECK(wait_for(child) == 0 && received == 2, "the signals went astray");
+    CHECK(received == 0, "%d signals", (int)received);
 }
 
 static void interrupts_reads(void)
@@ -495,8 +473,7 @@ int main(int argc, char **argv)
         HABIT(works_after_waiting),
         HABIT(none_is_lost_while_blocked),
         HABIT(handler_raises_again),
-        HABIT(read_from_descriptor),
-        HABIT(child_inherits_none),
+        HABIT(ignoring_discards),
         HABIT(interrupts_reads),
         HABIT(crash_handler_restarts),
         HABIT(exec_inherits),

@@ -48,6 +48,7 @@ struct cpu_state {
     bool is_first_period;
     bool is_first_thread;
     bool awaits_perf_clock;
+    bool is_paused;
     bool has_passed_tick;       /* one may have found the thread in the agent's own work */
     int64_t accounted_ns;       /* how far along the thread's CPU clock its samples reach */
     int64_t carried_ns;         /* of samples that were passed over, for the next one */
@@ -335,6 +336,27 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
     }
 }
 
+/* The next tick starts the perf event again, so that a thread that pauses often is still seen. */
+static void pause_signals(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    state->is_paused = state->timer >= 0;
+    if (!state->is_paused)
+        return;
+    state->awaits_perf_clock |= state->perf_clock != NULL;
+    stop_clocks(state);
+}
+
+static void resume_signals(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    if (!state->is_paused)
+        return;
+    state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
+    if (state->timer < 0)
+        spool_count(thread->writer.spool, COUNTER_LOST_THREADS, 1);
+}
+
 /* Threads shorter than a period get their fair share if the first period is of any length with
  * equal odds. Multiples of the golden ratio spread more evenly than chance does. */
 static int64_t first_period_ns(void)
@@ -453,5 +475,7 @@ static const struct feature cpu_feature = {
     .thread_start = thread_start,
     .thread_end = thread_end,
     .on_signal = on_signal,
+    .pause_signals = pause_signals,
+    .resume_signals = resume_signals,
 };
 REGISTRY_ADD(chiri_features, cpu_feature);

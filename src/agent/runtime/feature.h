@@ -59,6 +59,9 @@ struct feature {
     /* In the handler, on the agent's stack, with all signals blocked. `context` is NULL for a
      * signal that found the thread inside the agent, and is passed on as it leaves. */
     void (*on_signal)(struct thread *thread, enum signal_cause cause, const ucontext_t *context);
+    /* On the thread itself, with all signals blocked: between these two, none may be sent to it. */
+    void (*pause_signals)(struct thread *thread);
+    void (*resume_signals)(struct thread *thread);
 
     /* The rest serve stack_capture(), and so run in handlers and hooks. */
 

@@ -82,6 +82,9 @@ void signal_action_exchange(const struct sigaction *action, struct sigaction *ol
             &program_actions[++program_action_turn % COUNT_OF(program_actions)];
         *next = *action;
         program_action = next;
+        /* That discards one that is being held back. */
+        if (next->sa_handler == SIG_IGN)
+            __sigaction(signals_number(), next, NULL);
         install(signals_number(), next);
     }
     if (old)
@@ -108,16 +111,6 @@ static void die_by(int number)
     SYSTEM_CALL(SYS_tkill, SYSTEM_CALL(SYS_gettid), number);
 }
 
-/* Runtimes handle faults on small stacks, and with their own data half changed. A handler that may
- * jump out and leave the mask as it is must not leave ours blocked. */
-static bool must_not_be_sampled(int number, const struct sigaction *action)
-{
-    if (action->sa_flags & SA_NODEFER)
-        return false;
-    return number == SIGSEGV || number == SIGBUS ||
-           (spares_alternate_stacks && (action->sa_flags & SA_ONSTACK));
-}
-
 void signal_action_call_handler(siginfo_t *info, ucontext_t *context)
 {
     int number = info->si_signo;
@@ -127,10 +120,7 @@ void signal_action_call_handler(siginfo_t *info, ucontext_t *context)
     if (action.sa_flags & SA_RESETHAND)
         signal_action_exchange(&(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
     uint64_t mask = *signals_word(&context->uc_sigmask) | *signals_word(&action.sa_mask);
-    mask |= action.sa_flags & SA_NODEFER ? 0 : signals_bit(number);
-    /* Were it really blocked, a waiting sample would swallow a signal that the handler raises. */
-    bool stays_blocked = must_not_be_sampled(number, &action) || signals_are_shared_with_go();
-    signals_restore(stays_blocked ? mask : signal_mask_for_kernel(mask));
+    signals_restore(action.sa_flags & SA_NODEFER ? mask : mask | signals_bit(number));
     if (action.sa_flags & SA_ONSTACK)
         signal_stack_call(number, info, context, action.sa_sigaction);
     else
@@ -148,6 +138,16 @@ void signal_action_forward(siginfo_t *info, ucontext_t *context)
         signal_action_call_handler(info, context);
     else if (is_trap_instruction || (number == SIGTRAP && action->sa_handler == SIG_DFL))
         die_by(number);
+}
+
+/* Runtimes handle faults on small stacks, and with their own data half changed. A handler that may
+ * jump out and leave the mask as it is must not leave ours blocked. */
+static bool must_not_be_sampled(int number, const struct sigaction *action)
+{
+    if (action->sa_flags & SA_NODEFER)
+        return false;
+    return number == SIGSEGV || number == SIGBUS ||
+           (spares_alternate_stacks && (action->sa_flags & SA_ONSTACK));
 }
 
 static void relay(int number, siginfo_t *info, void *context)

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "agent/runtime/export.h"
-#include "agent/runtime/signal_held.h"
+#include "agent/runtime/signal_send.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -70,7 +70,7 @@ bool signal_mask_hold_back(const siginfo_t *info, ucontext_t *context)
     if (!(as_program_sees(*mask, meaning) & ours) || (*mask & ours))
         return false;
     *mask |= ours;
-    signal_held_send_again(info);
+    signal_send_again(info);
     return true;
 }
 
@@ -134,19 +134,14 @@ static int wait_for_signal(const sigset_t *wanted, siginfo_t *info, const struct
     siginfo_t received;
     enum signal_cause cause;
     int number;
-    do {
+    do
         number = next_sigtimedwait()(wanted, &received, timeout);
-        if (number > 0 && number == signals_number())
-            signal_held_receive(&received);
-    } while (number > 0 && signals_are_ours(&received, &cause));
+    while (number > 0 && signals_are_ours(&received, &cause));
     /* It was held back, and so really blocked. */
     if (number > 0 && number == signals_number())
         signals_change_mask(SIG_UNBLOCK, our_bit());
-    if (number > 0 && info) {
+    if (number > 0 && info)
         *info = received;
-        /* As libc does, but it may have seen a sample. */
-        info->si_code = received.si_code == SI_TKILL ? SI_USER : received.si_code;
-    }
     return number;
 }
 

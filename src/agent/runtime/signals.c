@@ -8,8 +8,8 @@
 #include "agent/runtime/lines.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/signal_action.h"
-#include "agent/runtime/signal_held.h"
 #include "agent/runtime/signal_mask.h"
+#include "agent/runtime/signal_send.h"
 #include "agent/runtime/signal_stack.h"
 #include "agent/runtime/system_call_wrapper.h"
 #include "agent/runtime/thread.h"
@@ -23,11 +23,6 @@ static bool is_shared_with_go;
 int signals_number(void)
 {
     return our_signal;
-}
-
-bool signals_are_shared_with_go(void)
-{
-    return is_shared_with_go;
 }
 
 uint64_t signals_change_mask(int how, uint64_t mask)
@@ -91,7 +86,6 @@ static void handle_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
     struct delivery delivery = { .context = context };
-    signal_held_receive(info);
     if (!signals_are_ours(info, &delivery.cause)) {
         signal_action_forward(info, context);
         return;
@@ -149,8 +143,8 @@ static int choose_signal(bool is_recorded)
 void signals_find_originals(void)
 {
     signal_action_find_originals();
-    signal_held_find_originals();
     signal_mask_find_originals();
+    signal_send_find_originals();
     system_call_find_original();
     exec_find_originals();
 }

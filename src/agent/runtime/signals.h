@@ -12,8 +12,6 @@
 
 /* SIGTRAP or SIGURG; 0 before signals_prepare(). */
 int signals_number(void);
-/* Then the program's handler is called for every sample too. */
-bool signals_are_shared_with_go(void);
 
 /* Looks up libc's side of each wrapper, since handlers may call those. */
 void signals_find_originals(void);

@@ -5,7 +5,6 @@
 #include "agent/runtime/memory.h"
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/signal_action.h"
-#include "agent/runtime/signal_held.h"
 #include "agent/runtime/signal_mask.h"
 #include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
@@ -72,15 +71,6 @@ __attribute__((noinline)) static long call_for_signals(long number, long first, 
     return result < 0 ? -1 : result;
 }
 
-static bool takes_signals(long number)
-{
-#ifdef SYS_signalfd
-    if (number == SYS_signalfd)
-        return true;
-#endif
-    return number == SYS_signalfd4 || number == SYS_rt_sigtimedwait;
-}
-
 long wrapped_syscall(long number, long first, long second, long third, long fourth, long fifth,
                      long sixth)
 {
@@ -91,8 +81,6 @@ long wrapped_syscall(long number, long first, long second, long third, long four
         return call_for_signals(number, first, second, third, fourth);
     if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
         sandbox_before_call(number, first, second, third);
-    if (UNLIKELY(takes_signals(number)))
-        signal_held_lose_track();
     if (UNLIKELY(number == SYS_exit))
         thread_before_raw_exit();
     return original(number, first, second, third, fourth, fifth, sixth);

@@ -1,0 +1,13 @@
+/* Makes a signal of the program's pending while the agent's is really blocked. The kernel drops a
+ * signal for a thread that has one of that number waiting, so the samples must make way. */
+#ifndef AGENT_RUNTIME_SIGNAL_SEND_H
+#define AGENT_RUNTIME_SIGNAL_SEND_H
+
+#include <signal.h>
+
+void signal_send_find_originals(void);
+
+/* To the calling thread or to its process, as `info` was sent. All signals must be blocked. */
+void signal_send_again(const siginfo_t *info);
+
+#endif
