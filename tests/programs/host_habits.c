@@ -4,10 +4,12 @@
 #include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <ucontext.h>
 
 static char **arguments;
@@ -122,6 +124,41 @@ static void blocks_unseen(void)
     makecontext(&callee, work_across_ticks, 0);
     swapcontext(&caller, &callee);
     use_kernel();
+}
+
+/* It takes no samples, and so gives the processor up only at ticks. */
+static pid_t start_rival(void)
+{
+    pid_t rival = fork();
+    CHECK(rival >= 0, "fork: %s", strerror(errno));
+    if (rival > 0)
+        return rival;
+    uint64_t all_signals = UINT64_MAX;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all_signals, NULL, sizeof all_signals);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (;;)
+        count_high();
+}
+
+/* Prints the share of its CPU time that ITIMER_PROF, which only ticks advance, has seen. */
+static void shares_a_processor(void)
+{
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET(sched_getcpu(), &here);
+    CHECK(sched_setaffinity(0, sizeof here, &here) == 0, "affinity: %s", strerror(errno));
+    pid_t rival = start_rival();
+    const int timer_seconds = 100;
+    struct itimerval timer = { .it_value.tv_sec = timer_seconds };
+    setitimer(ITIMER_PROF, &timer, NULL);
+    int64_t start_us = thread_cpu_us();
+    while (thread_cpu_us() - start_us < 600000)
+        count_high();
+    getitimer(ITIMER_PROF, &timer);
+    int64_t seen_us = (timer_seconds - timer.it_value.tv_sec) * 1000000 - timer.it_value.tv_usec;
+    printf("%.2f\n", (double)seen_us / (double)(thread_cpu_us() - start_us));
+    kill(rival, SIGKILL);
+    wait_for(rival);
 }
 
 PROFILED static void descend(int depth, void (*function)(void))
@@ -251,6 +288,7 @@ int main(int argc, char **argv)
         { "exits_without_libc", exits_without_libc },
         { "loads_agent_late", loads_agent_late },
         { "blocks_unseen", blocks_unseen },
+        { "shares_a_processor", shares_a_processor },
         { "unloads_after_waiting", unloads_after_waiting },
         { "forks_beside_new_threads", forks_beside_new_threads },
     };

@@ -34,6 +34,10 @@ class GuestTest < Scenario
     end
   end
 
+  def test_the_programs_own_cpu_timer_keeps_time_on_a_shared_processor
+    assert_in_delta 1, Float(record(habits, "shares_a_processor").out.lines.first), 0.1
+  end
+
   def test_a_library_is_unloaded_while_its_stack_is_read
     habit("unloads_after_waiting", program("programs/call_back.c", "-shared", "-fPIC"), flags: %w[-m wall -F 10000])
   end

@@ -24,6 +24,7 @@ enum {
     FREE_REST_NS = 1000000000,
     SHORTEST_PERIOD_NS = 10000,
     BLOCKED_TICKS = 2,
+    RECKONED_TICKS = 4, /* the longest that a thread's clock goes unread, if no tick finds it */
     /* A round period keeps step with the tick, whose handler would then hide every fourth sample,
      * and with a program that has a round rhythm. It is shortened by one part in this many:
      * stolen time shortens it too, and could undo a lengthening. */
@@ -52,7 +53,8 @@ struct cpu_state {
     bool has_passed_tick;       /* one may have found the thread in the agent's own work */
     int64_t accounted_ns;       /* how far along the thread's CPU clock its samples reach */
     int64_t carried_ns;         /* of samples that were passed over, for the next one */
-    int64_t clock_ns;           /* as last read */
+    int64_t read_ns;            /* the thread's CPU clock, as last read */
+    int64_t clock_ns;           /* the same, plus the periods that have ended since */
     _Atomic int64_t settled_ns; /* by the thread that exits, on top of accounted_ns */
     struct rest user_rest;
     struct rest kernel_rest;
@@ -102,22 +104,39 @@ static int64_t read_clock(const struct thread *thread, enum cpu_clock which)
     return clock_read_ns(timer_thread_clock(thread == current_thread ? 0 : thread->tid, which));
 }
 
+static int64_t correct_clock(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    state->read_ns = read_clock(thread, CPU_CLOCK_EXACT);
+    state->clock_ns = state->read_ns;
+    return state->clock_ns;
+}
+
 static bool is_resting(const struct cpu_state *state, const struct rest *rest,
                        const struct unwind_frame *start)
 {
     return state->clock_ns < rest->until_ns && start->sp <= rest->shallow_sp;
 }
 
-/* Each caller has just read the thread's clock. */
+/* Of a walk that took this long. More than a period may mean that the thread had to wait. */
+static int64_t walk_cost_ns(struct thread *thread, int64_t elapsed_ns)
+{
+    struct cpu_state *state = state_of(thread);
+    if (LIKELY(elapsed_ns <= period_ns))
+        return elapsed_ns;
+    int64_t earliest_start_ns = GREATER(state->read_ns, state->clock_ns - period_ns);
+    int64_t used_ns = correct_clock(thread) - earliest_start_ns;
+    return LESSER(used_ns, elapsed_ns);
+}
+
+/* Each caller has just brought clock_ns up to date. */
 static spool_ref walk(struct thread *thread, const struct unwind_frame *start, struct rest *rest)
 {
     struct cpu_state *state = state_of(thread);
     int64_t began_ns = clock_now_ns();
     spool_ref stack = stack_capture(thread, thread, start);
-    if (LIKELY(clock_now_ns() - began_ns < SLOW_WALK_NS))
-        return stack;
-    int64_t cost_ns = read_clock(thread, CPU_CLOCK_EXACT) - state->clock_ns;
-    if (cost_ns < SLOW_WALK_NS)
+    int64_t cost_ns = walk_cost_ns(thread, clock_now_ns() - began_ns);
+    if (LIKELY(cost_ns < SLOW_WALK_NS))
         return stack;
 
     rest->until_ns =
@@ -192,11 +211,28 @@ static void take_sample(struct thread *thread, const ucontext_t *context, int64_
         sample_user_code(thread, &start, ns);
 }
 
+static int64_t due_ns(const struct cpu_state *state)
+{
+    return GREATER(state->clock_ns - state->accounted_ns - state->settled_ns, 0);
+}
+
 static int64_t unaccounted_ns(struct thread *thread)
 {
+    correct_clock(thread);
+    return due_ns(state_of(thread));
+}
+
+/* Reading the thread's clock lets the scheduler end its turn there and then. On a busy machine the
+ * turns would come to fall between ticks, which drive the program's own CPU timers too. So the
+ * clock is read at ticks, and reckoned in between. */
+static int64_t unaccounted_after_period_ns(struct thread *thread)
+{
     struct cpu_state *state = state_of(thread);
-    state->clock_ns = read_clock(thread, CPU_CLOCK_EXACT);
-    return GREATER(state->clock_ns - state->accounted_ns - state->settled_ns, 0);
+    if (state->is_first_period ||
+        state->clock_ns - state->read_ns >= RECKONED_TICKS * tick_length_ns)
+        return unaccounted_ns(thread);
+    state->clock_ns += period_ns;
+    return due_ns(state);
 }
 
 static int64_t missed_periods_ns(struct thread *thread)
@@ -263,7 +299,7 @@ static bool start_perf_clock(struct thread *thread, int64_t every_ns)
 static void on_period(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t ns = unaccounted_ns(thread);
+    int64_t ns = unaccounted_after_period_ns(thread);
     /* A new period needs the descriptor, which is long closed: start afresh. */
     if (state->is_first_period && start_perf_clock(thread, period_ns))
         state->is_first_period = false;
@@ -289,7 +325,8 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
     charge_blocked_time(thread, context, ticks);
 
     if (state->perf_clock) {
-        int64_t ns = is_kernel ? missed_periods_ns(thread) : 0;
+        int64_t missed_ns = missed_periods_ns(thread);
+        int64_t ns = is_kernel ? missed_ns : 0;
         if (ns > 0)
             take_sample(thread, context, ns, true);
         audit_ticks(thread, ns, ticks.all_ns - ticks.user_ns);
