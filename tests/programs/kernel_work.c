@@ -3,10 +3,12 @@
  *   naps      sleeps 30 times in nap_often, and 10 times in nap_seldom
  *   calls     makes system calls from call_kernel for 300 ms
  *   huge      spins for 150 ms each under left > huge_frame > left_leaf and right > huge_frame >
- *             right_leaf, by short turns; main's frame is huge too, and calls direct_leaf for 150
- * ms threads   spins in early_thread, and after a byte of input in late_thread too, until input
- * ends flood     makes page faults for 1 s no-perf   runs the rest of its arguments with
- * perf_event_open forbidden, as in a container */
+ *             right_leaf, by short turns; main's frame is huge too, and calls direct_leaf for
+ *             150 ms
+ *   threads   spins in early_thread, and after a byte of input in late_thread too, until input ends
+ *   flood     makes page faults for 1 s
+ *   no-perf   runs the rest of its arguments with perf_event_open forbidden, as in a container
+ */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/perf_event.h>
