@@ -313,12 +313,41 @@ static void ignoring_discards(void)
     sigprocmask(SIG_BLOCK, &set, NULL);
     for (size_t i = 0; i < 2; i++) {
         raise(numbers[i]);
+        kill(getpid(), numbers[i]);
         signal(numbers[i], SIG_IGN);
         signal(numbers[i], count);
     }
     sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    raise(SIGURG);
+    signal(SIGURG, SIG_DFL);
+    signal(SIGURG, count);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
     work();
     CHECK(received == 0, "%d signals", (int)received);
+}
+
+PROFILED static void after_raising(void)
+{
+    burn_ms(4);
+}
+
+PROFILED static void before_raising(void)
+{
+    burn_ms(4);
+}
+
+static void raises_in_rhythm(void)
+{
+    sigset_t set = both();
+    signal(SIGTRAP, count);
+    for (int round = 0; round < 150; round++) {
+        before_raising();
+        sigprocmask(SIG_BLOCK, &set, NULL);
+        raise(SIGTRAP);
+        sigprocmask(SIG_UNBLOCK, &set, NULL);
+        after_raising();
+    }
 }
 
 static void interrupts_reads(void)
@@ -480,6 +509,7 @@ int main(int argc, char **argv)
         HABIT(tiny_alternate_stack),
         HABIT(unmaps_alternate_stack),
         HABIT(handlers_on_alternate_stack),
+        { "raises_in_rhythm", raises_in_rhythm },
         { "open_all", open_all },
         { "check_inheritance", check_inheritance },
     };

@@ -14,6 +14,11 @@ class SignalsTest < Scenario
     end
   end
 
+  def test_samples_do_not_follow_the_programs_signals
+    record(program("programs/signal_habits.c"), "raises_in_rhythm", flags: %w[-F 100])
+    assert_in_delta 0.5, share_under(stacks, "after_raising"), 0.2
+  end
+
   def test_go_can_still_preempt
     execute!("go", "build", "-o", "preempted", File.join(ROOT, "tests/programs/preempted.go"),
              env: { "GOCACHE" => File.join(BUILD, "go-cache") })

@@ -23,6 +23,8 @@ enum {
     REST_FACTOR = 20,
     FREE_REST_NS = 1000000000,
     SHORTEST_PERIOD_NS = 10000,
+    /* The event keeps this pace for as long as the program leaves its own signal waiting. */
+    SHORTEST_RESUMED_PERIOD_NS = 250000,
     BLOCKED_TICKS = 2,
     RECKONED_TICKS = 4, /* the longest that a thread's clock goes unread, if no tick finds it */
     /* A round period keeps step with the tick, whose handler would then hide every fourth sample,
@@ -373,7 +375,6 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
     }
 }
 
-/* The next tick starts the perf event again, so that a thread that pauses often is still seen. */
 static void pause_signals(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
@@ -384,6 +385,7 @@ static void pause_signals(struct thread *thread)
     stop_clocks(state);
 }
 
+/* The period goes on where it was, so that a thread that pauses often is still sampled evenly. */
 static void resume_signals(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
@@ -392,6 +394,12 @@ static void resume_signals(struct thread *thread)
     state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
     if (state->timer < 0)
         spool_count(thread->writer.spool, COUNTER_LOST_THREADS, 1);
+    if (!state->awaits_perf_clock)
+        return;
+    int64_t left_ns = period_ns - unaccounted_ns(thread) % period_ns;
+    left_ns = LESSER(GREATER(left_ns, SHORTEST_RESUMED_PERIOD_NS), period_ns);
+    state->awaits_perf_clock = !start_perf_clock(thread, left_ns);
+    state->is_first_period = state->perf_clock != NULL;
 }
 
 /* Threads shorter than a period get their fair share if the first period is of any length with

@@ -3,6 +3,7 @@
 #include "agent/runtime/export.h"
 #include "agent/runtime/session.h"
 #include "agent/runtime/signal_mask.h"
+#include "agent/runtime/signal_send.h"
 #include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
@@ -82,9 +83,6 @@ void signal_action_exchange(const struct sigaction *action, struct sigaction *ol
             &program_actions[++program_action_turn % COUNT_OF(program_actions)];
         *next = *action;
         program_action = next;
-        /* That discards one that is being held back. */
-        if (next->sa_handler == SIG_IGN)
-            __sigaction(signals_number(), next, NULL);
         install(signals_number(), next);
     }
     if (old)
@@ -209,13 +207,23 @@ static bool is_ours(int number)
     return number > 0 && number == signals_number();
 }
 
+/* An action that ignores the signal also discards one that is being held back. */
+static void exchange_for_program(const struct sigaction *action, struct sigaction *old)
+{
+    bool ignores = action && (action->sa_handler == SIG_IGN ||
+                              (action->sa_handler == SIG_DFL && signals_number() == SIGURG));
+    signal_action_exchange(action, old);
+    if (ignores)
+        signal_send_discard_pending();
+}
+
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (number <= 0 || number >= NSIG)
         return next_sigaction()(number, action, old);
     if (!is_ours(number))
         return exchange_other_action(number, action, old);
-    signal_action_exchange(action, old);
+    exchange_for_program(action, old);
     return 0;
 }
 
@@ -224,8 +232,7 @@ static sighandler_t exchange_handler(int number, sighandler_t handler, int flags
 {
     struct sigaction old;
     if (is_ours(number) && handler != SIG_ERR && handler != SIG_HOLD) {
-        signal_action_exchange(&(struct sigaction){ .sa_handler = handler, .sa_flags = flags },
-                               &old);
+        exchange_for_program(&(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, &old);
     } else {
         old.sa_handler = original(number, handler);
         if (old.sa_sigaction == relay)

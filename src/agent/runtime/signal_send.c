@@ -22,15 +22,32 @@ static void send_to_process(const siginfo_t *info)
         SYSTEM_CALL(SYS_kill, pid, info->si_signo);
 }
 
-/* The thread's queue is read before the process's. A signal that was aimed at the thread would
- * merge with the one to come. */
-static void empty_thread_queue(void)
+static bool is_really_blocked(void)
+{
+    return signals_change_mask(SIG_BLOCK, 0) & signals_bit(signals_number());
+}
+
+/* The thread's queue is read before the process's. */
+static bool take_pending(siginfo_t *info)
 {
     uint64_t wanted = signals_bit(signals_number());
     struct timespec no_wait = { 0 };
+    return SYSTEM_CALL(SYS_rt_sigtimedwait, &wanted, info, &no_wait, sizeof wanted) > 0;
+}
+
+void signal_send_discard_pending(void)
+{
+    siginfo_t info;
+    while (is_really_blocked() && take_pending(&info))
+        continue;
+}
+
+/* A signal that was aimed at the thread would merge with the one to come. */
+static void empty_thread_queue(void)
+{
     siginfo_t info = { 0 };
     enum signal_cause cause;
-    while (SYSTEM_CALL(SYS_rt_sigtimedwait, &wanted, &info, &no_wait, sizeof wanted) > 0) {
+    while (take_pending(&info)) {
         if (info.si_code != SI_TKILL && !signals_are_ours(&info, &cause)) {
             send_to_process(&info);
             return;
@@ -84,7 +101,6 @@ __attribute__((noinline)) static int raise_past_samples(int number)
 /* Crash handlers raise their signal again, after work that is long enough for a sample. */
 EXPORTED int raise(int number)
 {
-    bool is_blocked = number > 0 && number == signals_number() &&
-                      (signals_change_mask(SIG_BLOCK, 0) & signals_bit(number));
+    bool is_blocked = number > 0 && number == signals_number() && is_really_blocked();
     return is_blocked ? raise_past_samples(number) : next_raise()(number);
 }

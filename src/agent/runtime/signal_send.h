@@ -10,4 +10,8 @@ void signal_send_find_originals(void);
 /* To the calling thread or to its process, as `info` was sent. All signals must be blocked. */
 void signal_send_again(const siginfo_t *info);
 
+/* Of the calling thread and of the process. Having the kernel ignore the signal would do that too,
+ * but before Linux 6.13 a timer whose signal is discarded so never fires again. */
+void signal_send_discard_pending(void);
+
 #endif
