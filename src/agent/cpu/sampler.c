@@ -6,9 +6,9 @@
  * there: that stack is charged with the missed periods. Without perf events the ticks take all the
  * samples. Either way a sample is worth CPU time that was really used. */
 #include "agent/cpu/perf_clock.h"
-#include "agent/cpu/tick_audit.h"
+#include "agent/cpu/sample.h"
+#include "agent/cpu/state.h"
 #include "agent/runtime/labels.h"
-#include "agent/runtime/modules.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/timer.h"
 #include "common/base/clock.h"
@@ -16,12 +16,6 @@
 #include "common/base/system_call.h"
 
 enum {
-    /* Slow walks, of deep stacks or of code without tables, are made less often, to keep them under
-     * a twentieth of the time. The first 50 ms of them are free, so that a cold start blurs
-     * nothing. */
-    SLOW_WALK_NS = 50000,
-    REST_FACTOR = 20,
-    FREE_REST_NS = 1000000000,
     SHORTEST_PERIOD_NS = 10000,
     /* The event keeps this pace for as long as the program leaves its own signal waiting. */
     SHORTEST_RESUMED_PERIOD_NS = 250000,
@@ -33,185 +27,9 @@ enum {
     DETUNING_PARTS = 128,
 };
 
-/* After slow walks. A stack that is less than half as deep is walked all the same. */
-struct rest {
-    int64_t until_ns;
-    uintptr_t shallow_sp;
-    spool_ref stack;
-};
-
-struct ticks {
-    int64_t all_ns;
-    int64_t user_ns;
-};
-
-struct cpu_state {
-    void *perf_clock;
-    int timer;
-    bool is_first_period;
-    bool is_first_thread;
-    bool awaits_perf_clock;
-    bool is_paused;
-    bool has_passed_tick;       /* one may have found the thread in the agent's own work */
-    int64_t accounted_ns;       /* how far along the thread's CPU clock its samples reach */
-    int64_t carried_ns;         /* of samples that were passed over, for the next one */
-    int64_t read_ns;            /* the thread's CPU clock, as last read */
-    int64_t clock_ns;           /* the same, plus the periods that have ended since */
-    _Atomic int64_t settled_ns; /* by the thread that exits, on top of accounted_ns */
-    struct rest user_rest;
-    struct rest kernel_rest;
-    struct ticks ticks;
-    struct tick_audit audit;
-    spool_ref kernel_stack; /* the last one seen */
-};
-
 static _Atomic uint64_t threads_started;
 static int64_t tick_length_ns;
-static int64_t period_ns;
-
-static struct cpu_state *state_of(struct thread *thread)
-{
-    return THREAD_STATE(thread, FEATURE_CPU, struct cpu_state);
-}
-
-static void account(struct thread *thread, int64_t ns)
-{
-    struct cpu_state *state = state_of(thread);
-    state->accounted_ns += ns;
-    if (state->is_first_thread)
-        spool_set(thread->writer.spool, COUNTER_ACCOUNTED_CPU_NS, state->accounted_ns);
-}
-
-static void emit(struct thread *thread, spool_ref stack, int64_t ns, bool is_sample)
-{
-    writer_sample(&thread->writer, (struct sample_record){ .time_ns = clock_now_ns(),
-                                                           .value = ns,
-                                                           .meter = METER_CPU,
-                                                           .count = is_sample,
-                                                           .stack = stack,
-                                                           .labels = labels_of(thread, thread) });
-}
-
-/* The thread's last known stack, with a frame that is not code beneath it. */
-static spool_ref beneath_last_stack(struct thread *thread, enum pseudo_frame leaf)
-{
-    spool_ref stack = thread->last_stack;
-    if (!stack)
-        stack = tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_TRUNCATED));
-    return stack_push(thread, stack, frame_pseudo(leaf));
-}
-
-static int64_t read_clock(const struct thread *thread, enum cpu_clock which)
-{
-    return clock_read_ns(timer_thread_clock(thread == current_thread ? 0 : thread->tid, which));
-}
-
-static int64_t correct_clock(struct thread *thread)
-{
-    struct cpu_state *state = state_of(thread);
-    state->read_ns = read_clock(thread, CPU_CLOCK_EXACT);
-    state->clock_ns = state->read_ns;
-    return state->clock_ns;
-}
-
-static bool is_resting(const struct cpu_state *state, const struct rest *rest,
-                       const struct unwind_frame *start)
-{
-    return state->clock_ns < rest->until_ns && start->sp <= rest->shallow_sp;
-}
-
-/* Of a walk that took this long. More than a period may mean that the thread had to wait. */
-static int64_t walk_cost_ns(struct thread *thread, int64_t elapsed_ns)
-{
-    struct cpu_state *state = state_of(thread);
-    if (LIKELY(elapsed_ns <= period_ns))
-        return elapsed_ns;
-    int64_t earliest_start_ns = GREATER(state->read_ns, state->clock_ns - period_ns);
-    int64_t used_ns = correct_clock(thread) - earliest_start_ns;
-    return LESSER(used_ns, elapsed_ns);
-}
-
-/* Each caller has just brought clock_ns up to date. */
-static spool_ref walk(struct thread *thread, const struct unwind_frame *start, struct rest *rest)
-{
-    struct cpu_state *state = state_of(thread);
-    int64_t began_ns = clock_now_ns();
-    spool_ref stack = stack_capture(thread, thread, start);
-    int64_t cost_ns = walk_cost_ns(thread, clock_now_ns() - began_ns);
-    if (LIKELY(cost_ns < SLOW_WALK_NS))
-        return stack;
-
-    rest->until_ns =
-        GREATER(rest->until_ns, state->clock_ns - FREE_REST_NS) + cost_ns * REST_FACTOR;
-    rest->shallow_sp = thread_stack_holds(thread, start->sp, 0)
-                           ? start->sp + (thread->stack_high - start->sp) / 2
-                           : UINTPTR_MAX;
-    rest->stack = stack;
-    /* The periods that ended meanwhile would pass for the kernel's. */
-    if (cost_ns > period_ns) {
-        state->has_passed_tick = true;
-        account(thread, cost_ns);
-        emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)), cost_ns,
-             false);
-    }
-    return stack;
-}
-
-static void put_down_carried_time(struct thread *thread)
-{
-    struct cpu_state *state = state_of(thread);
-    if (state->carried_ns > 0)
-        emit(thread, state->user_rest.stack, state->carried_ns, false);
-    state->carried_ns = 0;
-}
-
-static void sample_user_code(struct thread *thread, const struct unwind_frame *start, int64_t ns)
-{
-    struct cpu_state *state = state_of(thread);
-    if (is_resting(state, &state->user_rest, start)) {
-        state->carried_ns += ns;
-        return;
-    }
-    if (start->sp > state->user_rest.shallow_sp)
-        put_down_carried_time(thread);
-    spool_ref stack = walk(thread, start, &state->user_rest);
-    if (modules_is_in_agent(start->pc))
-        stack = stack_push(thread, stack, frame_pseudo(PSEUDO_PROFILER));
-    emit(thread, stack, ns + state->carried_ns, true);
-    state->carried_ns = 0;
-}
-
-static void sample_kernel(struct thread *thread, const struct unwind_frame *start, int64_t ns)
-{
-    struct cpu_state *state = state_of(thread);
-    bool is_walked = !is_resting(state, &state->kernel_rest, start);
-    spool_ref stack =
-        is_walked ? walk(thread, start, &state->kernel_rest) : state->kernel_rest.stack;
-    state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
-    emit(thread, state->kernel_stack, ns, is_walked);
-}
-
-static void take_sample(struct thread *thread, const ucontext_t *context, int64_t ns,
-                        bool is_kernel)
-{
-    account(thread, ns);
-    if (!session_is_measuring())
-        return;
-    if (thread->is_on_errand) {
-        emit(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)), ns, true);
-        return;
-    }
-    if (!context) {
-        emit(thread, beneath_last_stack(thread, PSEUDO_PROFILER), ns, true);
-        return;
-    }
-    struct unwind_frame start;
-    unwind_frame_from_context(&start, context);
-    if (is_kernel)
-        sample_kernel(thread, &start, ns);
-    else
-        sample_user_code(thread, &start, ns);
-}
+int64_t cpu_period_ns;
 
 static int64_t due_ns(const struct cpu_state *state)
 {
@@ -233,14 +51,14 @@ static int64_t unaccounted_after_period_ns(struct thread *thread)
     if (state->is_first_period ||
         state->clock_ns - state->read_ns >= RECKONED_TICKS * tick_length_ns)
         return unaccounted_ns(thread);
-    state->clock_ns += period_ns;
+    state->clock_ns += cpu_period_ns;
     return due_ns(state);
 }
 
 static int64_t missed_periods_ns(struct thread *thread)
 {
     int64_t ns = unaccounted_ns(thread);
-    return ns - ns % period_ns;
+    return ns - ns % cpu_period_ns;
 }
 
 /* The ticks that have found the thread running since the last call. On a busy machine its turns may
@@ -268,15 +86,8 @@ static void charge_blocked_time(struct thread *thread, const ucontext_t *context
     int64_t user_percent = 100 * ticks.user_ns / GREATER(ticks.all_ns, ticks.user_ns);
     int64_t ns = missed_periods_ns(thread) * user_percent / 100;
     account(thread, ns);
-    if (ns == 0 || !session_is_measuring())
-        return;
-    struct unwind_frame start;
-    if (context)
-        unwind_frame_from_context(&start, context);
-    bool may_walk = context && !is_resting(state, &state->user_rest, &start);
-    spool_ref stack = may_walk ? walk(thread, &start, &state->user_rest) : 0;
-    emit(thread, tree_child(thread->writer.spool, stack, frame_pseudo(PSEUDO_BLOCKED)), ns, false);
-    spool_count(thread->writer.spool, COUNTER_BLOCKED_NS, ns);
+    if (ns > 0 && session_is_measuring())
+        cpu_sample_blocked(thread, context, ns);
 }
 
 /* Replaces the thread's perf event. False while the program forks: a child that inherited the
@@ -303,10 +114,10 @@ static void on_period(struct thread *thread, const ucontext_t *context)
     struct cpu_state *state = state_of(thread);
     int64_t ns = unaccounted_after_period_ns(thread);
     /* A new period needs the descriptor, which is long closed: start afresh. */
-    if (state->is_first_period && start_perf_clock(thread, period_ns))
+    if (state->is_first_period && start_perf_clock(thread, cpu_period_ns))
         state->is_first_period = false;
     /* The event's clock runs on while a hypervisor has the processor; the thread's does not. */
-    take_sample(thread, context, LESSER(ns, period_ns), false);
+    cpu_sample_take(thread, context, LESSER(ns, cpu_period_ns), false);
 }
 
 static void audit_ticks(struct thread *thread, int64_t placed_ns, int64_t witnessed_ns)
@@ -330,7 +141,7 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
         int64_t missed_ns = missed_periods_ns(thread);
         int64_t ns = is_kernel ? missed_ns : 0;
         if (ns > 0)
-            take_sample(thread, context, ns, true);
+            cpu_sample_take(thread, context, ns, true);
         audit_ticks(thread, ns, ticks.all_ns - ticks.user_ns);
         return;
     }
@@ -339,12 +150,12 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
         state->accounted_ns -= GREATER(ticks.all_ns - unaccounted_ns(thread), 0);
     state->is_first_period = false;
     int64_t ns = unaccounted_ns(thread);
-    bool is_due = ns + ticks.all_ns / 2 >= period_ns;
+    bool is_due = ns + ticks.all_ns / 2 >= cpu_period_ns;
     if (is_due)
-        take_sample(thread, context, ns, is_kernel);
+        cpu_sample_take(thread, context, ns, is_kernel);
     audit_ticks(thread, is_due ? ns : 0, ticks.all_ns);
     if (state->awaits_perf_clock)
-        state->awaits_perf_clock = !start_perf_clock(thread, period_ns);
+        state->awaits_perf_clock = !start_perf_clock(thread, cpu_period_ns);
 }
 
 static void stop_clocks(struct cpu_state *state)
@@ -367,7 +178,7 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
         /* Which clock it was is not known, and need not be: all that is due was ours. */
         int64_t ns = missed_periods_ns(thread);
         if (ns > 0)
-            take_sample(thread, NULL, LESSER(ns, period_ns), false);
+            cpu_sample_take(thread, NULL, LESSER(ns, cpu_period_ns), false);
     } else if (cause == SIGNAL_FROM_TIMER) {
         on_tick(thread, context);
     } else if (state->perf_clock) {
@@ -396,8 +207,8 @@ static void resume_signals(struct thread *thread)
         spool_count(thread->writer.spool, COUNTER_LOST_THREADS, 1);
     if (!state->awaits_perf_clock)
         return;
-    int64_t left_ns = period_ns - unaccounted_ns(thread) % period_ns;
-    left_ns = LESSER(GREATER(left_ns, SHORTEST_RESUMED_PERIOD_NS), period_ns);
+    int64_t left_ns = cpu_period_ns - unaccounted_ns(thread) % cpu_period_ns;
+    left_ns = LESSER(GREATER(left_ns, SHORTEST_RESUMED_PERIOD_NS), cpu_period_ns);
     state->awaits_perf_clock = !start_perf_clock(thread, left_ns);
     state->is_first_period = state->perf_clock != NULL;
 }
@@ -407,7 +218,7 @@ static void resume_signals(struct thread *thread)
 static int64_t first_period_ns(void)
 {
     uint64_t fraction = atomic_fetch_add(&threads_started, HASH_GOLDEN_RATIO) >> 44;
-    int64_t ns = (int64_t)(fraction * (uint64_t)period_ns >> 20);
+    int64_t ns = (int64_t)(fraction * (uint64_t)cpu_period_ns >> 20);
     return GREATER(ns, SHORTEST_PERIOD_NS);
 }
 
@@ -428,10 +239,10 @@ static void thread_start(struct thread *thread)
         state->awaits_perf_clock = !start_perf_clock(thread, first_ns);
 
     int64_t now_ns = read_clock(thread, CPU_CLOCK_EXACT);
-    state->user_rest.until_ns = state->kernel_rest.until_ns = now_ns - FREE_REST_NS;
+    cpu_sample_start(thread, now_ns);
     if (thread->writer.thread == 1)
         spool_set(spool, COUNTER_START_CPU_NS, now_ns);
-    account(thread, state->perf_clock ? now_ns - (period_ns - first_ns) : now_ns);
+    account(thread, state->perf_clock ? now_ns - (cpu_period_ns - first_ns) : now_ns);
     if (state->perf_clock || (state->awaits_perf_clock && state->timer >= 0))
         spool_count(spool, COUNTER_PERF_THREADS, 1);
     else if (state->timer < 0)
@@ -458,9 +269,9 @@ static void settle(struct thread *thread)
     if (!session_is_measuring())
         return;
     if (ns > 0)
-        emit(thread, unclaimed_stack(thread), ns, false);
+        cpu_sample_write(thread, unclaimed_stack(thread), ns, false);
     audit_ticks(thread, ns, 0);
-    put_down_carried_time(thread);
+    cpu_sample_flush(thread);
 }
 
 /* `other` may be running, so this only reads its state, and writes through a writer of its own. */
@@ -470,7 +281,7 @@ static void settle_other(struct thread *thread, struct thread *other)
     int64_t user_ns = read_clock(other, CPU_CLOCK_USER_TICKS) - state->ticks.user_ns;
     int64_t ns = read_clock(other, CPU_CLOCK_EXACT);
     ns -= state->accounted_ns;
-    ns -= ns % period_ns;
+    ns -= ns % cpu_period_ns;
     if (!state->perf_clock || ns <= 0 || user_ns >= BLOCKED_TICKS * tick_length_ns)
         return;
     state->settled_ns = ns;
@@ -507,7 +318,7 @@ static bool start(const struct recording_settings *settings, bool is_forked)
         SYSTEM_CALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
         tick_length_ns = tick.tv_nsec;
     }
-    period_ns = settings->period_ns - settings->period_ns / DETUNING_PARTS;
+    cpu_period_ns = settings->period_ns - settings->period_ns / DETUNING_PARTS;
     threads_started =
         HASH_GOLDEN_RATIO * session->spool->number + hash_word(session->recording->start_ns);
     return settings->meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL));
