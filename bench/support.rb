@@ -52,6 +52,7 @@ module Bench
   def compare(title, ours, peer, theirs, unit:, at_most: nil)
     ratio = ours.fdiv(theirs)
     verdict = at_most && format(" (aim: at most %.3g, %s)", at_most, ratio <= at_most ? "met" : "MISSED")
+    verdict = " (lost in the noise: run it again)" if ours.negative? || !theirs.positive?
     puts format("%s\n  chiri %.4g %s, %s %.4g %s: ratio %.3g%s", title, ours, unit, peer, theirs, unit, ratio, verdict)
   end
 
