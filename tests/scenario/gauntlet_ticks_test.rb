@@ -1,0 +1,13 @@
+# The gauntlet programs whose kernel time the ticks share out. They read their own CPU clock so often
+# that on a shared processor their turns fall between ticks, and chiri can only warn. So no other
+# test runs beside these.
+require_relative "support/gauntlet_scenario"
+
+class GauntletTicksTest < GauntletScenario
+  check "kernel_time", { %w[read_zeros [kernel]] => 300, %w[touch_new_pages] => 300, %w[user_work] => 300 }
+
+  # These switch every few milliseconds, and a mere dozen ticks share out their time in the kernel.
+  # On a busy machine one run in thirty is 20% off, so the sum of several is checked.
+  check "dlopen_reuse", { %w[main alpha_work] => 600, %w[main beta_work] => 200 }, runs: 3
+  check "coroutines", { %w[coroutine_body coroutine_work] => 600, %w[main scheduler_work] => 200 }, runs: 2
+end
