@@ -24,13 +24,19 @@ class UnwindTest < Scenario
     execute!("aarch64-linux-gnu-gcc", *FLAGS, "-mbranch-protection=standard", "-c", *SOURCES)
     run_on_aarch64("tables", "none")
     %w[none standard pac-ret+leaf+b-key].each { run_on_aarch64("walk", _1) }
+    # Every call to a library now goes through the lazy resolver.
+    emulate("-E", "LD_BIND_NOT=1", "walk")
   end
 
   def run_on_aarch64(name, protection)
     units = File.join(ROOT, "tests/unit")
     execute!("aarch64-linux-gnu-gcc", *FLAGS, "-I#{units}/unwind/cross", "-mbranch-protection=#{protection}",
              "#{units}/unwind/unwind_#{name}_test.c", "#{units}/support/unit.c", *Dir[path("*.o")], "-o", name)
-    run = execute!("qemu-aarch64", "-cpu", "max,pauth-impdef=on", name, env: { "QEMU_LD_PREFIX" => CROSS_ROOT })
+    emulate(name)
+  end
+
+  def emulate(*command)
+    run = execute!("qemu-aarch64", "-cpu", "max,pauth-impdef=on", *command, env: { "QEMU_LD_PREFIX" => CROSS_ROOT })
     assert_match(/^[1-9]\d* passed$/, run.out)
   end
 end

@@ -106,6 +106,22 @@ bool machine_is_new_thread(struct stack_window *memory, const struct unwind_fram
            window_matches(memory, frame->pc - sizeof code, code, sizeof code);
 }
 
+bool machine_is_plt_header(struct stack_window *memory, uintptr_t pc, bool *has_pushed)
+{
+    static const uint32_t push = 0xa9bf7bf0; /* stp x16, x30, [sp, #-16]! */
+    static const uint32_t jump = 0xd61f0220; /* br x17 */
+    enum { JUMP_OFFSET = 4 * INSTRUCTION_BYTES };
+    /* A bti may come before the push. */
+    for (uintptr_t start = pc - JUMP_OFFSET; start != pc + 2 * (uintptr_t)INSTRUCTION_BYTES;
+         start += INSTRUCTION_BYTES) {
+        *has_pushed = start < pc;
+        if (window_matches(memory, start, &push, sizeof push) &&
+            window_matches(memory, start + JUMP_OFFSET, &jump, sizeof jump))
+            return true;
+    }
+    return false;
+}
+
 static enum flow flow_of(uint32_t code, intptr_t *target)
 {
     *target = (code >> 26 & 0x1f) == 0x05 ? signed_field(code, 0, 26) * INSTRUCTION_BYTES : 0;

@@ -60,6 +60,10 @@ enum call_site {
 /* Whether a call ends at `address`. */
 enum call_site machine_call_before(struct stack_window *memory, uintptr_t address);
 
+/* Whether `pc` is in a PLT's header that no table describes, and if so whether that has pushed its
+ * words for the lazy resolver yet. */
+bool machine_is_plt_header(struct stack_window *memory, uintptr_t pc, bool *has_pushed);
+
 enum flow {
     FLOW_NEXT,
     FLOW_PADDING,

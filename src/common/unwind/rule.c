@@ -89,6 +89,28 @@ static bool is_planted(const struct unwind_module *module, struct stack_window *
     return site == CALL_SITE_NONE || (site == CALL_SITE_UNREADABLE && !is_covered);
 }
 
+/* On AArch64 the PLT pushes two words, the second of them the return address, before it jumps to
+ * the loader's lazy resolver. glibc's table leaves them out of the frame. */
+enum { PLT_PUSHED_BYTES = 2 * WORD_BYTES };
+
+static bool is_lazy_resolver(const struct cfi_row *row, unsigned return_column)
+{
+    return MACHINE_HAS_LINK_REGISTER && row->places[return_column] == CFI_AT_OFFSET &&
+           row->values[return_column] == WORD_BYTES && !row->cfa_is_expression &&
+           row->cfa_register == UNWIND_SP;
+}
+
+static void count_pushed_words(struct cfi_row *row, unsigned return_column)
+{
+    row->cfa_offset += PLT_PUSHED_BYTES;
+    for (unsigned column = 0; column < MACHINE_COLUMN_COUNT; column++) {
+        if (row->places[column] == CFI_AT_OFFSET)
+            row->values[column] -= PLT_PUSHED_BYTES;
+    }
+    if (row->cfa_offset == 0)
+        row->places[return_column] = CFI_UNCHANGED;
+}
+
 /* Apart, so that the row's room on the stack is free during a scan. */
 __attribute__((noinline)) static unwind_rule rule_from_tables(const struct unwind_module *module,
                                                               const struct cfi_entry *entry,
@@ -96,9 +118,23 @@ __attribute__((noinline)) static unwind_rule rule_from_tables(const struct unwin
                                                               unwind_saves *saves)
 {
     struct cfi_row row;
-    if (!cfi_find_row(module, entry, address, &row))
+    /* The resolver's table gives itself away only from the second instruction on. */
+    bool is_resolver_entry = MACHINE_HAS_LINK_REGISTER && address == entry->start &&
+                             cfi_find_row(module, entry, address + sizeof(uint32_t), &row) &&
+                             is_lazy_resolver(&row, entry->return_column);
+    if (!is_resolver_entry && !cfi_find_row(module, entry, address, &row))
         return RULE_UNKNOWN;
+    if (is_lazy_resolver(&row, entry->return_column))
+        count_pushed_words(&row, entry->return_column);
     return rule_from_row(&row, entry->return_column, saves);
+}
+
+__attribute__((noinline)) static unwind_rule rule_of_plt_header(bool has_pushed,
+                                                                unwind_saves *saves)
+{
+    struct cfi_row row = { .cfa_register = UNWIND_SP,
+                           .cfa_offset = has_pushed ? PLT_PUSHED_BYTES : 0 };
+    return rule_from_row(&row, UNWIND_RETURN, saves);
 }
 
 static unwind_rule work_out(const struct unwind_module *module, struct stack_window *memory,
@@ -119,6 +155,9 @@ static unwind_rule work_out(const struct unwind_module *module, struct stack_win
     unwind_rule rule = is_covered ? rule_from_tables(module, &entry, address, saves) : RULE_UNKNOWN;
     if (rule != RULE_UNKNOWN)
         return rule;
+    bool has_pushed;
+    if (is_interrupted && machine_is_plt_header(memory, pc, &has_pushed))
+        return rule_of_plt_header(has_pushed, saves);
     if (!is_interrupted && machine_call_before(memory, pc) == CALL_SITE_GOEXIT)
         return RULE_ROOT | RULE_NOT_CALLED;
     return scan_for_rule(memory, pc, is_interrupted, false, saves);

@@ -112,6 +112,14 @@ bool machine_leave_signal(struct stack_window *memory, struct unwind_frame *fram
     return true;
 }
 
+/* The linkers describe it. */
+bool machine_is_plt_header(struct stack_window *memory, uintptr_t pc, bool *has_pushed)
+{
+    (void)memory, (void)pc;
+    *has_pushed = false;
+    return false;
+}
+
 bool machine_is_new_thread(struct stack_window *memory, const struct unwind_frame *frame)
 {
     /* syscall; test %rax, %rax; jl error; jz child; ret. The syscall leaves its end in rcx. */
