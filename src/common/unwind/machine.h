@@ -97,7 +97,10 @@ struct machine_instruction {
     intptr_t target; /* from the start of the instruction */
 };
 
-enum { MACHINE_LONGEST_INSTRUCTION = 15 };
+enum {
+    MACHINE_LONGEST_INSTRUCTION = 15,
+    MACHINE_SHORTEST_BRANCH = MACHINE_HAS_LINK_REGISTER ? 4 : 2
+};
 
 static inline void instruction_add(struct machine_instruction *instruction, enum effect_kind kind,
                                    unsigned subject, unsigned base, intptr_t offset)

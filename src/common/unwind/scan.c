@@ -155,7 +155,8 @@ static struct cursor code_at(struct scan *scan, uintptr_t pc)
 
 static bool take_turn(struct scan *scan, uintptr_t pc, bool leads_forward)
 {
-    size_t turn = hash_word(pc) % TURN_COUNT;
+    /* No hash: neighbours must never share a turn, and the load address must not sway the path. */
+    size_t turn = pc / MACHINE_SHORTEST_BRANCH % TURN_COUNT;
     scan->turns[turn / 8] ^= (uint8_t)(1U << turn % 8);
     bool is_first = scan->turns[turn / 8] >> turn % 8 & 1;
     return is_first == (scan->skips_ahead && leads_forward);

@@ -188,6 +188,37 @@ TEST(scanning_libc_finds_what_its_tables_say)
     assert_true(listing.misled < listing.rows / 200);
 }
 
+/* The end of clone(), which no table describes: two branches away, and then the parent's return.
+ * The second leads to the child, whose stack is another. */
+static const _Alignas(4) uint8_t clone_end[512] = {
+#if defined(__x86_64__)
+    0x7c, 0x02, /* jl parent */
+    0x74, 0x01, /* jz child */
+    0xc3,       /* parent: ret */
+    0x58, 0xc3, /* child: pop %rax; ret */
+#else
+    0x4b, 0x00, 0x00, 0x54, /* b.lt parent */
+    0x40, 0x00, 0x00, 0x54, /* b.eq child */
+    0xc0, 0x03, 0x5f, 0xd6, /* parent: ret */
+    0xff, 0x43, 0x00, 0x91, /* child: add sp, sp, #16 */
+    0xc0, 0x03, 0x5f, 0xd6, /* ret */
+#endif
+};
+
+TEST(a_scan_takes_the_same_path_wherever_the_code_is_loaded)
+{
+    enum { PLACES = 20000, STRIDE = MACHINE_PAGE_BYTES + (MACHINE_HAS_LINK_REGISTER ? 4 : 1) };
+    for (uintptr_t i = 0; i < PLACES; i++) {
+        uintptr_t place = 0x7f0000000000 + i * STRIDE;
+        struct stack_window code = { place, place + sizeof clone_end,
+                                     (uintptr_t)clone_end - place };
+        unwind_saves saves;
+        unwind_rule rule = scan_for_rule(&code, place, true, false, &saves);
+        assert_int_not_equal(rule, RULE_UNKNOWN);
+        assert_int_equal(rule_cfa_offset(rule), MACHINE_HAS_LINK_REGISTER ? 0 : WORD_BYTES);
+    }
+}
+
 static bool evaluate(const uint8_t *code, size_t size, uintptr_t *result)
 {
     static const uintptr_t memory[] = { 0x1122334455667788, 42 };
@@ -255,6 +286,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_of_libc_and_libstdcxx_is_as_readelf_has_it),
         cmocka_unit_test(scanning_libc_finds_what_its_tables_say),
+        cmocka_unit_test(a_scan_takes_the_same_path_wherever_the_code_is_loaded),
         cmocka_unit_test(expressions_compute_what_dwarf_defines),
         cmocka_unit_test(expressions_that_cannot_be_computed_fail),
         cmocka_unit_test(a_slot_made_of_halves_of_two_writes_matches_no_key),
