@@ -39,13 +39,11 @@ static const char *difference(const struct binary_identity *identity, const stru
     return NULL;
 }
 
-/* Opens the file beneath `root`. Returns what is wrong with it, for the caller to free, or NULL. */
-static char *open_beneath(struct binary *binary, const char *root)
+/* Opens the file at `path`. Returns what is wrong with it, for the caller to free, or NULL. */
+static char *open_at(struct binary *binary, const char *path)
 {
-    char *path = memory_format("%s%s", root, binary->identity.path);
     struct elf_file *file = elf_file_open(path);
     int cause = errno;
-    free(path);
     if (!file && cause == ENOENT)
         return memory_copy_string("is gone");
     if (!file && cause == ENOEXEC)
@@ -68,10 +66,14 @@ static char *open_file(struct binary *binary)
         binary->file = elf_file_from_image(identity->image, identity->image_size);
         return binary->file ? NULL : memory_copy_string("is not a 64-bit ELF image");
     }
-    char *trouble = open_beneath(binary, identity->root);
+    char *beneath_root = memory_format("%s%s", identity->root, identity->path);
+    char *trouble = open_at(binary, beneath_root);
+    free(beneath_root);
     /* A root vanishes with its process, but we may have the very same file. */
     if (trouble && *identity->root && (identity->build_id_size || identity->modified_ns))
-        free(open_beneath(binary, ""));
+        free(open_at(binary, identity->path));
+    if (!binary->file && identity->held_path)
+        free(open_at(binary, identity->held_path));
     if (!binary->file)
         binary->file = debug_file_fetch_binary(wanted_build_id(binary));
     return trouble;

@@ -62,6 +62,8 @@ struct binary *symbolizer_binary(struct symbolizer *symbolizer,
     struct binary *binary = memory_allocate(1, sizeof *binary);
     own.path = arena_copy(&binary->arena, own.path, strlen(own.path));
     own.root = arena_copy(&binary->arena, own.root, strlen(own.root));
+    if (own.held_path)
+        own.held_path = arena_copy(&binary->arena, own.held_path, strlen(own.held_path));
     own.build_id =
         own.build_id_size ? arena_copy(&binary->arena, own.build_id, own.build_id_size) : NULL;
     own.image = own.image ? arena_copy(&binary->arena, own.image, own.image_size) : NULL;

@@ -17,6 +17,8 @@ struct binary_identity {
     /* The file's contents, when it is not on disk, as the vDSO. They are copied. */
     const void *image;
     size_t image_size;
+    /* A way to the file that lasts when it is deleted or unmounted; or NULL. */
+    const char *held_path;
     bool is_executable; /* the program itself, not a library */
 };
 

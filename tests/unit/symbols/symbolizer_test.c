@@ -86,6 +86,14 @@ TEST(a_path_starts_at_the_root_of_its_process)
     check_identity((struct binary_identity){ OWN_PATH, "tests/no such root" }, "is gone");
 }
 
+TEST(a_file_that_has_left_its_root_is_read_where_it_is_held)
+{
+    check_identity((struct binary_identity){ "/unmounted", "/proc/self", .held_path = OWN_PATH },
+                   NULL);
+    check_identity((struct binary_identity){ "/unmounted", .size = 1, .held_path = OWN_PATH },
+                   "is gone");
+}
+
 TEST(symbols_are_found_by_name)
 {
     struct profile *profile = builder_create();
@@ -177,6 +185,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_is_read_only_when_it_is_the_one_that_ran),
         cmocka_unit_test(a_path_starts_at_the_root_of_its_process),
+        cmocka_unit_test(a_file_that_has_left_its_root_is_read_where_it_is_held),
         cmocka_unit_test(symbols_are_found_by_name),
         cmocka_unit_test(the_vdso_is_named_from_its_image),
         cmocka_unit_test(an_object_in_memory_has_functions_and_lines),

@@ -60,22 +60,10 @@ static struct binary *reach_file(struct finalize *finalize, const struct module_
                                         .size = module->file_size,
                                         .modified_ns = module->modified_ns,
                                         .is_executable = module->flags & MODULE_IS_EXECUTABLE };
-    const char *held = cursor_string(&record);
+    identity.held_path = cursor_string(&record);
     identity.root = cursor_string(&record);
-    if (is_the_file(identity.path, module))
-        return NULL;
-    char *beneath_root = memory_format("%s%s", identity.root, identity.path);
-    bool needs_copy = !is_the_file(beneath_root, module) && is_the_file(held, module);
-    struct elf_file *copy = needs_copy ? elf_file_open(held) : NULL;
-    if (copy) {
-        identity.size = 0;
-        identity.image = copy->contents.start;
-        identity.image_size = cursor_left(&copy->contents);
-    }
-    struct binary *binary = symbolizer_binary(finalize->symbolizer, &identity);
-    elf_file_close(copy);
-    free(beneath_root);
-    return binary;
+    return is_the_file(identity.path, module) ? NULL
+                                              : symbolizer_binary(finalize->symbolizer, &identity);
 }
 
 static void read_file(struct image *image, struct kernel_state *state, struct cursor record)
