@@ -54,6 +54,14 @@ static void account_for_gap(struct sampler *sampler, int64_t total, int64_t syst
                      is_time ? "raise -F to see more of it" : "lower --interval to see more of it");
 }
 
+int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counted, int64_t used_ns)
+{
+    const struct tasks *tasks = &sampler->tasks;
+    if (sampler->meter != METER_CPU || used_ns <= 0 || tasks->has_seen_child || tasks->losses > 0)
+        return counted;
+    return LESSER(counted, GREATER(used_ns, sampler->sampled_events));
+}
+
 void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t system_ns)
 {
     int64_t lost = GREATER(sampler->lost_records, totals.lost_records);

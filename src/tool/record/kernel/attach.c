@@ -96,10 +96,10 @@ static void sample_until_end(struct run *run, struct sampler *sampler, pid_t pid
     }
 }
 
-static void record_times(struct run *run, const struct sampler *sampler, int64_t start_ns,
+static void record_times(struct run *run, const struct sampler *sampler, int64_t wall_ns,
                          int64_t cpu_ns, int64_t system_ns)
 {
-    facts_set_number(run->profile, FACT_WALL, UNIT_NANOSECONDS, clock_now_ns() - start_ns);
+    facts_set_number(run->profile, FACT_WALL, UNIT_NANOSECONDS, wall_ns);
     if (sampler->meter != METER_CPU)
         return;
     system_ns = LESSER(system_ns, cpu_ns);
@@ -129,8 +129,11 @@ static bool record_process(struct run *run, struct sampler *sampler, int signals
 
     struct ring_totals totals = rings_stop(&sampler->rings);
     int64_t system_ns = after.system_ns - before.system_ns;
-    record_times(run, sampler, start_ns, totals.events, system_ns);
+    int64_t wall_ns = clock_now_ns() - start_ns;
     sampler_drain(sampler);
+    totals.events =
+        kernel_without_stolen_time(sampler, totals.events, after.cpu_ns - before.cpu_ns);
+    record_times(run, sampler, wall_ns, totals.events, system_ns);
     kernel_account(sampler, totals, system_ns);
     if (sampler->samples == 0 && sampler->meter == METER_CPU)
         sampler_note(sampler, true,

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "tool/formats/text.h"
 #include "tool/util/file.h"
@@ -39,10 +40,17 @@ int64_t proc_status_number(pid_t pid, const char *key, bool is_last)
     return number;
 }
 
+static int64_t read_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
+}
+
 bool proc_times(pid_t pid, struct proc_times *times)
 {
     /* The fields of /proc/PID/stat, counted from the one after the state. */
-    enum { USER = 10, SYSTEM = 11, THREADS = 16, START = 18 };
+    enum { SYSTEM = 11, THREADS = 16, START = 18 };
+    int64_t cpu_ns = read_cpu_ns(pid);
     struct buffer line = { 0 };
     char *next = proc_read(pid, "stat", &line) ? strrchr(line.bytes, ')') : NULL;
     bool is_alive = next && strlen(next) > strlen(") S");
@@ -53,8 +61,7 @@ bool proc_times(pid_t pid, struct proc_times *times)
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             fields[i] = strtoll(next, &next, 10);
         int64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
-        *times =
-            (struct proc_times){ fields[USER] * tick_ns, fields[SYSTEM] * tick_ns, fields[START] };
+        *times = (struct proc_times){ cpu_ns, fields[SYSTEM] * tick_ns, fields[START] };
         is_alive = !has_leader_ended || fields[THREADS] > 1;
     }
     buffer_free(&line);

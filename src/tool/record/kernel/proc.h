@@ -15,8 +15,8 @@ bool proc_read(pid_t pid, const char *name, struct buffer *contents);
 int64_t proc_status_number(pid_t pid, const char *key, bool is_last);
 
 struct proc_times {
-    int64_t user_ns;
-    int64_t system_ns;
+    int64_t cpu_ns;      /* exact, or 0 when it cannot be read */
+    int64_t system_ns;   /* in steps of 10 ms */
     int64_t start_ticks; /* with the id, this names one process for good */
 };
 

@@ -78,7 +78,8 @@ static void sample_to_end(struct run *run, struct sampler *sampler, struct launc
     /* The events end before their threads have quite done so. */
     int64_t used_ns = launch->outcome.user_ns + launch->outcome.system_ns;
     if (sampler->meter == METER_CPU && !was_cut_short)
-        totals.events = GREATER(totals.events, used_ns);
+        totals.events =
+            kernel_without_stolen_time(sampler, GREATER(totals.events, used_ns), used_ns);
     kernel_account(sampler, totals, launch->outcome.system_ns);
 }
 

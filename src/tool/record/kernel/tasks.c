@@ -189,6 +189,7 @@ static void follow_birth_or_end(struct tasks *tasks, const struct ring_record *r
     const struct task_thread *parent = tasks_thread(tasks, parent_pid, parent_tid);
     struct task_process *process = parent->process;
     if (pid != parent_pid) {
+        tasks->has_seen_child = true;
         process = add_process(tasks, pid, parent->process->name);
         address_space_copy(&process->space, &parent->process->space);
         process->executable = parent->process->executable;

@@ -45,6 +45,7 @@ struct tasks {
     uint64_t losses;
     /* The latest image of the process that was named to tasks_adopt(). It is kept to the end. */
     struct task_process *first;
+    bool has_seen_child; /* a process besides that one */
     bool has_seen_ruby;
 };
 
