@@ -1,6 +1,8 @@
 /* Profiles itself through chiri.h, in the way that its argument names. Each way's comment gives the
  * right profiles; none of them has work_outside. */
 #include <chiri/chiri.h>
+#include <signal.h>
+#include <ucontext.h>
 
 #include "gauntlet.h"
 
@@ -96,6 +98,40 @@ static void others(void)
     CHECK(wait_for(child) == 0, "the child failed");
     OK(chiri_stop());
     CHECK(waitpid(-1, NULL, WNOHANG | __WALL) < 0, "chiri has left a child");
+}
+
+/* By setcontext(), which the agent does not wrap. */
+static void set_mask_unseen(int (*fill)(sigset_t *))
+{
+    volatile int passes = 0;
+    ucontext_t here;
+    getcontext(&here);
+    fill(&here.uc_sigmask);
+    if (passes++ == 0)
+        setcontext(&here);
+}
+
+static void *work_with_signals_blocked(void *unused)
+{
+    set_mask_unseen(sigfillset);
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
+    work_outside(100);
+    set_mask_unseen(sigemptyset);
+    work_first(200);
+    return unused;
+}
+
+/* A thread from before the start has 100 ms of [signal blocked], and then 200 ms of work_first. */
+static void latecomer(void)
+{
+    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_t thread = start_thread(work_with_signals_blocked, NULL);
+    pthread_barrier_wait(&barrier);
+    start(NULL, NULL, 0);
+    pthread_barrier_wait(&barrier);
+    pthread_join(thread, NULL);
+    OK(chiri_stop());
 }
 
 PROFILED static void allocate_one(void)
@@ -276,11 +312,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = { { "own_files", own_files }, { "no_files", no_files },
-                 { "pauses", pauses },       { "others", others },
-                 { "labels", labels },       { "quick_labels", quick_labels },
-                 { "repeats", repeats },     { "misuse", misuse },
-                 { "death", death },         { "heap_labels", heap_labels } };
+    } ways[] = { { "own_files", own_files },    { "no_files", no_files },
+                 { "pauses", pauses },          { "others", others },
+                 { "labels", labels },          { "quick_labels", quick_labels },
+                 { "repeats", repeats },        { "misuse", misuse },
+                 { "latecomer", latecomer },    { "death", death },
+                 { "heap_labels", heap_labels } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

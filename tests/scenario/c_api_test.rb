@@ -51,6 +51,12 @@ class CApiTest < Scenario
       assert_work({ first: 200, second: 100, outside: 0 })
     end
 
+    define_method("test_an_older_thread_that_joins_late_loses_no_time_#{how}") do
+      send(runner, "latecomer")
+      assert_work({ first: 200, outside: 0 })
+      assert_ms 100, stacks, "work_with_signals_blocked", "[signal blocked]"
+    end
+
     define_method("test_labels_and_markers_#{how}") do
       send(runner, "labels", "-m", "cpu,heap", "--exact")
       assert_labels_and_markers

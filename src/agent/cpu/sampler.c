@@ -158,6 +158,23 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
         state->awaits_perf_clock = !start_perf_clock(thread, cpu_period_ns);
 }
 
+/* A thread from before the session has run unsampled until this tick, and on a busy machine that
+ * may have been long. */
+static void on_joining_tick(struct thread *thread, const ucontext_t *context)
+{
+    struct cpu_state *state = state_of(thread);
+    struct cpu_use use = state->before_joining;
+    state->before_joining.exact_ns = 0;
+    if (use.exact_ns <= 0 || !session_is_measuring())
+        return;
+    if (use.user_ticks_ns > BLOCKED_TICKS * tick_length_ns) {
+        cpu_sample_blocked(thread, context, use.exact_ns);
+        return;
+    }
+    account(thread, -use.exact_ns);
+    cpu_sample_take(thread, context, use.exact_ns, use.user_ticks_ns * 2 < use.ticks_ns);
+}
+
 static void stop_clocks(struct cpu_state *state)
 {
     if (state->perf_clock)
@@ -179,6 +196,8 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
         int64_t ns = missed_periods_ns(thread);
         if (ns > 0)
             cpu_sample_take(thread, NULL, LESSER(ns, cpu_period_ns), false);
+    } else if (cause == SIGNAL_TO_JOIN) {
+        on_joining_tick(thread, context);
     } else if (cause == SIGNAL_FROM_TIMER) {
         on_tick(thread, context);
     } else if (state->perf_clock) {
@@ -231,6 +250,7 @@ static void thread_start(struct thread *thread)
     /* It joins again after an exec that failed. */
     state->is_first_thread =
         thread->writer.thread == 1 || (spool->is_from_start && thread->tid == spool->pid);
+    state->before_joining = adopt_use_since_invitation(thread->tid);
     take_ticks(thread);
     state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
     if (session->settings.source == SOURCE_TIMER)

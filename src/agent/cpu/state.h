@@ -3,6 +3,7 @@
 #define AGENT_CPU_STATE_H
 
 #include "agent/cpu/tick_audit.h"
+#include "agent/runtime/adopt.h"
 #include "agent/runtime/thread.h"
 #include "agent/runtime/timer.h"
 #include "common/base/clock.h"
@@ -35,6 +36,7 @@ struct cpu_state {
     struct rest user_rest;
     struct rest kernel_rest;
     struct ticks ticks;
+    struct cpu_use before_joining; /* since the session began, for a thread that is older */
     struct tick_audit audit;
     spool_ref kernel_stack; /* the last one seen */
 };

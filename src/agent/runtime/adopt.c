@@ -6,20 +6,36 @@
 #include "agent/runtime/lines.h"
 #include "agent/runtime/session.h"
 #include "agent/runtime/timer.h"
+#include "common/base/clock.h"
 #include "common/base/system_call.h"
 
 enum { MAX_ADOPTED_THREADS = 16384 };
 
-static int timers[MAX_ADOPTED_THREADS];
-static size_t timer_count;
+static struct invitation {
+    uint32_t tid;
+    int timer;
+    struct cpu_use use;
+} invitations[MAX_ADOPTED_THREADS];
+static _Atomic size_t invitation_count;
 
+static struct cpu_use read_use(uint32_t tid)
+{
+    return (struct cpu_use){ clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_EXACT)),
+                             clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_TICKS)),
+                             clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_USER_TICKS)) };
+}
+
+/* A thread that joins before its invitation is listed has missed next to nothing. */
 static void invite(uint32_t tid)
 {
-    int id = timer_count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
-    if (id >= 0)
-        timers[timer_count++] = id;
-    else
+    size_t count = invitation_count;
+    int timer = count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
+    if (timer < 0) {
         spool_count(session->spool, COUNTER_LOST_THREADS, 1);
+        return;
+    }
+    invitations[count] = (struct invitation){ tid, timer, read_use(tid) };
+    invitation_count = count + 1;
 }
 
 void adopt_other_threads(void)
@@ -43,13 +59,26 @@ void adopt_other_threads(void)
     SYSTEM_CALL(SYS_close, directory);
 }
 
+struct cpu_use adopt_use_since_invitation(uint32_t tid)
+{
+    for (size_t i = invitation_count; i-- > 0;) {
+        if (invitations[i].tid != tid)
+            continue;
+        struct cpu_use then = invitations[i].use;
+        struct cpu_use now = read_use(tid);
+        return (struct cpu_use){ now.exact_ns - then.exact_ns, now.ticks_ns - then.ticks_ns,
+                                 now.user_ticks_ns - then.user_ticks_ns };
+    }
+    return (struct cpu_use){ 0 };
+}
+
 void adopt_cancel(void)
 {
-    while (timer_count > 0)
-        timer_stop(timers[--timer_count]);
+    while (invitation_count > 0)
+        timer_stop(invitations[--invitation_count].timer);
 }
 
 void adopt_forget(void)
 {
-    timer_count = 0;
+    invitation_count = 0;
 }

@@ -24,7 +24,7 @@ enum feature_id {
 enum signal_cause {
     SIGNAL_FROM_PERF,
     SIGNAL_FROM_TIMER,
-    SIGNAL_TO_JOIN, /* only wakes a thread to a new session */
+    SIGNAL_TO_JOIN, /* the first tick of a thread from before the session */
 };
 
 struct capture;

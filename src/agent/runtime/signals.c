@@ -74,8 +74,7 @@ static void deliver(void *argument)
         uint32_t seen = ++thread->signals_seen;
         if ((seen & (seen - 1)) == 0 || seen % SIGNALS_BETWEEN_NAME_CHECKS == 0)
             thread_describe(thread);
-        if (delivery->cause != SIGNAL_TO_JOIN)
-            FEATURES_CALL(on_signal, thread, delivery->cause, delivery->context);
+        FEATURES_CALL(on_signal, thread, delivery->cause, delivery->context);
         thread_leave(thread);
     }
     errno = saved_errno;
