@@ -214,7 +214,7 @@ TEST(a_scan_takes_the_same_path_wherever_the_code_is_loaded)
                                      (uintptr_t)clone_end - place };
         unwind_saves saves;
         unwind_rule rule = scan_for_rule(&code, place, true, false, &saves);
-        assert_int_not_equal(rule, RULE_UNKNOWN);
+        assert_true(rule != RULE_UNKNOWN);
         assert_int_equal(rule_cfa_offset(rule), MACHINE_HAS_LINK_REGISTER ? 0 : WORD_BYTES);
     }
 }
