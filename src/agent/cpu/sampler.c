@@ -130,6 +130,31 @@ static void audit_ticks(struct thread *thread, int64_t placed_ns, int64_t witnes
     tick_audit_judge(&state->audit, &thread->writer, tick_length_ns, state->accounted_ns);
 }
 
+/* Kernel time that no tick has claimed yet goes to the last stack known to have caused some. */
+static spool_ref unclaimed_stack(struct thread *thread)
+{
+    spool_ref stack = state_of(thread)->kernel_stack;
+    return stack ? stack : tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL));
+}
+
+/* Returns how much of the missed periods it has placed. */
+static int64_t place_kernel_time(struct thread *thread, const ucontext_t *context, bool is_kernel)
+{
+    struct cpu_state *state = state_of(thread);
+    int64_t ns = missed_periods_ns(thread);
+    if (!is_kernel && !backlog_is_left_behind(&state->backlog, ns, tick_length_ns, cpu_period_ns))
+        return 0;
+    state->backlog = (struct backlog){ 0 };
+    if (!is_kernel) {
+        account(thread, ns);
+        if (session_is_measuring())
+            cpu_sample_write(thread, unclaimed_stack(thread), ns, false);
+    } else if (ns > 0) {
+        cpu_sample_take(thread, context, ns, true);
+    }
+    return ns;
+}
+
 static void on_tick(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
@@ -138,10 +163,7 @@ static void on_tick(struct thread *thread, const ucontext_t *context)
     charge_blocked_time(thread, context, ticks);
 
     if (state->perf_clock) {
-        int64_t missed_ns = missed_periods_ns(thread);
-        int64_t ns = is_kernel ? missed_ns : 0;
-        if (ns > 0)
-            cpu_sample_take(thread, context, ns, true);
+        int64_t ns = place_kernel_time(thread, context, is_kernel);
         audit_ticks(thread, ns, ticks.all_ns - ticks.user_ns);
         return;
     }
@@ -267,13 +289,6 @@ static void thread_start(struct thread *thread)
         spool_count(spool, COUNTER_PERF_THREADS, 1);
     else if (state->timer < 0)
         spool_count(spool, COUNTER_LOST_THREADS, 1);
-}
-
-/* Kernel time that no tick has claimed yet goes to the last stack known to have caused some. */
-static spool_ref unclaimed_stack(struct thread *thread)
-{
-    spool_ref stack = state_of(thread)->kernel_stack;
-    return stack ? stack : tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL));
 }
 
 static void settle(struct thread *thread)

@@ -2,6 +2,7 @@
 #ifndef AGENT_CPU_STATE_H
 #define AGENT_CPU_STATE_H
 
+#include "agent/cpu/backlog.h"
 #include "agent/cpu/tick_audit.h"
 #include "agent/runtime/adopt.h"
 #include "agent/runtime/thread.h"
@@ -37,6 +38,7 @@ struct cpu_state {
     struct rest kernel_rest;
     struct ticks ticks;
     struct cpu_use before_joining; /* since the session began, for a thread that is older */
+    struct backlog backlog;
     struct tick_audit audit;
     spool_ref kernel_stack; /* the last one seen */
 };
