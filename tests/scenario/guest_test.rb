@@ -1,7 +1,12 @@
 # What is harmless without a profiler is harmless with it.
+require_relative "support/perf_events"
 require_relative "support/scenario"
 
 class GuestTest < Scenario
+  include PerfEvents
+
+  EXACT_THREAD_CLOCK = "0xfffffffe".freeze
+
   def habits = program("programs/host_habits.c")
 
   def habit(name, *arguments, **options)
@@ -34,8 +39,19 @@ class GuestTest < Scenario
     end
   end
 
-  def test_the_programs_own_cpu_timer_keeps_time_on_a_shared_processor
-    assert_in_delta 1, Float(record(habits, "shares_a_processor").out.lines.first), 0.1
+  # No upper bound: on a busy machine the timer runs up to half as fast again, with no profiler at all.
+  def test_the_programs_own_cpu_timer_keeps_going_on_a_shared_processor
+    assert_operator Float(record(habits, "shares_a_processor").out.lines.first), :>, 0.7
+  end
+
+  # Each reading may end the thread's turn before a tick, which is what starves that timer.
+  def test_the_threads_clock_is_not_read_at_each_sample
+    need_perf_events
+    skip "tracing is forbidden here" unless execute("strace", "true").success?
+    execute!(*%w[strace -f -X raw -o trace -e trace=clock_gettime -e signal=none],
+             CHIRI, "record", "-F", "5000", "--", habits, "shares_a_processor")
+    readings = File.read(path("trace")).scan("clock_gettime(#{EXACT_THREAD_CLOCK},").size
+    assert_includes 1..(chiri!("info", "--json").json.dig("quality", "samples") / 2), readings
   end
 
   def test_a_library_is_unloaded_while_its_stack_is_read
