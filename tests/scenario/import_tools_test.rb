@@ -165,6 +165,15 @@ class ImportToolsTest < Scenario
     end
   end
 
+  def test_stackprof_samples_of_a_starting_thread_stay_in_the_total
+    [true, false].each do |raw|
+      dump = StackProf.run(mode: :object, raw:) { Thread.new { make_strings }.join }
+      frameless = dump[:samples] - dump[:frames].values.sum { _1[:samples] }
+      assert_equal frameless, selves(write("dump", Marshal.dump(dump))).fetch("[no stack]")
+      assert_equal dump[:samples], total("dump")
+    end
+  end
+
   def test_cpuprofile_from_node
     execute!("node", "--cpu-prof", "--cpu-prof-name=node.cpuprofile", "-e",
              "function spin() { let x = 0; for (let i = 0; i < 5e7; i++) x += i % 7; return x } spin()")

@@ -164,7 +164,8 @@ static bool read_root(struct stackprof_reader *reader, struct error *error)
     return true;
 }
 
-static bool check_total(const struct stackprof_reader *reader, struct error *error)
+/* A sample of a thread with no Ruby frame yet is in the dump's total, and nowhere else. */
+static bool settle_total(const struct stackprof_reader *reader, struct error *error)
 {
     int64_t stated = json_whole_value(json_object_get(reader->root, "samples"));
     if (stated < 0)
@@ -172,7 +173,10 @@ static bool check_total(const struct stackprof_reader *reader, struct error *err
     uint64_t found = 0;
     VECTOR_EACH(&reader->profile->sample_values, value)
         found += *value;
-    if (found != (uint64_t)stated)
+    if (found < (uint64_t)stated)
+        builder_add_to_sample(reader->profile, import_sample(reader->profile, (struct sample){ 0 }),
+                              0, stated - (int64_t)found);
+    else if (found > (uint64_t)stated)
         builder_note(reader->profile, NOTE_WARNING,
                      "the dump says that it has %s samples, but its frames hold %s",
                      units_count(stated).text, units_count((int64_t)found).text);
@@ -183,7 +187,7 @@ bool stackprof_read(const struct format_input *input, struct profile *profile, s
 {
     struct stackprof_reader reader = { .profile = profile };
     reader.root = is_marshal(input) ? marshal_parse(input, error) : json_input_parse(input, error);
-    bool is_sound = reader.root && read_root(&reader, error) && check_total(&reader, error);
+    bool is_sound = reader.root && read_root(&reader, error) && settle_total(&reader, error);
     word_map_free(&reader.frames);
     json_decref(reader.root);
     return is_sound;
