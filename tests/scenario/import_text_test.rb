@@ -63,10 +63,12 @@ class ImportTextTest < Scenario
     assert_equal({ "\\ud800" => 7, "main" => 3 }, selves_of(STACKPROF.sub("work") { "\\ud800" }))
   end
 
-  def test_a_stackprof_total_below_that_of_its_frames_is_reported
-    run = chiri!("report", "--json", write("input", STACKPROF.sub("10", "9")))
-    assert_equal 10, run.json["total"]
-    assert_match(/has 9 samples, but its frames hold 10/, run.err)
+  def test_a_stackprof_total_unlike_that_of_its_frames_is_reported
+    [9, 11].each do |stated|
+      run = chiri!("report", "--json", write("input", STACKPROF.sub("10", stated.to_s)))
+      assert_equal [stated, 10].max, run.json["total"]
+      assert_match(/has #{stated} samples, but its frames hold 10/, run.err)
+    end
   end
 
   def test_skipped_lines_are_counted_and_placed

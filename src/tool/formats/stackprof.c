@@ -176,7 +176,7 @@ static bool settle_total(const struct stackprof_reader *reader, struct error *er
     if (found < (uint64_t)stated)
         builder_add_to_sample(reader->profile, import_sample(reader->profile, (struct sample){ 0 }),
                               0, stated - (int64_t)found);
-    else if (found > (uint64_t)stated)
+    if (found != (uint64_t)stated)
         builder_note(reader->profile, NOTE_WARNING,
                      "the dump says that it has %s samples, but its frames hold %s",
                      units_count(stated).text, units_count((int64_t)found).text);
