@@ -143,7 +143,7 @@ class ViewerProfilesTest < ViewerScenario
     record(program("workloads/harmonic.c"))
     view("--metric", "samples")
     select_function "two_divisions"
-    press "a"
+    press "a", "Home" # it opens at the hottest row, and draws only the rows in view
     code = table("listing")
     assert(code.any? { _1.last.match?(/\A(v?divsd|fdiv) /) })
     assert(code.any? { _1.last.include?("sum += 1.0 / square(k)") })
