@@ -18,7 +18,7 @@ const CATEGORIES = [
   [60, 0.2, -0.05], // profiler
 ];
 
-/** Hue and strength of the states of src/tool/record/wall.c. Waiting is paler than running. */
+/** Hue and strength of the states of src/tool/decode/modes/wall.c. Waiting is paler than running. */
 const STATES = new Map(
   Object.entries({
     running: [152, 1.15],

@@ -1,7 +1,7 @@
 /* An object of the GDB JIT interface, as the agent's record of it is read. */
 #include "jit_fuzz.h"
+#include "tool/decode/jit/process.h"
 #include "tool/model/builder.h"
-#include "tool/record/jit/process.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -2,8 +2,8 @@
 #ifndef TESTS_FUZZ_JIT_FUZZ_H
 #define TESTS_FUZZ_JIT_FUZZ_H
 
-#include "tool/record/jit/symbols.h"
-#include "tool/record/jit/v8_names.h"
+#include "tool/decode/jit/symbols.h"
+#include "tool/decode/jit/v8_names.h"
 #include "tool/util/buffer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -1,6 +1,6 @@
 /* A jitdump, read by the process that wrote it and by a forked child. */
 #include "jit_fuzz.h"
-#include "tool/record/jit/jitdump_read.h"
+#include "tool/decode/jit/jitdump_read.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,6 +1,6 @@
 /* A perf map, which was seen when it had grown to half its size. */
 #include "jit_fuzz.h"
-#include "tool/record/jit/perf_map.h"
+#include "tool/decode/jit/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,6 +1,6 @@
+#include "tool/decode/ruby/method.h"
+#include "tool/decode/ruby/vm_functions.h"
 #include "tool/model/builder.h"
-#include "tool/record/ruby/method.h"
-#include "tool/record/ruby/vm_functions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,9 +1,9 @@
 /* The input is one spool, read by every reader of finalize. */
 #include "common/spool/recording.h"
+#include "tool/decode/finalize.h"
+#include "tool/decode/folder.h"
 #include "tool/model/builder.h"
 #include "tool/model/validate.h"
-#include "tool/record/finalize/finalize.h"
-#include "tool/record/folder.h"
 #include "tool/util/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -4,9 +4,9 @@ require_relative "support/scenario"
 class StructureTest < Scenario
   # A folder may include those before it in its own group, and common.
   LAYERS = {
-    "common" => %w[base spool unwind jit],
-    "agent" => %w[runtime cpu wall jit heap calls ruby api compat],
-    "tool" => %w[util model symbols disasm store formats record analysis views cli]
+    "common" => %w[base spool unwind jit weave ruby],
+    "agent" => %w[runtime guest cpu wall jit heap calls ruby api compat],
+    "tool" => %w[util model symbols disasm process store formats decode sources analysis views cli]
   }.freeze
 
   def lists = File.join(ROOT, "tests/agent_symbols")

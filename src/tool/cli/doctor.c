@@ -1,4 +1,4 @@
-#include "tool/record/doctor.h"
+#include "tool/sources/doctor.h"
 #include "tool/cli/arguments.h"
 #include "tool/util/json_writer.h"
 #include "tool/util/terminal.h"

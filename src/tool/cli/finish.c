@@ -1,6 +1,6 @@
 #include "tool/cli/arguments.h"
 #include "tool/cli/progress.h"
-#include "tool/record/folder.h"
+#include "tool/decode/folder.h"
 
 static const struct option_spec options[] = {
     { "output", 'o', "FILE", "Where the profile goes, if not where it was meant to" },

@@ -2,7 +2,7 @@
 #ifndef TOOL_CLI_PROGRESS_H
 #define TOOL_CLI_PROGRESS_H
 
-#include "tool/record/progress.h"
+#include "tool/decode/progress.h"
 
 /* NULL when standard error is no terminal. It stays silent for the first half second. */
 progress_function *progress_for_terminal(void);

@@ -2,7 +2,7 @@
 
 #include "tool/cli/arguments.h"
 #include "tool/cli/progress.h"
-#include "tool/record/run.h"
+#include "tool/sources/record.h"
 #include "tool/views/summary.h"
 
 enum { HIGHEST_RATE_HZ = 20000, LONGEST_SECONDS = 1000000000 };

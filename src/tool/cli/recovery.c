@@ -6,7 +6,7 @@
 
 #include "tool/cli/command.h"
 #include "tool/cli/progress.h"
-#include "tool/record/folder.h"
+#include "tool/decode/folder.h"
 
 static bool check_readable(const char *path, struct error *error)
 {

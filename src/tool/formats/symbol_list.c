@@ -133,3 +133,13 @@ void symbol_list_free(struct symbol_list *list)
     range_index_free(&list->ranges);
     arena_free(&list->names);
 }
+
+char *symbol_list_boot_id(void)
+{
+    struct buffer id = { 0 };
+    struct error ignored;
+    file_read("/proc/sys/kernel/random/boot_id", LIMIT_STREAM_BYTES, &id, &ignored);
+    char *text = memory_copy_string(buffer_string(&id));
+    buffer_free(&id);
+    return text;
+}

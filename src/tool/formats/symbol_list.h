@@ -35,4 +35,12 @@ void symbol_list_read_perf_map(struct symbol_list *list, uint32_t pid);
 frame_id symbol_list_frame(struct symbol_list *list, struct profile *profile, uint64_t address);
 void symbol_list_free(struct symbol_list *list);
 
+/* The id of this boot, within which the kernel's addresses keep their meaning. The caller frees it.
+ */
+char *symbol_list_boot_id(void);
+
+#define KERNEL_SYMBOLS_HIDDEN                                                                     \
+    "kernel frames have no names, because /proc/kallsyms hides their addresses; run as root, or " \
+    "have root run: sysctl kernel.kptr_restrict=0"
+
 #endif

@@ -2,7 +2,7 @@
 #ifndef TOOL_VIEWS_STAT_H
 #define TOOL_VIEWS_STAT_H
 
-#include "tool/record/stat.h"
+#include "tool/sources/stat.h"
 #include "tool/util/terminal.h"
 
 void stat_print(const struct terminal *terminal, const struct stat_runs *runs);

@@ -1,8 +1,8 @@
 #include "support/unit.h"
+#include "tool/decode/ruby/gems.h"
+#include "tool/decode/ruby/method.h"
+#include "tool/decode/ruby/vm_functions.h"
 #include "tool/model/builder.h"
-#include "tool/record/ruby/gems.h"
-#include "tool/record/ruby/method.h"
-#include "tool/record/ruby/vm_functions.h"
 
 TEST(code_belongs_to_the_gem_or_library_that_its_path_shows)
 {

@@ -3,11 +3,11 @@
 
 #include "common/spool/writer.h"
 #include "support/unit.h"
+#include "tool/decode/finalize.h"
+#include "tool/decode/folder.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/model/validate.h"
-#include "tool/record/finalize/finalize.h"
-#include "tool/record/folder.h"
 
 enum { WRITERS = 4, NAMES = 50, SAMPLE_NS = 1000000, DEPTH = 3 };
 

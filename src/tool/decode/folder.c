@@ -1,0 +1,165 @@
+#include "tool/decode/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/spool/recording.h"
+#include "tool/decode/finalize.h"
+#include "tool/model/builder.h"
+#include "tool/store/store.h"
+#include "tool/util/file.h"
+
+/* A process that outlives the program may be making a spool just then. */
+enum { REMOVAL_ATTEMPTS = 3 };
+
+static void empty(const char *folder)
+{
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return;
+    for (struct dirent *entry; (entry = readdir(directory));)
+        unlinkat(dirfd(directory), entry->d_name, 0);
+    closedir(directory);
+}
+
+void folder_remove(const char *folder)
+{
+    for (int attempt = 0; attempt < REMOVAL_ATTEMPTS; attempt++) {
+        empty(folder);
+        if (rmdir(folder) == 0)
+            return;
+    }
+}
+
+static int open_recording_file(const char *folder)
+{
+    char *path = memory_format("%s/" RECORDING_FILE, folder);
+    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    free(path);
+    return descriptor;
+}
+
+bool folder_is_recording(const char *path)
+{
+    int descriptor = open_recording_file(path);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
+/* Sets `has_recorder`, unless that is NULL. */
+static bool read_recording(const char *folder, struct recording *recording, bool *has_recorder)
+{
+    int descriptor = open_recording_file(folder);
+    if (descriptor < 0)
+        return false;
+    struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };
+    if (has_recorder)
+        *has_recorder = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    bool is_whole = read(descriptor, recording, sizeof *recording) == sizeof *recording;
+    close(descriptor);
+    recording->output[sizeof recording->output - 1] =
+        recording->command[sizeof recording->command - 1] = '\0';
+    return is_whole && memcmp(recording->magic, RECORDING_MAGIC, sizeof recording->magic) == 0 &&
+           recording->version == RECORDING_VERSION;
+}
+
+static struct profile *load(const char *folder, struct recording *recording,
+                            progress_function *progress, struct error *error)
+{
+    if (!read_recording(folder, recording, NULL)) {
+        error_set(error,
+                  "%s is damaged, or is a recording by another version of chiri, which alone can "
+                  "finish it",
+                  folder);
+        return NULL;
+    }
+    struct profile *profile = builder_create();
+    if (finalize_folder(folder, recording, profile, progress, error))
+        return profile;
+    profile_free(profile);
+    return NULL;
+}
+
+struct profile *folder_load(const char *folder, progress_function *progress, struct error *error)
+{
+    struct recording recording;
+    return load(folder, &recording, progress, error);
+}
+
+bool folder_finish(const char *folder, const char *output, progress_function *progress,
+                   struct error *error)
+{
+    int failure;
+    struct recording *shared = recording_join(folder, &failure);
+    if (shared) {
+        recording_stop(shared);
+        recording_leave(shared);
+    }
+    struct recording recording;
+    struct profile *profile = load(folder, &recording, progress, error);
+    bool is_saved = profile && store_save(profile, output ? output : recording.output, error);
+    if (is_saved)
+        folder_remove(folder);
+    profile_free(profile);
+    return is_saved;
+}
+
+struct search {
+    const char *output;
+    char *newest;
+    int64_t newest_unix_ns;
+};
+
+static void consider(struct search *search, char *folder)
+{
+    struct stat status;
+    struct recording recording;
+    bool has_recorder;
+    if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+        read_recording(folder, &recording, &has_recorder) && !has_recorder &&
+        strcmp(recording.output, search->output) == 0 &&
+        recording.start_unix_ns > search->newest_unix_ns) {
+        free(search->newest);
+        search->newest = memory_copy_string(folder);
+        search->newest_unix_ns = recording.start_unix_ns;
+    }
+}
+
+static void search_place(struct search *search, const char *place)
+{
+    char prefix[32];
+    struct text text = text_over(prefix, sizeof prefix);
+    recording_add_prefix(&text, search->output);
+    DIR *directory = opendir(place);
+    if (!directory)
+        return;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        if (strncmp(entry->d_name, prefix, text.size) == 0) {
+            char *folder = memory_format("%s%s", place, entry->d_name);
+            consider(search, folder);
+            free(folder);
+        }
+    }
+    closedir(directory);
+}
+
+char *folder_find_abandoned(const char *output, bool *is_newer)
+{
+    char *absolute = file_absolute_path(output);
+    struct search search = { .output = absolute };
+    char place[PATH_MAX];
+    for (size_t index = 0;; index++) {
+        struct text text = text_over(place, sizeof place);
+        if (!recording_place(index, absolute, &text))
+            break;
+        search_place(&search, place);
+    }
+    free(absolute);
+    struct stat status;
+    *is_newer =
+        stat(output, &status) != 0 ||
+        status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec < search.newest_unix_ns;
+    return search.newest;
+}

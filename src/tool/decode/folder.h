@@ -1,0 +1,24 @@
+/* Recordings on disk: those in progress, and those that a killed recorder left behind. */
+#ifndef TOOL_DECODE_FOLDER_H
+#define TOOL_DECODE_FOLDER_H
+
+#include "tool/decode/progress.h"
+#include "tool/model/profile.h"
+
+void folder_remove(const char *folder);
+
+bool folder_is_recording(const char *path);
+
+/* The profile of a recording as it stands. The folder is left as it is. */
+struct profile *folder_load(const char *folder, progress_function *progress, struct error *error);
+
+/* Stops a recording, saves its profile as `output` (NULL: where it was meant to go), and removes
+ * it. */
+bool folder_finish(const char *folder, const char *output, progress_function *progress,
+                   struct error *error);
+
+/* The newest of this user's recordings for `output` whose recorder is gone, or NULL; the caller
+ * frees it. Sets `is_newer` to whether it began after `output` was last written. */
+char *folder_find_abandoned(const char *output, bool *is_newer);
+
+#endif

@@ -1,0 +1,366 @@
+#include "tool/decode/image.h"
+
+#include "tool/decode/stacks.h"
+#include "tool/model/builder.h"
+
+enum { SAMPLES_BETWEEN_PROGRESS = 64 };
+
+struct chunk {
+    uint32_t thread;
+    struct cursor records;
+};
+
+typedef VECTOR(struct chunk) chunk_list;
+typedef void record_visitor(struct image *image, uint32_t thread, uint32_t type,
+                            struct cursor record);
+
+const struct reader *reader_with_id(enum reader_id id)
+{
+    static const struct reader *readers[READER_COUNT];
+    static bool is_filled;
+    if (!is_filled) {
+        REGISTRY_EACH(chiri_readers, row)
+            readers[(*row)->id] = *row;
+        is_filled = true;
+    }
+    return readers[id];
+}
+
+struct cursor image_cursor_at(const struct image *image, spool_ref ref)
+{
+    struct cursor cursor = image->bytes;
+    uint64_t offset = (uint64_t)ref * SPOOL_UNIT_BYTES;
+    cursor.failed = offset < sizeof(struct spool_header);
+    cursor_seek(&cursor, offset);
+    return cursor;
+}
+
+string_id image_name(const struct image *image, uint32_t number)
+{
+    const uint64_t *name = word_map_find(&image->names, number);
+    return name ? *name : 0;
+}
+
+const struct image_module *image_module(const struct image *image, uint32_t number)
+{
+    const uint64_t *index = word_map_find(&image->module_indexes, number);
+    return index ? &image->modules.items[*index] : NULL;
+}
+
+/* A thread enters the profile only when something refers to it. Until then its entry holds its id
+ * and name, and this bit. */
+#define THREAD_IS_WAITING (UINT64_C(1) << 63)
+
+thread_id image_thread(struct image *image, uint32_t number)
+{
+    uint64_t *entry = word_map_at(&image->threads, number);
+    if (*entry == 0 || (*entry & THREAD_IS_WAITING)) {
+        struct thread thread = { .process = image->process,
+                                 .tid = (*entry & ~THREAD_IS_WAITING) >> 32,
+                                 .name = (string_id)*entry };
+        *entry = builder_thread(image->finalize->profile, thread);
+    }
+    return *entry;
+}
+
+static void read_thread(struct image *image, uint32_t number, struct cursor record)
+{
+    struct thread_record thread;
+    cursor_read(&record, &thread, sizeof thread);
+    string_id name = builder_bytes(image->finalize->profile, thread.name,
+                                   strnlen(thread.name, sizeof thread.name));
+    *word_map_at(&image->threads, number) = THREAD_IS_WAITING | word_pair(thread.tid, name);
+}
+
+static void read_module(struct image *image, struct cursor record)
+{
+    struct image_module module;
+    cursor_read(&record, &module.record, sizeof module.record);
+    const char *path = cursor_string(&record);
+    if (record.failed || module.record.build_id_size > sizeof module.record.build_id) {
+        image->finalize->damaged_items++;
+        return;
+    }
+    struct binary_identity identity = {
+        .path = path,
+        .build_id = module.record.build_id,
+        .build_id_size = module.record.build_id_size,
+        .size = module.record.file_size,
+        .modified_ns = module.record.modified_ns,
+        .image = cursor_left(&record) ? record.next : NULL,
+        .image_size = cursor_left(&record),
+        .is_executable = module.record.flags & MODULE_IS_EXECUTABLE,
+    };
+    module.binary = symbolizer_binary(image->finalize->symbolizer, &identity);
+    *word_map_at(&image->module_indexes, module.record.number) =
+        VECTOR_PUSH(&image->modules, module);
+}
+
+static void read_definition(struct image *image, uint32_t thread, uint32_t type,
+                            struct cursor record)
+{
+    struct profile *profile = image->finalize->profile;
+    if (type == RECORD_THREAD) {
+        read_thread(image, thread, record);
+    } else if (type == RECORD_MODULE) {
+        read_module(image, record);
+    } else if (type == RECORD_NAME) {
+        uint32_t number = cursor_u32(&record);
+        *word_map_at(&image->names, number) =
+            builder_bytes(profile, record.next, cursor_left(&record));
+    } else if (type == RECORD_NOTE) {
+        enum note_level level = cursor_u32(&record) ? NOTE_WARNING : NOTE_HINT;
+        builder_note(profile, level, "%.*s", (int)cursor_left(&record), record.next);
+    }
+}
+
+static void pass_to_readers(struct image *image, uint32_t thread, uint32_t type,
+                            struct cursor record)
+{
+    if (type >= RECORD_FIRST_RUBY)
+        READERS_CALL(read_record, image, thread, type, record);
+}
+
+static uint32_t sample_of(struct image *image, const struct measurement *measurement)
+{
+    struct sample sample = {
+        .stack = image_stack(image, measurement->stack, measurement->time_ns),
+        .thread = image_thread(image, measurement->thread),
+        .labels = image_labels(image, measurement->labels),
+    };
+    struct profile *profile = image->finalize->profile;
+    if (measurement->label_key)
+        sample.labels = builder_labels(profile, sample.labels, measurement->label_key,
+                                       measurement->label_value);
+    return builder_sample(profile, sample);
+}
+
+uint32_t image_add_measurement(struct image *image, const struct measurement *measurement)
+{
+    struct finalize *finalize = image->finalize;
+    const struct mode *mode = mode_of_meter(measurement->meter);
+    uint32_t sample = sample_of(image, measurement);
+    for (size_t i = 0; mode && i < MODE_MAX_METRICS && mode->metrics[i].name; i++)
+        builder_add_to_sample(finalize->profile, sample, finalize->metrics[mode->meter][i],
+                              measurement->values[i]);
+    return sample;
+}
+
+/* Returns whether the measurement is still to be added. */
+static bool offer_to_readers(struct image *image, struct measurement *measurement)
+{
+    const struct recording_settings *settings = &image->finalize->recording->settings;
+    if (measurement->meter >= METER_COUNT) {
+        image->finalize->damaged_items++;
+        return false;
+    }
+    for (enum reader_id id = 0; id < READER_COUNT; id++) {
+        const struct reader *reader = reader_with_id(id);
+        if (reader && reader->read_measurement && reader->read_measurement(image, measurement))
+            return false;
+    }
+    bool was_asked_for =
+        (settings->meters & METER_BIT(measurement->meter)) && mode_of_meter(measurement->meter);
+    image->finalize->damaged_items += !was_asked_for;
+    return was_asked_for;
+}
+
+static void read_sample(struct image *image, uint32_t thread, uint32_t type, struct cursor record)
+{
+    struct sample_record sample;
+    if ((type != RECORD_SAMPLE && type != RECORD_TIMELINE_SAMPLE) ||
+        !cursor_read(&record, &sample, sizeof sample))
+        return;
+    struct measurement measurement = {
+        .meter = sample.meter,
+        .thread = thread,
+        .stack = sample.stack,
+        .labels = sample.labels,
+        .time_ns = sample.time_ns,
+        .values = { sample.value, sample.count },
+    };
+    if (!offer_to_readers(image, &measurement))
+        return;
+    struct finalize *finalize = image->finalize;
+    struct event event = {
+        .time_ns = image_profile_time(image, measurement.time_ns),
+        .value = measurement.values[0],
+        .sample = type == RECORD_SAMPLE ? image_add_measurement(image, &measurement)
+                                        : sample_of(image, &measurement),
+    };
+    if (measurement.meter == finalize->timeline_meter && event.time_ns >= 0 && event.value >= 0)
+        VECTOR_PUSH(&finalize->profile->events, event);
+    if (finalize->progress && finalize->profile->events.count % SAMPLES_BETWEEN_PROGRESS == 0)
+        finalize->progress("naming samples", finalize->profile->events.count, 0);
+}
+
+/* Lists are in the order of publishing, not of offsets, so only a count ends one that loops. */
+static bool may_follow(struct image *image, size_t *followed, size_t least_item_bytes)
+{
+    bool may = ++*followed <= (size_t)(image->bytes.end - image->bytes.start) / least_item_bytes;
+    image->finalize->damaged_items += !may;
+    return may;
+}
+
+static void read_tallies(struct image *image)
+{
+    size_t followed = 0;
+    struct spool_tally tally;
+    for (spool_ref ref = image->header.last_tally;
+         ref && may_follow(image, &followed, sizeof tally); ref = tally.previous) {
+        struct cursor cursor = image_cursor_at(image, ref);
+        cursor_read(&cursor, &tally, sizeof tally);
+        uint64_t key = frame_payload(tally.node.frame);
+        struct measurement measurement = {
+            .meter = key >> TALLY_METER_SHIFT,
+            .thread = (key >> TALLY_THREAD_SHIFT) % SPOOL_MAX_THREADS,
+            .stack = tally.node.parent,
+            .labels = (spool_ref)key,
+            .time_ns = tally.created_ns,
+            .is_tally = true,
+        };
+        bool is_empty = true;
+        for (size_t i = 0; i < LESSER(tally.value_count, MODE_MAX_METRICS); i++)
+            is_empty &= (measurement.values[i] = (int64_t)cursor_u64(&cursor)) == 0;
+        if (cursor.failed || frame_kind_of(tally.node.frame) != FRAME_TALLY)
+            image->finalize->damaged_items++;
+        else if (!is_empty && offer_to_readers(image, &measurement))
+            image_add_measurement(image, &measurement);
+    }
+}
+
+static void read_sums_without_room(struct image *image)
+{
+    for (uint32_t meter = 0; meter < METER_COUNT; meter++) {
+        const _Atomic int64_t *values = image->header.without_room[meter];
+        struct measurement measurement = {
+            .meter = meter,
+            .stack = SPOOL_STACK_NO_ROOM,
+            .time_ns = image->header.start_ns,
+            .is_tally = true,
+            .values = { values[TALLY_VALUE], values[TALLY_SAMPLES] },
+        };
+        if (measurement.values[TALLY_VALUE] && offer_to_readers(image, &measurement))
+            image_add_measurement(image, &measurement);
+    }
+}
+
+/* Newest first. */
+static chunk_list list_chunks(struct image *image)
+{
+    chunk_list chunks = { 0 };
+    size_t unclaimed_bytes = cursor_left(&image->bytes);
+    struct spool_chunk head;
+    for (spool_ref ref = image->header.last_chunk; ref; ref = head.previous) {
+        struct cursor cursor = image_cursor_at(image, ref);
+        cursor_read(&cursor, &head, sizeof head);
+        struct chunk chunk = { .thread = head.thread,
+                               .records = cursor_slice(&cursor, head.committed) };
+        if (cursor.failed || sizeof head + head.committed > unclaimed_bytes) {
+            image->finalize->damaged_items++;
+            break;
+        }
+        unclaimed_bytes -= sizeof head + head.committed;
+        VECTOR_PUSH(&chunks, chunk);
+    }
+    return chunks;
+}
+
+static void visit_records(struct image *image, const chunk_list *chunks, record_visitor *visit)
+{
+    for (size_t i = chunks->count; i-- > 0;) {
+        struct cursor records = chunks->items[i].records;
+        while (cursor_left(&records) > 0) {
+            struct record_head head;
+            cursor_read(&records, &head, sizeof head);
+            struct cursor record = cursor_slice(&records, head.size);
+            if (!record.failed)
+                visit(image, chunks->items[i].thread, head.type, record);
+            cursor_seek(&records, align_up(cursor_offset(&records), SPOOL_UNIT_BYTES));
+        }
+        image->finalize->damaged_items += records.failed && visit == read_definition;
+    }
+}
+
+static const struct image *find_image(const struct finalize *finalize, const struct word_map *map,
+                                      uint32_t key)
+{
+    const uint64_t *place = key ? word_map_find(map, key) : NULL;
+    return place ? finalize->images.items[*place - 1] : NULL;
+}
+
+/* Exec and dynamic loading ran before the agent. The thread's CPU clock ran on through the exec. */
+static void add_startup(struct image *image)
+{
+    const struct finalize *finalize = image->finalize;
+    int64_t ns = image->header.counters[COUNTER_START_CPU_NS];
+    if (!image->header.is_from_start || ns <= 0 ||
+        !(finalize->recording->settings.meters & METER_BIT(METER_CPU)))
+        return;
+    const struct image *earlier =
+        find_image(finalize, &finalize->last_image_of_pid, image->header.pid);
+    if (earlier && !image->header.forked_from)
+        ns -= GREATER(earlier->header.counters[COUNTER_ACCOUNTED_CPU_NS], 0);
+    if (ns <= 0)
+        return;
+    struct profile *profile = finalize->profile;
+    struct sample sample = { .stack = builder_stack(profile, 0,
+                                                    stacks_pseudo_frame(profile, PSEUDO_STARTUP)),
+                             .thread = image_thread(image, 1) };
+    builder_add_to_sample(profile, builder_sample(profile, sample), finalize->metrics[METER_CPU][0],
+                          ns);
+}
+
+static void release(struct image *image)
+{
+    image->bytes = cursor_over(NULL, 0);
+    VECTOR_FREE(&image->modules);
+    VECTOR_FREE(&image->nodes);
+    struct word_map *maps[] = { &image->module_indexes, &image->names, &image->threads,
+                                &image->label_sets, &image->node_indexes };
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        word_map_free(maps[i]);
+}
+
+bool image_read(struct finalize *finalize, const void *bytes, size_t size)
+{
+    struct spool_header header;
+    struct cursor cursor = cursor_over(bytes, size);
+    if (!cursor_read(&cursor, &header, sizeof header) ||
+        memcmp(header.magic, SPOOL_MAGIC, sizeof header.magic) != 0 ||
+        header.version != RECORDING_VERSION)
+        return false;
+
+    struct profile *profile = finalize->profile;
+    struct image *image = memory_allocate(1, sizeof *image);
+    struct process process = { .pid = header.pid,
+                               .name =
+                                   builder_bytes(profile, header.program,
+                                                 strnlen(header.program, sizeof header.program)) };
+    *image = (struct image){
+        .finalize = finalize,
+        .header = header,
+        .forked_from = find_image(finalize, &finalize->image_of_number, header.forked_from),
+        .process = builder_process(profile, process),
+        .bytes = cursor_over(bytes, size),
+    };
+    VECTOR_PUSH(&finalize->images, image);
+    if (header.architecture == ARCHITECTURE_X86_64 || header.architecture == ARCHITECTURE_AARCH64)
+        profile->architecture = header.architecture;
+
+    chunk_list chunks = list_chunks(image);
+    visit_records(image, &chunks, read_definition);
+    READERS_CALL(begin_image, image);
+    visit_records(image, &chunks, pass_to_readers);
+    READERS_CALL(end_records, image);
+    visit_records(image, &chunks, read_sample);
+    read_tallies(image);
+    read_sums_without_room(image);
+    add_startup(image);
+    READERS_CALL(end_image, image);
+    VECTOR_FREE(&chunks);
+    release(image);
+    *word_map_at(&finalize->image_of_number, header.number) = finalize->images.count;
+    *word_map_at(&finalize->last_image_of_pid, header.pid) = finalize->images.count;
+    return true;
+}

@@ -1,0 +1,169 @@
+/* Finalize's part of the kernel source: the kernel's frames, and files that are out of reach by
+ * their paths. */
+#include "tool/decode/reader.h"
+
+#include <sys/stat.h>
+
+#include "common/spool/kernel.h"
+#include "tool/formats/symbol_list.h"
+#include "tool/model/builder.h"
+#include "tool/model/facts.h"
+#include "tool/symbols/binary.h"
+#include "tool/util/units.h"
+
+#define KERNEL_ADDRESS_BITS (~frame_payload(UINT64_MAX))
+
+struct kernel_state {
+    bool is_same_boot;
+    bool has_read_symbols;
+    struct symbol_list symbols;
+    struct word_map binaries; /* by a module's number, which is the same in all images */
+};
+
+static struct kernel_state *state_of(const struct image *image)
+{
+    return image->finalize->states[READER_KERNEL];
+}
+
+static void read_source(struct image *image, struct cursor record)
+{
+    struct finalize *finalize = image->finalize;
+    struct profile *profile = finalize->profile;
+    const char *event = cursor_string(&record);
+    if (state_of(image))
+        return;
+    struct kernel_state *state = memory_allocate(1, sizeof *state);
+    char *boot = symbol_list_boot_id();
+    state->is_same_boot = strcmp(boot, cursor_string(&record)) == 0;
+    free(boot);
+    finalize->states[READER_KERNEL] = state;
+    facts_set_text(profile, FACT_SOURCE, "kernel");
+    if (finalize->recording->settings.meters == METER_BIT(METER_EVENT))
+        profile->metrics.items[finalize->metrics[METER_EVENT][0]].name =
+            builder_string(profile, event);
+}
+
+static bool is_the_file(const char *path, const struct module_record *module)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size == module->file_size &&
+           status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec == module->modified_ns;
+}
+
+static struct binary *reach_file(struct finalize *finalize, const struct module_record *module,
+                                 struct cursor record)
+{
+    /* With its build id, this would be the very binary that is sought at the plain path. */
+    struct binary_identity identity = { .path = cursor_string(&record),
+                                        .size = module->file_size,
+                                        .modified_ns = module->modified_ns,
+                                        .is_executable = module->flags & MODULE_IS_EXECUTABLE };
+    identity.held_path = cursor_string(&record);
+    identity.root = cursor_string(&record);
+    return is_the_file(identity.path, module) ? NULL
+                                              : symbolizer_binary(finalize->symbolizer, &identity);
+}
+
+static void read_file(struct image *image, struct kernel_state *state, struct cursor record)
+{
+    uint32_t number = cursor_u32(&record);
+    const uint64_t *index = word_map_find(&image->module_indexes, number);
+    if (!index)
+        return;
+    struct image_module *module = &image->modules.items[*index];
+    uint64_t *known = word_map_at(&state->binaries, number);
+    if (!*known)
+        *known = (uintptr_t)reach_file(image->finalize, &module->record, record);
+    if (*known)
+        module->binary = (struct binary *)(uintptr_t)*known;
+}
+
+static void read_record(struct image *image, uint32_t thread, uint32_t type, struct cursor record)
+{
+    (void)thread;
+    if (type == RECORD_KERNEL_SOURCE)
+        read_source(image, record);
+    else if (type == RECORD_KERNEL_FILE && state_of(image))
+        read_file(image, state_of(image), record);
+    else if (type == RECORD_KERNEL_LOSS)
+        facts_add_number(image->finalize->profile, FACT_LOST_SAMPLES, UNIT_COUNT,
+                         cursor_u32(&record));
+}
+
+/* A frame without a name adds nothing to the [kernel] above it. */
+static void extend_with_kernel(struct profile *profile, struct kernel_state *state,
+                               struct stack_step *step)
+{
+    if (!state->has_read_symbols && state->is_same_boot) {
+        symbol_list_read_kernel(&state->symbols, &(struct kernel_identity){ 0 });
+        if (state->symbols.symbols.count == 0)
+            builder_note(profile, NOTE_HINT, KERNEL_SYMBOLS_HIDDEN);
+    }
+    state->has_read_symbols = true;
+    frame_id frame = symbol_list_frame(&state->symbols, profile, step->word | KERNEL_ADDRESS_BITS);
+    if (frame)
+        step->stack = builder_stack(profile, step->stack, frame);
+}
+
+/* Go's runtime has no unwind tables to say that these functions begin a stack. What lies
+ * above them is left over from earlier calls. */
+static bool is_go_root(const struct image *image, frame_word word)
+{
+    static const char *const roots[] = { "runtime.mstart",      "runtime.mcall",
+                                         "runtime.systemstack", "runtime.morestack",
+                                         "runtime.rt0_go",      "runtime.clone" };
+    const struct profile *profile = image->finalize->profile;
+    const struct image_module *module = image_module(image, frame_native_module(word));
+    if (!module)
+        return false;
+    frame_id frame = symbolizer_resolve(module->binary, frame_native_address(word)).items[0];
+    if (!module->binary->is_go)
+        return false;
+    const char *name = profile_string(
+        profile, profile->functions.items[profile->frames.items[frame].function].name);
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        size_t length = strlen(roots[i]);
+        if (strncmp(name, roots[i], length) == 0 && (!name[length] || name[length] == '.'))
+            return true;
+    }
+    return false;
+}
+
+static bool is_truncated(const struct profile *profile, stack_id stack)
+{
+    while (profile->stacks.items[stack].parent)
+        stack = profile->stacks.items[stack].parent;
+    return strcmp(profile_string(profile, profile_leaf_function(profile, stack)->name),
+                  FRAME_NAME_TRUNCATED) == 0;
+}
+
+static bool extend_stack(struct image *image, struct stack_step *step)
+{
+    struct profile *profile = image->finalize->profile;
+    enum frame_kind kind = frame_kind_of(step->word);
+    if (kind == FRAME_KERNEL && state_of(image)) {
+        extend_with_kernel(profile, state_of(image), step);
+        return true;
+    }
+    if (kind == FRAME_NATIVE && is_go_root(image, step->word) && is_truncated(profile, step->stack))
+        step->stack = 0;
+    return false;
+}
+
+static void finish(struct finalize *finalize)
+{
+    struct kernel_state *state = finalize->states[READER_KERNEL];
+    if (!state)
+        return;
+    symbol_list_free(&state->symbols);
+    word_map_free(&state->binaries);
+    free(state);
+}
+
+static const struct reader kernel_reader = {
+    .id = READER_KERNEL,
+    .read_record = read_record,
+    .extend_stack = extend_stack,
+    .finish = finish,
+};
+REGISTRY_ADD(chiri_readers, kernel_reader);

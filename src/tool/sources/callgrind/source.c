@@ -1,0 +1,232 @@
+#include "tool/sources/callgrind/source.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "tool/formats/limits.h"
+#include "tool/formats/text.h"
+#include "tool/model/builder.h"
+#include "tool/sources/callgrind/dumps.h"
+#include "tool/sources/launch/run.h"
+#include "tool/util/file.h"
+#include "tool/util/units.h"
+
+/* Callgrind writes "dump.PID" when a process ends, and "dump.PID.N" before that. */
+#define DUMP_PREFIX "dump."
+#define KEPT_PREFIX "kept."
+#define LOG_PREFIX "log."
+
+enum { WATCH_MS = 10, MOST_LOG_LINES = 6 };
+
+static const struct mode instructions_mode = {
+    .name = "instructions",
+    .meter = METER_INSTRUCTIONS,
+    .metrics = {
+        [METRIC_INSTRUCTIONS] = { "instructions", UNIT_COUNT, METRIC_EXACT, METRIC_EXACT },
+        [METRIC_CALLS] = { "calls", UNIT_COUNT, METRIC_EXACT | METRIC_COUNTS_CALLS,
+                           METRIC_EXACT | METRIC_COUNTS_CALLS },
+    },
+};
+REGISTRY_ADD(chiri_modes, instructions_mode);
+
+static const char *const valgrind_words[] = {
+    "valgrind",
+    "--tool=callgrind",
+    "--command-line-only=yes",
+    "--quiet",
+    "--vgdb=no",
+    "--trace-children=yes",
+    "--dump-instr=yes",
+    "--separate-recs=1",
+    /* A child starts with a copy of its parent's counts, and exec discards them. A dump just before
+     * saves and clears them: those of all threads only because threads are not counted apart. */
+    "--dump-before=fork",
+    "--dump-before=_Fork",
+    "--dump-before=vfork",
+    "--dump-before=posix_spawn*",
+    "--dump-before=execve",
+};
+
+/* Valgrind expands % in a file's name. */
+static char *file_option(const char *option, const char *folder, const char *prefix)
+{
+    struct buffer text = { 0 };
+    buffer_format(&text, "--%s=", option);
+    for (; *folder; folder++)
+        buffer_format(&text, *folder == '%' ? "%%%c" : "%c", *folder);
+    buffer_format(&text, "/%s%%p", prefix);
+    return text.bytes;
+}
+
+static bool has_prefix(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* After an exec, callgrind numbers its dumps from 1 again. It takes far longer to start than this
+ * takes to come round, and a file that is being written does not mind a new name. */
+static void keep_dumps(const char *folder, unsigned *kept_count)
+{
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        if (!has_prefix(entry->d_name, DUMP_PREFIX) ||
+            !strchr(entry->d_name + strlen(DUMP_PREFIX), '.'))
+            continue;
+        char *name = memory_format(KEPT_PREFIX "%u", ++*kept_count);
+        renameat(dirfd(directory), entry->d_name, dirfd(directory), name);
+        free(name);
+    }
+    closedir(directory);
+}
+
+static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, struct error *error)
+{
+    char *files[] = { file_option("callgrind-out-file", run->folder, DUMP_PREFIX),
+                      file_option("log-file", run->folder, LOG_PREFIX) };
+    VECTOR(char *) words = { 0 };
+    for (size_t i = 0; i < COUNT_OF(valgrind_words); i++)
+        VECTOR_PUSH(&words, (char *)valgrind_words[i]);
+    VECTOR_PUSH(&words, files[0]);
+    VECTOR_PUSH(&words, files[1]);
+    VECTOR_PUSH(&words, "--");
+    for (char *const *word = run->words; *word; word++)
+        VECTOR_PUSH(&words, *word);
+    VECTOR_PUSH(&words, NULL);
+    struct launch launch;
+    bool has_run = run_prepare_launch(run, &launch, valgrind, words.items, error);
+    if (has_run) {
+        has_run = launch_release(&launch, error);
+        for (unsigned kept_count = 0; has_run && !launch_poll(&launch, WATCH_MS);)
+            keep_dumps(run->folder, &kept_count);
+        *pid = launch.pid;
+        run_close_launch(run, &launch);
+    }
+    VECTOR_FREE(&words);
+    free(files[0]);
+    free(files[1]);
+    return has_run;
+}
+
+/* Appends the last of what Valgrind said about a process, each line after a newline. */
+static void add_log(const char *folder, pid_t pid, struct buffer *output)
+{
+    char *path = memory_format("%s/" LOG_PREFIX "%d", folder, pid);
+    struct buffer log = { 0 };
+    struct error ignored;
+    file_read(path, LIMIT_STREAM_BYTES, &log, &ignored);
+    struct line_reader lines = lines_over(buffer_string(&log), log.size);
+    while (lines_next(&lines))
+        continue;
+    size_t line_count = lines.number;
+    lines_free(&lines);
+    lines = lines_over(buffer_string(&log), log.size);
+    for (const char *line; (line = lines_next(&lines));) {
+        if (lines.number + MOST_LOG_LINES > line_count)
+            buffer_format(output, "\n  %s", line);
+    }
+    lines_free(&lines);
+    buffer_free(&log);
+    free(path);
+}
+
+static bool has_contents(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+/* Each process has a log from its start, and a last dump only if it ended in good order. */
+static bool has_ended(const char *folder, const char *log_name)
+{
+    char *path = memory_format("%s/" DUMP_PREFIX "%s", folder, log_name + strlen(LOG_PREFIX));
+    bool is_dumped = has_contents(path);
+    free(path);
+    return is_dumped;
+}
+
+static void read_dumps(struct run *run, struct profile *counts)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(run->folder, &entries, NULL, versionsort);
+    size_t unfinished = 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char *path = memory_format("%s/%s", run->folder, name);
+        struct error cause;
+        if (run->progress)
+            run->progress("reading counts", i, count);
+        if (has_prefix(name, LOG_PREFIX))
+            unfinished += !has_ended(run->folder, name);
+        else if ((has_prefix(name, DUMP_PREFIX) || has_prefix(name, KEPT_PREFIX)) &&
+                 has_contents(path) && !instructions_read_dump(path, counts, &cause))
+            builder_note(counts, NOTE_WARNING, "some counts are missing: %s", cause.message);
+        free(path);
+        free(entries[i]);
+    }
+    free(entries);
+    if (unfinished)
+        builder_note(run->profile, NOTE_WARNING,
+                     "counts are missing for %zu of the processes: callgrind writes them when a "
+                     "process ends, unless SIGKILL ends it; have the program wait for its children",
+                     unfinished);
+}
+
+static bool explain_no_counts(const struct run *run, pid_t pid, struct error *error)
+{
+    struct buffer log = { 0 };
+    add_log(run->folder, pid, &log);
+    if (run->status == STATUS_SIGNAL_BASE + SIGKILL)
+        error_set(error,
+                  "SIGKILL ended the program before callgrind could write its counts; let it "
+                  "end by itself, or with another signal");
+    else
+        error_set(error, "valgrind counted nothing; try a newer valgrind, or -m cpu%s%s",
+                  log.size ? ". It said:" : "", buffer_string(&log));
+    buffer_free(&log);
+    return false;
+}
+
+static bool collect(struct run *run, pid_t pid, struct error *error)
+{
+    struct profile *counts = builder_create();
+    read_dumps(run, counts);
+    bool has_counts = counts->samples.count > 0 || explain_no_counts(run, pid, error);
+    for (const struct mode_metric *metric = instructions_mode.metrics; metric->name; metric++)
+        builder_metric(run->profile, metric->name, metric->unit, metric->flags);
+    instructions_add_counts(counts, run->profile);
+    profile_free(counts);
+    if (run->progress)
+        run->progress(NULL, 0, 0);
+    return has_counts;
+}
+
+static bool record(struct run *run, struct error *error)
+{
+    if (!run->words)
+        return error_set_usage(error, "-m instructions must start the program itself, so it cannot "
+                                      "attach; give a command, or use -m cpu with -p");
+    if (run->event || run->settings.source != SOURCE_AUTO)
+        return error_set_usage(error, "-m instructions counts and does not sample, so it takes "
+                                      "neither -e nor --source; leave them out");
+    struct program valgrind = { 0 };
+    int status;
+    pid_t pid = 0;
+    bool is_recorded =
+        (program_find("valgrind", &valgrind, &status, error) ||
+         error_set(error, "-m instructions needs valgrind, which is not on PATH; install the "
+                          "package valgrind, or use -m cpu")) &&
+        run_valgrind(run, valgrind.path, &pid, error) && collect(run, pid, error);
+    program_free(&valgrind);
+    return is_recorded;
+}
+
+static bool claims(const struct run *run)
+{
+    return run->settings.meters & METER_BIT(METER_INSTRUCTIONS);
+}
+
+const struct recorder callgrind_source = { .claims = claims, .record = record };

@@ -1,0 +1,78 @@
+#include "tool/sources/kernel/account.h"
+
+#include "common/spool/kernel.h"
+#include "tool/util/units.h"
+
+#define FRAME_NAME_UNSAMPLED "[unsampled]"
+
+/* Less CPU time than the first is left out, and more than the second is explained. */
+enum { VISIBLE_PERCENT = 1, NOTABLE_PERCENT = 5, NOTABLE_PERIODS = 10 };
+
+static void account_for_losses(struct sampler *sampler, int64_t lost)
+{
+    struct spool_writer *writer =
+        tasks_writer(&sampler->tasks, tasks_first_thread(&sampler->tasks));
+    const char *lower_rate = sampler->meter == METER_CPU ? "lower -F" : "raise --interval";
+    if (writer && lost > 0)
+        writer_add(writer, RECORD_KERNEL_LOSS, &lost, sizeof lost, NULL, 0);
+    if (lost > 0)
+        sampler_note(sampler, true,
+                     "%s samples were lost, because the kernel's buffer filled faster than chiri "
+                     "could read it; %s%s",
+                     units_count(lost).text, lower_rate,
+                     sampler->rings.is_cramped ? ", or raise ulimit -l for a larger buffer" : "");
+    if (sampler->was_throttled)
+        sampler_note(sampler, true,
+                     "the kernel held samples back, because they came too fast; %s, or have root "
+                     "raise kernel.perf_event_max_sample_rate",
+                     lower_rate);
+}
+
+static void account_for_gap(struct sampler *sampler, int64_t total, int64_t system_ns,
+                            bool has_lost)
+{
+    const struct perf_event_attr *attributes = &sampler->rings.attributes;
+    bool is_time = sampler->meter == METER_CPU;
+    int64_t gap = total - sampler->sampled_events;
+    if (is_time && attributes->exclude_kernel) {
+        int64_t in_kernel = GREATER(LESSER(gap, system_ns), 0);
+        sampler_charge(sampler, NULL, in_kernel);
+        gap -= in_kernel;
+        if (units_percent(in_kernel, total) > NOTABLE_PERCENT)
+            sampler_note(sampler, false,
+                         "time in the kernel has no stacks, because this user may not watch the "
+                         "kernel; " EVENT_KERNEL_MEND);
+    }
+    double percent = units_percent(gap, total);
+    if (!is_time || percent > VISIBLE_PERCENT)
+        sampler_charge(sampler, FRAME_NAME_UNSAMPLED, gap);
+    if (percent > NOTABLE_PERCENT && !has_lost &&
+        (!is_time || gap > NOTABLE_PERIODS * (int64_t)attributes->sample_period))
+        sampler_note(sampler, false,
+                     FRAME_NAME_UNSAMPLED " is what threads did after their last sample, or before "
+                                          "they could have one; %s",
+                     is_time ? "raise -F to see more of it" : "lower --interval to see more of it");
+}
+
+int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counted, int64_t used_ns)
+{
+    const struct tasks *tasks = &sampler->tasks;
+    if (sampler->meter != METER_CPU || used_ns <= 0 || tasks->has_seen_child || tasks->losses > 0)
+        return counted;
+    return LESSER(counted, GREATER(used_ns, sampler->sampled_events));
+}
+
+void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t system_ns)
+{
+    int64_t lost = GREATER(sampler->lost_records, totals.lost_records);
+    account_for_losses(sampler, lost);
+    account_for_gap(sampler, totals.events, system_ns, lost > 0 || sampler->was_throttled);
+    if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel)
+        sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
+                     sampler->rings.kind->name, EVENT_KERNEL_MEND);
+    if (sampler->tasks.has_seen_ruby)
+        sampler_note(sampler, true,
+                     "this is Ruby seen from outside, so there are no Ruby frames, only the "
+                     "interpreter's; for those, start it with chiri record -- COMMAND, without -p, "
+                     "-e or --source kernel, or profile from inside with the chiri gem");
+}

@@ -1,0 +1,16 @@
+/* Squares the samples with what the kernel counted, and says what they miss. */
+#ifndef TOOL_SOURCES_KERNEL_ACCOUNT_H
+#define TOOL_SOURCES_KERNEL_ACCOUNT_H
+
+#include "tool/sources/kernel/sampler.h"
+
+/* The events' clock runs on while a hypervisor has the processor, and the process's own does not.
+ * Gives `counted`, the events' total, less what `used_ns` on that clock shows to have been stolen.
+ * That clock leaves children out, so with any, or with no reading, the total stays as it is. */
+int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counted, int64_t used_ns);
+
+/* `totals.events` is all that the samples should add up to. `system_ns` is the watched processes'
+ * time in the kernel. */
+void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t system_ns);
+
+#endif

@@ -1,0 +1,62 @@
+/* The kernel's perf events: their names, opening one, and saying why that failed. */
+#ifndef TOOL_SOURCES_KERNEL_EVENTS_H
+#define TOOL_SOURCES_KERNEL_EVENTS_H
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "tool/util/error.h"
+
+enum event_id {
+    EVENT_TASK_CLOCK,
+    EVENT_PAGE_FAULTS,
+    EVENT_CONTEXT_SWITCHES,
+    EVENT_CPU_MIGRATIONS,
+    EVENT_CYCLES,
+    EVENT_INSTRUCTIONS,
+    EVENT_BRANCHES,
+    EVENT_BRANCH_MISSES,
+    EVENT_CACHE_REFERENCES,
+    EVENT_CACHE_MISSES,
+    EVENT_STALLED_FRONTEND,
+    EVENT_STALLED_BACKEND,
+    EVENT_COUNT
+};
+
+struct event_kind {
+    const char *name;
+    uint32_t type;
+    uint32_t config;
+    /* It happens only in the kernel, so a user who may not watch the kernel would count none. */
+    bool is_kernels_own;
+};
+
+extern const struct event_kind event_kinds[EVENT_COUNT];
+
+/* NULL for a name that is no event's. */
+const struct event_kind *event_named(const char *name, struct error *error);
+
+/* A disabled event that children inherit. */
+struct perf_event_attr event_attributes(const struct event_kind *kind, bool with_kernel);
+
+/* A descriptor, or -1 with errno set. */
+int event_open(const struct perf_event_attr *attributes, pid_t thread, int processor);
+
+/* Whether this user's events may include the kernel. */
+bool event_may_watch_kernel(void);
+
+/* Processors with several kinds of core have a hardware event for each. Gives the kind's `config`
+ * for each of them, and returns how many there are. */
+enum { MAX_CORE_KINDS = 4 };
+size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_CORE_KINDS]);
+
+/* Sets the cause and the mend of event_open()'s failure, and returns false. */
+bool event_explain_failure(const struct event_kind *kind, int cause, struct error *error);
+
+/* The mend for a user who may not watch the kernel. */
+#define EVENT_KERNEL_MEND "run as root, or have root run: sysctl kernel.perf_event_paranoid=1"
+
+/* The number that a file of /proc or /sys begins with. */
+int64_t kernel_setting(const char *path, int64_t otherwise);
+
+#endif

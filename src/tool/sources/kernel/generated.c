@@ -1,0 +1,78 @@
+#include "tool/sources/kernel/generated.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/spool/jitdump.h"
+#include "tool/decode/jit/held_files.h"
+
+static bool read_code(void *context, uintptr_t address, void *into, size_t size)
+{
+    const struct task_thread *thread = context;
+    return proc_read_memory(thread->tid, address, into, size);
+}
+
+static struct jit_witness *witness_of(struct task_thread *thread)
+{
+    struct jit_witness *witness = &thread->process->witness;
+    witness->context = thread;
+    if (witness->read)
+        return witness;
+    pid_t pid = thread->process->pid;
+    int64_t own_pid = proc_status_number(pid, "NStgid", true);
+    int64_t user = proc_status_number(pid, "Uid", true);
+    witness->read = read_code;
+    witness->pid = (uint32_t)(own_pid > 0 ? own_pid : pid);
+    witness->user = user >= 0 ? (uint32_t)user : geteuid();
+    /* A path through /proc ends with the process, so it is used only where it has to be. */
+    if (proc_mount_namespace(thread->tid))
+        snprintf(witness->map_path, sizeof witness->map_path, "/proc/%d/root/tmp/perf-%u.map", pid,
+                 witness->pid);
+    else
+        snprintf(witness->map_path, sizeof witness->map_path, "/tmp/perf-%u.map", witness->pid);
+    return witness;
+}
+
+/* The process chooses what is at the path, so nothing but a regular file is ever opened for
+ * reading. */
+static void hold(const struct tasks *tasks, const char *path, int flags)
+{
+    struct stat status;
+    int handle = open(path, O_PATH | O_CLOEXEC | flags);
+    if (handle < 0)
+        return;
+    char *own_path = memory_format("/proc/self/fd/%d", handle);
+    int descriptor = fstat(handle, &status) == 0 && S_ISREG(status.st_mode)
+                         ? open(own_path, O_RDONLY | O_CLOEXEC)
+                         : -1;
+    if (descriptor >= 0)
+        jit_hold_file(tasks->folder, descriptor);
+    free(own_path);
+    close(handle);
+}
+
+void generated_note_sample(struct tasks *tasks, struct task_thread *thread, const struct walk *walk,
+                           int64_t time_ns)
+{
+    struct jit_witness *witness = witness_of(thread);
+    if (jit_witness_map(witness, &thread->writer, time_ns))
+        hold(tasks, witness->map_path, O_NOFOLLOW);
+    jit_witness_code(witness, &thread->writer, walk, time_ns);
+}
+
+void generated_note_mapping(struct tasks *tasks, struct task_thread *thread,
+                            const struct perf_mapping *record)
+{
+    if (!jitdump_has_path(record->path) || thread->process->dump_inode == record->inode)
+        return;
+    struct stat status;
+    char *place = live_files_locate(thread->tid, record, record->path, &status);
+    struct spool_writer *writer = place ? tasks_writer(tasks, thread) : NULL;
+    if (writer) {
+        thread->process->dump_inode = record->inode;
+        hold(tasks, place, 0);
+        jit_witness_dump(witness_of(thread), writer, record->path, &status);
+    }
+    free(place);
+}

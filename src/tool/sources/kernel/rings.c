@@ -1,0 +1,271 @@
+#include "tool/sources/kernel/rings.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+
+enum {
+    /* A sample takes the room of a whole copy, however short the stack is, so the size of the copy
+     * follows from that of the ring. A record has less than 64 KiB. */
+    LARGEST_COPY_BYTES = 60 * 1024,
+    SMALLEST_COPY_BYTES = 8 * 1024,
+    CLOCK_RING_BYTES = 8 << 20,
+    CLOCK_SAMPLES_IN_RING = 32,
+    /* Other events come in bursts. */
+    EVENT_RING_BYTES = 32 << 20,
+    EVENT_SAMPLES_IN_RING = 256,
+    SMALLEST_RING_BYTES = 64 * 1024,
+    ALL_RINGS_BYTES = 256 << 20,
+    WAKEUPS_IN_RING = 8,
+    PERF_READS_LOST = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack */
+};
+
+/* All the general registers, sp and pc. */
+#if defined(__x86_64__)
+#define REGISTER_MASK UINT64_C(0xff01ff)
+#else
+#define REGISTER_MASK UINT64_C(0x1ffffffff)
+#endif
+
+static size_t page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void use_spool_clock(struct perf_event_attr *attributes)
+{
+    attributes->use_clockid = 1;
+    attributes->clockid = CLOCK_MONOTONIC;
+}
+
+/* The ring belongs to an event of chiri's own that counts nothing, so that it outlives any thread.
+ * Returns 0 or an errno, which is ENOMEM when the ring is too large. */
+static int add_ring(struct rings *rings, int processor)
+{
+    static const struct event_kind nothing = { "", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY };
+    struct perf_event_attr attributes = event_attributes(&nothing, false);
+    use_spool_clock(&attributes);
+    attributes.inherit = 0;
+    attributes.watermark = 1;
+    attributes.wakeup_watermark = rings->bytes_each / WAKEUPS_IN_RING;
+    int descriptor = event_open(&attributes, 0, processor);
+    if (descriptor < 0)
+        return errno == ENODEV ? 0 : errno; /* the processor is offline */
+    void *control = mmap(NULL, page_bytes() + rings->bytes_each, PROT_READ | PROT_WRITE, MAP_SHARED,
+                         descriptor, 0);
+    if (control == MAP_FAILED) {
+        close(descriptor);
+        return ENOMEM;
+    }
+    VECTOR_PUSH(&rings->rings, (struct ring){ descriptor, processor, control });
+    return 0;
+}
+
+static void remove_rings(struct rings *rings)
+{
+    VECTOR_EACH(&rings->rings, ring) {
+        munmap(ring->control, page_bytes() + rings->bytes_each);
+        close(ring->descriptor);
+    }
+    VECTOR_FREE(&rings->rings);
+}
+
+static bool add_rings(struct rings *rings, struct error *error)
+{
+    int processors = (int)sysconf(_SC_NPROCESSORS_CONF);
+    while (rings->bytes_each * (size_t)processors > ALL_RINGS_BYTES &&
+           rings->bytes_each > LARGEST_COPY_BYTES * CLOCK_SAMPLES_IN_RING)
+        rings->bytes_each /= 2;
+    for (; rings->bytes_each >= SMALLEST_RING_BYTES; rings->bytes_each /= 2) {
+        int failure = 0;
+        for (int processor = 0; processor < processors && !failure; processor++)
+            failure = add_ring(rings, processor);
+        if (failure != ENOMEM)
+            return !failure ||
+                   event_explain_failure(&event_kinds[EVENT_TASK_CLOCK], failure, error);
+        remove_rings(rings);
+        rings->is_cramped = true;
+    }
+    return error_set(error, "there is too little locked memory for the kernel's sample buffers; "
+                            "raise ulimit -l, or stop this user's other profilers");
+}
+
+static struct perf_event_attr sampling_attributes(struct sampling sampling, size_t copy_bytes)
+{
+    struct perf_event_attr attributes =
+        event_attributes(sampling.kind, sampling.kind->is_kernels_own || event_may_watch_kernel());
+    use_spool_clock(&attributes);
+    attributes.enable_on_exec = sampling.starts_at_exec;
+    attributes.freq = sampling.period == 0;
+    attributes.sample_period = sampling.period ? sampling.period : sampling.rate_hz;
+    /* Asked for its period, a software event with a fixed one would sample every event. */
+    attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                             PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                             PERF_SAMPLE_STACK_USER | (attributes.freq ? PERF_SAMPLE_PERIOD : 0);
+    attributes.exclude_callchain_kernel = attributes.exclude_kernel;
+    attributes.sample_regs_user = REGISTER_MASK;
+    attributes.sample_stack_user = (uint32_t)copy_bytes;
+    attributes.read_format = PERF_READS_LOST;
+    attributes.sample_id_all = 1;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
+    attributes.task = 1;
+    return attributes;
+}
+
+/* Processors may be of several kinds, and each takes only its own kind's hardware event. */
+static int open_on(const struct rings *rings, pid_t thread, int processor)
+{
+    struct perf_event_attr attributes = rings->attributes;
+    int descriptor = -1;
+    for (size_t i = 0; i < rings->config_count && descriptor < 0; i++) {
+        attributes.config = rings->configs[i];
+        descriptor = event_open(&attributes, thread, processor);
+    }
+    return descriptor;
+}
+
+bool rings_open(struct rings *rings, struct sampling sampling, struct error *error)
+{
+    bool is_steady = sampling.period == 0 || sampling.kind == &event_kinds[EVENT_TASK_CLOCK];
+    *rings = (struct rings){ .kind = sampling.kind,
+                             .usual_nice = getpriority(PRIO_PROCESS, 0),
+                             .bytes_each = is_steady ? CLOCK_RING_BYTES : EVENT_RING_BYTES };
+    if (!add_rings(rings, error))
+        return false;
+    size_t copy_bytes =
+        rings->bytes_each / (is_steady ? CLOCK_SAMPLES_IN_RING : EVENT_SAMPLES_IN_RING);
+    copy_bytes = LESSER(GREATER(copy_bytes, SMALLEST_COPY_BYTES), LARGEST_COPY_BYTES);
+    rings->attributes = sampling_attributes(sampling, copy_bytes);
+    rings->config_count = event_configs(sampling.kind, rings->configs);
+    /* A trial on chiri itself tells what the system lacks from what the target forbids. */
+    int trial = open_on(rings, 0, -1);
+    if (trial < 0 && errno == EINVAL) {
+        rings->attributes.read_format = 0;
+        trial = open_on(rings, 0, -1);
+    }
+    return trial >= 0 ? close(trial) == 0 : event_explain_failure(sampling.kind, errno, error);
+}
+
+void rings_close(struct rings *rings)
+{
+    VECTOR_EACH(&rings->events, event)
+        close(event->descriptor);
+    VECTOR_FREE(&rings->events);
+    remove_rings(rings);
+    buffer_free(&rings->joined);
+}
+
+int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched)
+{
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    VECTOR_EACH(&rings->rings, ring) {
+        int descriptor = open_on(rings, thread, ring->processor);
+        if (descriptor < 0)
+            return errno;
+        VECTOR_PUSH(&rings->events, (struct ring_event){ descriptor, !may_be_watched });
+        if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
+            (!rings->attributes.enable_on_exec && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
+            return errno;
+    }
+    return 0;
+}
+
+void rings_wait(const struct rings *rings, int other, int timeout_ms)
+{
+    size_t count = rings->rings.count;
+    struct pollfd *waits = memory_allocate(count + 1, sizeof *waits);
+    for (size_t i = 0; i <= count; i++)
+        waits[i] = (struct pollfd){ i < count ? rings->rings.items[i].descriptor : other, POLLIN };
+    poll(waits, count + 1, timeout_ms);
+    free(waits);
+}
+
+static const uint8_t *ring_bytes(const struct rings *rings, const struct ring *ring,
+                                 uint64_t position)
+{
+    return (const uint8_t *)ring->control + ring->control->data_offset +
+           position % rings->bytes_each;
+}
+
+/* Records are aligned, so neither a header nor a word wraps around. */
+static struct perf_event_header next_header(const struct rings *rings, const struct ring *ring)
+{
+    struct perf_event_header header;
+    memcpy(&header, ring_bytes(rings, ring, ring->tail), sizeof header);
+    return header;
+}
+
+/* A sample begins with the identifier, the thread and the time. Other records end with the thread,
+ * the time and the identifier. */
+static void look_ahead(const struct rings *rings, struct ring *ring)
+{
+    ring->next_ns = INT64_MAX;
+    if (ring->tail == ring->head)
+        return;
+    struct perf_event_header header = next_header(rings, ring);
+    size_t offset = header.type == PERF_RECORD_SAMPLE ? sizeof header + 2 * sizeof(uint64_t)
+                                                      : header.size - 2 * sizeof(uint64_t);
+    memcpy(&ring->next_ns, ring_bytes(rings, ring, ring->tail + offset), sizeof ring->next_ns);
+}
+
+static struct ring_record next_record(struct rings *rings, const struct ring *ring)
+{
+    struct perf_event_header header = next_header(rings, ring);
+    uint64_t start = ring->tail + sizeof header;
+    size_t size = header.size - sizeof header;
+    size_t before_end = rings->bytes_each - start % rings->bytes_each;
+    const void *body = ring_bytes(rings, ring, start);
+    if (size > before_end) {
+        buffer_resize(&rings->joined, 0);
+        buffer_add(&rings->joined, body, before_end);
+        buffer_add(&rings->joined, ring_bytes(rings, ring, 0), size - before_end);
+        body = rings->joined.bytes;
+    }
+    return (struct ring_record){ header, cursor_over(body, size), ring->next_ns, ring->processor };
+}
+
+void rings_drain(struct rings *rings,
+                 void (*visit)(void *context, const struct ring_record *record), void *context)
+{
+    /* Whatever a record from before now depends on, such as a mapping, is in some ring by now. */
+    int64_t now_ns = clock_now_ns();
+    VECTOR_EACH(&rings->rings, ring) {
+        ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        look_ahead(rings, ring);
+    }
+    for (;;) {
+        struct ring *oldest = NULL;
+        VECTOR_EACH(&rings->rings, ring) {
+            if (ring->next_ns <= (oldest ? oldest->next_ns : now_ns))
+                oldest = ring;
+        }
+        if (!oldest)
+            return;
+        struct ring_record record = next_record(rings, oldest);
+        visit(context, &record);
+        oldest->tail += record.header.size;
+        __atomic_store_n(&oldest->control->data_tail, oldest->tail, __ATOMIC_RELEASE);
+        look_ahead(rings, oldest);
+    }
+}
+
+struct ring_totals rings_stop(const struct rings *rings)
+{
+    struct ring_totals totals = { 0 };
+    setpriority(PRIO_PROCESS, 0, rings->usual_nice);
+    VECTOR_EACH(&rings->events, event)
+        ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    VECTOR_EACH(&rings->events, event) {
+        int64_t counts[2] = { 0 };
+        if (event->is_counted && read(event->descriptor, counts, sizeof counts) > 0) {
+            totals.events += counts[0];
+            totals.lost_records += counts[1];
+        }
+    }
+    return totals;
+}

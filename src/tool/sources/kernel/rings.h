@@ -1,0 +1,76 @@
+/* The sampling events of the threads being watched, and the ring buffers that they write to: one
+ * for each processor, for the kernel allows no other kind with events that children inherit. */
+#ifndef TOOL_SOURCES_KERNEL_RINGS_H
+#define TOOL_SOURCES_KERNEL_RINGS_H
+
+#include "common/base/cursor.h"
+#include "tool/sources/kernel/events.h"
+#include "tool/util/buffer.h"
+#include "tool/util/vector.h"
+
+struct ring {
+    int descriptor;
+    int processor;
+    struct perf_event_mmap_page *control;
+    uint64_t head; /* as last seen */
+    uint64_t tail;
+    int64_t next_ns; /* the time of the record at `tail` */
+};
+
+struct ring_event {
+    int descriptor;
+    bool is_counted;
+};
+
+struct rings {
+    const struct event_kind *kind;
+    struct perf_event_attr attributes;
+    uint64_t configs[MAX_CORE_KINDS];
+    size_t config_count;
+    size_t bytes_each;
+    bool is_cramped; /* the limit on locked memory made them smaller than was wanted */
+    int usual_nice;
+    VECTOR(struct ring) rings;
+    VECTOR(struct ring_event) events;
+    struct buffer joined; /* a record that wraps around */
+};
+
+struct sampling {
+    const struct event_kind *kind;
+    uint64_t period; /* events between samples, or 0 for as many as give `rate_hz` */
+    uint64_t rate_hz;
+    bool starts_at_exec;
+};
+
+/* Whatever the result, the caller later calls rings_close(). */
+bool rings_open(struct rings *rings, struct sampling sampling, struct error *error);
+void rings_close(struct rings *rings);
+
+/* Samples a thread and all that it starts from now on. Returns 0 or an errno. A thread that may
+ * have inherited events already is left out of the totals. Until rings_stop() the caller has the
+ * highest priority, if it may: or a crowd of busy threads would keep it from reading in time. */
+int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched);
+
+/* Waits until a ring is filling, `other` is readable, or the time is up. */
+void rings_wait(const struct rings *rings, int other, int timeout_ms);
+
+struct ring_record {
+    struct perf_event_header header;
+    struct cursor body; /* holds until the visitor returns */
+    int64_t time_ns;
+    int processor;
+};
+
+/* Visits the records written so far, in the order of time. */
+void rings_drain(struct rings *rings,
+                 void (*visit)(void *context, const struct ring_record *record), void *context);
+
+struct ring_totals {
+    int64_t events;       /* sampled or not */
+    int64_t lost_records; /* 0 before Linux 6.0 */
+};
+
+/* Stops the events. */
+struct ring_totals rings_stop(const struct rings *rings);
+
+#endif

@@ -1,0 +1,35 @@
+/* Turns the kernel's records into spools as they arrive. */
+#ifndef TOOL_SOURCES_KERNEL_SAMPLER_H
+#define TOOL_SOURCES_KERNEL_SAMPLER_H
+
+#include "tool/sources/kernel/tasks.h"
+
+struct sampler {
+    struct rings rings;
+    struct tasks tasks;
+    enum meter meter;
+    struct sample_unwinder *unwinder;
+    struct stack_memo *memo;
+    uint32_t memo_spool;
+    VECTOR(frame_word) words; /* of one sample, root first */
+    int64_t samples;
+    int64_t sampled_events;
+    int64_t lost_records;
+    bool was_throttled;
+};
+
+/* Whatever the result, the caller later calls sampler_close(). */
+bool sampler_open(struct sampler *sampler, struct sampling sampling, struct recording *recording,
+                  const char *folder, struct error *error);
+void sampler_close(struct sampler *sampler);
+
+/* Handles what has arrived. */
+void sampler_drain(struct sampler *sampler);
+
+/* Charges what no sample stands for to a stack of one frame: `name`, or [kernel] for NULL. */
+void sampler_charge(struct sampler *sampler, const char *name, int64_t amount);
+
+/* Adds to the profile's notes. */
+void sampler_note(struct sampler *sampler, bool is_warning, const char *format, ...) PRINTF_LIKE(3);
+
+#endif

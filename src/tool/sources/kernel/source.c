@@ -1,0 +1,134 @@
+#include "tool/sources/kernel/source.h"
+
+#include "tool/sources/kernel/account.h"
+#include "tool/sources/kernel/attach.h"
+#include "tool/util/units.h"
+
+/* A prime, so as not to fall in step with a loop. Faults can come a million times a second. */
+enum { PAGE_FAULTS_BETWEEN_SAMPLES = 17 };
+
+/* The reader gives the first metric the event's own name. */
+static const struct mode event_mode = {
+    .meter = METER_EVENT,
+    .metrics = { { "events", UNIT_COUNT }, { "samples", UNIT_COUNT } },
+};
+REGISTRY_ADD(chiri_modes, event_mode);
+
+static bool check_options(const struct run *run, struct error *error)
+{
+    const char *option = run->pid ? "-p" : run->event ? "-e" : "--source kernel";
+    if (run->settings.meters != METER_BIT(METER_CPU))
+        return error_set_usage(
+            error,
+            "%s samples from outside the program, so it cannot have a mode other "
+            "than cpu; start the program with chiri record -m MODE -- COMMAND",
+            option);
+    if (run->settings.source == SOURCE_PERF || run->settings.source == SOURCE_TIMER)
+        return error_set_usage(error, "%s needs the kernel source; leave out --source", option);
+    if (run->program.gains_privileges)
+        return error_set(error,
+                         "%s is setuid or setgid, or has capabilities, so the kernel would stop "
+                         "sampling it; run chiri as its owner, or profile a copy of it",
+                         run->program.binary_path);
+    return true;
+}
+
+static bool choose_sampling(struct run *run, struct sampling *sampling, struct error *error)
+{
+    const struct event_kind *clock = &event_kinds[EVENT_TASK_CLOCK];
+    const struct event_kind *kind = run->event ? event_named(run->event, error) : clock;
+    if (!kind)
+        return false;
+    struct recording_settings *settings = &run->recording->settings;
+    int64_t allowed_hz = kernel_setting("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
+    *sampling = (struct sampling){
+        .kind = kind,
+        .period = (uint64_t)(kind == clock ? settings->period_ns : settings->interval),
+        .rate_hz = (uint64_t)LESSER(NS_PER_SECOND / settings->period_ns, allowed_hz),
+        .starts_at_exec = !run->pid,
+    };
+    if (sampling->period == 0 && kind->type == PERF_TYPE_SOFTWARE)
+        sampling->period =
+            kind == &event_kinds[EVENT_PAGE_FAULTS] ? PAGE_FAULTS_BETWEEN_SAMPLES : 1;
+    settings->source = SOURCE_KERNEL;
+    settings->first_meter = kind == clock ? METER_CPU : METER_EVENT;
+    settings->meters = METER_BIT(settings->first_meter);
+    return true;
+}
+
+/* Each thread takes a descriptor for each processor, and each mapped file one. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static void sample_to_end(struct run *run, struct sampler *sampler, struct launch *launch)
+{
+    while (!run->recording->is_stopped && !launch_poll(launch, 0)) {
+        rings_wait(&sampler->rings, launch->signals, DRAIN_INTERVAL_MS);
+        sampler_drain(sampler);
+    }
+    struct ring_totals totals = rings_stop(&sampler->rings);
+    sampler_drain(sampler);
+    bool was_cut_short = !launch->outcome.is_known;
+    while (!launch_poll(launch, -1))
+        continue;
+    /* The events end before their threads have quite done so. */
+    int64_t used_ns = launch->outcome.user_ns + launch->outcome.system_ns;
+    if (sampler->meter == METER_CPU && !was_cut_short)
+        totals.events =
+            kernel_without_stolen_time(sampler, GREATER(totals.events, used_ns), used_ns);
+    kernel_account(sampler, totals, launch->outcome.system_ns);
+}
+
+static bool launch_record(struct run *run, struct sampler *sampler, struct error *error)
+{
+    struct launch launch;
+    if (!run_prepare_launch(run, &launch, run->program.path, run->words, error))
+        return false;
+    allow_many_descriptors();
+    tasks_adopt(&sampler->tasks, launch.pid, false);
+    int failure = rings_watch(&sampler->rings, launch.pid, false);
+    if (failure) {
+        launch_close(&launch);
+        return event_explain_failure(sampler->rings.kind, failure, error);
+    }
+    bool has_started = launch_release(&launch, error);
+    if (has_started)
+        sample_to_end(run, sampler, &launch);
+    run_close_launch(run, &launch);
+    return has_started;
+}
+
+static bool was_asked_for(const struct run *run)
+{
+    return run->pid || run->event || run->settings.source == SOURCE_KERNEL;
+}
+
+static bool record(struct run *run, struct error *error)
+{
+    struct sampling sampling;
+    if (!check_options(run, error) || !choose_sampling(run, &sampling, error))
+        return false;
+    if (run->pid)
+        allow_many_descriptors();
+    struct sampler sampler;
+    bool is_open = sampler_open(&sampler, sampling, run->recording, run->folder, error);
+    if (!is_open && !was_asked_for(run))
+        error_prefix(error, "%s %s, so only perf events can sample it", run->program.binary_path,
+                     run->program.is_static ? "is statically linked" : "cannot load chiri's agent");
+    bool is_recorded = is_open && (run->pid ? attach_record : launch_record)(run, &sampler, error);
+    sampler_close(&sampler);
+    return is_recorded;
+}
+
+static bool claims(const struct run *run)
+{
+    return was_asked_for(run) ||
+           ((run->program.is_static || run->program.is_foreign) &&
+            run->settings.source == SOURCE_AUTO && run->settings.meters == METER_BIT(METER_CPU));
+}
+
+const struct recorder kernel_source = { .claims = claims, .record = record };

@@ -1,0 +1,254 @@
+#include "tool/sources/kernel/unwinder.h"
+
+#include <sys/mman.h>
+
+#include "common/unwind/cfi.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    /* The kernel does not say where the records beyond the first lie, so they are given places, so
+     * far apart that only a frame pointer leads from one to the next. */
+    RECORD_SPACING = 1 << 25,
+    MOST_SEARCHES = 32,
+    READS_IN_SEARCH = 256,
+    MOST_SEARCHED_CODE_BYTES = 1 << 16,
+};
+
+struct sample_unwinder {
+    _Alignas(MACHINE_PAGE_BYTES) char cache[UNWIND_CACHE_BYTES];
+    struct live_files *files;
+    struct walk walk;
+    struct walked_frame frames[STACK_MAX_FRAMES];
+};
+
+/* What can be known of memory outside the copy. */
+struct beyond {
+    struct live_files *files;
+    struct unwind_frame first_frame;
+    const struct live_sample *sample;
+    uintptr_t first_record;
+    struct cursor returns; /* of the records from that one on */
+    size_t live_reads_left;
+    uintptr_t last_miss;
+};
+
+struct sample_unwinder *sample_unwinder_create(struct live_files *files)
+{
+    struct sample_unwinder *unwinder =
+        mmap(NULL, sizeof *unwinder, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (unwinder == MAP_FAILED)
+        memory_exhausted();
+    unwinder->files = files;
+    return unwinder;
+}
+
+void sample_unwinder_free(struct sample_unwinder *unwinder)
+{
+    munmap(unwinder, sizeof *unwinder);
+}
+
+/* Passes over the part of the chain that lies in the copy. */
+static void find_first_record(struct beyond *beyond)
+{
+    const struct unwind_frame *frame = &beyond->first_frame;
+    struct cursor stack = beyond->sample->copy.stack;
+    size_t copied_bytes = cursor_left(&stack);
+    uintptr_t record = frame->registers[UNWIND_FP];
+    beyond->returns = beyond->sample->chain;
+    while (record - frame->sp < copied_bytes && copied_bytes - (record - frame->sp) >= 2 * WORD &&
+           cursor_bytes(&beyond->returns, WORD))
+        memcpy(&record, stack.next + (record - frame->sp), WORD);
+    beyond->first_record = record;
+}
+
+static bool read_record(const struct beyond *beyond, uintptr_t address, uint64_t *word)
+{
+    uintptr_t offset = address - beyond->first_record;
+    struct cursor returns = beyond->returns;
+    if (offset % RECORD_SPACING != 0 && offset % RECORD_SPACING != WORD)
+        return false;
+    cursor_bytes(&returns, offset / RECORD_SPACING * WORD);
+    uint64_t return_address = cursor_u64(&returns);
+    *word = offset % RECORD_SPACING ? return_address : address + RECORD_SPACING;
+    return !returns.failed;
+}
+
+static bool is_code(void *context, uintptr_t address)
+{
+    const struct beyond *beyond = context;
+    return address_space_find(beyond->sample->space, address) != NULL;
+}
+
+static const struct unwind_module *find_module(void *context, uintptr_t address)
+{
+    const struct beyond *beyond = context;
+    const struct mapping *mapping = address_space_find(beyond->sample->space, address);
+    return live_file_of(mapping) ? live_files_module(beyond->files, mapping) : NULL;
+}
+
+static bool read_beyond(struct stack_window *window, uintptr_t address, void *into, size_t size)
+{
+    struct beyond *beyond = window->context;
+    const struct mapping *mapping = address_space_find(beyond->sample->space, address);
+    const struct live_file *file = live_file_of(mapping);
+    if (file && file->elf) {
+        struct cursor code = file->elf->contents;
+        return cursor_seek(&code, address - mapping->start + mapping->offset) &&
+               cursor_read(&code, into, size);
+    }
+    if (mapping)
+        return proc_read_memory(beyond->sample->tid, address, into, size);
+    if (beyond->live_reads_left > 0) {
+        beyond->live_reads_left--;
+        return proc_read_memory(beyond->sample->tid, address, into, size);
+    }
+    uint64_t word;
+    if (size == WORD && read_record(beyond, address, &word)) {
+        memcpy(into, &word, WORD);
+        return true;
+    }
+    beyond->last_miss = address;
+    return false;
+}
+
+static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
+{
+    struct cursor copy = beyond->sample->copy.stack;
+    uintptr_t sp = beyond->first_frame.sp;
+    struct stack_window window = { sp, sp + cursor_left(&copy), (uintptr_t)copy.next - sp,
+                                   read_beyond, beyond };
+    struct unwinder stepper = { .cache = (struct unwind_cache *)unwinder->cache,
+                                .find_module = find_module,
+                                .context = beyond,
+                                .is_code = is_code };
+    unwind_walk(&stepper, &window, &beyond->first_frame, &unwinder->walk);
+}
+
+static const struct live_file *file_of(const struct live_files *files, frame_word word)
+{
+    return files->files.items[frame_native_module(word) - 1];
+}
+
+static bool find_function(const struct live_files *files, frame_word word, struct cfi_entry *entry)
+{
+    return frame_kind_of(word) == FRAME_NATIVE &&
+           cfi_find_entry(&file_of(files, word)->tables, frame_native_address(word), entry);
+}
+
+/* By the tables, which tells it from the root of a coroutine. */
+static bool is_thread_root(const struct live_files *files, frame_word word)
+{
+    struct cfi_entry entry;
+    struct cfi_row row;
+    return find_function(files, word, &entry) &&
+           cfi_find_row(&file_of(files, word)->tables, &entry, frame_native_address(word), &row) &&
+           row.places[entry.return_column] == CFI_UNDEFINED;
+}
+
+/* The frame of the one call that the function of `caller` makes to that of `callee`, or 0. */
+static frame_word find_only_call(const struct live_files *files, frame_word caller,
+                                 frame_word callee)
+{
+    struct cfi_entry from;
+    struct cfi_entry to;
+    if (frame_native_module(caller) != frame_native_module(callee) ||
+        !find_function(files, caller, &from) || !find_function(files, callee, &to) ||
+        from.end - from.start > MOST_SEARCHED_CODE_BYTES)
+        return 0;
+    struct cursor code = elf_file_bytes_at(file_of(files, caller)->elf, from.start);
+    frame_word found = 0;
+    size_t count = 0;
+    struct machine_instruction instruction;
+    for (uintptr_t pc = from.start; pc < from.end && cursor_left(&code) > 0;
+         pc += instruction.size) {
+        machine_decode(cursor_over(code.next, cursor_left(&code)), &instruction);
+        if (instruction.size == 0 || !cursor_bytes(&code, instruction.size))
+            return 0;
+        if (instruction.flow == FLOW_CALL && pc + (uintptr_t)instruction.target == to.start) {
+            found = frame_native(frame_native_module(caller), pc + instruction.size - 1);
+            count++;
+        }
+    }
+    return count == 1 ? found : 0;
+}
+
+static bool is_truncated(const struct walk *walk)
+{
+    return walk->count > 1 && walk->frames[walk->count - 1].word == frame_pseudo(PSEUDO_TRUNCATED);
+}
+
+/* Above main are at most three frames, and above another thread's function two. */
+static void learn_start(const struct sample_unwinder *unwinder, const struct live_sample *sample,
+                        struct thread_start *start)
+{
+    const struct walk *walk = &unwinder->walk;
+    size_t count = sample->tid == sample->pid ? MAX_START_FRAMES : MAX_START_FRAMES - 1;
+    if (walk->count <= count + 1)
+        return;
+    const struct walked_frame *frames = walk->frames + walk->count - count;
+    if (frames[0].word != start->frames[0].word &&
+        !is_thread_root(unwinder->files, frames[count - 1].word))
+        return;
+    start->count = count;
+    start->entry = frames[-1];
+    memcpy(start->frames, frames, count * sizeof *frames);
+}
+
+/* How many of the start frames the walk has passed, or all when it has not come as far as them.
+ * `cfa` is that of its outermost frame. */
+static size_t start_frames_passed(const struct thread_start *start, frame_word outermost,
+                                  uintptr_t cfa)
+{
+    if (cfa == start->frames[0].sp &&
+        frame_native_module(outermost) == frame_native_module(start->entry.word))
+        return 0;
+    size_t passed = 1;
+    while (passed < start->count && start->frames[passed - 1].word != outermost)
+        passed++;
+    return passed;
+}
+
+static void append_start(struct sample_unwinder *unwinder, const struct thread_start *start,
+                         uintptr_t cfa)
+{
+    struct walk *walk = &unwinder->walk;
+    frame_word outermost = walk->frames[walk->count - 2].word;
+    frame_word call =
+        cfa == start->entry.sp ? find_only_call(unwinder->files, start->entry.word, outermost) : 0;
+    size_t passed = call ? 0 : start_frames_passed(start, outermost, cfa);
+    if (passed >= start->count || walk->count + start->count > walk->capacity)
+        return;
+    walk->count--;
+    if (call)
+        walk->frames[walk->count++] = (struct walked_frame){ call, cfa };
+    for (size_t i = passed; i < start->count; i++)
+        walk->frames[walk->count++] = start->frames[i];
+}
+
+const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
+                                        const struct live_sample *sample,
+                                        struct thread_start *start)
+{
+    struct walk *walk = &unwinder->walk;
+    *walk = (struct walk){ unwinder->frames, STACK_MAX_FRAMES, STACK_MAX_FRAMES };
+    struct beyond beyond = { unwinder->files, stack_copy_first_frame(sample->copy), sample };
+    if (!beyond.first_frame.pc)
+        return walk;
+    find_first_record(&beyond);
+    walk_with(unwinder, &beyond);
+    if (!is_truncated(walk)) {
+        learn_start(unwinder, sample, start);
+        return walk;
+    }
+    if (start->count == 0 && beyond.last_miss && start->searches++ < MOST_SEARCHES) {
+        struct beyond live = beyond;
+        live.live_reads_left = READS_IN_SEARCH;
+        walk_with(unwinder, &live);
+        learn_start(unwinder, sample, start);
+        walk_with(unwinder, &beyond);
+    }
+    /* What it missed was a return address, which lies right below the frame's end. */
+    if (is_truncated(walk))
+        append_start(unwinder, start, beyond.last_miss + WORD);
+    return walk;
+}

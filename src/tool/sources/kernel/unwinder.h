@@ -1,0 +1,42 @@
+/* Unwinds a sample, and completes a stack that is deeper than its copy where that can be proven.
+ *
+ * The thread has run on since the sample, so its stack as it is now proves nothing. Two things do:
+ * the chain of frame pointers that the kernel followed at the same instant, for as long as the
+ * tables say that each frame is in that chain; and the frames that start a thread, which never
+ * change, with the thread's own function if it calls the outermost frame from one place only. */
+#ifndef TOOL_SOURCES_KERNEL_UNWINDER_H
+#define TOOL_SOURCES_KERNEL_UNWINDER_H
+
+#include "tool/formats/stack_copy.h"
+#include "tool/sources/kernel/files.h"
+
+enum { MAX_START_FRAMES = 3 };
+
+/* The C library's frames at a thread's root, innermost first. All zeroes is not known yet. */
+struct thread_start {
+    size_t count;
+    struct walked_frame frames[MAX_START_FRAMES];
+    struct walked_frame entry; /* the thread's own function, as last seen in a call */
+    size_t searches;
+};
+
+struct live_sample {
+    pid_t pid;
+    pid_t tid;
+    const struct address_space *space;
+    struct stack_copy copy;
+    struct cursor chain; /* the kernel's return addresses for the user's stack, leaf first */
+};
+
+struct sample_unwinder;
+
+struct sample_unwinder *sample_unwinder_create(struct live_files *files);
+void sample_unwinder_free(struct sample_unwinder *unwinder);
+
+/* The frames, leaf first; none when the sample lacks the registers. They hold until the next walk.
+ */
+const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
+                                        const struct live_sample *sample,
+                                        struct thread_start *start);
+
+#endif

@@ -1,0 +1,169 @@
+#include "tool/sources/launch/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "tool/sources/launch/footprint.h"
+#include "tool/sources/launch/program.h"
+
+/* Between SIGTERM and SIGKILL at the end of -d. */
+#define GRACE_NS (5 * NS_PER_SECOND)
+
+static void restore_signals(const struct launch *launch)
+{
+    sigaction(SIGCHLD, &launch->child_action_before, NULL);
+    sigprocmask(SIG_SETMASK, &launch->mask_before, NULL);
+}
+
+static _Noreturn void run_child(const struct launch *launch, int gate, const char *path,
+                                char *const *words, char *const *environment)
+{
+    char go;
+    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+        _exit(STATUS_CANNOT_RUN);
+    restore_signals(launch);
+    /* With a slash in the path this searches nothing, but gives a script without #! to the shell.
+     */
+    execvpe(path, words, environment);
+    int cause = errno;
+    send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
+    _exit(STATUS_CANNOT_RUN);
+}
+
+bool launch_prepare(struct launch *launch, const char *path, char *const *words,
+                    char *const *environment, struct error *error)
+{
+    static const int caught[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
+    *launch = (struct launch){ .name = words[0], .gate = -1 };
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(caught); i++)
+        sigaddset(&signals, caught[i]);
+    sigprocmask(SIG_BLOCK, &signals, &launch->mask_before);
+    /* If it were ignored, the kernel would discard the child's status. */
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &launch->child_action_before);
+
+    int ends[2] = { -1, -1 };
+    launch->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (launch->signals >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
+        launch->gate = ends[0];
+        footprint_keep_from_children();
+        launch->pid = fork();
+        if (launch->pid == 0) {
+            close(ends[0]);
+            run_child(launch, ends[1], path, words, environment);
+        }
+    }
+    bool is_forked =
+        launch->pid > 0 || error_set(error, "cannot start %s: %s", words[0], strerror(errno));
+    close(ends[1]);
+    if (!is_forked)
+        launch_close(launch);
+    return is_forked;
+}
+
+static int64_t ns_of(struct timeval time)
+{
+    return time.tv_sec * NS_PER_SECOND + time.tv_usec * NS_PER_US;
+}
+
+static bool reap(struct launch *launch, int flags)
+{
+    int status;
+    if (!launch->outcome.is_known &&
+        TEMP_FAILURE_RETRY(wait4(launch->pid, &status, flags, &launch->usage)) == launch->pid) {
+        launch->outcome = (struct recording_outcome){
+            .is_known = true,
+            .status =
+                WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status),
+            .wall_ns = clock_now_ns() - launch->start_ns,
+            .user_ns = ns_of(launch->usage.ru_utime),
+            .system_ns = ns_of(launch->usage.ru_stime),
+            .peak_resident_bytes = launch->usage.ru_maxrss * 1024,
+            .minor_faults = launch->usage.ru_minflt,
+            .major_faults = launch->usage.ru_majflt,
+        };
+    }
+    return launch->outcome.is_known;
+}
+
+bool launch_release(struct launch *launch, struct error *error)
+{
+    launch->start_ns = clock_now_ns();
+    launch->deadline_ns = launch->duration_ns ? launch->start_ns + launch->duration_ns : 0;
+    int cause;
+    send(launch->gate, "", 1, MSG_NOSIGNAL);
+    bool has_failed = TEMP_FAILURE_RETRY(read(launch->gate, &cause, sizeof cause)) == sizeof cause;
+    close(launch->gate);
+    launch->gate = -1;
+    if (has_failed) {
+        reap(launch, 0);
+        launch->outcome.status = program_explain_failure(launch->name, cause, error);
+    }
+    return !has_failed;
+}
+
+/* The terminal has sent its signals to the program too, and a program that signals its own process
+ * group has had its own. */
+static void pass_on_signals(const struct launch *launch)
+{
+    struct signalfd_siginfo info;
+    while (read(launch->signals, &info, sizeof info) == sizeof info) {
+        bool is_for_both = (info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP) ||
+                           (pid_t)info.ssi_pid == launch->pid;
+        if (info.ssi_signo != SIGCHLD && !is_for_both && !launch->outcome.is_known)
+            kill(launch->pid, (int)info.ssi_signo);
+    }
+}
+
+static void end_at_deadline(struct launch *launch)
+{
+    if (!launch->deadline_ns || clock_now_ns() < launch->deadline_ns)
+        return;
+    if (launch->recording) {
+        launch->recording->was_paused = true;
+        recording_stop(launch->recording);
+    }
+    kill(launch->pid, launch->was_asked_to_end ? SIGKILL : SIGTERM);
+    launch->deadline_ns = launch->was_asked_to_end ? 0 : launch->deadline_ns + GRACE_NS;
+    launch->was_asked_to_end = true;
+}
+
+bool launch_poll(struct launch *launch, int timeout_ms)
+{
+    if (launch->outcome.is_known)
+        return true;
+    if (launch->deadline_ns) {
+        int64_t left_ms = (launch->deadline_ns - clock_now_ns()) / NS_PER_MS + 1;
+        if (timeout_ms < 0 || left_ms < timeout_ms)
+            timeout_ms = (int)LESSER(GREATER(left_ms, 0), INT_MAX);
+    }
+    poll(&(struct pollfd){ .fd = launch->signals, .events = POLLIN }, 1, timeout_ms);
+    pass_on_signals(launch);
+    if (reap(launch, WNOHANG))
+        return true;
+    end_at_deadline(launch);
+    return false;
+}
+
+void launch_close(struct launch *launch)
+{
+    if (launch->gate >= 0) {
+        close(launch->gate);
+        if (launch->pid > 0)
+            reap(launch, 0);
+    }
+    /* What arrived with the program's end must not end chiri before the profile is saved. */
+    if (launch->signals >= 0) {
+        pass_on_signals(launch);
+        close(launch->signals);
+    }
+    restore_signals(launch);
+}

@@ -1,0 +1,46 @@
+/* What a source is given for one recording, and what it leaves. */
+#ifndef TOOL_SOURCES_LAUNCH_RUN_H
+#define TOOL_SOURCES_LAUNCH_RUN_H
+
+#include "tool/decode/mode.h"
+#include "tool/decode/progress.h"
+#include "tool/sources/launch/environment.h"
+#include "tool/sources/launch/launch.h"
+#include "tool/sources/launch/program.h"
+
+struct run {
+    /* From the command line. */
+    struct recording_settings settings;
+    const char *output;
+    char *const *words; /* the program and its arguments; NULL with `pid` */
+    pid_t pid;
+    const char *event; /* -e */
+    int64_t duration_ns;
+    progress_function *progress; /* or NULL */
+
+    /* For the source. */
+    struct program program;
+    struct environment environment;
+    struct recording *recording;
+    char folder[PATH_MAX];
+    /* Finalize adds the spools to it. A source may add notes, or fill all of it. */
+    struct profile *profile;
+    /* What record exits with; -1 while the program has not run. */
+    int status;
+};
+
+/* A way of taking measurements: a row of the table in sources/record.c. */
+struct recorder {
+    bool (*claims)(const struct run *run);
+    /* Leaves spools in the run's folder, and the outcome in its recording. */
+    bool (*record)(struct run *run, struct error *error);
+};
+
+/* For sources: launch_prepare() for the run, with another program and arguments if it wraps them.
+ */
+bool run_prepare_launch(struct run *run, struct launch *launch, const char *path,
+                        char *const *words, struct error *error);
+/* For sources: takes the outcome, and closes the launch. */
+void run_close_launch(struct run *run, struct launch *launch);
+
+#endif

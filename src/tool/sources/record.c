@@ -1,0 +1,104 @@
+#include "tool/sources/record.h"
+
+#include <string.h>
+
+#include "tool/decode/finalize.h"
+#include "tool/decode/folder.h"
+#include "tool/model/builder.h"
+#include "tool/sources/agent/preload.h"
+#include "tool/sources/callgrind/source.h"
+#include "tool/sources/kernel/source.h"
+#include "tool/store/store.h"
+#include "tool/util/file.h"
+
+static const char plain_characters[] =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
+
+/* As it could be typed again. */
+static void describe_command(char *const *words, struct recording *recording)
+{
+    struct text text = text_over(recording->command, sizeof recording->command - strlen("..."));
+    for (char *const *word = words; word && *word; word++) {
+        const char *quote = **word && !(*word)[strspn(*word, plain_characters)] ? "" : "'";
+        text_add(&text, word == words ? "" : " ");
+        text_add(&text, quote);
+        for (const char *next = *word; *next && !text.is_cut; next++)
+            text_add(&text, *next == '\'' ? "'\\''" : (char[]){ *next, '\0' });
+        text_add(&text, quote);
+    }
+    text.capacity = sizeof recording->command;
+    text_add(&text, text.is_cut ? "..." : "");
+}
+
+static bool create_recording(struct run *run, struct error *error)
+{
+    char *output = file_absolute_path(run->output);
+    int failure;
+    run->recording = recording_create(&run->settings, output, run->folder, &failure);
+    free(output);
+    if (!run->recording)
+        return error_set(
+            error,
+            "cannot make a folder for the samples in any temporary folder, nor beside %s: %s; "
+            "set TMPDIR to a folder with free space",
+            run->output, strerror(failure));
+    describe_command(run->words, run->recording);
+    return true;
+}
+
+/* The first that claims a run gets it. */
+static const struct recorder *const sources[] = { &callgrind_source, &kernel_source,
+                                                  &agent_source };
+
+static const struct recorder *choose_source(const struct run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        if (sources[i]->claims(run))
+            return sources[i];
+    }
+    return NULL;
+}
+
+static bool save(struct run *run, struct error *error)
+{
+    if (finalize_folder(run->folder, run->recording, run->profile, run->progress, error) &&
+        store_save(run->profile, run->output, error))
+        return true;
+    struct error cause = *error;
+    return error_set(error, "%s\nThe samples are kept: chiri report %s", cause.message,
+                     run->folder);
+}
+
+bool run_record(struct run *run, struct error *error)
+{
+    run->status = -1;
+    if ((run->words && !program_find(run->words[0], &run->program, &run->status, error)) ||
+        !file_check_writable(run->output, error))
+        return false;
+    const struct recorder *source = choose_source(run);
+    if (!source)
+        return error_set_usage(error,
+                               "these options cannot be used together; see chiri record --help");
+    if (!create_recording(run, error))
+        return false;
+    environment_inherit(&run->environment);
+    run->profile = builder_create();
+
+    bool is_recorded = source->record(run, error);
+    recording_stop(run->recording);
+    /* Past a limit on file size, fail with a message. Only now: the program would inherit this. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (is_recorded && !save(run, error))
+        return false;
+    folder_remove(run->folder);
+    return is_recorded;
+}
+
+void run_free(struct run *run)
+{
+    if (run->recording)
+        recording_leave(run->recording);
+    environment_free(&run->environment);
+    program_free(&run->program);
+    profile_free(run->profile);
+}
