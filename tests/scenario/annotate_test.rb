@@ -47,14 +47,14 @@ class AnnotateTest < Scenario
     assert_match(/harmonic\.c:8 \[square, inlined at harmonic\.c:23\]  return x \* x;/, text)
     loop_start = listing[..divisions.first].rindex { _1.match?(/,-*>/) }
     loop_end = divisions.last + listing[divisions.last..].index { _1.match?(/'-/) }
-    assert_operator listing[loop_start..loop_end].sum { percent(_1) }, :>, 95
-    assert_operator divisions.sum { listing[_1][/<- ([\d.]+)%, likely this division/, 1].to_f }, :>, 80
+    sampled { assert_operator listing[loop_start..loop_end].sum { percent(_1) }, :>, 95 }
+    sampled { assert_operator divisions.sum { listing[_1][/<- ([\d.]+)%, likely this division/, 1].to_f }, :>, 80 }
   end
 
   def test_a_sample_after_a_slow_instruction_is_pointed_out
     record program("programs/annotate_division.c")
     marked = annotate("--asm", "divide").match(/ [su]?div .*<- ([\d.]+)%, likely this division/)
-    assert_operator marked[1].to_f, :>, 50
+    sampled { assert_operator marked[1].to_f, :>, 50 }
   end
 
   %w[gcc clang].each do |compiler|

@@ -37,8 +37,10 @@ class AttachTest < Scenario
       chiri!("record", "-p", process.pid, "-d", "2")
     end
     found = stacks
-    assert_operator share_under(found, "__libc_start_call_main", "sqlite3_step", "sqlite3VdbeExec"), :>, 0.95
-    assert_operator share_under(found, "[truncated]"), :<, 0.005
+    sampled do
+      assert_operator share_under(found, "__libc_start_call_main", "sqlite3_step", "sqlite3VdbeExec"), :>, 0.95
+    end
+    sampled { assert_operator share_under(found, "[truncated]"), :<, 0.005 }
     assert_in_delta 2000, facts["wall_ns"] / MS, 300
   end
 
@@ -53,14 +55,14 @@ class AttachTest < Scenario
       assert_empty process.read
       assert_equal "0", File.read("/proc/#{process.pid}/stat").split.last
     end
-    assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.3
-    assert_operator share_under(stacks, /clone/, "late_thread", "direct_leaf"), :>, 0.1
+    sampled { assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.3 }
+    sampled { assert_operator share_under(stacks, /clone/, "late_thread", "direct_leaf"), :>, 0.1 }
     assert_includes rows("--by", "thread").keys.join, "latecomer"
   end
 
   def test_a_process_that_ends_while_attached_leaves_its_profile
     running(work, "threads") { |process| attached(process.pid) { Process.kill("KILL", process.pid) } }
-    assert_operator share_under(stacks, "early_thread"), :>, 0.9
+    sampled { assert_operator share_under(stacks, "early_thread"), :>, 0.9 }
   end
 
   def test_a_program_in_other_namespaces_is_named_from_its_own_files
@@ -72,7 +74,7 @@ class AttachTest < Scenario
       inner = File.read("/proc/#{process.pid}/task/#{process.pid}/children").to_i
       attached(inner) { Process.kill("KILL", inner) }
     end
-    assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.9
+    sampled { assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.9 }
     assert_includes rows("--by", "module"), "hidden"
   end
 
@@ -83,7 +85,7 @@ class AttachTest < Scenario
       File.delete(copy)
       execute!(*as_user, command, "record", "-p", process.pid, "-d", "0.3")
     end
-    assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.8
+    sampled { assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.8 }
   end
 
   def test_ruby_seen_from_outside_says_what_gives_ruby_frames

@@ -71,7 +71,7 @@ class CApiTest < Scenario
   def test_labels_resolve_work_far_shorter_than_a_period
     run_alone("quick_labels")
     times = charged("cpu", "--by", "label:op")
-    assert_in_delta 0.75, times["long"].fdiv(times["long"] + times["short"]), 0.1
+    sampled { assert_in_delta 0.75, times["long"].fdiv(times["long"] + times["short"]), 0.1 }
   end
 
   def test_labels_split_the_blocks_of_one_stack
@@ -128,9 +128,9 @@ class CApiTest < Scenario
   def assert_labels_and_markers
     times = charged("cpu", "--by", "label:request")
     { "slow" => 200, "inherited" => 100 }.each do |name, ms|
-      assert_in_epsilon ms * MS, times[name], 0.2, name
+      sampled { assert_in_epsilon ms * MS, times[name], 0.2, name }
     end
-    assert_in_epsilon 400 * MS, times.values.sum, 0.2
+    sampled { assert_in_epsilon 400 * MS, times.values.sum, 0.2 }
     assert_equal 3500, charged("alloc_bytes", "--by", "label:request")["slow"]
     one, two, *rest = chiri!("info", "--json").json["markers"]
     assert_equal ["one", "two", []], [one["name"], two["name"], rest]
@@ -143,7 +143,7 @@ class CApiTest < Scenario
   def assert_work(milliseconds, *file)
     found = stacks(*file)
     milliseconds.each do |name, expected|
-      assert_in_delta expected, value_under(found, "work_#{name}").fdiv(MS), 5 + (expected * 0.2), name
+      sampled { assert_in_delta expected, value_under(found, "work_#{name}").fdiv(MS), 5 + (expected * 0.2), name }
     end
   end
 end

@@ -72,7 +72,7 @@ class FaultsTest < Scenario
       assert_equal 0, value_under(stacks, "spin")
       Process.kill("TERM", recorder)
     end
-    assert_operator value_under(stacks, "spin"), :>, 150 * MS
+    sampled { assert_operator value_under(stacks, "spin"), :>, 150 * MS }
     assert_equal 0, value_under(stacks("profile.chiri.old"), "spin")
   end
 

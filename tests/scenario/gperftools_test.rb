@@ -11,7 +11,7 @@ class GperftoolsTest < Scenario
     run_user("plain", "CPUPROFILE" => "cpu.prof")
     [google_pprof("cpu.prof"), go_pprof("cpu.prof", "-sample_index=samples")].each do |samples|
       { "work_first" => 30, "work_second" => 10, "plain" => 40 }.each do |name, count|
-        assert_in_delta count, samples[name], 5, name
+        sampled { assert_in_delta count, samples[name], 5, name }
       end
     end
   end
@@ -76,7 +76,7 @@ class GperftoolsTest < Scenario
 
   def test_realtime_counts_waiting
     run_user("waits", "CPUPROFILE" => "cpu.prof", "CPUPROFILE_REALTIME" => "1")
-    assert_operator value_under(stacks("cpu.prof"), "wait_a_while"), :>, 200 * MS
+    sampled { assert_operator value_under(stacks("cpu.prof"), "wait_a_while"), :>, 200 * MS }
   end
 
   def test_a_signal_switches_the_cpu_profiler
@@ -144,7 +144,7 @@ class GperftoolsTest < Scenario
   def assert_work(file, **milliseconds)
     found = stacks(file)
     milliseconds.each do |name, expected|
-      assert_in_delta expected, value_under(found, "work_#{name}").fdiv(MS), 20 + (expected * 0.15), name
+      sampled { assert_in_delta expected, value_under(found, "work_#{name}").fdiv(MS), 20 + (expected * 0.15), name }
     end
   end
 

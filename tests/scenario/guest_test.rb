@@ -41,7 +41,7 @@ class GuestTest < Scenario
 
   # No upper bound: on a busy machine the timer runs up to half as fast again, with no profiler at all.
   def test_the_programs_own_cpu_timer_keeps_going_on_a_shared_processor
-    assert_operator Float(record(habits, "shares_a_processor").out.lines.first), :>, 0.7
+    sampled { assert_operator Float(record(habits, "shares_a_processor").out.lines.first), :>, 0.7 }
   end
 
   # Each reading may end the thread's turn before a tick, which is what starves that timer.
@@ -73,7 +73,7 @@ class GuestTest < Scenario
 
   def test_slow_walks_leave_the_program_its_time
     assert_equal "ok\n", record(program("programs/slow_to_walk.c"), flags: %w[-d 60]).out
-    assert_operator share_under(stacks, "count_high"), :>, 0.5
+    sampled { assert_operator share_under(stacks, "count_high"), :>, 0.5 }
   end
 
   def test_the_exit_system_call_ends_a_watched_process
@@ -83,7 +83,7 @@ class GuestTest < Scenario
 
   def test_threads_are_adopted_inside_malloc
     assert_equal "ok\n", execute!(habits, "loads_agent_late", File.join(BUILD, "libchiri.so")).out
-    assert_operator share_under(stacks, "allocate"), :>, 0.5
+    sampled { assert_operator share_under(stacks, "allocate"), :>, 0.5 }
   end
 
   def test_no_child_inherits_a_perf_event

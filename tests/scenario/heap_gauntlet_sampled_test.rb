@@ -8,7 +8,7 @@ class HeapGauntletSampledTest < Scenario
   NAMES.each do |name|
     define_method("test_#{name}") do
       assert_unharmed_and_counted name, WITH_CPU, within: 0.5
-      assert_operator totals["cpu"], :>, 400 * MS
+      sampled { assert_operator totals["cpu"], :>, 400 * MS }
     end
   end
 end

@@ -45,7 +45,7 @@ class ImportToolsTest < Scenario
   def test_perf_data_with_frame_pointers
     perf_record("-g", command: [known_counts("-O0", "-fno-omit-frame-pointer"), TURNS / 3, "fork"])
     assert_agrees_with_perf
-    assert_operator share_under(stacks("perf.data"), "main", "heavy"), :>, 0.2
+    sampled { assert_operator share_under(stacks("perf.data"), "main", "heavy"), :>, 0.2 }
     ["comm,tid,time,period,event,ip,sym,dso", "comm,pid,tid,period,event,ip,sym,symoff"].each do |fields|
       assert_agrees_with_perf write("script.txt", perf("script", "--header", "-F", fields).out)
     end

@@ -68,7 +68,7 @@ class InstallTest < Scenario
     execute!(installed, "record", "--", program("programs/spin.c"), 200)
     assert_ms 200, stacks, "main", "spin"
     execute!(installed, "record", "--", "ruby", File.join(ROOT, "tests/workloads/fib.rb"), 32)
-    assert_operator share_under(stacks, "Object#fib"), :>, 0.3
+    sampled { assert_operator share_under(stacks, "Object#fib"), :>, 0.3 }
     execute!(installed, "record", "-m", "heap", "--exact", "--", gauntlet("deep_recursion"))
     assert_equal 100, value_under(stacks("--metric", "alloc_count"), "work_at_bottom")
   end

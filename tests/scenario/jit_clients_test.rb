@@ -25,7 +25,7 @@ class JitClientsTest < JitScenario
   def test_the_xbyak_example
     record program("../examples/xbyak_formula.cc", "-O1", "-g0", *LIBRARY),
            File.join(ROOT, "examples/formula.txt"), 30_000_000
-    assert_operator share_under(stacks, "main", "formula"), :>, 0.5
+    sampled { assert_operator share_under(stacks, "main", "formula"), :>, 0.5 }
     assert_match(/formula\.txt:4  divide 3\n.*mov.*\n.*movq.*\n.*divsd/, annotate("--asm", "formula"))
   end
 
@@ -36,7 +36,7 @@ class JitClientsTest < JitScenario
   def test_node_with_a_jitdump
     assert_javascript record("node", "--perf-prof", SCRIPT)
     found = stacks("--lines")
-    assert_operator value_under(found, /sumRoots .*:\d+:\d+:6\z/), :>, 0.9 * value_under(found, /sumRoots/)
+    sampled { assert_operator value_under(found, /sumRoots .*:\d+:\d+:6\z/), :>, 0.9 * value_under(found, /sumRoots/) }
     assert_match(%r{jit_node\.js:6 .*Math\.sqrt\(i\) / .*sqrtsd}m, annotate("--asm", "sumRoots"))
     assert_empty Dir.children(folder).grep_v(/\A(profile\.chiri|jit-\d+\.dump|isolate-.*\.log)\z/)
   end
@@ -50,7 +50,7 @@ class JitClientsTest < JitScenario
     record "node", "--jitless", "-e", "const o = { get a() { return 1 } }; for (let i = 0; i < 1e7; i++) o.a"
     found = stacks
     assert_whole found
-    assert_operator share_under(found, /node::Start/, /Handler\z/), :>, 0.5
+    sampled { assert_operator share_under(found, /node::Start/, /Handler\z/), :>, 0.5 }
   end
 
   def test_the_jvm_gets_flags_that_work
@@ -58,7 +58,7 @@ class JitClientsTest < JitScenario
     execute! "javac", "-J-XX:TieredStopAtLevel=1", "Fib.java"
     flags = notes(record("java", "Fib"), "hint")[/the JVM .*/].scan(/-XX:\S+/)
     refute_match(/JVM/, notes(record("java", *flags, "Fib"), "hint"))
-    assert_operator share_under(stacks, "JavaMain", /Fib\.fib/), :>, 0.5
+    sampled { assert_operator share_under(stacks, "JavaMain", /Fib\.fib/), :>, 0.5 }
   end
 
   def test_python_gets_the_flag
@@ -78,7 +78,7 @@ class JitClientsTest < JitScenario
     record "lli", "--jit-kind=orc-lazy", "harmonic.ll", 15_000, env: { "JITDUMPDIR" => folder }
     assert_empty Dir.glob(".debug/**/*.dump", base: folder)
     found = stacks("--lines")
-    assert_operator value_under(found, "main:32", /\Atwo_divisions:2[23]\z/), :>, 0.3 * value_under(found)
+    sampled { assert_operator value_under(found, "main:32", /\Atwo_divisions:2[23]\z/), :>, 0.3 * value_under(found) }
     assert_match(/harmonic\.c:23 .*divsd/m, annotate("--asm", "two_divisions"))
   end
 
@@ -112,9 +112,9 @@ class JitClientsTest < JitScenario
     found = stacks
     assert_empty notes(run, "warning")
     assert_ms 400, found, /node::Start/, /sumRoots #{SCRIPT}:4/o, within: 0.3
-    assert_operator value_under(found, /ArrayTimSort/), :>, 100 * MS
+    sampled { assert_operator value_under(found, /ArrayTimSort/), :>, 100 * MS }
     assert_whole found, at_least: 0.95
-    assert_operator share_under(found, REGION), :<, 0.02
+    sampled { assert_operator share_under(found, REGION), :<, 0.02 }
     assert_match(/\A\w+:\*sumRoots .*sqrtsd/m, annotate("--asm", "sumRoots"))
   end
 end

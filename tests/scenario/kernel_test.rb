@@ -14,9 +14,9 @@ class KernelTest < Scenario
   def test_a_static_program_has_whole_named_stacks_without_a_flag
     record(program("workloads/harmonic.c", "-static"))
     found = stacks
-    assert_operator share_under(found, "_start", "main", /divisions?$/), :>, 0.95
-    assert_in_delta 2, value_under(found, "two_divisions").fdiv(value_under(found, "one_division")), 0.6
-    assert_operator share_under(found, "[truncated]"), :<, 0.005
+    sampled { assert_operator share_under(found, "_start", "main", /divisions?$/), :>, 0.95 }
+    sampled { assert_in_delta 2, value_under(found, "two_divisions").fdiv(value_under(found, "one_division")), 0.6 }
+    sampled { assert_operator share_under(found, "[truncated]"), :<, 0.005 }
   end
 
   def test_a_go_program_has_whole_named_stacks_even_when_stripped
@@ -25,9 +25,9 @@ class KernelTest < Scenario
                env: { "CGO_ENABLED" => "0", "GOCACHE" => File.join(BUILD, "programs/go") })
       record("./goroutines")
       found = stacks
-      assert_operator share_under(found, /^runtime.goexit/, "main.worker", "main.hash"), :>, 0.5
+      sampled { assert_operator share_under(found, /^runtime.goexit/, "main.worker", "main.hash"), :>, 0.5 }
       assert_equal value_under(found, /^main\./, "main.hash"), value_under(found, "main.worker", "main.hash")
-      assert_operator share_under(found, "[truncated]"), :<, 0.03
+      sampled { assert_operator share_under(found, "[truncated]"), :<, 0.03 }
     end
   end
 
@@ -35,20 +35,20 @@ class KernelTest < Scenario
     run = chiri("record", *KERNEL, "--", "sh", "-c", "#{gauntlet("thread_churn")} && #{work} huge; exit 3")
     assert_equal [3, "ok\n"], [run.status, run.out]
     used = facts["user_ns"] + facts["system_ns"]
-    assert_in_delta used, value_under(stacks), used * 0.1
+    sampled { assert_in_delta used, value_under(stacks), used * 0.1 }
     assert_includes rows("--by", "process").keys.join, "kernel_work"
   end
 
   def test_kernel_frames_are_named_beneath_the_user_stack
     need_kernel_view
     record(work, "calls", flags: KERNEL)
-    assert_operator share_under(stacks, "_start", "call_kernel", "[kernel]", /fault|unmap/), :>, 0.5
+    sampled { assert_operator share_under(stacks, "_start", "call_kernel", "[kernel]", /fault|unmap/), :>, 0.5 }
   end
 
   def test_an_ordinary_user_still_gets_the_kernels_time
     execute!(*chiri_as_user, "record", *KERNEL, "--", copy_for_user(work, [File.basename(work)]), "calls")
     assert_ms 300, stacks
-    assert_operator share_under(stacks, "[kernel]"), :>, 0.5
+    sampled { assert_operator share_under(stacks, "[kernel]"), :>, 0.5 }
   end
 
   def test_a_stack_beyond_the_copy_is_marked_and_not_guessed
@@ -88,8 +88,8 @@ class KernelTest < Scenario
   def test_context_switches_are_charged_to_the_code_that_waited
     need_kernel_view
     record(work, "naps", flags: %w[-e context-switches])
-    assert_in_delta 30, value_under(stacks, "main", "nap_often"), 5
-    assert_in_delta 10, value_under(stacks, "main", "nap_seldom"), 4
+    sampled { assert_in_delta 30, value_under(stacks, "main", "nap_often"), 5 }
+    sampled { assert_in_delta 10, value_under(stacks, "main", "nap_seldom"), 4 }
   end
 
   def test_samples_that_overflow_the_buffer_are_counted_and_shown

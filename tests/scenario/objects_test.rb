@@ -71,7 +71,7 @@ class ObjectsTest < GemScenario
 
   test_on EACH.select(&:jit), "compiled_code_still_runs" do |ruby|
     record_source(ruby, "10.times { burn_ms(12) }", flags: %w[-m cpu,objects])
-    assert_operator counts("--by", "category", "--focus", "burn_ms").fetch("JIT code"), :>, 60 * MS
+    sampled { assert_operator counts("--by", "category", "--focus", "burn_ms").fetch("JIT code"), :>, 60 * MS }
   end
 
   test_on ENDS, "the_gauntlet_is_undisturbed" do |ruby|
@@ -162,7 +162,7 @@ class ObjectsTest < GemScenario
 
   test_on NEWEST, "the_last_collection_is_the_profilers_time" do |ruby|
     record_source(ruby, "GC.disable; $kept = Array.new(1_000_000) { [] }", flags: %w[-m cpu,objects --exact])
-    assert_operator stacks.to_h.fetch(["[profiler]"]), :>, 5 * MS
+    sampled { assert_operator stacks.to_h.fetch(["[profiler]"]), :>, 5 * MS }
   end
 
   test_on EACH, "a_region_has_its_own_objects_and_their_labels" do |ruby|

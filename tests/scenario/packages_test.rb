@@ -12,7 +12,7 @@ class PackagesTest < Scenario
     opcodes = rows("--by", "label:op")
     assert_operator (opcodes.keys & %w[add_constant multiply remainder jump jump_if_zero jump_if_less]).size,
                     :>=, 3
-    assert_operator share_under(stacks, "main", "run"), :>, 0.9
+    sampled { assert_operator share_under(stacks, "main", "run"), :>, 0.9 }
   end
 
   def test_the_simulator_needs_no_chiri_without_the_option
@@ -77,6 +77,6 @@ class PackagesTest < Scenario
     assert_equal(["here"], chiri!("info", "--json").json["markers"].map { _1["name"] })
     assert_match(/libchiri\.so/, needed(silent))
     execute!(old, 200, env: { "CPUPROFILE" => "old.prof" })
-    assert_operator share_under(stacks("old.prof"), "main", "spin"), :>, 0.8
+    sampled { assert_operator share_under(stacks("old.prof"), "main", "spin"), :>, 0.8 }
   end
 end

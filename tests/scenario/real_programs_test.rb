@@ -5,7 +5,7 @@ class RealProgramsTest < Scenario
   def test_stripped_sqlite
     record("sqlite3", ":memory:", stdin: File.read(File.join(ROOT, "tests/workloads/queries.sql")))
     assert_whole_and_true
-    assert_operator share_under(stacks, "__libc_start_main", "sqlite3VdbeExec"), :>, 0.95
+    sampled { assert_operator share_under(stacks, "__libc_start_main", "sqlite3VdbeExec"), :>, 0.95 }
   end
 
   def test_threaded_sort
@@ -32,15 +32,15 @@ class RealProgramsTest < Scenario
              env: { "CRYSTAL_CACHE_DIR" => folder })
     record("./array_push")
     assert_whole_and_true
-    assert_operator share_under(stacks, /\AArray\(Int32\).*(push|<<)/), :>, 0.5
+    sampled { assert_operator share_under(stacks, /\AArray\(Int32\).*(push|<<)/), :>, 0.5 }
   end
 
   private
 
   def assert_whole_and_true
-    assert_operator share_under(stacks("--metric", "samples"), "[truncated]"), :<=, 0.005
+    sampled { assert_operator share_under(stacks("--metric", "samples"), "[truncated]"), :<=, 0.005 }
     facts = chiri!("info", "--json").json["facts"]
     used = facts["user_ns"] + facts["system_ns"]
-    assert_in_delta used, value_under(stacks), used * 0.05
+    sampled { assert_in_delta used, value_under(stacks), used * 0.05 }
   end
 end

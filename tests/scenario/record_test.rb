@@ -26,14 +26,14 @@ class RecordTest < Scenario
 
   def test_threads_that_are_idle_at_exit_keep_their_kernel_time
     record(program("programs/idle_pool.c"))
-    assert_operator value_under(stacks), :>, 0.9 * 50 * 3 * MS
+    sampled { assert_operator value_under(stacks), :>, 0.9 * 50 * 3 * MS }
   end
 
   def test_a_program_with_the_rhythm_of_the_samples_is_seen_whole
     record(program("programs/in_step.c"))
     user = stacks.reject { |frames, _| frames.include?("[kernel]") }
     first, second = %w[first_half second_half].map { value_under(user, _1) }
-    assert_in_delta 0.5, first.fdiv(first + second), 0.1
+    sampled { assert_in_delta 0.5, first.fdiv(first + second), 0.1 }
   end
 
   def test_a_thread_that_runs_between_ticks_gets_a_warning
@@ -49,7 +49,7 @@ class RecordTest < Scenario
 
   def test_the_rate_can_be_chosen
     record(spin, 500, flags: %w[-F 200])
-    assert_in_delta 100, value_under(stacks("--metric", "samples")), 15
+    sampled { assert_in_delta 100, value_under(stacks("--metric", "samples")), 15 }
     assert_ms 500, stacks, "spin", within: 0.05
   end
 
@@ -115,18 +115,18 @@ class RecordTest < Scenario
 
   def test_ctrl_c_leaves_a_profile
     assert_equal(130, while_recording { |recorder| Process.kill("INT", -recorder) })
-    assert_operator value_under(stacks, "main", "spin"), :>, 150 * MS
+    sampled { assert_operator value_under(stacks, "main", "spin"), :>, 150 * MS }
   end
 
   def test_a_signal_to_chiri_alone_is_passed_on
     assert_equal(143, while_recording { |recorder| Process.kill("TERM", recorder) })
-    assert_operator value_under(stacks, "main", "spin"), :>, 150 * MS
+    sampled { assert_operator value_under(stacks, "main", "spin"), :>, 150 * MS }
   end
 
   %w[KILL SEGV].each do |signal|
     define_method("test_death_by_#{signal}_leaves_a_profile") do
       assert_equal(128 + Signal.list[signal], while_recording { |_, spinner| Process.kill(signal, spinner) })
-      assert_operator value_under(stacks, "main", "spin"), :>, 150 * MS
+      sampled { assert_operator value_under(stacks, "main", "spin"), :>, 150 * MS }
     end
   end
 

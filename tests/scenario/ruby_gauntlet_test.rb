@@ -32,7 +32,7 @@ class RubyGauntletTest < RubyScenario
     # A name that was reused with an address would have the time of several methods.
     methods = rows("--metric", "cpu").select { |name, _| name.start_with?("Scratch#") }
     assert_operator methods.size, :>, 100
-    assert_operator methods.values.count { _1["total"] > 12 * MS }, :<=, 8
+    sampled { assert_operator methods.values.count { _1["total"] > 12 * MS }, :<=, 8 }
   end
 
   test_on Rubies.all, "fibers_have_their_own_stacks" do |ruby|
@@ -55,7 +55,7 @@ class RubyGauntletTest < RubyScenario
     assert_ms 400, profile, "Ledger#work_between_compactions"
     compacting = value_under(profile, "GC.compact")
     assert_operator compacting, :>, 0
-    assert_operator value_under(profile, "GC.compact", "[gc]"), :>, compacting * 0.6
+    sampled { assert_operator value_under(profile, "GC.compact", "[gc]"), :>, compacting * 0.6 }
   end
 
   test_on Rubies.all, "names_in_any_encoding_are_kept" do |ruby|
@@ -68,18 +68,18 @@ class RubyGauntletTest < RubyScenario
   test_on Rubies.all, "ractors_have_ruby_frames" do |ruby|
     profile = run_gauntlet(ruby, "ractors")
     ratio = value_under(profile, "Object#ractor_work").fdiv(value_under(profile, "Object#main_work"))
-    assert_in_delta 2, ratio, 1
+    sampled { assert_in_delta 2, ratio, 1 }
   end
 
   test_on Rubies.all, "threads_that_wait_use_no_time" do |ruby|
     profile = run_gauntlet(ruby, "threads_gvl")
     assert_ms 600, profile, "Object#heavy_work"
     assert_ms 300, profile, "Object#light_work"
-    assert_operator value_under(profile, /wait_for_stop|Thread#(join|value)/), :<, 15 * MS
+    sampled { assert_operator value_under(profile, /wait_for_stop|Thread#(join|value)/), :<, 15 * MS }
     next unless wall_mode?(ruby, "threads_gvl")
 
     profile = stacks
-    assert_operator value_under(profile, /heavy_work|light_work/, "[waiting for GVL]"), :>, 400 * MS
-    assert_operator value_under(profile, "Object#wait_for_stop", "[waiting for lock]"), :>, 800 * MS
+    sampled { assert_operator value_under(profile, /heavy_work|light_work/, "[waiting for GVL]"), :>, 400 * MS }
+    sampled { assert_operator value_under(profile, "Object#wait_for_stop", "[waiting for lock]"), :>, 800 * MS }
   end
 end

@@ -35,21 +35,23 @@ class RubyLinesTest < RubyScenario
   def share_of_heavy_line(source, function)
     lines = values_by_line(function)
     heavy, light = ["# heavy", "# light"].map { lines[line_with(source, _1)] }
-    assert_operator heavy + light, :>, lines.values.sum * 0.6, "time on the two lines, of #{lines}"
+    sampled { assert_operator heavy + light, :>, lines.values.sum * 0.6, "time on the two lines, of #{lines}" }
     heavy.fdiv(heavy + light)
   end
 
   test_on Rubies.all, "three_quarters_go_to_the_heavy_line" do |ruby|
     record_ruby(ruby, workload("two_lines"), ruby.jit ? 6_000_000 : 2_500_000, flags: DENSE)
-    assert_in_delta 0.75, share_of_heavy_line(File.read(workload("two_lines")), "Object#mix"),
-                    ruby.jit ? 0.1 : 0.15
+    sampled do
+      assert_in_delta 0.75, share_of_heavy_line(File.read(workload("two_lines")), "Object#mix"),
+                      ruby.jit ? 0.1 : 0.15
+    end
   end
 
   WORK.each do |kind, work|
     test_on Rubies.interpreters.first(1) + Rubies.jits,
             "lines_of_#{kind}_share_time_as_they_share_work" do |ruby|
       record_source(ruby, loop_of(work), flags: DENSE)
-      assert_in_delta 0.8, share_of_heavy_line(loop_of(work), "Object#run"), 0.13
+      sampled { assert_in_delta 0.8, share_of_heavy_line(loop_of(work), "Object#run"), 0.13 }
     end
   end
 
@@ -81,7 +83,7 @@ class RubyLinesTest < RubyScenario
     profile = stacks("--lines", "--metric", "samples").select do |frames, _|
       frames.any?(/\A(rb_str_length|String#(size|length))\z/)
     end
-    assert_operator share_under(profile, "Object#run:#{line_with(source, "# counts")}"), :>, 0.95
+    sampled { assert_operator share_under(profile, "Object#run:#{line_with(source, "# counts")}"), :>, 0.95 }
   end
 
   test_on Rubies.fastest, "callers_have_the_line_of_their_call_in_a_long_method" do |ruby|

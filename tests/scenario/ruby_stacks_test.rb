@@ -66,8 +66,10 @@ class RubyStacksTest < RubyScenario
       100.times { big * big }
     RUBY
     profile = stacks
-    assert_operator value_under(profile, "Array#sort", "rb_ary_sort_bang"), :>,
-                    value_under(profile, "rb_ary_sort_bang") * 0.95
+    sampled do
+      assert_operator value_under(profile, "Array#sort", "rb_ary_sort_bang"), :>,
+                      value_under(profile, "rb_ary_sort_bang") * 0.95
+    end
     assert_equal 0, value_under(profile, "rb_ary_sort_bang", "Array#sort")
     assert_operator value_under(profile, "Integer#*", "rb_big_mul"), :>, 0
   end
@@ -115,8 +117,10 @@ class RubyStacksTest < RubyScenario
     RUBY
     profile = stacks
     assert_operator value_under(profile, "released_work"), :>, 0
-    assert_operator value_under(profile, "Object#work", "Kernel#burn_without_gvl", "released_work"), :>,
-                    value_under(profile, "released_work") * 0.9
+    sampled do
+      assert_operator value_under(profile, "Object#work", "Kernel#burn_without_gvl", "released_work"), :>,
+                      value_under(profile, "released_work") * 0.9
+    end
     assert_equal 0, value_under(profile, "Object#work", "GC.compact")
   end
 
@@ -171,8 +175,10 @@ class RubyStacksTest < RubyScenario
     RUBY
     profile = stacks
     assert_operator value_under(profile, "Object#litter", "[gc]"), :>, 0
-    assert_operator value_under(profile, "Object#collect", "[gc]"), :>,
-                    value_under(profile, "Object#collect") * 0.8
+    sampled do
+      assert_operator value_under(profile, "Object#collect", "[gc]"), :>,
+                      value_under(profile, "Object#collect") * 0.8
+    end
     assert_equal 0, value_under(profile, "[gc]", "[gc]")
     categories = rows("--by", "category")
     ["GC marking", "GC sweeping", "allocation", "VM"].each { assert_includes categories, _1 }
@@ -184,10 +190,10 @@ class RubyStacksTest < RubyScenario
     record_source(ruby, "100.times { count_to(10) }; 600.times { count_to(10_000) }", flags: %w[-F 4000])
     categories = rows("--by", "category").transform_values { _1["self"] }
     running, other = ruby.jit ? ["JIT code", "Ruby interpreted"] : ["Ruby interpreted", "JIT code"]
-    assert_operator categories.fetch(running), :>, categories.fetch(other, 0) * 5
+    sampled { assert_operator categories.fetch(running), :>, categories.fetch(other, 0) * 5 }
     names = chiri!("report", "--json", "--limit", "0").json["rows"].map { _1["name"] }
     assert_equal 1, names.grep(/count_to/).size
-    assert_operator rows["Object#count_to"]["self"], :>, categories.fetch(running) * 0.8
+    sampled { assert_operator rows["Object#count_to"]["self"], :>, categories.fetch(running) * 0.8 }
   end
 
   test_on Rubies.fastest, "asciidoctor_has_whole_stacks_and_named_leaves_or_a_hint" do |ruby|
@@ -198,12 +204,12 @@ class RubyStacksTest < RubyScenario
            flags: %w[-F 4000])
     profile = stacks("--metric", "samples")
     assert_whole(profile)
-    assert_operator share_under(profile, "Asciidoctor.convert_file", /\AAsciidoctor::Parser\./), :>, 0.05
+    sampled { assert_operator share_under(profile, "Asciidoctor.convert_file", /\AAsciidoctor::Parser\./), :>, 0.05 }
     unnamed = profile.select do |frames, _|
       (frames - ["[kernel]"]).last&.match?(/\A(libruby.*\+0x|\[(unknown|unreadable|generated))/)
     end
     if profile.any? { |frames, _| frames.include?("vm_exec_core") }
-      assert_operator value_under(unnamed), :<, value_under(profile) * 0.005
+      sampled { assert_operator value_under(unnamed), :<, value_under(profile) * 0.005 }
     else
       assert_match(/libruby\S* is stripped.*dbgsym/m, chiri!("info").out)
     end

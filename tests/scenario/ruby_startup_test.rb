@@ -13,8 +13,8 @@ class RubyStartupTest < RubyScenario
     frames = [*beneath, "Object#work", "Object#burn_ms"]
     profile = stacks
     total = value_under(profile, *frames)
-    assert_operator total, :>, 0.7 * milliseconds * MS
-    assert_operator total - value_under(profile, *frames, "[kernel]"), :<, 1.3 * milliseconds * MS
+    sampled { assert_operator total, :>, 0.7 * milliseconds * MS }
+    sampled { assert_operator total - value_under(profile, *frames, "[kernel]"), :<, 1.3 * milliseconds * MS }
   end
 
   test_on Rubies.interpreters, "the_program_sees_the_same_ruby" do |ruby|

@@ -43,7 +43,9 @@ class RubyWallTest < RubyScenario
       assert_ms milliseconds, profile, "<main>", "Object##{method}", within: 0.1
     end
     WAITS.each do |method, wait|
-      assert_operator value_under(profile, "Object##{method}", wait), :>, 0.7 * measured[method] * MS, method
+      sampled do
+        assert_operator value_under(profile, "Object##{method}", wait), :>, 0.7 * measured[method] * MS, method
+      end
     end
     assert_ms 300, stacks("--metric", "cpu"), "Object#spend_running", within: 0.1
   end
@@ -58,15 +60,15 @@ class RubyWallTest < RubyScenario
       assert_ms collecting, profile, "Object##{method}", "[waiting for GC]", within: 0.25
     end
     before_first_turn = profile.reject { |frames, _| frames.any?(/<main>/) }
-    assert_operator value_under(before_first_turn, "[waiting for GVL]"), :>, 0.75 * running * MS
+    sampled { assert_operator value_under(before_first_turn, "[waiting for GVL]"), :>, 0.75 * running * MS }
     assert_includes chiri!("report", "--focus", "on_queue").out, "in Thread::Queue#pop, from Object#on_queue"
   end
 
   test_on Rubies.fastest, "threads_of_the_vm_are_idle_and_not_waiting_for_anything" do |ruby|
     record_source(ruby, "sleep 0.2; Thread.new {}.join; sleep 0.2", flags: WALL)
     states = rows("--by", "label:state").transform_values { _1["self"] }
-    assert_operator states.fetch("idle"), :>, 150 * MS
-    assert_operator states.values_at("io", "lock").compact.sum, :<, 100 * MS
+    sampled { assert_operator states.fetch("idle"), :>, 150 * MS }
+    sampled { assert_operator states.values_at("io", "lock").compact.sum, :<, 100 * MS }
     assert_equal 0, value_under(stacks, "<main>", "[idle]")
   end
 
@@ -80,6 +82,6 @@ class RubyWallTest < RubyScenario
       exit!(true)
     RUBY
     collecting = value_under(stacks("--metric", "cpu"), "GC.start", "[gc]")
-    assert_operator value_under(stacks, "Object#spin", "[waiting for GC]"), :>, collecting * 0.4
+    sampled { assert_operator value_under(stacks, "Object#spin", "[waiting for GC]"), :>, collecting * 0.4 }
   end
 end

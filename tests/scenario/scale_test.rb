@@ -60,7 +60,7 @@ class ScaleTest < Scenario
     run = record_in(256, "#{hard_lives} many_stacks")
     assert_match(/stacks\s+lost\s+their\s+middle.*size\s+limit/m, run.err)
     found = stacks
-    assert_operator share_under(found, "_start", "[frames omitted]"), :>, 0.1
+    sampled { assert_operator share_under(found, "_start", "[frames omitted]"), :>, 0.1 }
     assert_ms 400, found, "_start", within: 0.15
   end
 
@@ -68,7 +68,7 @@ class ScaleTest < Scenario
     run = record_in(16, "#{crowds} threads 300")
     assert_equal "ok\n", run.out
     assert_match(/[1-9]\d* samples .*lost.*size\s+limit/m, run.err)
-    assert_operator share_under(stacks, "[no room]"), :>, 0.3
+    sampled { assert_operator share_under(stacks, "[no room]"), :>, 0.3 }
     assert_equal facts["lost_samples"], value_under(stacks("--metric", "samples"), "[no room]")
     assert_includes 270..(used_ms * 1.1), value_under(stacks) / MS
   end

@@ -16,14 +16,14 @@ class SignalsTest < Scenario
 
   def test_samples_do_not_follow_the_programs_signals
     record(program("programs/signal_habits.c"), "raises_in_rhythm", flags: %w[-F 100])
-    assert_in_delta 0.5, share_under(stacks, "after_raising"), 0.2
+    sampled { assert_in_delta 0.5, share_under(stacks, "after_raising"), 0.2 }
   end
 
   def test_go_can_still_preempt
     execute!("go", "build", "-o", "preempted", File.join(ROOT, "tests/programs/preempted.go"),
              env: { "GOCACHE" => File.join(BUILD, "go-cache") })
     assert_equal "ok\n", record("./preempted", flags: %w[-d 60]).out
-    assert_operator share_under(stacks, "main.spin"), :>, 0.2
+    sampled { assert_operator share_under(stacks, "main.spin"), :>, 0.2 }
   end
 
   def test_sanitized_programs_run

@@ -39,8 +39,9 @@ class StatTest < Scenario
     script = "echo >> runs; sleep 0.$(wc -l < runs)"
     wall = figures(chiri!("stat", "-r", "3", "--json", "--", "sh", "-c", script))["wall"]
     assert_equal wall["values"].sort, wall.values_at("min", "median", "max")
-    assert_in_delta 200, wall["median"] / MS, 90
-    assert_in_delta 100, wall["deviation"] / MS, 50
+    wall["values"].zip([100, 200, 300]) { |taken, slept| assert_operator taken, :>, slept * MS }
+    mean = wall["values"].sum / 3.0
+    assert_in_epsilon Math.sqrt(wall["values"].sum { (_1 - mean)**2 } / 2), wall["deviation"]
     assert_match(/median +deviation/, chiri!("stat", "-r", "2", "--", "true").err)
   end
 

@@ -23,7 +23,7 @@ class SymbolsTest < Scenario
 
   def assert_undescribed
     assert_empty names & %w[mix hidden]
-    assert_operator share_under(stacks, /\Aapp\+0x/), :>, 0.5
+    sampled { assert_operator share_under(stacks, /\Aapp\+0x/), :>, 0.5 }
   end
 
   # Leaves a stripped program and returns its debug file.
@@ -211,7 +211,7 @@ class SymbolsTest < Scenario
       execute! "rustc", "-O", "-g", "--crate-name", "app", *flags, "#{ROOT}/tests/programs/symbols_names.rs"
       profile "./app"
       area = "<app::shapes::Grid as app::shapes::Area>::area"
-      assert_operator share_under(stacks, "app::main", /\Aapp::shapes::measure/, area), :>, 0.8
+      sampled { assert_operator share_under(stacks, "app::main", /\Aapp::shapes::measure/, area), :>, 0.8 }
       assert_empty names.grep(/\A_[RZ]|::h\h{16}|\$/)
     end
   end
@@ -221,7 +221,7 @@ class SymbolsTest < Scenario
     execute! "crystal", "build", "#{ROOT}/tests/programs/symbols_names.cr", "-o", "app",
              env: { "CRYSTAL_CACHE_DIR" => path("cache") }
     profile "./app"
-    assert_operator share_under(stacks, "Crystal.main", "Grid#walk", /[#:]step\z/), :>, 0.3
+    sampled { assert_operator share_under(stacks, "Crystal.main", "Grid#walk", /[#:]step\z/), :>, 0.3 }
     assert_empty names.grep(/\A\*/)
   end
 end

@@ -34,7 +34,7 @@ class WallTest < Scenario
 
   def test_a_killed_sleeper_keeps_its_time
     chiri("record", *WALL, "--", "sh", "-c", "sleep 0.5; kill -9 $$")
-    assert_operator value_under(stacks, "[waiting for child]"), :>, 450 * MS
+    sampled { assert_operator value_under(stacks, "[waiting for child]"), :>, 450 * MS }
   end
 
   def test_the_process_ends_with_its_last_thread
@@ -46,7 +46,7 @@ class WallTest < Scenario
 
     define_method("test_#{name}_is_undisturbed") do
       assert_equal "ok\n", record(gauntlet(name), flags: WALL).out
-      assert_operator share_under(stacks, "[truncated]"), :<, 0.02
+      sampled { assert_operator share_under(stacks, "[truncated]"), :<, 0.02 }
     end
   end
 
@@ -56,7 +56,7 @@ class WallTest < Scenario
     found = stacks
     measured.each { |function, milliseconds| assert_ms milliseconds, found, "main", function, within: }
     WAITS.each do |function, wait|
-      assert_operator value_under(found, function, wait), :>, 0.7 * measured[function] * MS, function
+      sampled { assert_operator value_under(found, function, wait), :>, 0.7 * measured[function] * MS, function }
     end
   end
 end

@@ -5,6 +5,9 @@ require_relative "users"
 class GauntletScenario < Scenario
   include Users
 
+  # Timers take a quarter of the samples, and miss threads that end between two ticks.
+  TIMER_TOLERANCE = 0.5
+
   # `times` has the milliseconds under each chain of frames.
   def self.check(name, times, runs: 1)
     define_method("test_#{name}") do
@@ -18,20 +21,21 @@ class GauntletScenario < Scenario
     end
 
     define_method("test_#{name}_on_timers") do
-      assert_equal "ok\n", record(gauntlet(name), flags: %w[--source timer]).out
-      assert_operator value_under(stacks), :>, times.values.sum * MS / 2
+      assert_times(times, runs, within: TIMER_TOLERANCE) { record(gauntlet(name), flags: %w[--source timer]) }
     end
   end
 
   private
 
-  def assert_times(times, runs = 1)
+  def assert_times(times, runs = 1, within: 0.2)
     found = Array.new(runs) do
       assert_equal "ok\n", yield.out
       stacks
     end.flatten(1)
-    times.each { |frames, milliseconds| assert_ms runs * milliseconds, found, *frames.map { whole_name(_1) } }
-    assert_operator share_under(found, "[truncated]"), :<, 0.01
+    times.each do |frames, milliseconds|
+      assert_ms(runs * milliseconds, found, *frames.map { whole_name(_1) }, within:)
+    end
+    sampled { assert_operator share_under(found, "[truncated]"), :<, 0.01 }
   end
 
   # C++ names may carry their parameters.

@@ -23,6 +23,6 @@ class JitScenario < Scenario
   def notes(run, kind) = run.err.scan(/^#{kind} +(.*)/).flatten.join("\n")
 
   def assert_whole(stacks, at_least: 0.97)
-    assert_operator 1 - share_under(stacks, "[truncated]"), :>=, at_least, "the share of whole stacks"
+    sampled { assert_operator 1 - share_under(stacks, "[truncated]"), :>=, at_least, "the share of whole stacks" }
   end
 end

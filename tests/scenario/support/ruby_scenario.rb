@@ -30,6 +30,6 @@ class RubyScenario < Scenario
   end
 
   def assert_whole(stacks)
-    assert_operator share_under(stacks, "[truncated]"), :<, 0.01, "the share of truncated stacks"
+    sampled { assert_operator share_under(stacks, "[truncated]"), :<, 0.01, "the share of truncated stacks" }
   end
 end

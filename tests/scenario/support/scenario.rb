@@ -89,7 +89,9 @@ class Scenario < Minitest::Test
   def share_under(stacks, *patterns) = value_under(stacks, *patterns).fdiv(value_under(stacks))
 
   def assert_ms(expected, stacks, *patterns, within: 0.2)
-    assert_in_delta expected, value_under(stacks, *patterns).fdiv(MS), expected * within,
-                    "milliseconds under #{patterns.join(" > ")}"
+    sampled do
+      assert_in_delta expected, value_under(stacks, *patterns).fdiv(MS), expected * within,
+                      "milliseconds under #{patterns.join(" > ")}"
+    end
   end
 end

@@ -1,7 +1,7 @@
-# The scenarios hold a thousand sampled figures against tolerances, so by chance alone a few runs in
-# ten would have one outside. A test whose figure misses is therefore measured once more, and fails
-# if it misses again. A crash, a wrong output or a wrong exact count fails at once.
-# ./dev test prints the first misses, from build/misses.log.
+# The scenarios hold a thousand sampled shares against tolerances, so by chance alone a few runs in
+# ten would have one outside. A test that misses inside `sampled { ... }` is therefore measured once
+# more, and fails if it misses again. Any other assertion fails at once: exact counts, memory bounds
+# and checks that something is present. ./dev test prints the first misses, from each build's misses.log.
 module SecondMeasurement
   def run
     result = super
@@ -12,22 +12,17 @@ module SecondMeasurement
     self.class.new(name).run_again
   end
 
-  def assert_in_delta(...) = as_figure { super }
-  def assert_operator(...) = as_figure { super }
+  def sampled
+    yield
+  rescue Minitest::Assertion
+    @has_missed = true
+    raise
+  end
 
   protected
 
   def run_again
     @is_second = true
     run
-  end
-
-  private
-
-  def as_figure
-    yield
-  rescue Minitest::Assertion
-    @has_missed = true
-    raise
   end
 end
