@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "agent/api/failure.h"
+#include "agent/guest/signal_mask.h"
 #include "agent/runtime/labels.h"
-#include "agent/runtime/signal_mask.h"
 #include "agent/runtime/signals.h"
 #include "chiri/chiri.h"
 #include "common/base/clock.h"

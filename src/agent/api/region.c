@@ -14,6 +14,7 @@
 #include "agent/api/folders.h"
 #include "agent/api/options.h"
 #include "agent/heap/heap.h"
+#include "agent/runtime/lifecycle.h"
 #include "agent/runtime/thread.h"
 #include "common/base/clock.h"
 #include "common/base/system_call.h"

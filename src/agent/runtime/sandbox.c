@@ -1,94 +1,8 @@
 #include "agent/runtime/sandbox.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/audit.h>
-#include <linux/futex.h>
-#include <linux/membarrier.h>
-#include <linux/perf_event.h>
-#include <linux/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <time.h>
+#include <string.h>
 
 #include "agent/runtime/lines.h"
-#include "agent/runtime/memory.h"
-#include "agent/runtime/seccomp_filter.h"
-#include "agent/runtime/signals.h"
-#include "agent/runtime/thread.h"
-#include "common/base/system_call.h"
-
-typedef int prctl_function(int, long, long, long, long);
-EXPORTED prctl_function prctl;
-DEFINE_NEXT(prctl)
-
-enum { READ_WRITE = PROT_READ | PROT_WRITE, OWN_CPU_CLOCK = -2, ADDRESS = 4096, DESCRIPTOR = 3 };
-
-#if defined(__x86_64__)
-#define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
-#else
-#define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
-#endif
-
-/* With the arguments that filters look at. */
-struct call {
-    int number;
-    int arguments[4];
-};
-
-static const struct call perf_calls[] = {
-    { SYS_perf_event_open, { ADDRESS, 0, -1, -1 } },
-    { SYS_ioctl, { DESCRIPTOR, PERF_EVENT_IOC_ENABLE } },
-    { SYS_fcntl, { DESCRIPTOR, F_SETOWN_EX } },
-    { SYS_fcntl, { DESCRIPTOR, F_SETSIG } },
-    { SYS_fcntl, { DESCRIPTOR, F_SETFL, O_ASYNC } },
-    { SYS_process_vm_readv, { 1 } },
-    { SYS_getrusage, { RUSAGE_THREAD } },
-};
-
-static const struct call needed_calls[] = {
-    { SYS_rt_sigreturn, { 0 } },
-    { SYS_rt_sigprocmask, { -1 } },
-    { SYS_rt_sigaction, { SIGTRAP } },
-    { SYS_rt_sigtimedwait, { 0 } },
-    { SYS_rt_tgsigqueueinfo, { 0 } },
-    { SYS_sigaltstack, { 0 } },
-    { SYS_clock_gettime, { OWN_CPU_CLOCK } },
-    { SYS_clock_getres, { CLOCK_MONOTONIC_COARSE } },
-    { SYS_timer_create, { OWN_CPU_CLOCK } },
-    { SYS_timer_settime, { 0 } },
-    { SYS_timer_delete, { 0 } },
-    { SYS_nanosleep, { 0 } },
-    { SYS_sched_yield, { 0 } },
-    { SYS_membarrier, { MEMBARRIER_CMD_PRIVATE_EXPEDITED } },
-    { SYS_futex, { ADDRESS, FUTEX_WAKE_OP_PRIVATE } },
-    { SYS_getpid, { 0 } },
-    { SYS_gettid, { 0 } },
-    { SYS_getuid, { 0 } },
-    { SYS_geteuid, { 0 } },
-    { SYS_uname, { 0 } },
-    { SYS_prctl, { PR_GET_NAME } },
-    { SYS_prlimit64, { 0, RLIMIT_FSIZE } },
-    { SYS_mmap, { 0, ADDRESS, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE } },
-    { SYS_mmap, { 0, ADDRESS, PROT_NONE, MAP_SHARED | MAP_NORESERVE } },
-    { SYS_mprotect, { ADDRESS, ADDRESS, READ_WRITE } },
-    { SYS_madvise, { ADDRESS, ADDRESS, MADV_WILLNEED } },
-    { SYS_madvise, { ADDRESS, ADDRESS, MADV_WIPEONFORK } },
-    { SYS_mremap, { 0 } },
-    { SYS_munmap, { 0 } },
-    { SYS_openat, { AT_FDCWD, ADDRESS, O_RDONLY | O_CLOEXEC } },
-    { SYS_openat, { DESCRIPTOR, ADDRESS, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC } },
-    { SYS_ftruncate, { DESCRIPTOR } },
-    { SYS_read, { DESCRIPTOR } },
-    { SYS_fstat, { DESCRIPTOR } },
-    { SYS_close, { DESCRIPTOR } },
-    { SYS_newfstatat, { AT_FDCWD } },
-    { SYS_readlinkat, { AT_FDCWD } },
-    { SYS_faccessat, { AT_FDCWD } },
-    { SYS_socket, { AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC } },
-    { SYS_connect, { DESCRIPTOR } },
-    { SYS_sendmsg, { DESCRIPTOR } },
-};
 
 static _Atomic(enum sandbox_verdict) verdict;
 
@@ -97,35 +11,9 @@ enum sandbox_verdict sandbox_verdict(void)
     return verdict;
 }
 
-void sandbox_find_originals(void)
+void sandbox_set_verdict(enum sandbox_verdict found)
 {
-    next_prctl();
-}
-
-/* A call that only fails is no harm. */
-static bool punishes_any(const struct sock_fprog *filter, const struct call *calls, size_t count)
-{
-    for (const struct call *call = calls; call < calls + count; call++) {
-        struct seccomp_data data = { .nr = call->number,
-                                     .arch = OWN_ARCHITECTURE,
-                                     .instruction_pointer = (uintptr_t)punishes_any };
-        for (size_t i = 0; i < COUNT_OF(call->arguments); i++)
-            data.args[i] = (uint64_t)call->arguments[i];
-        uint32_t action = seccomp_filter_run(filter, &data);
-        if (action == SECCOMP_RET_KILL_PROCESS || action < SECCOMP_RET_ERRNO)
-            return true;
-    }
-    return false;
-}
-
-static enum sandbox_verdict judge(uintptr_t address)
-{
-    struct sock_fprog filter;
-    if (!memory_read(address, &filter, sizeof filter))
-        return SANDBOX_OPEN;
-    if (punishes_any(&filter, needed_calls, COUNT_OF(needed_calls)))
-        return SANDBOX_FATAL;
-    return punishes_any(&filter, perf_calls, COUNT_OF(perf_calls)) ? SANDBOX_NO_PERF : SANDBOX_OPEN;
+    verdict = found;
 }
 
 static bool read_filter_count(const char *line, void *count)
@@ -155,7 +43,7 @@ void sandbox_inherit(const struct recording *recording)
         verdict = SANDBOX_NO_PERF;
 }
 
-static void warn_later_images(struct recording *recording, enum sandbox_verdict found)
+void sandbox_warn_later_images(struct recording *recording, enum sandbox_verdict found)
 {
     _Atomic uint32_t *fewest = found == SANDBOX_FATAL ? &recording->filters_without_agent
                                                       : &recording->filters_without_perf;
@@ -163,48 +51,4 @@ static void warn_later_images(struct recording *recording, enum sandbox_verdict 
     for (uint32_t seen = *fewest;
          (!seen || count < seen) && !atomic_compare_exchange_weak(fewest, &seen, count);)
         continue;
-}
-
-static void obey(enum sandbox_verdict found)
-{
-    /* After a fork that libc did not see, the other threads are gone, perhaps with the lock. */
-    bool has_threads = session->pid && !session_is_borrowed();
-    if (has_threads)
-        session_lock();
-    if (session_last_recording())
-        warn_later_images(session_last_recording(), found);
-    if (has_threads)
-        session_unlock();
-    if (session_is_borrowed())
-        return;
-    if (found == SANDBOX_FATAL && has_threads)
-        session_stop();
-    verdict = found;
-    if (found == SANDBOX_FATAL)
-        signals_give_back();
-    else if (has_threads)
-        session_wait_for_threads();
-}
-
-void sandbox_before_call(long number, long first, long second, long third)
-{
-    bool is_prctl = number == SYS_prctl;
-    if ((is_prctl && (int)first != PR_SET_SECCOMP) || verdict == SANDBOX_FATAL)
-        return;
-    int saved_errno = errno;
-    enum sandbox_verdict found = SANDBOX_OPEN;
-    if (is_prctl ? second == SECCOMP_MODE_FILTER : (int)first == SECCOMP_SET_MODE_FILTER)
-        found = judge(third);
-    else if (is_prctl ? second == SECCOMP_MODE_STRICT
-                      : (int)first == SECCOMP_SET_MODE_STRICT && (int)second == 0)
-        found = SANDBOX_FATAL;
-    if (found > verdict)
-        obey(found);
-    errno = saved_errno;
-}
-
-int prctl(int request, long first, long second, long third, long fourth)
-{
-    sandbox_before_call(SYS_prctl, request, first, second);
-    return next_prctl()(request, first, second, third, fourth);
 }

@@ -1,5 +1,4 @@
-/* A seccomp filter may kill the program for a system call of the agent's. So each filter is tried
- * on those calls before the kernel gets it, and the agent does without them, or leaves. */
+/* Which of the agent's system calls the program's seccomp filters allow. */
 #ifndef AGENT_RUNTIME_SANDBOX_H
 #define AGENT_RUNTIME_SANDBOX_H
 
@@ -13,10 +12,10 @@ enum sandbox_verdict {
 
 /* For the whole process. It never gets better. Async-signal-safe. */
 enum sandbox_verdict sandbox_verdict(void);
+void sandbox_set_verdict(enum sandbox_verdict found);
 
-void sandbox_find_originals(void);
-/* Before the program's own prctl or seccomp system call. */
-void sandbox_before_call(long number, long first, long second, long third);
+/* Before the filter that deserves `found` is installed. */
+void sandbox_warn_later_images(struct recording *recording, enum sandbox_verdict found);
 /* For a new image, which cannot read the filters that it has inherited, but can count them. */
 void sandbox_inherit(const struct recording *recording);
 

@@ -1,21 +1,8 @@
 #include "agent/runtime/session.h"
 
-#include <errno.h>
 #include <linux/futex.h>
-#include <linux/membarrier.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
-#include "agent/runtime/adopt.h"
-#include "agent/runtime/modules.h"
-#include "agent/runtime/real_libc.h"
-#include "agent/runtime/sandbox.h"
-#include "agent/runtime/signals.h"
-#include "agent/runtime/stack.h"
-#include "agent/runtime/thread.h"
+#include "agent/runtime/feature.h"
 #include "common/base/system_call.h"
 
 enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
@@ -25,12 +12,8 @@ struct session *session = &no_session;
 struct gate session_fork_gate;
 const struct feature *active_features[FEATURE_COUNT + 1];
 
-/* What the child of a fork needs of its parent's session, which it finds zeroed. */
-static struct session inherited;
-static uint32_t last_epoch;
 static char folder_path[PATH_MAX];
 static bool is_from_start;
-static bool is_prepared;
 static _Atomic uint32_t lock;
 
 /* Waiters sleep until woken: a thousand that polled would starve the holder. */
@@ -59,224 +42,17 @@ bool session_is_borrowed(void)
     return session->pid && session->pid != SYSTEM_CALL(SYS_getpid);
 }
 
-struct recording *session_last_recording(void)
-{
-    return inherited.recording;
-}
-
 const char *session_folder(void)
 {
     return folder_path;
 }
 
-static const char *program_name(void)
+void session_set_folder(const char *folder)
 {
-    const char *path = (const char *)getauxval(AT_EXECFN);
-    const char *slash = path ? strrchr(path, '/') : NULL;
-    if (slash)
-        return slash + 1;
-    return path ? path : "";
-}
-
-static void start_features(bool is_forked)
-{
-    size_t count = 0;
-    for (enum feature_id id = 0; id < FEATURE_COUNT; id++) {
-        REGISTRY_EACH(chiri_features, row) {
-            if ((*row)->id == id && (*row)->start && (*row)->start(&session->settings, is_forked))
-                active_features[count++] = *row;
-        }
-    }
-    active_features[count] = NULL;
-}
-
-static int open_session(struct recording *recording, uint32_t forked_from, bool is_new_image)
-{
-    session->pid = SYSTEM_CALL(SYS_getpid);
-    struct spool_origin origin = {
-        .pid = session->pid,
-        .forked_from = forked_from,
-        .is_from_start = is_new_image,
-        .program = program_name(),
-    };
-    struct spool_header *spool =
-        recording->is_stopped ? NULL : spool_create(recording, folder_path, &origin);
-    if (!spool) {
-        int failure = recording->is_stopped ? ECANCELED : recording->lost_image_errno;
-        recording_leave(recording);
-        return failure;
-    }
-    session->spool = spool;
-    session->recording = recording;
-    session->settings = recording->settings;
-    start_features(forked_from != 0);
-    inherited = *session;
-    session->epoch = ++last_epoch;
-    thread_visit();
-    return 0;
-}
-
-static void begin_fork(void)
-{
-    gate_close(&session_fork_gate);
-}
-
-static void end_fork(void)
-{
-    gate_open(&session_fork_gate);
-}
-
-static void restart_in_child(void)
-{
-    int saved_errno = errno;
-    struct session parent = inherited;
-    /* Another thread may have been halfway through writing it. */
-    parent.spool = parent.recording ? parent.spool : NULL;
-    inherited = (struct session){ 0 };
-    *session = (struct session){ .pid = SYSTEM_CALL(SYS_getpid) };
-    session_unlock();
-    adopt_forget();
-    gate_reset(&session_fork_gate);
-    gate_reset(&modules_unloading_gate);
-    REGISTRY_EACH(chiri_features, row) {
-        if ((*row)->forget_other_threads)
-            (*row)->forget_other_threads();
-    }
-    /* A signal handler forked while its thread was inside the agent, and will return to there. */
-    bool is_interrupted = current_thread && current_thread->is_busy;
-    threads_reset_in_child();
-    if (parent.spool && is_interrupted) {
-        session->spool = parent.spool;
-        session->recording = parent.recording;
-        parent.recording->lost_images++;
-        SYSTEM_CALL(SYS_mmap, parent.spool, parent.spool->capacity, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-    } else if (parent.spool) {
-        uint32_t number = parent.spool->number;
-        spool_close(parent.spool);
-        open_session(parent.recording, number, true);
-    }
-    errno = saved_errno;
-}
-
-/* What must be in place before the first session, and stays afterwards. */
-static bool prepare(bool is_recorded)
-{
-    if (is_prepared)
-        return true;
-    struct session *wiped = system_map_zeroes(sizeof *session);
-    if (!wiped || !stack_prepare() || !threads_prepare())
-        return false;
-    SYSTEM_CALL(SYS_madvise, wiped, sizeof *session, MADV_WIPEONFORK);
-    wiped->pid = SYSTEM_CALL(SYS_getpid);
-    session = wiped;
-    modules_prepare(is_from_start);
-    signals_prepare(is_recorded);
-    pthread_atfork(begin_fork, end_fork, restart_in_child);
-    is_prepared = true;
-    return true;
-}
-
-static int start_locked(const char *folder, bool is_new_image)
-{
-    if (session->epoch)
-        return EALREADY;
-    if (sandbox_verdict() == SANDBOX_FATAL)
-        return EPERM;
-    int failure;
-    struct recording *recording = recording_join(folder, &failure);
-    if (!recording)
-        return failure;
-    if (is_new_image)
-        sandbox_inherit(recording);
-    if (sandbox_verdict() == SANDBOX_FATAL || !prepare(is_new_image)) {
-        recording_leave(recording);
-        return sandbox_verdict() == SANDBOX_FATAL ? EPERM : ENOMEM;
-    }
     text_copy(folder_path, sizeof folder_path, folder);
-    failure = open_session(recording, 0, is_new_image);
-    if (!failure && !is_new_image)
-        adopt_other_threads();
-    return failure;
 }
 
-int session_start(const char *folder)
+void session_set_from_start(bool value)
 {
-    session_lock();
-    int failure = start_locked(folder, false);
-    session_unlock();
-    return failure;
-}
-
-/* A thread marks itself busy and then reads the epoch, with no fence between: this supplies it. */
-void session_wait_for_threads(void)
-{
-    SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-    if (SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED) < 0)
-        gate_nap();
-    for (struct thread *thread = threads_first(); thread; thread = thread->next) {
-        while (thread != current_thread && thread->is_busy)
-            gate_nap();
-    }
-    atomic_thread_fence(memory_order_acquire);
-}
-
-int session_stop(void)
-{
-    session_lock();
-    struct thread *self = thread_enter();
-    if (!self) {
-        session_unlock();
-        return ESRCH;
-    }
-    uint32_t epoch = atomic_exchange(&session->epoch, 0);
-    inherited = (struct session){ 0 };
-    session_wait_for_threads();
-    adopt_cancel();
-    for (struct thread *thread = threads_first(); thread; thread = thread->next) {
-        if (thread->epoch == epoch)
-            thread_part(thread);
-    }
-    FEATURES_CALL(stop, self);
-    spool_close(session->spool);
-    recording_leave(session->recording);
-    self->has_deferred_signal = false;
-    thread_leave(self);
-    session_unlock();
-    return 0;
-}
-
-/* The agent is linked to run before every other constructor, so that those are profiled too. libc
- * has not set `environ` by then, which tells this from a dlopen. */
-__attribute__((constructor)) static void on_load(int argc, char **argv, char **environment)
-{
-    (void)argc;
-    (void)argv;
-    int saved_errno = errno;
-    is_from_start = !environ;
-    if (is_from_start)
-        environ = environment;
-    real_libc_find();
-    signals_find_originals();
-    sandbox_find_originals();
-    REGISTRY_EACH(chiri_features, row) {
-        if ((*row)->load)
-            (*row)->load();
-    }
-    const char *folder = secure_getenv(RECORDING_VARIABLE);
-    if (folder)
-        start_locked(folder, is_from_start);
-    else if (is_from_start)
-        prepare(false);
-    errno = saved_errno;
-}
-
-__attribute__((destructor)) static void on_exit_of_process(void)
-{
-    struct thread *thread = thread_enter();
-    if (!thread)
-        return;
-    thread_describe(thread);
-    FEATURES_CALL(at_exit, thread);
-    thread_leave(thread);
+    is_from_start = value;
 }

@@ -36,21 +36,14 @@ bool session_is_from_start(void);
 /* Whether this is the child of a vfork, in its parent's memory. */
 bool session_is_borrowed(void);
 
-/* The rest is not for signal handlers, nor for a thread inside the agent. */
-
-/* Joins the recording in `folder`, with all of the process's threads. Returns 0 or an errno;
- * EALREADY when there is a session. */
-int session_start(const char *folder);
-/* Afterwards the spool is complete and unmapped. Returns 0, or ESRCH when there is no session. */
-int session_stop(void);
-/* Returns once the other threads that are inside the agent have left it. */
-void session_wait_for_threads(void);
-/* The session's, even after a fork that libc did not see; or NULL. Call with the lock. */
-struct recording *session_last_recording(void);
 /* The present or last recording's folder. */
 const char *session_folder(void);
 
-/* Held while a session starts or stops, and while a thread ends. */
+/* For the code that loads the agent and starts sessions. */
+void session_set_folder(const char *folder);
+void session_set_from_start(bool value);
+
+/* Held while a session starts or stops, and while a thread ends. Not for signal handlers. */
 void session_lock(void);
 void session_unlock(void);
 

@@ -1,5 +1,4 @@
-/* The agent's one signal. The program keeps the use of it: the wrappers show the program the action
- * and the mask that it set, and the handler passes on every signal that is not ours. */
+/* The agent's one signal, and the real signal mask. Async-signal-safe. */
 #ifndef AGENT_RUNTIME_SIGNALS_H
 #define AGENT_RUNTIME_SIGNALS_H
 
@@ -10,17 +9,9 @@
 /* Our events and timers carry this, plus their signal_cause. */
 #define SIGNALS_COOKIE UINT64_C(0x6368697269000000)
 
-/* SIGTRAP or SIGURG; 0 before signals_prepare(). */
+/* SIGTRAP or SIGURG; 0 while the agent has no handler. */
 int signals_number(void);
-
-/* Looks up libc's side of each wrapper, since handlers may call those. */
-void signals_find_originals(void);
-/* Chooses the signal and installs the handler. `is_recorded`: under chiri record, from the start.
- */
-void signals_prepare(bool is_recorded);
-
-/* For good, once no clock is left. The wrappers then make no system call of their own. */
-void signals_give_back(void);
+void signals_set_number(int number);
 
 bool signals_are_ours(const siginfo_t *info, enum signal_cause *cause);
 

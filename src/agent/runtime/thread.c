@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include "agent/runtime/sandbox.h"
-#include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/switch_stack.h"
 #include "common/base/system_call.h"
@@ -23,13 +22,13 @@ enum { KEYS_WITHOUT_ALLOCATION = 32 };
 extern void *__libc_stack_end;
 
 THREAD_LOCAL struct thread *current_thread;
-static THREAD_LOCAL unsigned char farewell_rounds;
+static THREAD_LOCAL unsigned char destructor_rounds;
 
 static _Atomic(struct thread *) all_threads;
 /* Spares a growing crowd of threads the search for a state to reuse. */
 static atomic_int unclaimed_count;
-static pthread_key_t farewell_key;
-static bool has_farewell_key;
+static pthread_key_t exit_key;
+static bool has_exit_key;
 
 struct thread *threads_first(void)
 {
@@ -40,6 +39,40 @@ stack_t thread_signal_stack(const struct thread *thread)
 {
     return (stack_t){ .ss_sp = (char *)thread - BYTES_BELOW_STATE + GUARD_BYTES,
                       .ss_size = SIGNAL_STACK_BYTES };
+}
+
+stack_t thread_program_signal_stack(const struct thread *thread)
+{
+    return thread->program_signal_stack.ss_size ? thread->program_signal_stack
+                                                : (stack_t){ .ss_flags = SS_DISABLE };
+}
+
+bool thread_owns_signal_stack(const struct thread *thread, const stack_t *stack)
+{
+    return !(stack->ss_flags & SS_DISABLE) && stack->ss_sp == thread_signal_stack(thread).ss_sp;
+}
+
+static stack_t present_signal_stack(void)
+{
+    stack_t present = { .ss_flags = SS_DISABLE };
+    SYSTEM_CALL(SYS_sigaltstack, NULL, &present);
+    return present;
+}
+
+/* The thread's own stack may be nearly full when a signal comes. */
+static void provide_signal_stack(const struct thread *thread)
+{
+    stack_t ours = thread_signal_stack(thread);
+    if (present_signal_stack().ss_flags & SS_DISABLE)
+        SYSTEM_CALL(SYS_sigaltstack, &ours, NULL);
+}
+
+static void withdraw_signal_stack(const struct thread *thread)
+{
+    stack_t present = present_signal_stack();
+    stack_t theirs = thread_program_signal_stack(thread);
+    if (thread_owns_signal_stack(thread, &present))
+        SYSTEM_CALL(SYS_sigaltstack, &theirs, NULL);
 }
 
 void thread_call_on_work_stack(struct thread *thread, void (*function)(void *), void *argument)
@@ -76,7 +109,7 @@ static struct thread *create(void)
 
 struct thread *thread_claim(void)
 {
-    if (!has_farewell_key || sandbox_verdict() == SANDBOX_FATAL)
+    if (!has_exit_key || sandbox_verdict() == SANDBOX_FATAL)
         return NULL;
     for (struct thread *thread = all_threads; thread && unclaimed_count > 0;
          thread = thread->next) {
@@ -114,25 +147,25 @@ void thread_attach(struct thread *thread)
     if (!thread->stack_high && thread->tid == SYSTEM_CALL(SYS_getpid))
         find_main_stack(thread);
     current_thread = thread;
-    signal_stack_provide(thread);
+    provide_signal_stack(thread);
 }
 
 static struct thread *make_own_state(void)
 {
-    if (current_thread || farewell_rounds)
+    if (current_thread || destructor_rounds)
         return current_thread;
     /* Also keeps a handler that interrupts this from doing the same. */
-    farewell_rounds = 1;
+    destructor_rounds = 1;
     struct thread *thread = thread_claim();
     if (thread)
         thread_attach(thread);
-    farewell_rounds = 0;
+    destructor_rounds = 0;
     return thread;
 }
 
 void thread_await_end(struct thread *thread)
 {
-    pthread_setspecific(farewell_key, thread);
+    pthread_setspecific(exit_key, thread);
 }
 
 struct thread *thread_self(void)
@@ -145,7 +178,7 @@ struct thread *thread_self(void)
 struct thread *thread_self_in_handler(void)
 {
     /* Rather a state that is never used again than a call of malloc. */
-    return farewell_key < KEYS_WITHOUT_ALLOCATION ? thread_self() : make_own_state();
+    return exit_key < KEYS_WITHOUT_ALLOCATION ? thread_self() : make_own_state();
 }
 
 void thread_describe(struct thread *thread)
@@ -228,46 +261,36 @@ static void end_own_thread(struct thread *thread)
         thread_part(thread);
     }
     current_thread = NULL;
-    signal_stack_withdraw(thread);
+    withdraw_signal_stack(thread);
     thread_release(thread);
     session_unlock();
 }
 
 /* Runs however the thread ends. Asking for further rounds puts it after the program's own
  * destructors, but before those of sanitizers, which take the last. */
-static void say_farewell(void *state)
+static void on_thread_exit(void *state)
 {
     struct thread *thread = state;
     /* To take back its signal stack would need a system call. */
     if (sandbox_verdict() == SANDBOX_FATAL)
         return;
-    if (++farewell_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
-        pthread_setspecific(farewell_key, thread);
+    if (++destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
+        pthread_setspecific(exit_key, thread);
         return;
     }
     end_own_thread(thread);
 }
 
-void thread_before_raw_exit(void)
+void thread_end_now(struct thread *thread)
 {
-    struct thread *thread = current_thread;
-    /* A clone may share its creator's thread-local storage. */
-    if (!thread || !session->epoch || thread->is_busy || thread->tid != SYSTEM_CALL(SYS_gettid))
-        return;
-    bool is_last = true;
-    for (const struct thread *other = all_threads; other; other = other->next)
-        is_last &= other == thread || !other->is_claimed;
-    /* The agent's own thread would keep the process alive. */
-    if (is_last && (session->settings.meters & METER_BIT(METER_WALL)))
-        session_stop();
-    farewell_rounds = PTHREAD_DESTRUCTOR_ITERATIONS;
+    destructor_rounds = PTHREAD_DESTRUCTOR_ITERATIONS;
     end_own_thread(thread);
 }
 
 bool threads_prepare(void)
 {
-    has_farewell_key = has_farewell_key || pthread_key_create(&farewell_key, say_farewell) == 0;
-    return has_farewell_key;
+    has_exit_key = has_exit_key || pthread_key_create(&exit_key, on_thread_exit) == 0;
+    return has_exit_key;
 }
 
 void threads_reset_in_child(void)

@@ -144,9 +144,13 @@ struct thread *thread_claim(void);
 void thread_release(struct thread *thread);
 void thread_attach(struct thread *thread);
 void thread_await_end(struct thread *thread);
-/* The exit system call runs none of libc's destructors. */
-void thread_before_raw_exit(void);
+/* On the thread itself, in place of the destructor that libc would run. */
+void thread_end_now(struct thread *thread);
 void thread_part(struct thread *thread);
+
+/* The agent's alternate stack, and the one that the program believes the thread to have. */
 stack_t thread_signal_stack(const struct thread *thread);
+stack_t thread_program_signal_stack(const struct thread *thread);
+bool thread_owns_signal_stack(const struct thread *thread, const stack_t *stack);
 
 #endif

@@ -1,11 +1,10 @@
 /* Wraps sigaction() and its relatives, and keeps the program's action for the agent's signal. */
-#ifndef AGENT_RUNTIME_SIGNAL_ACTION_H
-#define AGENT_RUNTIME_SIGNAL_ACTION_H
+#ifndef AGENT_GUEST_SIGNAL_ACTION_H
+#define AGENT_GUEST_SIGNAL_ACTION_H
 
-#include <signal.h>
 #include <stdbool.h>
 
-typedef void signal_handler(int number, siginfo_t *info, void *context);
+#include "agent/guest/handler_stack.h"
 
 void signal_action_find_originals(void);
 void signal_action_take_over(int number, signal_handler *handler);

@@ -1,12 +1,12 @@
-#include "agent/runtime/exec.h"
+#include "agent/guest/exec.h"
 
 #include <alloca.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "agent/runtime/signal_action.h"
-#include "agent/runtime/signal_mask.h"
+#include "agent/guest/signal_action.h"
+#include "agent/guest/signal_mask.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
 

@@ -1,10 +1,9 @@
-#include "agent/runtime/signal_action.h"
+#include "agent/guest/signal_action.h"
 
+#include "agent/guest/signal_mask.h"
+#include "agent/guest/signal_send.h"
 #include "agent/runtime/export.h"
 #include "agent/runtime/session.h"
-#include "agent/runtime/signal_mask.h"
-#include "agent/runtime/signal_send.h"
-#include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -120,7 +119,7 @@ void signal_action_call_handler(siginfo_t *info, ucontext_t *context)
     uint64_t mask = *signals_word(&context->uc_sigmask) | *signals_word(&action.sa_mask);
     signals_restore(action.sa_flags & SA_NODEFER ? mask : mask | signals_bit(number));
     if (action.sa_flags & SA_ONSTACK)
-        signal_stack_call(number, info, context, action.sa_sigaction);
+        handler_stack_call(number, info, context, action.sa_sigaction);
     else
         action.sa_sigaction(number, info, context);
 }
@@ -150,7 +149,7 @@ static bool must_not_be_sampled(int number, const struct sigaction *action)
 
 static void relay(int number, siginfo_t *info, void *context)
 {
-    signal_stack_call(number, info, context, relayed[number]);
+    handler_stack_call(number, info, context, relayed[number]);
 }
 
 static bool must_be_relayed(const struct sigaction *action)

@@ -1,6 +1,6 @@
 /* Runs a seccomp filter as the kernel would, to learn what it does to a call without making it. */
-#ifndef AGENT_RUNTIME_SECCOMP_FILTER_H
-#define AGENT_RUNTIME_SECCOMP_FILTER_H
+#ifndef AGENT_GUEST_SECCOMP_FILTER_H
+#define AGENT_GUEST_SECCOMP_FILTER_H
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

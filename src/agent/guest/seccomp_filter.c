@@ -1,4 +1,4 @@
-#include "agent/runtime/seccomp_filter.h"
+#include "agent/guest/seccomp_filter.h"
 
 #include "agent/runtime/memory.h"
 

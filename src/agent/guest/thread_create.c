@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <threads.h>
 
-#include "agent/runtime/signal_mask.h"
+#include "agent/guest/signal_mask.h"
 #include "agent/runtime/thread.h"
 
 /* glibc keeps a thread's descriptor, which pthread_self() gives, this near the top of its stack. */

@@ -2,8 +2,8 @@
  * program wants it blocked, SIGSTKFLT, which Linux never sends, is blocked as its stand-in. The
  * wish so lives in the real mask, and is saved and put back with it where no wrapper can see:
  * around handlers, and by siglongjmp(), swapcontext() and inline system calls. */
-#ifndef AGENT_RUNTIME_SIGNAL_MASK_H
-#define AGENT_RUNTIME_SIGNAL_MASK_H
+#ifndef AGENT_GUEST_SIGNAL_MASK_H
+#define AGENT_GUEST_SIGNAL_MASK_H
 
 #include <signal.h>
 

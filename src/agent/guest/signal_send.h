@@ -1,7 +1,7 @@
 /* Makes a signal of the program's pending while the agent's is really blocked. The kernel drops a
  * signal for a thread that has one of that number waiting, so the samples must make way. */
-#ifndef AGENT_RUNTIME_SIGNAL_SEND_H
-#define AGENT_RUNTIME_SIGNAL_SEND_H
+#ifndef AGENT_GUEST_SIGNAL_SEND_H
+#define AGENT_GUEST_SIGNAL_SEND_H
 
 #include <signal.h>
 

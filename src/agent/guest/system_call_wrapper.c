@@ -1,12 +1,14 @@
-#include "agent/runtime/system_call_wrapper.h"
+#include "agent/guest/system_call_wrapper.h"
 
 #include <errno.h>
 
+#include "agent/guest/seccomp.h"
+#include "agent/guest/signal_action.h"
+#include "agent/guest/signal_mask.h"
+#include "agent/guest/signal_stack.h"
+#include "agent/runtime/export.h"
+#include "agent/runtime/lifecycle.h"
 #include "agent/runtime/memory.h"
-#include "agent/runtime/sandbox.h"
-#include "agent/runtime/signal_action.h"
-#include "agent/runtime/signal_mask.h"
-#include "agent/runtime/signal_stack.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -80,8 +82,8 @@ long wrapped_syscall(long number, long first, long second, long third, long four
                  (number == SYS_rt_sigaction && (int)first && (int)first == signals_number())))
         return call_for_signals(number, first, second, third, fourth);
     if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
-        sandbox_before_call(number, first, second, third);
+        seccomp_before_call(number, first, second, third);
     if (UNLIKELY(number == SYS_exit))
-        thread_before_raw_exit();
+        lifecycle_before_raw_exit();
     return original(number, first, second, third, fourth, fifth, sixth);
 }

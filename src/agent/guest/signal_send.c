@@ -1,4 +1,4 @@
-#include "agent/runtime/signal_send.h"
+#include "agent/guest/signal_send.h"
 
 #include <errno.h>
 

@@ -1,10 +1,10 @@
-#include "agent/runtime/signal_mask.h"
+#include "agent/guest/signal_mask.h"
 
 #include <errno.h>
 #include <pthread.h>
 
+#include "agent/guest/signal_send.h"
 #include "agent/runtime/export.h"
-#include "agent/runtime/signal_send.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
