@@ -5,6 +5,7 @@
 
 #include "tool/cli/arguments.h"
 #include "tool/cli/help.h"
+#include "tool/util/roomy_stack.h"
 
 static void out_of_memory(void)
 {
@@ -64,16 +65,24 @@ static int dispatch(char **words, struct error *error)
     return run_command(words, error);
 }
 
-int main(int argc, char **argv)
+static char **command_words;
+
+static void run_and_exit(void)
 {
-    memory_on_exhaustion(out_of_memory);
     struct error error = { 0 };
-    int status = dispatch(argv + (argc > 0), &error);
+    int status = dispatch(command_words, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_OK) {
         error_set(&error, "cannot write to standard output: %s", strerror(errno));
         status = EXIT_FAILED;
     }
     if (status != EXIT_OK && error.message[0])
         command_say("%s", error.message);
-    return status;
+    exit(status);
+}
+
+int main(int argc, char **argv)
+{
+    memory_on_exhaustion(out_of_memory);
+    command_words = argv + (argc > 0);
+    roomy_stack_call(run_and_exit);
 }

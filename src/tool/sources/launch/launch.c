@@ -4,23 +4,17 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "tool/process/state.h"
 #include "tool/sources/launch/footprint.h"
 #include "tool/sources/launch/program.h"
 
 /* Between SIGTERM and SIGKILL at the end of -d. */
 #define GRACE_NS (5 * NS_PER_SECOND)
-
-static void restore_signals(const struct launch *launch)
-{
-    sigaction(SIGCHLD, &launch->child_action_before, NULL);
-    sigprocmask(SIG_SETMASK, &launch->mask_before, NULL);
-}
 
 static _Noreturn void run_child(const struct launch *launch, int gate, const char *path,
                                 char *const *words, char *const *environment)
@@ -28,7 +22,7 @@ static _Noreturn void run_child(const struct launch *launch, int gate, const cha
     char go;
     if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
         _exit(STATUS_CANNOT_RUN);
-    restore_signals(launch);
+    relay_restore(&launch->inherited);
     /* With a slash in the path this searches nothing, but gives a script without #! to the shell.
      */
     execvpe(path, words, environment);
@@ -40,18 +34,9 @@ static _Noreturn void run_child(const struct launch *launch, int gate, const cha
 bool launch_prepare(struct launch *launch, const char *path, char *const *words,
                     char *const *environment, struct error *error)
 {
-    static const int caught[] = { SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
     *launch = (struct launch){ .name = words[0], .gate = -1 };
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(caught); i++)
-        sigaddset(&signals, caught[i]);
-    sigprocmask(SIG_BLOCK, &signals, &launch->mask_before);
-    /* If it were ignored, the kernel would discard the child's status. */
-    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &launch->child_action_before);
-
     int ends[2] = { -1, -1 };
-    launch->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    launch->signals = relay_open(&launch->inherited);
     if (launch->signals >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         launch->gate = ends[0];
         footprint_keep_from_children();
@@ -110,16 +95,11 @@ bool launch_release(struct launch *launch, struct error *error)
     return !has_failed;
 }
 
-/* The terminal has sent its signals to the program too, and a program that signals its own process
- * group has had its own. */
 static void pass_on_signals(const struct launch *launch)
 {
-    struct signalfd_siginfo info;
-    while (read(launch->signals, &info, sizeof info) == sizeof info) {
-        bool is_for_both = (info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP) ||
-                           (pid_t)info.ssi_pid == launch->pid;
-        if (info.ssi_signo != SIGCHLD && !is_for_both && !launch->outcome.is_known)
-            kill(launch->pid, (int)info.ssi_signo);
+    for (struct signalfd_siginfo signal; relay_next(launch->signals, &signal);) {
+        if (!launch->outcome.is_known)
+            relay_pass_on(&signal, launch->pid);
     }
 }
 
@@ -132,6 +112,9 @@ static void end_at_deadline(struct launch *launch)
         recording_stop(launch->recording);
     }
     kill(launch->pid, launch->was_asked_to_end ? SIGKILL : SIGTERM);
+    struct process_state state;
+    if (process_state_read(launch->pid, &state) && state.is_stopped)
+        kill(launch->pid, SIGCONT);
     launch->deadline_ns = launch->was_asked_to_end ? 0 : launch->deadline_ns + GRACE_NS;
     launch->was_asked_to_end = true;
 }
@@ -149,6 +132,7 @@ bool launch_poll(struct launch *launch, int timeout_ms)
     pass_on_signals(launch);
     if (reap(launch, WNOHANG))
         return true;
+    relay_stop_with(launch->pid, launch->deadline_ns);
     end_at_deadline(launch);
     return false;
 }
@@ -165,5 +149,5 @@ void launch_close(struct launch *launch)
         pass_on_signals(launch);
         close(launch->signals);
     }
-    restore_signals(launch);
+    relay_restore(&launch->inherited);
 }

@@ -2,18 +2,17 @@
 #ifndef TOOL_SOURCES_LAUNCH_LAUNCH_H
 #define TOOL_SOURCES_LAUNCH_LAUNCH_H
 
-#include <signal.h>
 #include <sys/resource.h>
 
 #include "common/spool/recording.h"
+#include "tool/sources/launch/relay.h"
 #include "tool/util/error.h"
 
 struct launch {
     pid_t pid;
     int signals; /* readable when launch_poll() has something to do */
     int gate;
-    sigset_t mask_before;
-    struct sigaction child_action_before;
+    struct inherited_signals inherited;
     const char *name;
 
     /* Set these between launch_prepare() and launch_release(). After `duration_ns`, unless that is
@@ -30,7 +29,7 @@ struct launch {
 };
 
 /* Forks a child that waits, so that events can be attached to it. From here to launch_close(),
- * signals that would end chiri are passed on to the program instead. */
+ * signals to chiri are passed on to the program instead. */
 bool launch_prepare(struct launch *launch, const char *path, char *const *words,
                     char *const *environment, struct error *error);
 

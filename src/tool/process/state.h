@@ -1,0 +1,22 @@
+/* What /proc/PID/stat says of a process. */
+#ifndef TOOL_PROCESS_STATE_H
+#define TOOL_PROCESS_STATE_H
+
+#include <sys/types.h>
+
+#include "common/base/compiler.h"
+
+struct process_state {
+    char name[16];
+    bool is_stopped;
+    bool is_bare_fork; /* it has not called exec since it was forked */
+    pid_t parent;
+    pid_t session;
+    int64_t system_ns; /* in steps of 10 ms, as is the next */
+    int64_t start_ns;  /* on CLOCK_BOOTTIME. With the id, this names one process for good */
+};
+
+/* False for a process that has ended, whether or not it has been waited for. */
+bool process_state_read(pid_t pid, struct process_state *state);
+
+#endif
