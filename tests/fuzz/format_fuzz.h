@@ -2,8 +2,9 @@
 #ifndef TESTS_FUZZ_FORMAT_FUZZ_H
 #define TESTS_FUZZ_FORMAT_FUZZ_H
 
-#include "tool/formats/format.h"
+#include "tool/formats/load.h"
 #include "tool/model/validate.h"
+#include "tool/views/svg.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

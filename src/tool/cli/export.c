@@ -10,10 +10,12 @@
 #include "tool/util/file.h"
 #include "tool/views/csv.h"
 #include "tool/views/dot.h"
+#include "tool/views/svg.h"
 
-/* These are made from the analyses, which the table of formats lies beneath. The page
- * needs more of the command line than a writer gets. */
+/* The views that are exported as if they were formats. The page needs more of the command line
+ * than a writer gets. */
 static const struct format views[] = {
+    { "svg", .write = svg_write },
     { "dot", .write = dot_write, .has_edges = true },
     { "csv", .write = csv_write, .has_edges = true },
     { "html" },

@@ -5,9 +5,9 @@
 
 #include "tool/formats/callgrind.h"
 #include "tool/formats/import.h"
-#include "tool/formats/text.h"
 #include "tool/model/facts.h"
 #include "tool/util/file.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
 
@@ -62,7 +62,7 @@ static size_t key_length(const char *line)
 
 bool callgrind_detect(const struct format_input *input)
 {
-    struct line_reader lines = lines_over_start(input);
+    struct line_reader lines = import_first_lines(input);
     bool is_found = false;
     for (char *line; !is_found && lines.number < 1000 && (line = lines_next(&lines));) {
         is_found = text_take(&line, "# callgrind format") ||
@@ -407,7 +407,8 @@ static bool read_line(struct callgrind_reader *reader, char *line)
 
 static bool finish(struct callgrind_reader *reader)
 {
-    if (!lines_finish(&reader->lines, "in callgrind's format", reader->profile, reader->error))
+    if (!import_finish_lines(&reader->lines, "in callgrind's format", reader->profile,
+                             reader->error))
         return false;
     if (!reader->columns.count)
         return lines_fail(&reader->lines, reader->error,

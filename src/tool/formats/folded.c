@@ -6,8 +6,8 @@
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
 #include "tool/formats/name_tree.h"
-#include "tool/formats/text.h"
 #include "tool/util/escape.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
 
@@ -77,7 +77,7 @@ bool folded_detect(const struct format_input *input)
     size_t controls = 0;
     for (size_t i = 0; i < size; i++)
         controls += (uint8_t)input->bytes[i] < '\t';
-    struct line_reader lines = lines_over_start(input);
+    struct line_reader lines = import_first_lines(input);
     size_t flat = 0;
     size_t nested = 0;
     size_t others = 0;
@@ -185,7 +185,7 @@ bool folded_read(const struct format_input *input, struct profile *profile, stru
         else if (!add_line(&reader, text_skip_space(line), count, error))
             is_sound = error_prefix(error, "line %zu", lines.number);
     }
-    is_sound = is_sound && lines_finish(&lines, "\"FRAME;FRAME COUNT\"", profile, error);
+    is_sound = is_sound && import_finish_lines(&lines, "\"FRAME;FRAME COUNT\"", profile, error);
     if (is_sound && reader.fractions.count)
         add_fractions(&reader);
     lines_free(&lines);

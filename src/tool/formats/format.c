@@ -31,7 +31,6 @@ static const struct format formats[] = {
     { "perf script", perf_script_detect, perf_script_read },
     { "folded", folded_detect, folded_read, folded_write },
     { "firefox", .write = firefox_write },
-    { "svg", .write = svg_write },
 };
 
 const struct format *format_named(const char *name)

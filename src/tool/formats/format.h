@@ -3,8 +3,17 @@
 #ifndef TOOL_FORMATS_FORMAT_H
 #define TOOL_FORMATS_FORMAT_H
 
-#include "tool/formats/load.h"
+#include "tool/model/profile.h"
 #include "tool/util/buffer.h"
+
+struct load_options {
+    /* The executable, for a format that stores addresses and does not find it; or NULL. */
+    const char *binary;
+    /* When the profile was written, or 0: a binary that is newer cannot be the one that ran.
+     * load_file() sets it. */
+    int64_t written_ns;
+    bool skips_events; /* the caller shows no timeline, so a reader may leave it out */
+};
 
 /* A file's contents, decompressed. Text has lost its byte-order mark. */
 struct format_input {
@@ -48,7 +57,6 @@ format_detector callgrind_detect, cpuprofile_detect, folded_detect, gperftools_c
 format_reader callgrind_read, cpuprofile_read, folded_read, gperftools_cpu_read,
     gperftools_heap_read, perf_data_read, perf_script_read, pprof_read, speedscope_read,
     stackprof_read;
-format_writer callgrind_write, firefox_write, folded_write, pprof_write, speedscope_write,
-    svg_write;
+format_writer callgrind_write, firefox_write, folded_write, pprof_write, speedscope_write;
 
 #endif

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "tool/formats/address_space.h"
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
-#include "tool/formats/text.h"
 #include "tool/model/facts.h"
+#include "tool/process/address_space.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
 
 struct address_reader {
@@ -67,8 +67,8 @@ static bool take_sample(struct address_reader *reader, uint32_t *sample, struct 
         struct frame_list frames = mapping_frames(&reader->files, mapping, address);
         frame_id unnamed;
         if (!frames.count) {
-            unnamed = mapped_file_unnamed_frame(&reader->files, mapping ? mapping->file : NULL,
-                                                address, false);
+            unnamed = import_unnamed_frame(&reader->files, mapping ? mapping->file : NULL, address,
+                                           false);
             frames = (struct frame_list){ &unnamed, 1 };
         }
         if (!import_push_all(reader->profile, &stack, frames.items, frames.count, error))
@@ -179,7 +179,7 @@ bool gperftools_cpu_read(const struct format_input *input, struct profile *profi
     builder_metric(profile, "cpu", UNIT_NANOSECONDS, 0);
     builder_metric(profile, "samples", UNIT_COUNT, 0);
     facts_set_number(profile, FACT_ASKED_RATE, UNIT_COUNT, llround(1e6 / (double)period_us));
-    struct address_reader reader = { profile, { profile, input->options } };
+    struct address_reader reader = { profile, import_files(profile, input) };
     read_memory_map(&reader, (const char *)rest.bytes.next, cursor_left(&rest.bytes));
     bool is_sound = read_cpu_records(&reader, words, (int64_t)period_us * NS_PER_US, error);
     finish(&reader);
@@ -222,7 +222,7 @@ static char *find_heap_header(struct line_reader *lines)
 
 bool gperftools_heap_detect(const struct format_input *input)
 {
-    struct line_reader lines = lines_over_start(input);
+    struct line_reader lines = import_first_lines(input);
     bool is_found = find_heap_header(&lines);
     lines_free(&lines);
     return is_found;
@@ -288,7 +288,7 @@ static bool read_heap_rows(struct address_reader *reader, struct line_reader *li
             add_unsampled(profile, sample, 0, row.allocated_objects, row.allocated_bytes,
                           header->sampling_bytes);
     }
-    return lines_finish(lines, "a row of a heap profile", profile, error);
+    return import_finish_lines(lines, "a row of a heap profile", profile, error);
 }
 
 static void add_heap_metrics(struct profile *profile, const struct heap_header *header)
@@ -324,7 +324,7 @@ bool gperftools_heap_read(const struct format_input *input, struct profile *prof
     bool is_sound = parse_heap_header(find_heap_header(&lines), &header) ||
                     lines_fail(&lines, error, "the heap profile's header is cut or corrupt");
     if (is_sound) {
-        struct address_reader reader = { profile, { profile, input->options } };
+        struct address_reader reader = { profile, import_files(profile, input) };
         bool is_cut = !split_off_memory_map(&reader, &lines) && header.has_memory_map;
         add_heap_metrics(profile, &header);
         is_sound = read_heap_rows(&reader, &lines, &header, error);

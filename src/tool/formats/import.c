@@ -1,11 +1,11 @@
 #include "tool/formats/import.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
 #include "tool/formats/limits.h"
-#include "tool/formats/text.h"
 #include "tool/symbols/demangle.h"
 #include "tool/util/file.h"
 #include "tool/util/units.h"
@@ -178,4 +178,48 @@ struct function import_function_named(struct profile *profile, string_id name)
     function.symbol = function.name == name ? 0 : name;
     buffer_free(&readable);
     return function;
+}
+
+struct mapped_files import_files(struct profile *profile, const struct format_input *input)
+{
+    return (struct mapped_files){ profile, input->options->binary, input->options->written_ns };
+}
+
+frame_id import_unnamed_frame(struct mapped_files *files, struct mapped_file *file, uint64_t number,
+                              bool is_offset)
+{
+    uint64_t *known = file ? word_map_at(&file->unnamed_frames, number) : &(uint64_t){ 0 };
+    if (*known)
+        return *known;
+    struct profile *profile = files->profile;
+    struct function function = { .flags = FUNCTION_UNNAMED };
+    const char *name = file && is_offset ? file_base_name(file->path) : "";
+    function.name = builder_format(profile, "%s%s0x%" PRIx64, name, *name ? "+" : "", number);
+    if (file) {
+        char *build_id = build_id_text(file->build_id);
+        function.module = import_module(profile, file->path, build_id);
+        free(build_id);
+    }
+    return *known = import_frame(profile, function, (struct frame){ 0 });
+}
+
+struct line_reader import_first_lines(const struct format_input *input)
+{
+    return lines_over(input->bytes, LESSER(input->size, LIMIT_DETECTION_BYTES));
+}
+
+bool import_finish_lines(const struct line_reader *lines, const char *expected,
+                         struct profile *profile, struct error *error)
+{
+    if (lines->is_too_long)
+        return lines_fail(lines, error, "it is longer than the limit of %d MiB",
+                          LIMIT_LINE_BYTES >> 20);
+    if (lines->skipped_count == 1)
+        builder_note(profile, NOTE_WARNING, "skipped 1 line that is not %s: line %zu", expected,
+                     lines->first_skipped);
+    else if (lines->skipped_count > 1)
+        builder_note(profile, NOTE_WARNING,
+                     "skipped %s lines that are not %s; the first is line %zu",
+                     units_count(lines->skipped_count).text, expected, lines->first_skipped);
+    return true;
 }

@@ -2,7 +2,10 @@
 #ifndef TOOL_FORMATS_IMPORT_H
 #define TOOL_FORMATS_IMPORT_H
 
+#include "tool/formats/format.h"
 #include "tool/model/builder.h"
+#include "tool/process/mapped_file.h"
+#include "tool/util/text.h"
 
 /* Stands for the stack of a sample that came without one. */
 #define FRAME_NAME_NO_STACK "[no stack]"
@@ -41,5 +44,21 @@ string_id import_metric_name(struct profile *profile, const char *name);
 
 /* A unit's name in util/units.h, and how many of those make one. Others keep their name. */
 const char *import_unit(const char *name, int64_t *factor);
+
+/* An empty collection, for a format that stores addresses. */
+struct mapped_files import_files(struct profile *profile, const struct format_input *input);
+
+/* The frame for an address of which no more is known. `file` may be NULL. The name is `number` in
+ * hexadecimal, after the file's name if it `is_offset`. */
+frame_id import_unnamed_frame(struct mapped_files *files, struct mapped_file *file, uint64_t number,
+                              bool is_offset);
+
+/* Over the part of a file that decides its format. */
+struct line_reader import_first_lines(const struct format_input *input);
+
+/* After the last line: warns of the skipped ones, which were not `expected`, and fails if reading
+ * stopped at one that was too long. */
+bool import_finish_lines(const struct line_reader *lines, const char *expected,
+                         struct profile *profile, struct error *error);
 
 #endif

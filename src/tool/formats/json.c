@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "tool/formats/limits.h"
-#include "tool/formats/text.h"
 #include "tool/model/builder.h"
 #include "tool/util/escape.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
 
 static const char *end_of_line(const char *next, const char *end)

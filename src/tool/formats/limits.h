@@ -12,7 +12,6 @@ enum {
     /* Past this size, gzip data may expand only so many times: far more than any profile does. */
     LIMIT_RATIO_FROM_BYTES = 128 << 20,
     LIMIT_RATIO = 400,
-    LIMIT_LINE_BYTES = 16 << 20,
     LIMIT_STACK_DEPTH = 100000,
     /* Distinct stacks and their prefixes: a few bytes of input can ask for many. */
     LIMIT_STACK_NODES = 50000000,

@@ -1,7 +1,7 @@
-/* perf.data: the samples of perf_file.h, placed by perf_tasks.h, counted by perf_counters.h. */
+/* perf.data: the samples of perf_file.h, placed by perf_stacks.h, counted by perf_counters.h. */
 #include "tool/formats/perf_counters.h"
 #include "tool/formats/perf_file.h"
-#include "tool/formats/perf_tasks.h"
+#include "tool/formats/perf_stacks.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/util/units.h"
@@ -9,7 +9,7 @@
 struct data_reader {
     struct profile *profile;
     struct perf_file file;
-    struct perf_tasks tasks;
+    struct perf_stacks stacks;
     struct perf_counters counters;
     struct word_map readings; /* an event's id, to its count at the last sample */
     uint64_t lost_in_buffers;
@@ -22,11 +22,6 @@ bool perf_data_detect(const struct format_input *input)
 {
     return input->size >= 8 &&
            (memcmp(input->bytes, "PERFILE2", 8) == 0 || memcmp(input->bytes, "2ELIFREP", 8) == 0);
-}
-
-static struct build_id find_build_id(void *file, const char *path)
-{
-    return perf_file_build_id(file, path);
 }
 
 /* In a group that only its leader samples, each member counted the difference since last time. */
@@ -60,7 +55,7 @@ static bool read_sample(struct data_reader *reader, struct perf_event_header hea
     }
     reader->with_copies += cursor_left(&sample.copy.stack) > 0;
     struct sample place;
-    if (!perf_tasks_place(&reader->tasks, header, &sample, &place, error))
+    if (!perf_stacks_place(&reader->stacks, header, &sample, &place, error))
         return false;
     if (cursor_left(&sample.readings) && (source->attributes.read_format & PERF_FORMAT_ID))
         return count_readings(reader, source, &sample, place, error);
@@ -78,24 +73,16 @@ static bool read_record(struct data_reader *reader, struct perf_record record, s
         reader->lost_in_buffers += cursor_u64(&body);
     else if (header.type == PERF_RECORD_LOST_SAMPLES)
         reader->lost_samples += cursor_u64(&body);
-    return perf_tasks_follow(&reader->tasks, header, body, error);
+    return perf_stacks_follow(&reader->stacks, header, body, error);
 }
 
-static void prepare(struct data_reader *reader)
+static void prepare(struct data_reader *reader, const struct format_input *input)
 {
     struct perf_file *file = &reader->file;
     VECTOR_EACH(&file->sources, source)
         source->name = perf_source_name(reader->profile, source);
     reader->profile->architecture = file->architecture;
-    reader->tasks.is_foreign = file->is_foreign;
-    /* Until a record says which kernel ran, the running one must not lend its names. */
-    reader->tasks.kernel.landmark = "_text";
-    for (size_t i = 0; reader->tasks.files.options->binary && i < file->records.count; i++) {
-        struct perf_event_header header;
-        struct cursor body = perf_file_body(file, file->records.items[i], &header);
-        perf_tasks_file_of(&reader->tasks, header, body);
-    }
-    mapped_files_apply_binary(&reader->tasks.files);
+    perf_stacks_open(&reader->stacks, file, input);
 }
 
 static void add_notes(const struct data_reader *reader)
@@ -117,7 +104,7 @@ static void add_notes(const struct data_reader *reader)
         builder_note(profile, NOTE_WARNING,
                      "its stacks can be unwound only on the kind of processor that ran them; read "
                      "it there, or convert it with perf script");
-    if (reader->tasks.has_read_kernel && !reader->tasks.kernel_symbols.symbols.count)
+    if (reader->stacks.has_read_kernel && !reader->stacks.kernel_symbols.symbols.count)
         builder_note(profile, NOTE_HINT,
                      "the kernel's functions have no names: it is not the running kernel, or "
                      "/proc/kallsyms hides its addresses");
@@ -130,20 +117,16 @@ static void add_notes(const struct data_reader *reader)
 
 bool perf_data_read(const struct format_input *input, struct profile *profile, struct error *error)
 {
-    struct data_reader reader = {
-        .profile = profile,
-        .tasks = { { profile, input->options }, find_build_id, &reader.file },
-        .counters = { profile },
-    };
+    struct data_reader reader = { .profile = profile, .counters = { profile } };
     bool is_sound = perf_file_open(&reader.file, input, profile, error);
     if (is_sound)
-        prepare(&reader);
+        prepare(&reader, input);
     for (size_t i = 0; is_sound && i < reader.file.records.count; i++)
         is_sound = read_record(&reader, reader.file.records.items[i], error) ||
                    error_prefix(error, "record %s", units_count((int64_t)i + 1).text);
     add_notes(&reader);
     perf_counters_finish(&reader.counters);
-    perf_tasks_finish(&reader.tasks);
+    perf_stacks_finish(&reader.stacks);
     perf_file_close(&reader.file);
     word_map_free(&reader.readings);
     return is_sound;

@@ -9,7 +9,7 @@
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
 #include "tool/formats/perf_counters.h"
-#include "tool/formats/text.h"
+#include "tool/util/text.h"
 #include "tool/util/word_map.h"
 
 enum { MOST_WORDS = 24 };
@@ -170,7 +170,7 @@ static bool is_event_name(struct word event)
 
 bool perf_script_detect(const struct format_input *input)
 {
-    struct line_reader lines = lines_over_start(input);
+    struct line_reader lines = import_first_lines(input);
     bool is_found = false;
     bool follows_heading = false;
     size_t seen = 0;
@@ -364,7 +364,7 @@ bool perf_script_read(const struct format_input *input, struct profile *profile,
     }
     is_sound = (is_sound && finish_sample(&reader, error)) ||
                error_prefix(error, "line %zu", lines.number);
-    is_sound = is_sound && lines_finish(&lines, "a sample or a frame", profile, error);
+    is_sound = is_sound && import_finish_lines(&lines, "a sample or a frame", profile, error);
     perf_counters_finish(&reader.counters);
     VECTOR_FREE(&reader.frames);
     word_map_free(&reader.process_names);

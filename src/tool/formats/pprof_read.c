@@ -2,12 +2,12 @@
  * read once for each kind of part. */
 #include <inttypes.h>
 
-#include "tool/formats/address_space.h"
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
 #include "tool/formats/pprof.h"
-#include "tool/formats/text.h"
 #include "tool/model/facts.h"
+#include "tool/process/address_space.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
 
 enum { MOST_NUMBERS = 16, MOST_BUILD_ID_BYTES = 64 };
@@ -217,7 +217,7 @@ static void add_unsymbolized(struct pprof_reader *reader, const struct mapping *
         VECTOR_PUSH(&reader->frames, frames.items[i]);
     if (!frames.count)
         VECTOR_PUSH(&reader->frames,
-                    mapped_file_unnamed_frame(&reader->files, mapping->file, address, false));
+                    import_unnamed_frame(&reader->files, mapping->file, address, false));
 }
 
 static void read_location(struct pprof_reader *reader, struct cursor message)
@@ -383,7 +383,7 @@ bool pprof_read(const struct format_input *input, struct profile *profile, struc
     struct pprof_reader reader = { .profile = profile,
                                    .file = cursor_over(input->bytes, input->size),
                                    .error = error,
-                                   .files = { profile, input->options } };
+                                   .files = import_files(profile, input) };
     read_each(&reader, PPROF_STRING, read_string);
     read_each(&reader, PPROF_SAMPLE_TYPE, read_sample_type);
     if (!profile->metrics.count)

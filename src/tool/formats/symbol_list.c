@@ -5,9 +5,9 @@
 
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
-#include "tool/formats/text.h"
 #include "tool/symbols/demangle.h"
 #include "tool/util/file.h"
+#include "tool/util/text.h"
 
 /* kallsyms gives no sizes, and the symbol before a gap must not claim all of it. */
 enum { LARGEST_KERNEL_FUNCTION = 64 * 1024 };

@@ -4,6 +4,7 @@
 #include "support/unit.h"
 #include "tool/formats/format.h"
 #include "tool/formats/gzip.h"
+#include "tool/formats/load.h"
 #include "tool/model/builder.h"
 #include "tool/model/validate.h"
 #include "tool/util/units.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tool/formats/text.h"
+#include "tool/util/text.h"
 
 static int by_size(const void *left_item, const void *right_item)
 {
@@ -52,9 +52,7 @@ struct jit_flaws perf_map_read(const char *bytes, size_t size, perf_map_growth *
                                struct jit_symbols *symbols)
 {
     struct jit_flaws flaws = { 0 };
-    struct buffer converted = { 0 };
     size_t step = put_in_order(growth);
-    text_drop_byte_order_mark(&bytes, &size, &converted);
     struct line_reader lines = lines_over(bytes, size);
     size_t offset = 0;
     for (char *line; (line = lines_next(&lines)); offset = lines.next - bytes) {
@@ -69,6 +67,5 @@ struct jit_flaws perf_map_read(const char *bytes, size_t size, perf_map_growth *
     if (lines.is_too_long)
         jit_flaws_add(&flaws, lines.number);
     lines_free(&lines);
-    buffer_free(&converted);
     return flaws;
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tool/formats/text.h"
+#include "tool/util/text.h"
 
 static bool starts_with(const char *text, const char *start)
 {

@@ -3,7 +3,7 @@
 #include "tool/formats/format.h"
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
-#include "tool/formats/mapped_file.h"
+#include "tool/process/mapped_file.h"
 #include "tool/symbols/demangle.h"
 #include "tool/util/file.h"
 
@@ -153,7 +153,7 @@ void instructions_add_counts(const struct profile *counts, struct profile *profi
     struct translator translator = {
         .counts = counts,
         .profile = profile,
-        .files = { profile, &(struct load_options){ 0 } },
+        .files = { profile },
         .lowest_addresses = memory_allocate(counts->functions.count, sizeof(uint64_t)),
         .functions = memory_allocate(counts->functions.count, sizeof(function_id)),
     };

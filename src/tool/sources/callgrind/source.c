@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "tool/formats/limits.h"
-#include "tool/formats/text.h"
 #include "tool/model/builder.h"
 #include "tool/sources/callgrind/dumps.h"
 #include "tool/sources/launch/run.h"
 #include "tool/util/file.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
 
 /* Callgrind writes "dump.PID" when a process ends, and "dump.PID.N" before that. */

@@ -10,8 +10,7 @@ enum { VISIBLE_PERCENT = 1, NOTABLE_PERCENT = 5, NOTABLE_PERIODS = 10 };
 
 static void account_for_losses(struct sampler *sampler, int64_t lost)
 {
-    struct spool_writer *writer =
-        tasks_writer(&sampler->tasks, tasks_first_thread(&sampler->tasks));
+    struct spool_writer *writer = sampler_first_writer(sampler);
     const char *lower_rate = sampler->meter == METER_CPU ? "lower -F" : "raise --interval";
     if (writer && lost > 0)
         writer_add(writer, RECORD_KERNEL_LOSS, &lost, sizeof lost, NULL, 0);
@@ -70,7 +69,7 @@ void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t 
     if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel)
         sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
                      sampler->rings.kind->name, EVENT_KERNEL_MEND);
-    if (sampler->tasks.has_seen_ruby)
+    if (sampler->has_seen_ruby)
         sampler_note(sampler, true,
                      "this is Ruby seen from outside, so there are no Ruby frames, only the "
                      "interpreter's; for those, start it with chiri record -- COMMAND, without -p, "

@@ -7,8 +7,8 @@
 
 #include "common/base/clock.h"
 #include "tool/model/facts.h"
+#include "tool/process/proc.h"
 #include "tool/sources/kernel/account.h"
-#include "tool/sources/kernel/proc.h"
 #include "tool/util/units.h"
 
 /* A thread that starts between the listing of threads and the opening of its parent's events

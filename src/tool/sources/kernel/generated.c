@@ -6,6 +6,8 @@
 
 #include "common/spool/jitdump.h"
 #include "tool/decode/jit/held_files.h"
+#include "tool/process/live_files.h"
+#include "tool/process/proc.h"
 
 static bool read_code(void *context, uintptr_t address, void *into, size_t size)
 {
@@ -15,7 +17,8 @@ static bool read_code(void *context, uintptr_t address, void *into, size_t size)
 
 static struct jit_witness *witness_of(struct task_thread *thread)
 {
-    struct jit_witness *witness = &thread->process->witness;
+    struct process_spool *process = thread->process->data;
+    struct jit_witness *witness = &process->witness;
     witness->context = thread;
     if (witness->read)
         return witness;
@@ -36,7 +39,7 @@ static struct jit_witness *witness_of(struct task_thread *thread)
 
 /* The process chooses what is at the path, so nothing but a regular file is ever opened for
  * reading. */
-static void hold(const struct tasks *tasks, const char *path, int flags)
+static void hold(const struct spools *spools, const char *path, int flags)
 {
     struct stat status;
     int handle = open(path, O_PATH | O_CLOEXEC | flags);
@@ -47,31 +50,34 @@ static void hold(const struct tasks *tasks, const char *path, int flags)
                          ? open(own_path, O_RDONLY | O_CLOEXEC)
                          : -1;
     if (descriptor >= 0)
-        jit_hold_file(tasks->folder, descriptor);
+        jit_hold_file(spools->folder, descriptor);
     free(own_path);
     close(handle);
 }
 
-void generated_note_sample(struct tasks *tasks, struct task_thread *thread, const struct walk *walk,
-                           int64_t time_ns)
+void generated_note_sample(const struct spools *spools, struct task_thread *thread,
+                           const struct walk *walk, int64_t time_ns)
 {
     struct jit_witness *witness = witness_of(thread);
-    if (jit_witness_map(witness, &thread->writer, time_ns))
-        hold(tasks, witness->map_path, O_NOFOLLOW);
-    jit_witness_code(witness, &thread->writer, walk, time_ns);
+    struct spool_writer *writer = spools_writer(spools, thread);
+    if (jit_witness_map(witness, writer, time_ns))
+        hold(spools, witness->map_path, O_NOFOLLOW);
+    jit_witness_code(witness, writer, walk, time_ns);
 }
 
-void generated_note_mapping(struct tasks *tasks, struct task_thread *thread,
+void generated_note_mapping(const struct spools *spools, struct task_thread *thread,
                             const struct perf_mapping *record)
 {
-    if (!jitdump_has_path(record->path) || thread->process->dump_inode == record->inode)
+    struct process_spool *process = thread->process->data;
+    if (!jitdump_has_path(record->path) || (process && process->dump_inode == record->inode))
         return;
     struct stat status;
     char *place = live_files_locate(thread->tid, record, record->path, &status);
-    struct spool_writer *writer = place ? tasks_writer(tasks, thread) : NULL;
+    struct spool_writer *writer = place ? spools_writer(spools, thread) : NULL;
     if (writer) {
-        thread->process->dump_inode = record->inode;
-        hold(tasks, place, 0);
+        process = thread->process->data;
+        process->dump_inode = record->inode;
+        hold(spools, place, 0);
         jit_witness_dump(witness_of(thread), writer, record->path, &status);
     }
     free(place);

@@ -1,41 +1,50 @@
 #include "tool/sources/kernel/sampler.h"
 
-#include "tool/formats/perf_sample.h"
+#include "tool/process/live_files.h"
 #include "tool/sources/kernel/generated.h"
+#include "tool/util/file.h"
 
 enum { MAX_KERNEL_FRAMES = 256, NAME_NUMBER = 1 };
+
+static bool is_ruby(const char *path)
+{
+    const char *name = file_base_name(path);
+    return strncmp(name, "libruby", strlen("libruby")) == 0 ||
+           (strncmp(name, "ruby", strlen("ruby")) == 0 &&
+            !name[strlen("ruby") + strspn(name + strlen("ruby"), "0123456789.")]);
+}
+
+static struct mapped_file *find_file(void *context, struct task_thread *thread,
+                                     const struct perf_mapping *record)
+{
+    struct sampler *sampler = context;
+    sampler->has_seen_ruby |= is_ruby(record->path);
+    generated_note_mapping(&sampler->spools, thread, record);
+    return live_files_get(&sampler->files, thread->tid, record);
+}
+
+static const struct task_hooks hooks = { find_file, spools_describe_thread, spools_free_thread,
+                                         spools_free_process };
 
 bool sampler_open(struct sampler *sampler, struct sampling sampling, struct recording *recording,
                   const char *folder, struct error *error)
 {
     *sampler = (struct sampler){
-        .tasks = { recording, folder, sampling.kind->name },
+        .tasks = { &hooks, sampler, .is_live = true, &sampler->files },
+        .spools = { recording, folder, sampling.kind->name },
         .meter = recording->settings.first_meter,
         .memo = memory_allocate(1, sizeof *sampler->memo),
     };
-    sampler->unwinder = sample_unwinder_create(&sampler->tasks.files);
     return rings_open(&sampler->rings, sampling, error);
 }
 
 void sampler_close(struct sampler *sampler)
 {
     rings_close(&sampler->rings);
-    sample_unwinder_free(sampler->unwinder);
     tasks_free(&sampler->tasks);
+    mapped_files_free(&sampler->files);
     VECTOR_FREE(&sampler->words);
     free(sampler->memo);
-}
-
-/* The addresses that follow one of the chain's PERF_CONTEXT_ marks. */
-static struct cursor chain_part(struct cursor chain, uint64_t context)
-{
-    while (cursor_left(&chain) > 0 && cursor_u64(&chain) != context)
-        continue;
-    size_t size = 0;
-    for (struct cursor rest = chain;
-         cursor_left(&rest) > 0 && cursor_u64(&rest) < PERF_CONTEXT_MAX;)
-        size += sizeof(uint64_t);
-    return cursor_slice(&chain, size);
 }
 
 static void add_kernel_frames(struct sampler *sampler, struct cursor chain)
@@ -51,18 +60,15 @@ static void add_kernel_frames(struct sampler *sampler, struct cursor chain)
 static void add_user_frames(struct sampler *sampler, struct task_thread *thread,
                             const struct perf_sample *sample)
 {
-    struct live_sample live = { thread->process->pid, thread->tid, &thread->process->space,
-                                sample->copy, chain_part(sample->chain, PERF_CONTEXT_USER) };
-    cursor_u64(&live.chain); /* the pc */
-    const struct walk *walk = sample_unwinder_walk(sampler->unwinder, &live, &thread->start);
+    const struct walk *walk = tasks_unwind(&sampler->tasks, thread, sample);
     if (walk->has_generated)
-        generated_note_sample(&sampler->tasks, thread, walk, (int64_t)sample->time_ns);
+        generated_note_sample(&sampler->spools, thread, walk, (int64_t)sample->time_ns);
     uint32_t last_module = 0;
     for (size_t i = walk->count; i-- > 0;) {
         frame_word word = walk->frames[i].word;
         if (frame_kind_of(word) == FRAME_NATIVE && frame_native_module(word) != last_module) {
             last_module = frame_native_module(word);
-            tasks_describe_module(&sampler->tasks, thread, word);
+            spools_describe_file(thread, mapped_files_at(&sampler->files, last_module));
         }
         VECTOR_PUSH(&sampler->words, word);
     }
@@ -82,7 +88,7 @@ static void gather_frames(struct sampler *sampler, struct task_thread *thread,
         add_user_frames(sampler, thread, sample);
     /* A context switch always ends in the scheduler: what matters is the code that waited. */
     if (is_in_kernel && (!sampler->rings.kind->is_kernels_own || sampler->words.count == 0))
-        add_kernel_frames(sampler, chain_part(sample->chain, PERF_CONTEXT_KERNEL));
+        add_kernel_frames(sampler, perf_chain_part(sample->chain, PERF_CONTEXT_KERNEL));
 }
 
 static spool_ref store_stack(struct sampler *sampler, struct spool_header *spool)
@@ -105,7 +111,8 @@ static bool is_duplicate(struct task_thread *thread, const struct ring_record *r
 {
     struct cursor body = record->body;
     uint64_t event = cursor_u64(&body);
-    uint64_t *chosen = word_map_at(&thread->event_of_processor, (uint64_t)record->processor);
+    struct thread_spool *own = thread->data;
+    uint64_t *chosen = word_map_at(&own->event_of_processor, (uint64_t)record->processor);
     if (!*chosen)
         *chosen = event;
     return *chosen != event;
@@ -120,7 +127,7 @@ static void take_sample(struct sampler *sampler, const struct ring_record *recor
         return;
     struct task_thread *thread =
         tasks_thread(&sampler->tasks, (pid_t)sample.pid, (pid_t)sample.tid);
-    struct spool_writer *writer = tasks_writer(&sampler->tasks, thread);
+    struct spool_writer *writer = spools_writer(&sampler->spools, thread);
     if (!writer || is_duplicate(thread, record))
         return;
     unsigned mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -143,12 +150,10 @@ static void handle_record(void *context, const struct ring_record *record)
     } else if (record->header.type == PERF_RECORD_LOST) {
         cursor_u64(&body);
         sampler->lost_records += (int64_t)cursor_u64(&body);
-        sampler->tasks.losses++;
     } else if (record->header.type == PERF_RECORD_THROTTLE) {
         sampler->was_throttled = true;
-    } else {
-        tasks_follow(&sampler->tasks, record);
     }
+    tasks_follow(&sampler->tasks, record->header, record->body);
 }
 
 void sampler_drain(struct sampler *sampler)
@@ -156,14 +161,14 @@ void sampler_drain(struct sampler *sampler)
     rings_drain(&sampler->rings, handle_record, sampler);
 }
 
-static struct spool_writer *first_writer(struct sampler *sampler)
+struct spool_writer *sampler_first_writer(struct sampler *sampler)
 {
-    return tasks_writer(&sampler->tasks, tasks_first_thread(&sampler->tasks));
+    return spools_writer(&sampler->spools, tasks_first_thread(&sampler->tasks));
 }
 
 void sampler_charge(struct sampler *sampler, const char *name, int64_t amount)
 {
-    struct spool_writer *writer = first_writer(sampler);
+    struct spool_writer *writer = sampler_first_writer(sampler);
     if (!writer || amount <= 0)
         return;
     if (name)
@@ -180,7 +185,7 @@ void sampler_charge(struct sampler *sampler, const char *name, int64_t amount)
 
 void sampler_note(struct sampler *sampler, bool is_warning, const char *format, ...)
 {
-    struct spool_writer *writer = first_writer(sampler);
+    struct spool_writer *writer = sampler_first_writer(sampler);
     struct buffer text = { 0 };
     va_list arguments;
     va_start(arguments, format);

@@ -2,13 +2,15 @@
 #ifndef TOOL_SOURCES_KERNEL_SAMPLER_H
 #define TOOL_SOURCES_KERNEL_SAMPLER_H
 
-#include "tool/sources/kernel/tasks.h"
+#include "tool/sources/kernel/rings.h"
+#include "tool/sources/kernel/spools.h"
 
 struct sampler {
     struct rings rings;
+    struct mapped_files files;
     struct tasks tasks;
+    struct spools spools;
     enum meter meter;
-    struct sample_unwinder *unwinder;
     struct stack_memo *memo;
     uint32_t memo_spool;
     VECTOR(frame_word) words; /* of one sample, root first */
@@ -16,6 +18,7 @@ struct sampler {
     int64_t sampled_events;
     int64_t lost_records;
     bool was_throttled;
+    bool has_seen_ruby;
 };
 
 /* Whatever the result, the caller later calls sampler_close(). */
@@ -25,6 +28,9 @@ void sampler_close(struct sampler *sampler);
 
 /* Handles what has arrived. */
 void sampler_drain(struct sampler *sampler);
+
+/* The writer of the first process's main thread, or NULL. */
+struct spool_writer *sampler_first_writer(struct sampler *sampler);
 
 /* Charges what no sample stands for to a stack of one frame: `name`, or [kernel] for NULL. */
 void sampler_charge(struct sampler *sampler, const char *name, int64_t amount);

@@ -4,11 +4,10 @@
  * the chain of frame pointers that the kernel followed at the same instant, for as long as the
  * tables say that each frame is in that chain; and the frames that start a thread, which never
  * change, with the thread's own function if it calls the outermost frame from one place only. */
-#ifndef TOOL_SOURCES_KERNEL_UNWINDER_H
-#define TOOL_SOURCES_KERNEL_UNWINDER_H
+#ifndef TOOL_PROCESS_UNWINDER_H
+#define TOOL_PROCESS_UNWINDER_H
 
-#include "tool/formats/stack_copy.h"
-#include "tool/sources/kernel/files.h"
+#include "tool/process/perf_record.h"
 
 enum { MAX_START_FRAMES = 3 };
 
@@ -20,23 +19,23 @@ struct thread_start {
     size_t searches;
 };
 
-struct live_sample {
-    pid_t pid;
-    pid_t tid;
+struct copied_sample {
     const struct address_space *space;
     struct stack_copy copy;
     struct cursor chain; /* the kernel's return addresses for the user's stack, leaf first */
+    bool is_main_thread;
+    pid_t live_tid; /* a running thread, whose memory may be read; or 0 */
 };
 
 struct sample_unwinder;
 
-struct sample_unwinder *sample_unwinder_create(struct live_files *files);
+struct sample_unwinder *sample_unwinder_create(struct mapped_files *files);
 void sample_unwinder_free(struct sample_unwinder *unwinder);
 
 /* The frames, leaf first; none when the sample lacks the registers. They hold until the next walk.
  */
 const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
-                                        const struct live_sample *sample,
+                                        const struct copied_sample *sample,
                                         struct thread_start *start);
 
 #endif

@@ -1,4 +1,5 @@
-/* A flame graph as a picture: no script, so that it shows wherever an image does. */
+#include "tool/views/svg.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,11 @@
-#include "tool/sources/kernel/unwinder.h"
+#include "tool/process/unwinder.h"
 
 #include <sys/mman.h>
 
+#include "common/spool/tree.h"
 #include "common/unwind/cfi.h"
+#include "tool/process/proc.h"
+#include "tool/process/unwind_tables.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -16,34 +19,35 @@ enum {
 
 struct sample_unwinder {
     _Alignas(MACHINE_PAGE_BYTES) char cache[UNWIND_CACHE_BYTES];
-    struct live_files *files;
+    struct unwind_tables tables;
     struct walk walk;
     struct walked_frame frames[STACK_MAX_FRAMES];
 };
 
 /* What can be known of memory outside the copy. */
 struct beyond {
-    struct live_files *files;
+    struct unwind_tables *tables;
     struct unwind_frame first_frame;
-    const struct live_sample *sample;
+    const struct copied_sample *sample;
     uintptr_t first_record;
     struct cursor returns; /* of the records from that one on */
     size_t live_reads_left;
     uintptr_t last_miss;
 };
 
-struct sample_unwinder *sample_unwinder_create(struct live_files *files)
+struct sample_unwinder *sample_unwinder_create(struct mapped_files *files)
 {
     struct sample_unwinder *unwinder =
         mmap(NULL, sizeof *unwinder, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (unwinder == MAP_FAILED)
         memory_exhausted();
-    unwinder->files = files;
+    unwinder->tables.files = files;
     return unwinder;
 }
 
 void sample_unwinder_free(struct sample_unwinder *unwinder)
 {
+    unwind_tables_free(&unwinder->tables);
     munmap(unwinder, sizeof *unwinder);
 }
 
@@ -83,24 +87,25 @@ static const struct unwind_module *find_module(void *context, uintptr_t address)
 {
     const struct beyond *beyond = context;
     const struct mapping *mapping = address_space_find(beyond->sample->space, address);
-    return live_file_of(mapping) ? live_files_module(beyond->files, mapping) : NULL;
+    bool has_file = mapping && mapping->file && mapping->file->number < FRAME_MAX_MODULES;
+    return has_file ? unwind_tables_of_mapping(beyond->tables, mapping) : NULL;
 }
 
 static bool read_beyond(struct stack_window *window, uintptr_t address, void *into, size_t size)
 {
     struct beyond *beyond = window->context;
     const struct mapping *mapping = address_space_find(beyond->sample->space, address);
-    const struct live_file *file = live_file_of(mapping);
-    if (file && file->elf) {
-        struct cursor code = file->elf->contents;
+    pid_t tid = beyond->sample->live_tid;
+    if (mapping && mapping->file && mapped_file_open(beyond->tables->files, mapping->file)) {
+        struct cursor code = mapping->file->elf->contents;
         return cursor_seek(&code, address - mapping->start + mapping->offset) &&
                cursor_read(&code, into, size);
     }
     if (mapping)
-        return proc_read_memory(beyond->sample->tid, address, into, size);
+        return tid && proc_read_memory(tid, address, into, size);
     if (beyond->live_reads_left > 0) {
         beyond->live_reads_left--;
-        return proc_read_memory(beyond->sample->tid, address, into, size);
+        return proc_read_memory(tid, address, into, size);
     }
     uint64_t word;
     if (size == WORD && read_record(beyond, address, &word)) {
@@ -124,38 +129,38 @@ static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
     unwind_walk(&stepper, &window, &beyond->first_frame, &unwinder->walk);
 }
 
-static const struct live_file *file_of(const struct live_files *files, frame_word word)
+static const struct unwind_module *tables_of(struct unwind_tables *tables, frame_word word)
 {
-    return files->files.items[frame_native_module(word) - 1];
+    return unwind_tables_of_file(tables, frame_native_module(word));
 }
 
-static bool find_function(const struct live_files *files, frame_word word, struct cfi_entry *entry)
+static bool find_function(struct unwind_tables *tables, frame_word word, struct cfi_entry *entry)
 {
     return frame_kind_of(word) == FRAME_NATIVE &&
-           cfi_find_entry(&file_of(files, word)->tables, frame_native_address(word), entry);
+           cfi_find_entry(tables_of(tables, word), frame_native_address(word), entry);
 }
 
 /* By the tables, which tells it from the root of a coroutine. */
-static bool is_thread_root(const struct live_files *files, frame_word word)
+static bool is_thread_root(struct unwind_tables *tables, frame_word word)
 {
     struct cfi_entry entry;
     struct cfi_row row;
-    return find_function(files, word, &entry) &&
-           cfi_find_row(&file_of(files, word)->tables, &entry, frame_native_address(word), &row) &&
+    return find_function(tables, word, &entry) &&
+           cfi_find_row(tables_of(tables, word), &entry, frame_native_address(word), &row) &&
            row.places[entry.return_column] == CFI_UNDEFINED;
 }
 
 /* The frame of the one call that the function of `caller` makes to that of `callee`, or 0. */
-static frame_word find_only_call(const struct live_files *files, frame_word caller,
-                                 frame_word callee)
+static frame_word find_only_call(struct unwind_tables *tables, frame_word caller, frame_word callee)
 {
     struct cfi_entry from;
     struct cfi_entry to;
     if (frame_native_module(caller) != frame_native_module(callee) ||
-        !find_function(files, caller, &from) || !find_function(files, callee, &to) ||
+        !find_function(tables, caller, &from) || !find_function(tables, callee, &to) ||
         from.end - from.start > MOST_SEARCHED_CODE_BYTES)
         return 0;
-    struct cursor code = elf_file_bytes_at(file_of(files, caller)->elf, from.start);
+    const struct mapped_file *file = mapped_files_at(tables->files, frame_native_module(caller));
+    struct cursor code = elf_file_bytes_at(file->elf, from.start);
     frame_word found = 0;
     size_t count = 0;
     struct machine_instruction instruction;
@@ -178,16 +183,16 @@ static bool is_truncated(const struct walk *walk)
 }
 
 /* Above main are at most three frames, and above another thread's function two. */
-static void learn_start(const struct sample_unwinder *unwinder, const struct live_sample *sample,
+static void learn_start(struct sample_unwinder *unwinder, const struct copied_sample *sample,
                         struct thread_start *start)
 {
     const struct walk *walk = &unwinder->walk;
-    size_t count = sample->tid == sample->pid ? MAX_START_FRAMES : MAX_START_FRAMES - 1;
+    size_t count = sample->is_main_thread ? MAX_START_FRAMES : MAX_START_FRAMES - 1;
     if (walk->count <= count + 1)
         return;
     const struct walked_frame *frames = walk->frames + walk->count - count;
     if (frames[0].word != start->frames[0].word &&
-        !is_thread_root(unwinder->files, frames[count - 1].word))
+        !is_thread_root(&unwinder->tables, frames[count - 1].word))
         return;
     start->count = count;
     start->entry = frames[-1];
@@ -213,8 +218,9 @@ static void append_start(struct sample_unwinder *unwinder, const struct thread_s
 {
     struct walk *walk = &unwinder->walk;
     frame_word outermost = walk->frames[walk->count - 2].word;
-    frame_word call =
-        cfa == start->entry.sp ? find_only_call(unwinder->files, start->entry.word, outermost) : 0;
+    frame_word call = cfa == start->entry.sp
+                          ? find_only_call(&unwinder->tables, start->entry.word, outermost)
+                          : 0;
     size_t passed = call ? 0 : start_frames_passed(start, outermost, cfa);
     if (passed >= start->count || walk->count + start->count > walk->capacity)
         return;
@@ -226,12 +232,12 @@ static void append_start(struct sample_unwinder *unwinder, const struct thread_s
 }
 
 const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
-                                        const struct live_sample *sample,
+                                        const struct copied_sample *sample,
                                         struct thread_start *start)
 {
     struct walk *walk = &unwinder->walk;
     *walk = (struct walk){ unwinder->frames, STACK_MAX_FRAMES, STACK_MAX_FRAMES };
-    struct beyond beyond = { unwinder->files, stack_copy_first_frame(sample->copy), sample };
+    struct beyond beyond = { &unwinder->tables, stack_copy_first_frame(sample->copy), sample };
     if (!beyond.first_frame.pc)
         return walk;
     find_first_record(&beyond);
@@ -240,7 +246,8 @@ const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
         learn_start(unwinder, sample, start);
         return walk;
     }
-    if (start->count == 0 && beyond.last_miss && start->searches++ < MOST_SEARCHES) {
+    if (sample->live_tid && start->count == 0 && beyond.last_miss &&
+        start->searches++ < MOST_SEARCHES) {
         struct beyond live = beyond;
         live.live_reads_left = READS_IN_SEARCH;
         walk_with(unwinder, &live);

@@ -1,53 +1,11 @@
-#include "tool/formats/text.h"
+#include "tool/util/text.h"
 
-#include <iconv.h>
 #include <string.h>
-
-#include "tool/formats/limits.h"
-#include "tool/model/builder.h"
-#include "tool/util/units.h"
-
-/* PowerShell writes redirected output so. */
-static void convert_utf16(const char **bytes, size_t *size, struct buffer *storage)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return;
-    char *from = (char *)*bytes;
-    size_t from_left = *size;
-    size_t room = *size * 2;
-    char *to = buffer_reserve(storage, room);
-    iconv(converter, &from, &from_left, &to, &room);
-    iconv_close(converter);
-    /* The first part of a file may end inside a character. */
-    if (from_left >= 4)
-        return;
-    buffer_resize(storage, to - storage->bytes);
-    *bytes = storage->bytes;
-    *size = storage->size;
-}
-
-void text_drop_byte_order_mark(const char **bytes, size_t *size, struct buffer *storage)
-{
-    if (*size < 3)
-        return;
-    if (memcmp(*bytes, "\xef\xbb\xbf", 3) == 0) {
-        *bytes += 3;
-        *size -= 3;
-    } else if (memcmp(*bytes, "\xff\xfe", 2) == 0 || memcmp(*bytes, "\xfe\xff", 2) == 0) {
-        convert_utf16(bytes, size, storage);
-    }
-}
 
 struct line_reader lines_over(const char *bytes, size_t size)
 {
     char terminator = memchr(bytes, '\n', size) ? '\n' : '\r';
     return (struct line_reader){ .next = bytes, .end = bytes + size, .terminator = terminator };
-}
-
-struct line_reader lines_over_start(const struct format_input *input)
-{
-    return lines_over(input->bytes, LESSER(input->size, LIMIT_DETECTION_BYTES));
 }
 
 char *lines_next(struct line_reader *lines)
@@ -90,22 +48,6 @@ bool lines_fail(const struct line_reader *lines, struct error *error, const char
     error_set(error, "line %zu: %s", lines->number, buffer_string(&cause));
     buffer_free(&cause);
     return false;
-}
-
-bool lines_finish(const struct line_reader *lines, const char *expected, struct profile *profile,
-                  struct error *error)
-{
-    if (lines->is_too_long)
-        return lines_fail(lines, error, "it is longer than the limit of %d MiB",
-                          LIMIT_LINE_BYTES >> 20);
-    if (lines->skipped_count == 1)
-        builder_note(profile, NOTE_WARNING, "skipped 1 line that is not %s: line %zu", expected,
-                     lines->first_skipped);
-    else if (lines->skipped_count > 1)
-        builder_note(profile, NOTE_WARNING,
-                     "skipped %s lines that are not %s; the first is line %zu",
-                     units_count(lines->skipped_count).text, expected, lines->first_skipped);
-    return true;
 }
 
 void lines_free(struct line_reader *lines)

@@ -1,5 +1,5 @@
 #include "support/unit.h"
-#include "tool/formats/address_space.h"
+#include "tool/process/address_space.h"
 
 enum { SIZE = 64 };
 

@@ -1,7 +1,10 @@
-#include "tool/formats/perf_sample.h"
+#include "tool/process/perf_record.h"
 
 /* Newer than some distributions' headers. */
 enum { FORMAT_LOST = 1 << 4, BRANCH_HAS_INDEX = 1 << 17, BRANCH_HAS_COUNTERS = 1 << 19 };
+enum { MAPPING_HAS_BUILD_ID = 1 << 14, BUILD_ID_BYTES = 20 };
+
+enum { REGISTER_PC = UNWIND_REGISTER_COUNT };
 
 static struct cursor take_words(struct cursor *body, uint64_t count, size_t words_each)
 {
@@ -86,4 +89,81 @@ bool perf_sample_parse(const struct perf_event_attr *attributes, struct cursor b
         skip_branches(&body, attributes->branch_sample_type);
     sample->copy = take_copy(&body, attributes);
     return !body.failed;
+}
+
+struct cursor perf_chain_part(struct cursor chain, uint64_t context)
+{
+    while (cursor_left(&chain) > 0 && cursor_u64(&chain) != context)
+        continue;
+    size_t size = 0;
+    for (struct cursor rest = chain;
+         cursor_left(&rest) > 0 && cursor_u64(&rest) < PERF_CONTEXT_MAX;)
+        size += sizeof(uint64_t);
+    return cursor_slice(&chain, size);
+}
+
+/* DWARF's number for one of perf's, or REGISTER_PC, or -1. */
+static int dwarf_number(unsigned perf_number)
+{
+#if defined(__x86_64__)
+    enum { PERF_R8 = 16, PERF_R15 = 23 };
+    static const int first[] = { 0, 3, 2, 1, 4, 5, UNWIND_FP, UNWIND_SP, REGISTER_PC };
+    if (perf_number < COUNT_OF(first))
+        return first[perf_number];
+    return perf_number >= PERF_R8 && perf_number <= PERF_R15 ? (int)perf_number - PERF_R8 + 8 : -1;
+#else
+    return perf_number <= REGISTER_PC ? (int)perf_number : -1;
+#endif
+}
+
+struct unwind_frame stack_copy_first_frame(struct stack_copy copy)
+{
+    struct unwind_frame frame = { .is_interrupted = true };
+    for (uint64_t mask = copy.register_mask; mask; mask &= mask - 1) {
+        int number = dwarf_number(__builtin_ctzll(mask));
+        uint64_t value = cursor_u64(&copy.registers);
+        if (number == REGISTER_PC)
+            frame.pc = value;
+        else if (number == UNWIND_SP)
+            frame.sp = value;
+        else if (number >= 0)
+            unwind_frame_set(&frame, number, value);
+    }
+    return frame;
+}
+
+struct perf_mapping perf_mapping_parse(struct perf_event_header header, struct cursor body)
+{
+    struct perf_mapping record = { .is_code = !(header.misc & PERF_RECORD_MISC_MMAP_DATA) };
+    record.pid = cursor_u32(&body);
+    record.tid = cursor_u32(&body);
+    record.mapping.start = cursor_u64(&body);
+    record.mapping.end = record.mapping.start + cursor_u64(&body);
+    record.mapping.offset = cursor_u64(&body);
+    if (header.type == PERF_RECORD_MMAP2) {
+        struct cursor identity = cursor_slice(&body, 4 + BUILD_ID_BYTES);
+        if (header.misc & MAPPING_HAS_BUILD_ID) {
+            size_t size = cursor_u32(&identity) & 0xff;
+            record.build_id = (struct build_id){ identity.next, LESSER(size, BUILD_ID_BYTES) };
+        } else {
+            cursor_u64(&identity);
+            record.inode = cursor_u64(&identity);
+        }
+        cursor_u64(&body);
+    }
+    const char *path = cursor_string(&body);
+    record.is_code &= !body.failed;
+    record.path = path ? path : "";
+    return record;
+}
+
+bool perf_mapping_is_anonymous(const char *path)
+{
+    static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
+                                          "/SYSV",  "[anon",     "[heap",          "[stack" };
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return !*path;
 }

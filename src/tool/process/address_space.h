@@ -1,8 +1,8 @@
 /* What one process had mapped where, and the frames at its addresses. All zeroes is empty. */
-#ifndef TOOL_FORMATS_ADDRESS_SPACE_H
-#define TOOL_FORMATS_ADDRESS_SPACE_H
+#ifndef TOOL_PROCESS_ADDRESS_SPACE_H
+#define TOOL_PROCESS_ADDRESS_SPACE_H
 
-#include "tool/formats/mapped_file.h"
+#include "tool/process/mapped_file.h"
 
 /* In place of an offset: the source does not say which part of the file this is. */
 #define MAPPING_OFFSET_UNKNOWN UINT64_MAX
@@ -26,9 +26,9 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 void address_space_copy(struct address_space *copy, const struct address_space *space);
 void address_space_free(struct address_space *space);
 
-/* The same address in the terms of the mapping's ELF file. False when that cannot be found. */
-bool mapping_elf_address(struct mapped_files *files, const struct mapping *mapping,
-                         uint64_t address, uint64_t *elf_address);
+/* An address in the process, less the same in the mapping's file, which must be open. For a file
+ * that was not found, the second is the offset. */
+uint64_t mapping_bias(const struct mapping *mapping);
 
 /* The function at `address`, and those inlined there. There are none when `mapping` is NULL or its
  * file cannot be found. A caller's address is its return address less one. */

@@ -1,4 +1,4 @@
-#include "tool/sources/kernel/proc.h"
+#include "tool/process/proc.h"
 
 #include <dirent.h>
 #include <string.h>
@@ -8,8 +8,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "tool/formats/text.h"
 #include "tool/util/file.h"
+#include "tool/util/text.h"
 
 enum { LARGEST_FILE_BYTES = 256 << 20 };
 

@@ -1,11 +1,11 @@
-/* What the readers of line-based formats share. */
-#ifndef TOOL_FORMATS_TEXT_H
-#define TOOL_FORMATS_TEXT_H
+/* Reads text by lines, words and numbers. */
+#ifndef TOOL_UTIL_TEXT_H
+#define TOOL_UTIL_TEXT_H
 
-#include "tool/formats/format.h"
+#include "tool/util/buffer.h"
+#include "tool/util/error.h"
 
-/* Steps over a UTF-8 mark. Text with a UTF-16 mark is converted to UTF-8, in `storage`. */
-void text_drop_byte_order_mark(const char **bytes, size_t *size, struct buffer *storage);
+enum { LIMIT_LINE_BYTES = 16 << 20 };
 
 struct line_reader {
     const char *next;
@@ -19,8 +19,6 @@ struct line_reader {
 };
 
 struct line_reader lines_over(const char *bytes, size_t size);
-/* Over the part of a file that decides its format. */
-struct line_reader lines_over_start(const struct format_input *input);
 
 /* The next line without the white space at its end, or NULL. A NUL in it reads \x00. The caller
  * may change it; it holds until the next call. */
@@ -33,10 +31,6 @@ void lines_skip(struct line_reader *lines);
 bool lines_fail(const struct line_reader *lines, struct error *error, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* After the last line: warns of the skipped ones, which were not `expected`, and fails if reading
- * stopped at one that was too long. */
-bool lines_finish(const struct line_reader *lines, const char *expected, struct profile *profile,
-                  struct error *error);
 void lines_free(struct line_reader *lines);
 
 static inline bool text_is_space(char character)

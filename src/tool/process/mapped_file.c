@@ -1,14 +1,21 @@
-#include "tool/formats/mapped_file.h"
+#include "tool/process/mapped_file.h"
 
-#include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "tool/disasm/capture.h"
-#include "tool/formats/import.h"
+#include "tool/model/builder.h"
 #include "tool/util/file.h"
 
 enum { MOST_LISTED = 3 };
+
+struct mapped_file *mapped_files_add(struct mapped_files *files, const char *path)
+{
+    struct mapped_file *file = arena_allocate(&files->arena, sizeof *file);
+    file->number = (uint32_t)VECTOR_PUSH(&files->files, file) + 1;
+    file->path = arena_copy(&files->arena, path, strlen(path));
+    return file;
+}
 
 struct mapped_file *mapped_files_get(struct mapped_files *files, const char *path,
                                      struct build_id build_id, uint64_t inode)
@@ -20,9 +27,8 @@ struct mapped_file *mapped_files_get(struct mapped_files *files, const char *pat
         word_map_at(&files->by_identity, word_pair(path_id, builder_string(profile, hexadecimal)));
     free(hexadecimal);
     if (!*number) {
-        struct mapped_file *file = arena_allocate(&files->arena, sizeof *file);
-        file->number = *number = VECTOR_PUSH(&files->files, file) + 1;
-        file->path = profile_string(profile, path_id);
+        struct mapped_file *file = mapped_files_add(files, path);
+        *number = file->number;
         file->inode = inode;
         file->build_id.size = build_id.size;
         if (build_id.size)
@@ -40,7 +46,7 @@ static bool is_program(const char *path)
 
 struct mapped_file *mapped_files_apply_binary(struct mapped_files *files)
 {
-    const char *binary = files->options->binary;
+    const char *binary = files->program;
     struct mapped_file *chosen = NULL;
     for (size_t i = 0; binary && i < files->files.count; i++) {
         struct mapped_file *file = files->files.items[i];
@@ -124,7 +130,7 @@ static void warn_if_suspect(struct mapped_files *files, const struct mapped_file
     struct stat status;
     if (file->build_id.size || file->is_replaced || !elf->path || stat(elf->path, &status) != 0)
         return;
-    bool is_newer = files->options->written_ns && elf->modified_ns > files->options->written_ns;
+    bool is_newer = files->written_ns && elf->modified_ns > files->written_ns;
     if (is_newer || (file->inode && file->inode != status.st_ino))
         builder_note(files->profile, NOTE_WARNING,
                      "%s %s, so its names may be wrong; record again%s", file->path,
@@ -143,30 +149,13 @@ const struct elf_file *mapped_file_open(struct mapped_files *files, struct mappe
             file->binary = try_binary(files, file, NULL, 0);
         file->binary = file->binary ? file->binary : try_perf_cache(files, file);
         file->binary = file->binary ? file->binary : try_own_vdso(files, file);
+        file->elf = file->binary ? file->binary->file : NULL;
         if (file->binary)
             warn_if_suspect(files, file);
         if (file->binary && !files->profile->architecture)
             files->profile->architecture = file->binary->file->architecture;
     }
-    return file->binary ? file->binary->file : NULL;
-}
-
-frame_id mapped_file_unnamed_frame(struct mapped_files *files, struct mapped_file *file,
-                                   uint64_t number, bool is_offset)
-{
-    uint64_t *known = file ? word_map_at(&file->unnamed_frames, number) : &(uint64_t){ 0 };
-    if (*known)
-        return *known;
-    struct profile *profile = files->profile;
-    struct function function = { .flags = FUNCTION_UNNAMED };
-    const char *name = file && is_offset ? file_base_name(file->path) : "";
-    function.name = builder_format(profile, "%s%s0x%" PRIx64, name, *name ? "+" : "", number);
-    if (file) {
-        char *build_id = build_id_text(file->build_id);
-        function.module = import_module(profile, file->path, build_id);
-        free(build_id);
-    }
-    return *known = import_frame(profile, function, (struct frame){ 0 });
+    return file->elf;
 }
 
 static void warn_of_missing(const struct mapped_files *files)
@@ -206,9 +195,20 @@ void mapped_files_finish(struct mapped_files *files)
     warn_of_missing(files);
     if (files->symbolizer)
         capture_code(files->profile, files->symbolizer);
+    mapped_files_free(files);
+}
+
+void mapped_files_free(struct mapped_files *files)
+{
     symbolizer_free(files->symbolizer);
-    VECTOR_EACH(&files->files, file)
+    VECTOR_EACH(&files->files, file) {
         word_map_free(&(*file)->unnamed_frames);
+        if ((*file)->elf && !(*file)->binary) {
+            (*file)->elf->descriptor = -1; /* a live file stays open until its spool is decoded */
+            elf_file_close((*file)->elf);
+        }
+    }
+    word_map_free(&files->roots);
     VECTOR_FREE(&files->files);
     word_map_free(&files->by_identity);
     arena_free(&files->arena);

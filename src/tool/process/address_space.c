@@ -1,4 +1,4 @@
-#include "tool/formats/address_space.h"
+#include "tool/process/address_space.h"
 
 /* The index of the first mapping that ends after `address`. */
 static size_t first_after(const struct address_space *space, uint64_t address)
@@ -63,6 +63,20 @@ void address_space_free(struct address_space *space)
     VECTOR_FREE(&space->mappings);
 }
 
+/* A mapping starts at a page, and so perhaps a little before its segment. */
+uint64_t mapping_bias(const struct mapping *mapping)
+{
+    const struct elf_file *elf = mapping->file->elf;
+    GElf_Phdr segment;
+    uint64_t offset_end = mapping->offset + (mapping->end - mapping->start);
+    for (int i = 0; elf && gelf_getphdr(elf->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
+            segment.p_offset < offset_end && mapping->offset < segment.p_offset + segment.p_filesz)
+            return mapping->start - mapping->offset + segment.p_offset - segment.p_vaddr;
+    }
+    return mapping->start - mapping->offset;
+}
+
 /* Such a mapping is the file's code, which lies at its own addresses unless the file can move. */
 static bool address_without_offset(const struct elf_file *elf, const struct mapping *mapping,
                                    uint64_t address, uint64_t *elf_address)
@@ -82,8 +96,8 @@ static bool address_without_offset(const struct elf_file *elf, const struct mapp
     return false;
 }
 
-bool mapping_elf_address(struct mapped_files *files, const struct mapping *mapping,
-                         uint64_t address, uint64_t *elf_address)
+static bool mapping_elf_address(struct mapped_files *files, const struct mapping *mapping,
+                                uint64_t address, uint64_t *elf_address)
 {
     const struct elf_file *elf =
         mapping && mapping->file ? mapped_file_open(files, mapping->file) : NULL;

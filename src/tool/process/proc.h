@@ -1,11 +1,11 @@
 /* What /proc tells about a running process. Each gives false or nothing when the process is gone.
  */
-#ifndef TOOL_SOURCES_KERNEL_PROC_H
-#define TOOL_SOURCES_KERNEL_PROC_H
+#ifndef TOOL_PROCESS_PROC_H
+#define TOOL_PROCESS_PROC_H
 
 #include <sys/types.h>
 
-#include "tool/formats/perf_tasks.h"
+#include "tool/process/perf_record.h"
 #include "tool/util/buffer.h"
 
 /* Replaces `contents` with the file `name` of /proc/PID. */

@@ -1,0 +1,241 @@
+#include "tool/process/tasks.h"
+
+#include "common/base/text.h"
+#include "tool/process/proc.h"
+
+struct mapping_target {
+    struct tasks *tasks;
+    struct task_thread *thread;
+};
+
+static void *find(const struct word_map *map, pid_t id)
+{
+    const uint64_t *pointer = word_map_find(map, (uint32_t)id);
+    return pointer ? (void *)(uintptr_t)*pointer : NULL;
+}
+
+static void set(struct word_map *map, pid_t id, const void *pointer)
+{
+    *word_map_at(map, (uint32_t)id) = (uintptr_t)pointer;
+}
+
+static void release_process(struct tasks *tasks, struct task_process *process)
+{
+    if (!process || --process->users > 0)
+        return;
+    if (find(&tasks->processes, process->pid) == process)
+        set(&tasks->processes, process->pid, NULL);
+    if (process->data)
+        tasks->hooks->free_process(process->data);
+    address_space_free(&process->space);
+    free(process);
+}
+
+static void remove_thread(struct tasks *tasks, pid_t tid)
+{
+    struct task_thread *thread = find(&tasks->threads, tid);
+    if (!thread)
+        return;
+    set(&tasks->threads, tid, NULL);
+    if (thread->data)
+        tasks->hooks->free_thread(thread->data);
+    release_process(tasks, thread->process);
+    free(thread);
+}
+
+static struct task_thread *add_thread(struct tasks *tasks, struct task_process *process, pid_t tid,
+                                      const char *name)
+{
+    struct task_thread *thread = memory_allocate(1, sizeof *thread);
+    thread->tid = tid;
+    thread->process = process;
+    text_copy(thread->name, sizeof thread->name, name);
+    process->users++;
+    remove_thread(tasks, tid);
+    set(&tasks->threads, tid, thread);
+    return thread;
+}
+
+static struct task_process *add_process(struct tasks *tasks, pid_t pid, const char *name)
+{
+    struct task_process *process = memory_allocate(1, sizeof *process);
+    process->pid = pid;
+    process->losses_seen = tasks->losses;
+    text_copy(process->name, sizeof process->name, name);
+    set(&tasks->processes, pid, process);
+    return process;
+}
+
+static void add_mapping(void *context, const struct perf_mapping *record)
+{
+    struct mapping_target *target = context;
+    struct task_process *process = target->thread->process;
+    struct mapping mapping = record->mapping;
+    mapping.file = target->tasks->hooks->find_file(target->tasks->context, target->thread, record);
+    address_space_map(&process->space, mapping);
+    /* exec maps the program first, and in /proc it comes before its libraries. */
+    if (!process->executable)
+        process->executable = mapping.file;
+}
+
+/* By a thread's id, for a process whose first thread has ended shows no mappings under its own. */
+static void read_mappings(struct tasks *tasks, struct task_thread *thread)
+{
+    proc_each_mapping(thread->tid, add_mapping, &(struct mapping_target){ tasks, thread });
+    thread->process->losses_seen = tasks->losses;
+}
+
+struct task_thread *tasks_find_thread(const struct tasks *tasks, pid_t tid)
+{
+    return find(&tasks->threads, tid);
+}
+
+static struct task_thread *add_unknown_thread(struct tasks *tasks, pid_t pid, pid_t tid)
+{
+    char name[TASK_NAME_BYTES] = "";
+    struct task_process *process = find(&tasks->processes, pid);
+    if (!process && tasks->is_live)
+        proc_thread_name(pid, name);
+    process = process ? process : add_process(tasks, pid, name);
+    if (tasks->is_live)
+        proc_thread_name(tid, name);
+    struct task_thread *thread = add_thread(tasks, process, tid, name[0] ? name : process->name);
+    if (tasks->is_live && process->space.mappings.count == 0)
+        read_mappings(tasks, thread);
+    return thread;
+}
+
+struct task_thread *tasks_thread(struct tasks *tasks, pid_t pid, pid_t tid)
+{
+    struct task_thread *thread = find(&tasks->threads, tid);
+    if (!thread || thread->process->pid != pid)
+        thread = add_unknown_thread(tasks, pid, tid);
+    if (tasks->is_live && thread->process->losses_seen != tasks->losses)
+        read_mappings(tasks, thread);
+    return thread;
+}
+
+static void keep_as_first(struct tasks *tasks, struct task_process *process)
+{
+    process->users++;
+    release_process(tasks, tasks->first);
+    tasks->first = process;
+}
+
+void tasks_adopt(struct tasks *tasks, pid_t pid, bool is_running)
+{
+    char name[TASK_NAME_BYTES];
+    proc_thread_name(pid, name);
+    keep_as_first(tasks, add_process(tasks, pid, name));
+    add_thread(tasks, tasks->first, pid, name);
+    thread_list threads = is_running ? proc_threads(pid) : (thread_list){ 0 };
+    VECTOR_EACH(&threads, tid) {
+        struct task_thread *thread = tasks_thread(tasks, pid, *tid);
+        if (tasks->first->space.mappings.count == 0)
+            read_mappings(tasks, thread);
+    }
+    VECTOR_FREE(&threads);
+}
+
+struct task_thread *tasks_first_thread(struct tasks *tasks)
+{
+    struct task_thread *thread = find(&tasks->threads, tasks->first->pid);
+    if (thread && thread->process == tasks->first)
+        return thread;
+    return add_thread(tasks, tasks->first, tasks->first->pid, tasks->first->name);
+}
+
+static void follow_mapping(struct tasks *tasks, struct perf_mapping record)
+{
+    if (!record.is_code)
+        return;
+    struct task_thread *thread = tasks_thread(tasks, (pid_t)record.pid, (pid_t)record.tid);
+    add_mapping(&(struct mapping_target){ tasks, thread }, &record);
+}
+
+static void follow_name(struct tasks *tasks, struct perf_event_header header, struct cursor body)
+{
+    pid_t pid = (pid_t)cursor_u32(&body);
+    pid_t tid = (pid_t)cursor_u32(&body);
+    const char *name = cursor_string(&body);
+    if (body.failed)
+        return;
+    if (header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+        struct task_process *process =
+            add_thread(tasks, add_process(tasks, pid, name), tid, name)->process;
+        if (tasks->first && pid == tasks->first->pid)
+            keep_as_first(tasks, process);
+        return;
+    }
+    struct task_thread *thread = tasks_thread(tasks, pid, tid);
+    text_copy(thread->name, sizeof thread->name, name);
+    if (thread->data)
+        tasks->hooks->renamed(thread);
+}
+
+static void follow_fork_or_exit(struct tasks *tasks, uint32_t type, struct cursor body)
+{
+    pid_t pid = (pid_t)cursor_u32(&body);
+    pid_t parent_pid = (pid_t)cursor_u32(&body);
+    pid_t tid = (pid_t)cursor_u32(&body);
+    pid_t parent_tid = (pid_t)cursor_u32(&body);
+    /* perf makes up forks, without a time, for the threads that were running already. */
+    if (cursor_u64(&body) == 0)
+        return;
+    if (type == PERF_RECORD_EXIT) {
+        /* A recording of whole processors has samples from the last steps of an exit. */
+        if (tasks->is_live)
+            remove_thread(tasks, tid);
+        return;
+    }
+    const struct task_thread *parent = tasks_thread(tasks, parent_pid, parent_tid);
+    struct task_process *process = parent->process;
+    if (pid != parent_pid) {
+        tasks->has_seen_child = true;
+        tasks->copied_mappings += parent->process->space.mappings.count;
+        process = add_process(tasks, pid, parent->process->name);
+        address_space_copy(&process->space, &parent->process->space);
+        process->executable = parent->process->executable;
+        process->forked_from = parent->process->number;
+    }
+    add_thread(tasks, process, tid, parent->name);
+}
+
+void tasks_follow(struct tasks *tasks, struct perf_event_header header, struct cursor body)
+{
+    if (perf_is_mapping(header) && !perf_is_in_kernel(header))
+        follow_mapping(tasks, perf_mapping_parse(header, body));
+    else if (header.type == PERF_RECORD_COMM)
+        follow_name(tasks, header, body);
+    else if (header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT)
+        follow_fork_or_exit(tasks, header.type, body);
+    else if (header.type == PERF_RECORD_LOST)
+        tasks->losses++;
+}
+
+const struct walk *tasks_unwind(struct tasks *tasks, struct task_thread *thread,
+                                const struct perf_sample *sample)
+{
+    struct copied_sample copied = {
+        .space = &thread->process->space,
+        .copy = sample->copy,
+        .chain = perf_chain_part(sample->chain, PERF_CONTEXT_USER),
+        .is_main_thread = thread->tid == thread->process->pid,
+        .live_tid = tasks->is_live ? thread->tid : 0,
+    };
+    cursor_u64(&copied.chain); /* the pc */
+    if (!tasks->unwinder)
+        tasks->unwinder = sample_unwinder_create(tasks->files);
+    return sample_unwinder_walk(tasks->unwinder, &copied, &thread->start);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    VECTOR_EACH(&tasks->threads.entries, entry)
+        remove_thread(tasks, (pid_t)entry->key);
+    release_process(tasks, tasks->first);
+    word_map_free(&tasks->threads);
+    word_map_free(&tasks->processes);
+    if (tasks->unwinder)
+        sample_unwinder_free(tasks->unwinder);
+}

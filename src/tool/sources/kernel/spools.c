@@ -1,0 +1,130 @@
+#include "tool/sources/kernel/spools.h"
+
+#include <unistd.h>
+
+#include "common/spool/kernel.h"
+#include "tool/formats/symbol_list.h"
+#include "tool/util/file.h"
+
+static void describe_source(const struct spools *spools, struct spool_writer *writer)
+{
+    char *boot = symbol_list_boot_id();
+    writer_add(writer, RECORD_KERNEL_SOURCE, spools->event_name, strlen(spools->event_name) + 1,
+               boot, strlen(boot) + 1);
+    free(boot);
+}
+
+static void create_spool(const struct spools *spools, struct task_process *process)
+{
+    /* The kernel cuts a process's name to 15 bytes. */
+    const char *whole = process->executable ? file_base_name(process->executable->path) : "";
+    bool is_cut = strncmp(whole, process->name, sizeof process->name - 1) == 0;
+    struct spool_origin origin = { .pid = (uint32_t)process->pid,
+                                   .forked_from = process->forked_from,
+                                   .program = is_cut ? whole : process->name };
+    struct process_spool *own = process->data = memory_allocate(1, sizeof *own);
+    own->spool = spool_create(spools->recording, spools->folder, &origin);
+    process->number = own->spool ? own->spool->number : 0;
+}
+
+void spools_describe_thread(struct task_thread *thread)
+{
+    struct thread_spool *own = thread->data;
+    writer_describe_thread(&own->writer, (uint32_t)thread->tid, thread->name);
+}
+
+struct spool_writer *spools_writer(const struct spools *spools, struct task_thread *thread)
+{
+    struct thread_spool *own = thread->data;
+    if (own)
+        return &own->writer;
+    bool is_first_use = !thread->process->data;
+    if (is_first_use)
+        create_spool(spools, thread->process);
+    const struct process_spool *process = thread->process->data;
+    if (!process->spool)
+        return NULL;
+    own = thread->data = memory_allocate(1, sizeof *own);
+    writer_open(&own->writer, process->spool, &spools->recording->settings);
+    spools_describe_thread(thread);
+    if (is_first_use)
+        describe_source(spools, &own->writer);
+    return &own->writer;
+}
+
+static void add_descriptor(struct buffer *record, int descriptor)
+{
+    if (descriptor >= 0)
+        buffer_format(record, "/proc/%d/fd/%d", getpid(), descriptor);
+    buffer_add_byte(record, 0);
+}
+
+static void identify(const struct elf_file *elf, struct module_record *module)
+{
+    /* No file has this size, so whatever is at the path now is not taken for the one that ran. */
+    module->file_size = elf ? (int64_t)cursor_left(&elf->contents) : -1;
+    module->modified_ns = elf ? elf->modified_ns : 0;
+    if (elf && elf->build_id.size > 0 && elf->build_id.size <= sizeof module->build_id) {
+        module->build_id_size = (uint16_t)elf->build_id.size;
+        memcpy(module->build_id, elf->build_id.bytes, elf->build_id.size);
+    }
+}
+
+/* Writes what the decoder needs in order to name the addresses of the mapping's file. */
+static void describe_mapping(const struct mapping *mapping, bool is_executable,
+                             struct spool_writer *writer)
+{
+    const struct mapped_file *file = mapping->file;
+    const struct elf_file *elf = file->elf;
+    struct module_record module = {
+        .number = file->number,
+        .flags = is_executable ? MODULE_IS_EXECUTABLE : 0,
+        .start = mapping->start,
+        .end = mapping->end,
+        .bias = mapping_bias(mapping),
+    };
+    identify(elf, &module);
+    struct buffer rest = { 0 };
+    buffer_add(&rest, file->path, strlen(file->path) + 1);
+    if (elf && !elf->path)
+        buffer_add(&rest, elf->contents.start, cursor_left(&elf->contents));
+    writer_add(writer, RECORD_MODULE, &module, sizeof module, rest.bytes, rest.size);
+    if (elf && elf->path) {
+        add_descriptor(&rest, elf->descriptor);
+        add_descriptor(&rest, file->root);
+        writer_add(writer, RECORD_KERNEL_FILE, &module.number, sizeof module.number, rest.bytes,
+                   rest.size);
+    }
+    buffer_free(&rest);
+}
+
+void spools_describe_file(struct task_thread *thread, const struct mapped_file *file)
+{
+    struct process_spool *process = thread->process->data;
+    struct thread_spool *own = thread->data;
+    uint64_t *is_described = word_map_at(&process->described_files, file->number);
+    const struct address_space *space = &thread->process->space;
+    for (size_t i = 0; i < space->mappings.count && !*is_described; i++) {
+        *is_described = space->mappings.items[i].file == file;
+        if (*is_described)
+            describe_mapping(&space->mappings.items[i], file == thread->process->executable,
+                             &own->writer);
+    }
+}
+
+void spools_free_thread(void *data)
+{
+    struct thread_spool *own = data;
+    word_map_free(&own->event_of_processor);
+    free(own);
+}
+
+void spools_free_process(void *data)
+{
+    struct process_spool *own = data;
+    if (own->spool)
+        spool_close(own->spool);
+    jit_witness_release(&own->witness);
+    word_map_free(&own->described_files);
+    free(own);
+}

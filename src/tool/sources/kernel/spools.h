@@ -1,0 +1,41 @@
+/* The spools of the processes being watched. A process gets its spool with its first sample. */
+#ifndef TOOL_SOURCES_KERNEL_SPOOLS_H
+#define TOOL_SOURCES_KERNEL_SPOOLS_H
+
+#include "common/jit/witness.h"
+#include "common/spool/writer.h"
+#include "tool/process/tasks.h"
+
+struct spools {
+    struct recording *recording;
+    const char *folder;
+    const char *event_name;
+};
+
+/* The `data` of a task_process. */
+struct process_spool {
+    struct spool_header *spool; /* NULL when there was none to be had */
+    struct word_map described_files;
+    struct jit_witness witness;
+    uint64_t dump_inode; /* of the last jitdump that it was seen to map */
+};
+
+/* The `data` of a task_thread. */
+struct thread_spool {
+    struct spool_writer writer;
+    struct word_map event_of_processor;
+};
+
+/* NULL when there is no spool to be had; the recording counts that. Otherwise the thread and its
+ * process have their `data`. */
+struct spool_writer *spools_writer(const struct spools *spools, struct task_thread *thread);
+
+/* Makes sure that the spool of a thread with a writer knows a file that its process has mapped. */
+void spools_describe_file(struct task_thread *thread, const struct mapped_file *file);
+
+/* For struct task_hooks. */
+void spools_describe_thread(struct task_thread *thread);
+void spools_free_thread(void *data);
+void spools_free_process(void *data);
+
+#endif
