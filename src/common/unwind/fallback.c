@@ -1,6 +1,7 @@
 /* The order in which the ways of leaving a frame are tried, and those that need no tables. */
 #include <elf.h>
 
+#include "common/unwind/lookup.h"
 #include "common/unwind/scan.h"
 #include "common/unwind/step.h"
 
@@ -208,15 +209,4 @@ enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_
     if (is_out_of_reach(stack, *rule, frame))
         return UNWIND_FAILED;
     return step_by_frame_pointer(unwinder, stack, frame);
-}
-
-enum unwind_result unwind_step(const struct unwinder *unwinder, struct stack_window *stack,
-                               struct unwind_frame *frame)
-{
-    if (frame->is_interrupted && machine_is_new_thread(stack, frame))
-        return UNWIND_AT_ROOT;
-    const struct unwind_module *module =
-        unwinder->find_module(unwinder->context, frame->pc - !frame->is_interrupted);
-    unwind_rule rule;
-    return step_in_module(unwinder, stack, module, frame, &rule);
 }

@@ -1,5 +1,6 @@
 #include "common/unwind/footprint.h"
 
+#include "common/unwind/lookup.h"
 #include "common/unwind/step.h"
 
 static bool add_word(struct footprint *footprint, const struct stack_window *stack, uintptr_t sp,

@@ -65,11 +65,6 @@ static inline unwind_rule rule_as_scanned(unwind_rule rule)
 /* Packs a row: RULE_PLAIN, RULE_IN_LINK, RULE_ROOT, or else RULE_COMPLEX. */
 unwind_rule rule_from_row(const struct cfi_row *row, unsigned return_column, unwind_saves *saves);
 
-/* Gives the rule for a frame in `module`, from the cache or into it. `saves` may be NULL. */
-unwind_rule rule_find(struct unwind_cache *cache, const struct unwind_module *module,
-                      struct stack_window *memory, uintptr_t pc, bool is_interrupted,
-                      unwind_saves *saves);
-
 /* A slot's two words are written without a lock, so a reader may find halves of different writes.
  * `check` mixes the key with the value, which makes such a pair match no key. */
 struct cache_slot {

@@ -110,10 +110,6 @@ void unwind_frame_from_context(struct unwind_frame *frame, const ucontext_t *con
 /* Sets `frame` to the caller's own state at the call. It holds until the caller returns. */
 void unwind_frame_here(struct unwind_frame *frame);
 
-/* Moves `frame` to its caller. On anything but UNWIND_STEPPED, `frame` is unchanged. */
-enum unwind_result unwind_step(const struct unwinder *unwinder, struct stack_window *stack,
-                               struct unwind_frame *frame);
-
 /* Walks from `start` to the root. */
 void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
                  const struct unwind_frame *start, struct walk *walk);

@@ -1,5 +1,6 @@
 /* A walk first follows only pc, sp and fp, which is all that most stacks need. When a frame cannot
  * be left with those, it starts again and follows every register. */
+#include "common/unwind/lookup.h"
 #include "common/unwind/step.h"
 
 enum { RECENT_MODULES = 4 };

@@ -3,7 +3,7 @@
 #include "tool/disasm/disassembler.h"
 #include "tool/disasm/hints.h"
 #include "tool/model/builder.h"
-#include "tool/symbols/binary.h"
+#include "tool/symbols/function_rows.h"
 
 /* The budget, in rough bytes before compression. It grows with the profile, so that code stays a
  * modest part of any file. */
@@ -122,7 +122,7 @@ static void add_lines(struct binary *binary, struct disassembler *disassembler, 
     struct cursor bytes = cursor_over(code->bytes, code->size);
     stack_id last = 0;
     for (struct instruction next; disassembler_next(disassembler, &bytes, code->address, &next);) {
-        stack_id stack = binary_code_stack(binary, next.address);
+        stack_id stack = symbolizer_code_stack(binary, next.address);
         if (stack != last)
             VECTOR_PUSH(&lines, (struct code_line){ next.address, stack });
         last = stack;
@@ -156,7 +156,7 @@ static int64_t capture_piece(struct profile *profile, const struct candidate *ca
     target_vector targets = find_targets(disassembler, &code);
     VECTOR_EACH(&targets, target) {
         struct buffer name = { 0 };
-        if (binary_name_address(binary, target->address, &name))
+        if (function_rows_name_address(binary, target->address, &name))
             target->name = builder_bytes(profile, name.bytes, name.size);
         buffer_free(&name);
     }

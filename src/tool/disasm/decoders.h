@@ -2,7 +2,7 @@
 #ifndef TOOL_DISASM_DECODERS_H
 #define TOOL_DISASM_DECODERS_H
 
-#include "tool/disasm/disassembler.h"
+#include "tool/disasm/instruction.h"
 
 struct decoder {
     size_t alignment;

@@ -2,6 +2,7 @@
 
 #include "tool/model/builder.h"
 #include "tool/symbols/binary.h"
+#include "tool/symbols/symbolizer.h"
 #include "tool/util/file.h"
 
 #define NOTABLE_SHARE 0.05

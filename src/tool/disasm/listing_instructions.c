@@ -1,4 +1,5 @@
 #include "tool/disasm/delays.h"
+#include "tool/disasm/disassembler.h"
 #include "tool/disasm/visits.h"
 #include "tool/symbols/range_index.h"
 

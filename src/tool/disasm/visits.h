@@ -2,7 +2,7 @@
 #ifndef TOOL_DISASM_VISITS_H
 #define TOOL_DISASM_VISITS_H
 
-#include "tool/disasm/listing.h"
+#include "tool/disasm/listing_data.h"
 
 struct visit {
     const struct frame *frame;

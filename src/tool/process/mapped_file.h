@@ -4,6 +4,7 @@
 #define TOOL_PROCESS_MAPPED_FILE_H
 
 #include "tool/symbols/binary.h"
+#include "tool/symbols/symbolizer.h"
 
 struct mapped_file {
     uint32_t number; /* its index in the collection, plus 1 */

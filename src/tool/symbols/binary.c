@@ -1,12 +1,10 @@
 #include "tool/symbols/binary.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "tool/model/builder.h"
 #include "tool/symbols/chosen_functions.h"
 #include "tool/symbols/debug_file.h"
-#include "tool/symbols/function_rows.h"
 #include "tool/symbols/leftovers.h"
 #include "tool/symbols/unwind_ranges.h"
 #include "tool/util/file.h"
@@ -143,8 +141,6 @@ void binary_open(struct binary *binary)
 
 void binary_close(struct binary *binary)
 {
-    function_rows_free(binary->rows);
-    word_map_free(&binary->frame_lists);
     range_index_free(&binary->unwind_ranges);
     plt_close(&binary->plt);
     symbol_table_free(&binary->symbols);
@@ -210,23 +206,4 @@ struct piece binary_piece(struct binary *binary, uint64_t address)
     if (symbol)
         return (struct piece){ symbol->address, symbol->address + symbol->size, symbol };
     return piece_without_size(binary, address);
-}
-
-bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name)
-{
-    struct piece piece = binary_piece(binary, address);
-    if (piece.start == piece.end) {
-        const char *pointee = plt_slot_name(&binary->plt, address);
-        if (pointee) {
-            function_rows_name_symbol(binary, pointee, name);
-            buffer_add_string(name, "@got");
-        }
-        return pointee != NULL;
-    }
-    function_rows_name_piece(binary, &piece, name);
-    if (piece.symbol && strstr(piece.symbol->name, ".cold") && !binary->is_go)
-        buffer_add_string(name, ".cold");
-    if (address != piece.start)
-        buffer_format(name, "+0x%" PRIx64, address - piece.start);
-    return true;
 }

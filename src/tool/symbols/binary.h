@@ -2,10 +2,12 @@
 #ifndef TOOL_SYMBOLS_BINARY_H
 #define TOOL_SYMBOLS_BINARY_H
 
+#include "tool/model/profile.h"
+#include "tool/symbols/binary_identity.h"
 #include "tool/symbols/debug_info.h"
 #include "tool/symbols/plt.h"
-#include "tool/symbols/symbolizer.h"
 #include "tool/util/buffer.h"
+#include "tool/util/word_map.h"
 
 struct binary {
     struct profile *profile;
@@ -25,6 +27,7 @@ struct binary {
     struct range_index unwind_ranges;
     bool has_unwind_ranges;
 
+    /* These two are the symbolizer's. */
     struct function_rows *rows;
     struct word_map frame_lists; /* from an address to its struct frame_list */
 };
@@ -43,14 +46,7 @@ void binary_open(struct binary *binary);
 void binary_close(struct binary *binary);
 module_id binary_module(struct binary *binary);
 
-/* The binary must be open for these. */
+/* The binary must be open for this. */
 struct piece binary_piece(struct binary *binary, uint64_t address);
-/* What symbolizer_resolve() gives, as a stack whose frames have no address. */
-stack_id binary_code_stack(struct binary *binary, uint64_t address);
-/* Appends "function", "variable+0x8" or "function@got"; false when nothing is known to be there. */
-bool binary_name_address(struct binary *binary, uint64_t address, struct buffer *name);
-
-/* The binary whose functions have this module, or NULL. */
-struct binary *symbolizer_binary_of_module(const struct symbolizer *symbolizer, module_id module);
 
 #endif

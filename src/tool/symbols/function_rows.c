@@ -67,7 +67,7 @@ static size_t add_readable(const struct binary *binary, const char *symbol, stru
     return demangle(symbol, name);
 }
 
-void function_rows_name_symbol(const struct binary *binary, const char *symbol, struct buffer *name)
+static void name_symbol(const struct binary *binary, const char *symbol, struct buffer *name)
 {
     size_t start = name->size;
     size_t length = add_readable(binary, symbol, name);
@@ -94,13 +94,13 @@ static const char *symbol_of_piece(struct binary *binary, const struct piece *pi
     return is_private ? public_alias(binary, name) : name;
 }
 
-void function_rows_name_piece(struct binary *binary, const struct piece *piece, struct buffer *name)
+static void name_piece(struct binary *binary, const struct piece *piece, struct buffer *name)
 {
     if (piece->plt_callee) {
-        function_rows_name_symbol(binary, piece->plt_callee, name);
+        name_symbol(binary, piece->plt_callee, name);
         buffer_add_string(name, "@plt");
     } else if (piece->symbol) {
-        function_rows_name_symbol(binary, symbol_of_piece(binary, piece), name);
+        name_symbol(binary, symbol_of_piece(binary, piece), name);
     } else {
         buffer_format(name, "%s+0x%" PRIx64, file_base_name(binary->identity.path), piece->start);
     }
@@ -222,7 +222,7 @@ static function_id add_undescribed(struct binary *binary, const struct piece *pi
             symbol_table_named(&binary->symbols, buffer_string(&candidate.name), &is_ambiguous);
         candidate.file = is_ambiguous ? piece->symbol->unit : NULL;
     } else {
-        function_rows_name_piece(binary, piece, &candidate.name);
+        name_piece(binary, piece, &candidate.name);
         candidate.short_length = candidate.name.size;
         candidate.flags = piece->plt_callee ? 0 : FUNCTION_UNNAMED;
     }
@@ -255,4 +255,23 @@ function_id function_rows_of_inlined(struct binary *binary, struct debug_scope *
     if (!*row)
         *row = add_described(binary, &described, NULL);
     return scope->function = *row;
+}
+
+bool function_rows_name_address(struct binary *binary, uint64_t address, struct buffer *name)
+{
+    struct piece piece = binary_piece(binary, address);
+    if (piece.start == piece.end) {
+        const char *pointee = plt_slot_name(&binary->plt, address);
+        if (pointee) {
+            name_symbol(binary, pointee, name);
+            buffer_add_string(name, "@got");
+        }
+        return pointee != NULL;
+    }
+    name_piece(binary, &piece, name);
+    if (piece.symbol && strstr(piece.symbol->name, ".cold") && !binary->is_go)
+        buffer_add_string(name, ".cold");
+    if (address != piece.start)
+        buffer_format(name, "+0x%" PRIx64, address - piece.start);
+    return true;
 }

@@ -10,11 +10,8 @@ function_id function_rows_of_piece(struct binary *binary, const struct piece *pi
                                    struct debug_scope *scope);
 function_id function_rows_of_inlined(struct binary *binary, struct debug_scope *scope);
 
-/* These append a name without making a row. */
-void function_rows_name_symbol(const struct binary *binary, const char *symbol,
-                               struct buffer *name);
-void function_rows_name_piece(struct binary *binary, const struct piece *piece,
-                              struct buffer *name);
+/* Appends "function", "variable+0x8" or "function@got"; false when nothing is known to be there. */
+bool function_rows_name_address(struct binary *binary, uint64_t address, struct buffer *name);
 
 /* NULL is allowed. */
 void function_rows_free(struct function_rows *rows);

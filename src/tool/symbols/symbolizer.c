@@ -23,6 +23,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
     if (!symbolizer)
         return;
     VECTOR_EACH(&symbolizer->binaries, binary) {
+        function_rows_free((*binary)->rows);
+        word_map_free(&(*binary)->frame_lists);
         binary_close(*binary);
         free(*binary);
     }
@@ -146,7 +148,7 @@ struct frame_list symbolizer_resolve(struct binary *binary, uint64_t address)
     return list;
 }
 
-stack_id binary_code_stack(struct binary *binary, uint64_t address)
+stack_id symbolizer_code_stack(struct binary *binary, uint64_t address)
 {
     struct frame frames[MOST_FRAMES];
     stack_id stack = 0;

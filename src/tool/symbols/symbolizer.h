@@ -3,24 +3,7 @@
 #define TOOL_SYMBOLS_SYMBOLIZER_H
 
 #include "tool/model/profile.h"
-
-/* An ELF file as it was when it ran. */
-struct binary_identity {
-    const char *path;
-    /* Where that path starts, for a process in another mount namespace; or NULL. */
-    const char *root;
-    const uint8_t *build_id;
-    size_t build_id_size;
-    /* For a file without a build id; both 0 when unknown. */
-    int64_t size;
-    int64_t modified_ns;
-    /* The file's contents, when it is not on disk, as the vDSO. They are copied. */
-    const void *image;
-    size_t image_size;
-    /* A way to the file that lasts when it is deleted or unmounted; or NULL. */
-    const char *held_path;
-    bool is_executable; /* the program itself, not a library */
-};
+#include "tool/symbols/binary_identity.h"
 
 struct symbolizer;
 struct binary;
@@ -35,6 +18,9 @@ void symbolizer_free(struct symbolizer *symbolizer);
 struct binary *symbolizer_binary(struct symbolizer *symbolizer,
                                  const struct binary_identity *identity);
 
+/* The binary whose functions have this module, or NULL. */
+struct binary *symbolizer_binary_of_module(const struct symbolizer *symbolizer, module_id module);
+
 struct frame_list {
     const frame_id *items;
     size_t count;
@@ -44,6 +30,9 @@ struct frame_list {
  * the outside in. There is at least one. Each address is worked out once; the list lives as long
  * as the symbolizer. */
 struct frame_list symbolizer_resolve(struct binary *binary, uint64_t address);
+/* What symbolizer_resolve() gives, as a stack whose frames have no address. The binary must be
+ * open. */
+stack_id symbolizer_code_stack(struct binary *binary, uint64_t address);
 
 /* For formats that store mappings: the address, in the ELF file's terms, of a byte of the file. */
 bool symbolizer_address_of_offset(struct binary *binary, uint64_t file_offset, uint64_t *address);

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "tool/symbols/binary.h"
+#include "tool/symbols/symbolizer.h"
 
 enum { MAX_MIRRORS = 1024 };
 

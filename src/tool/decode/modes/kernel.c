@@ -9,6 +9,7 @@
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/symbols/binary.h"
+#include "tool/symbols/symbolizer.h"
 #include "tool/util/units.h"
 
 #define KERNEL_ADDRESS_BITS (~frame_payload(UINT64_MAX))
