@@ -2,6 +2,7 @@
 
 #include "agent/api/region.h"
 #include "agent/runtime/stack.h"
+#include "common/base/private_files.h"
 
 static _Atomic(int (*)(void *)) sample_filter;
 static _Atomic(void *) filter_argument;
@@ -26,6 +27,11 @@ bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *con
     if (thread)
         thread_leave(thread);
     return is_inside;
+}
+
+int chiri_private_open_files(void (*function)(void *), void *argument)
+{
+    return private_files_run(function, argument);
 }
 
 void chiri_private_watch_heap(balance_watcher *watcher)

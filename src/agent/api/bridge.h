@@ -15,6 +15,9 @@ EXPORTED int chiri_private_stop(void);
 EXPORTED bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),
                                        void *context);
 
+/* As private_files_run(). */
+EXPORTED int chiri_private_open_files(void (*function)(void *), void *argument);
+
 /* NULL ends either. A sample that `filter` refuses gets a stack without any code in it. */
 EXPORTED void chiri_private_watch_heap(balance_watcher *watcher);
 EXPORTED void chiri_private_filter_samples(int (*filter)(void *argument), void *argument);

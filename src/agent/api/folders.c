@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 #include "common/spool/format.h"
 
-void folders_describe_command(struct recording *recording)
+static void read_command(void *into)
 {
+    struct recording *recording = into;
     long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
@@ -19,6 +21,11 @@ void folders_describe_command(struct recording *recording)
         if (!recording->command[i])
             recording->command[i] = ' ';
     }
+}
+
+void folders_describe_command(struct recording *recording)
+{
+    private_files_run(read_command, recording);
 }
 
 /* `number` 0 is the recording's own file. */

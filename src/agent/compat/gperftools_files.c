@@ -76,8 +76,9 @@ static void add_number(struct sheet *sheet, const char *before, uint64_t number,
     add_text(sheet, digits);
 }
 
-static void add_memory_map(struct sheet *sheet)
+static void add_memory_map(void *into)
 {
+    struct sheet *sheet = into;
     long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
@@ -94,21 +95,37 @@ void sheet_free(struct sheet *sheet)
         system_unmap(sheet->bytes, sheet->capacity);
 }
 
-bool sheet_save(const struct sheet *sheet, const char *path, size_t offset)
+struct saving {
+    const struct sheet *sheet;
+    const char *path;
+    size_t offset;
+    bool is_complete;
+};
+
+static void write_file(void *state)
 {
-    long descriptor = sheet->has_failed ? -1
-                                        : SYSTEM_CALL(SYS_openat, AT_FDCWD, path,
-                                                      O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
+    struct saving *saving = state;
+    const struct sheet *sheet = saving->sheet;
+    long descriptor =
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, saving->path, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
     if (descriptor < 0)
-        return false;
+        return;
     size_t done = 0;
     for (long size;
          done < sheet->size && (size = SYSTEM_CALL(SYS_pwrite64, descriptor, sheet->bytes + done,
-                                                   sheet->size - done, offset + done)) > 0;)
+                                                   sheet->size - done, saving->offset + done)) > 0;)
         done += size;
-    SYSTEM_CALL(SYS_ftruncate, descriptor, offset + done);
+    SYSTEM_CALL(SYS_ftruncate, descriptor, saving->offset + done);
     SYSTEM_CALL(SYS_close, descriptor);
-    return done == sheet->size;
+    saving->is_complete = done == sheet->size;
+}
+
+bool sheet_save(const struct sheet *sheet, const char *path, size_t offset)
+{
+    struct saving saving = { sheet, path, offset, false };
+    if (!sheet->has_failed)
+        chiri_private_open_files(write_file, &saving);
+    return saving.is_complete;
 }
 
 static void visit_records(struct reading *reading,
@@ -169,7 +186,7 @@ void files_add_cpu_trailer(struct sheet *sheet)
 {
     const uint64_t words[] = { 0, 1, 0 };
     add_bytes(sheet, words, sizeof words);
-    add_memory_map(sheet);
+    chiri_private_open_files(add_memory_map, sheet);
 }
 
 static void sum_sample(struct reading *reading, uint32_t type, const void *record)
@@ -304,5 +321,5 @@ void files_add_heap_profile(struct sheet *sheet)
 {
     read_spool(&(struct reading){ .sheet = sheet }, read_heap);
     add_text(sheet, "\nMAPPED_LIBRARIES:\n");
-    add_memory_map(sheet);
+    chiri_private_open_files(add_memory_map, sheet);
 }

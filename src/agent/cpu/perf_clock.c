@@ -8,29 +8,33 @@
 
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
-static long signal_by_descriptor(long descriptor)
+static long signal_by_descriptor(long descriptor, pid_t tid)
 {
-    struct f_owner_ex owner = { .type = F_OWNER_TID, .pid = (pid_t)SYSTEM_CALL(SYS_gettid) };
+    struct f_owner_ex owner = { .type = F_OWNER_TID, .pid = tid };
     long result = SYSTEM_CALL(SYS_fcntl, descriptor, F_SETOWN_EX, &owner);
     if (result == 0)
         result = SYSTEM_CALL(SYS_fcntl, descriptor, F_SETSIG, signals_number());
     return result == 0 ? SYSTEM_CALL(SYS_fcntl, descriptor, F_SETFL, O_ASYNC) : result;
 }
 
-void *perf_clock_start(int64_t period_ns, int *failure)
+struct request {
+    pid_t tid;
+    int64_t period_ns;
+    long result; /* the mapping, or -errno */
+};
+
+static void open_event(void *state)
 {
-    if (sandbox_verdict() != SANDBOX_OPEN) {
-        *failure = EPERM;
-        return NULL;
-    }
+    struct request *request = state;
     bool traps = signals_number() == SIGTRAP;
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_TASK_CLOCK,
-        .sample_period = period_ns,
+        .sample_period = request->period_ns,
         .disabled = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -39,10 +43,10 @@ void *perf_clock_start(int64_t period_ns, int *failure)
         .sig_data = traps ? SIGNALS_COOKIE : 0,
     };
     long descriptor =
-        SYSTEM_CALL(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        SYSTEM_CALL(SYS_perf_event_open, &attributes, request->tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     long result = descriptor;
     if (descriptor >= 0) {
-        result = traps ? 0 : signal_by_descriptor(descriptor);
+        result = traps ? 0 : signal_by_descriptor(descriptor, request->tid);
         if (result == 0)
             result = SYSTEM_CALL(SYS_mmap, NULL, getauxval(AT_PAGESZ), PROT_READ, MAP_SHARED,
                                  descriptor, 0);
@@ -51,8 +55,16 @@ void *perf_clock_start(int64_t period_ns, int *failure)
             SYSTEM_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_ENABLE, 0);
         SYSTEM_CALL(SYS_close, descriptor);
     }
-    *failure = result < 0 ? (int)-result : 0;
-    return result < 0 ? NULL : (void *)result;
+    request->result = result;
+}
+
+void *perf_clock_start(int64_t period_ns, int *failure)
+{
+    struct request request = { (pid_t)SYSTEM_CALL(SYS_gettid), period_ns, 0 };
+    *failure = sandbox_verdict() == SANDBOX_OPEN ? private_files_run(open_event, &request) : EPERM;
+    if (request.result < 0)
+        *failure = (int)-request.result;
+    return *failure ? NULL : (void *)request.result;
 }
 
 void perf_clock_stop(void *clock)

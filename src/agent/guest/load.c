@@ -11,6 +11,7 @@
 #include "agent/guest/system_call_wrapper.h"
 #include "agent/runtime/lifecycle.h"
 #include "agent/runtime/real_libc.h"
+#include "common/base/private_files.h"
 
 /* The agent is linked to run before every other constructor, so that those are profiled too. libc
  * has not set `environ` by then, which tells this from a dlopen. */
@@ -30,6 +31,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     system_call_find_original();
     exec_find_originals();
     seccomp_find_originals();
+    private_files_enable();
     lifecycle_load(signal_handler_install);
     errno = saved_errno;
 }

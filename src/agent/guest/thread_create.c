@@ -5,6 +5,7 @@
 
 #include "agent/guest/signal_mask.h"
 #include "agent/runtime/thread.h"
+#include "common/base/private_files.h"
 
 /* glibc keeps a thread's descriptor, which pthread_self() gives, this near the top of its stack. */
 enum { DESCRIPTOR_ROOM_BYTES = 4096 };
@@ -52,6 +53,18 @@ static size_t stack_bytes(const pthread_attr_t *attributes)
     return size;
 }
 
+/* A helper of the agent's may have had the last task that the program's limits allow. */
+static int create_past_helpers(pthread_t *handle, const pthread_attr_t *attributes,
+                               struct thread *thread)
+{
+    enum { MOST_TRIES = 8 };
+    int failure = next_pthread_create()(handle, attributes, run_thread, thread);
+    for (int tries = 1; failure == EAGAIN && tries < MOST_TRIES && private_files_wait_for_helpers();
+         tries++)
+        failure = next_pthread_create()(handle, attributes, run_thread, thread);
+    return failure;
+}
+
 EXPORTED int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
                             void *(*routine)(void *), void *argument)
 {
@@ -70,7 +83,7 @@ EXPORTED int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
     thread->birth.signal_mask = signal_mask_of_program();
     for (size_t slot = 0; current_thread && slot < THREAD_LABEL_SLOTS; slot++)
         thread->labels[slot] = current_thread->labels[slot];
-    int failure = next_pthread_create()(handle, attributes, run_thread, thread);
+    int failure = create_past_helpers(handle, attributes, thread);
     if (failure)
         thread_release(thread);
     return failure;

@@ -8,6 +8,7 @@
 #include "agent/jit/dump_tables.h"
 #include "agent/runtime/lines.h"
 #include "agent/runtime/memory.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 #include "common/spool/jitdump.h"
 
@@ -76,21 +77,23 @@ static void hand_to_recorder(int descriptor)
     SYSTEM_CALL(SYS_close, sender);
 }
 
-static int open_to_read(const char *path)
+enum { READ_FLAGS = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC };
+
+static void hand_over_map(void *unused)
 {
-    return (int)SYSTEM_CALL(SYS_openat, AT_FDCWD, path,
-                            O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | O_NOFOLLOW);
+    (void)unused;
+    long descriptor =
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, jit_witness.map_path, READ_FLAGS | O_NOFOLLOW);
+    if (descriptor >= 0) {
+        hand_to_recorder((int)descriptor);
+        SYSTEM_CALL(SYS_close, descriptor);
+    }
 }
 
 void jit_files_watch_map(struct thread *thread, int64_t now_ns)
 {
-    if (!jit_witness_map(&jit_witness, &thread->writer, now_ns))
-        return;
-    int descriptor = open_to_read(jit_witness.map_path);
-    if (descriptor >= 0) {
-        hand_to_recorder(descriptor);
-        SYSTEM_CALL(SYS_close, descriptor);
-    }
+    if (jit_witness_map(&jit_witness, &thread->writer, now_ns))
+        private_files_run_in_helper(hand_over_map, NULL);
 }
 
 static bool is_new_dump(uint64_t inode)
@@ -105,15 +108,28 @@ static bool is_new_dump(uint64_t inode)
     return false;
 }
 
-static void adopt_dump(struct thread *thread, int descriptor, const char *path)
+struct found_dump {
+    struct thread *thread;
+    const char *path;
+    const char *link; /* in /proc, to the program's descriptor of it; or NULL */
+};
+
+static void adopt_dump(void *state)
 {
-    struct stat status = { 0 };
-    if (SYSTEM_CALL(SYS_fstat, descriptor, &status) < 0 || !S_ISREG(status.st_mode) ||
-        !is_new_dump(status.st_ino))
+    const struct found_dump *dump = state;
+    long descriptor = dump->link
+                          ? SYSTEM_CALL(SYS_openat, AT_FDCWD, dump->link, READ_FLAGS)
+                          : SYSTEM_CALL(SYS_openat, AT_FDCWD, dump->path, READ_FLAGS | O_NOFOLLOW);
+    if (descriptor < 0)
         return;
-    jit_witness_dump(&jit_witness, &thread->writer, path, &status);
-    hand_to_recorder(descriptor);
-    dump_tables_follow(descriptor, status.st_ino);
+    struct stat status = { 0 };
+    if (SYSTEM_CALL(SYS_fstat, descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+        is_new_dump(status.st_ino)) {
+        jit_witness_dump(&jit_witness, &dump->thread->writer, dump->path, &status);
+        hand_to_recorder((int)descriptor);
+        dump_tables_follow((int)descriptor, status.st_ino);
+    }
+    SYSTEM_CALL(SYS_close, descriptor);
 }
 
 struct search {
@@ -142,16 +158,17 @@ static bool visit_mapping(const char *line, void *context)
     lines_parse_mapping(line, &mapping);
     if (!mapping.is_executable || mapping.path[0] != '/')
         return true;
-    if (!jitdump_has_path(mapping.path)) {
+    if (jitdump_has_path(mapping.path))
+        adopt_dump(&(struct found_dump){ search->thread, mapping.path, NULL });
+    else
         write_if_mirror(search, &mapping);
-        return true;
-    }
-    int descriptor = open_to_read(mapping.path);
-    if (descriptor >= 0) {
-        adopt_dump(search->thread, descriptor, mapping.path);
-        SYSTEM_CALL(SYS_close, descriptor);
-    }
     return true;
+}
+
+static void search_mappings(void *search)
+{
+    char line[PATH_BYTES];
+    lines_read("/proc/self/maps", line, sizeof line, visit_mapping, search);
 }
 
 /* Ever more rarely: a JIT opens its jitdump early, and the search is not cheap. */
@@ -162,17 +179,18 @@ void jit_files_search_mappings(struct thread *thread, int64_t now_ns, bool is_la
     if (!is_last &&
         (now_ns < due_ns || !atomic_compare_exchange_strong(&next_search_ns, &due_ns, next_ns)))
         return;
-    char line[PATH_BYTES];
     struct search search = { thread, atomic_exchange(&last_search_ns, now_ns), next_ns, 0 };
-    lines_read("/proc/self/maps", line, sizeof line, visit_mapping, &search);
+    private_files_run_in_helper(search_mappings, &search);
 }
 
 __attribute__((noinline)) void jit_files_notice_mapped(int descriptor)
 {
-    char link[32];
+    char link[64];
     char path[PATH_BYTES] = "";
     struct text text = text_over(link, sizeof link);
-    text_add(&text, "/proc/self/fd/");
+    text_add(&text, "/proc/self/task/");
+    text_add_number(&text, SYSTEM_CALL(SYS_gettid), 10);
+    text_add(&text, "/fd/");
     text_add_number(&text, descriptor, 10);
     SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
     bool is_dump = jitdump_has_path(path);
@@ -182,7 +200,7 @@ __attribute__((noinline)) void jit_files_notice_mapped(int descriptor)
         next_search_ns = soon_ns;
     struct thread *thread = is_dump ? thread_enter() : NULL;
     if (thread) {
-        adopt_dump(thread, descriptor, path);
+        private_files_run_in_helper(adopt_dump, &(struct found_dump){ thread, path, link });
         thread_leave(thread);
     }
 }

@@ -8,6 +8,7 @@
 #include "agent/runtime/memory.h"
 #include "common/base/cursor.h"
 #include "common/base/hash.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
 #define DESCRIPTOR_NAME "__jit_debug_descriptor"
@@ -71,18 +72,33 @@ static void search_sections(struct cursor file, uintptr_t bias)
     }
 }
 
-static void search_file(const char *path, uintptr_t bias)
+struct mapped_file {
+    const char *path;
+    void *bytes;
+    size_t size;
+};
+
+static void map_file(void *state)
 {
-    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct mapped_file *file = state;
+    long descriptor =
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (descriptor < 0)
         return;
     struct stat status = { 0 };
     SYSTEM_CALL(SYS_fstat, descriptor, &status);
-    void *bytes = system_map(status.st_size, PROT_READ, MAP_PRIVATE, (int)descriptor);
+    file->size = status.st_size;
+    file->bytes = system_map(file->size, PROT_READ, MAP_PRIVATE, (int)descriptor);
     SYSTEM_CALL(SYS_close, descriptor);
-    if (bytes) {
-        search_sections(cursor_over(bytes, status.st_size), bias);
-        system_unmap(bytes, status.st_size);
+}
+
+static void search_file(const char *path, uintptr_t bias)
+{
+    struct mapped_file file = { .path = path };
+    private_files_run_in_helper(map_file, &file);
+    if (file.bytes) {
+        search_sections(cursor_over(file.bytes, file.size), bias);
+        system_unmap(file.bytes, file.size);
     }
 }
 

@@ -2,14 +2,25 @@
 
 #include <fcntl.h>
 
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
-bool lines_read(const char *path, char *buffer, size_t buffer_size,
-                bool (*visit)(const char *line, void *context), void *context)
+struct reading {
+    const char *path;
+    char *buffer;
+    size_t buffer_size;
+    bool (*visit)(const char *line, void *context);
+    void *context;
+    bool is_opened;
+};
+
+static void read_lines(void *state)
 {
-    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    struct reading *reading = state;
+    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, reading->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
-        return false;
+        return;
+    reading->is_opened = true;
     char block[512] = "";
     size_t length = 0;
     bool wants_more = true;
@@ -17,16 +28,24 @@ bool lines_read(const char *path, char *buffer, size_t buffer_size,
          wants_more && (size = SYSTEM_CALL(SYS_read, descriptor, block, sizeof block)) > 0;) {
         for (long i = 0; wants_more && i < size; i++) {
             if (block[i] == '\n') {
-                buffer[length] = '\0';
+                reading->buffer[length] = '\0';
                 length = 0;
-                wants_more = visit(buffer, context);
-            } else if (length + 1 < buffer_size) {
-                buffer[length++] = block[i];
+                wants_more = reading->visit(reading->buffer, reading->context);
+            } else if (length + 1 < reading->buffer_size) {
+                reading->buffer[length++] = block[i];
             }
         }
     }
     SYSTEM_CALL(SYS_close, descriptor);
-    return true;
+}
+
+bool lines_read(const char *path, char *buffer, size_t buffer_size,
+                bool (*visit)(const char *line, void *context), void *context)
+{
+    struct reading reading = { path, NULL, buffer_size, visit, context, false };
+    reading.buffer = buffer;
+    private_files_run(read_lines, &reading);
+    return reading.is_opened;
 }
 
 const char *lines_parse_number(const char *text, unsigned base, uint64_t *value)

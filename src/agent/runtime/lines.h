@@ -1,4 +1,4 @@
-/* Reads text files such as those of /proc. Async-signal-safe; it holds a descriptor meanwhile. */
+/* Reads text files such as those of /proc. Async-signal-safe; it works in private_files_run(). */
 #ifndef AGENT_RUNTIME_LINES_H
 #define AGENT_RUNTIME_LINES_H
 

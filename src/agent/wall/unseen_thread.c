@@ -10,6 +10,7 @@
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
 #include "common/base/architecture.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
 enum { STACK_BYTES = 128 * 1024, STORAGE_MARGIN_BYTES = 64 * 1024, MOST_DESCRIPTORS = 65536 };
@@ -20,6 +21,7 @@ static int run(void *argument)
         for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++)
             SYSTEM_CALL(SYS_close, descriptor);
     }
+    private_files_adopt_thread();
     SYSTEM_CALL(SYS_chdir, "/");
     SYSTEM_CALL(SYS_prctl, PR_SET_NAME, "chiri-wall");
     ((struct unseen_thread *)argument)->body();
