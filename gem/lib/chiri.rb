@@ -16,7 +16,8 @@ module Chiri
     def profile(path = nil, **options)
       raise ArgumentError, "Chiri.profile needs a block; without one, use Chiri.start" unless block_given?
 
-      start(path, **options)
+      ticket = Object.new
+      start_with(ticket, path, **options)
       begin
         value = yield
         has_returned = true
@@ -25,17 +26,13 @@ module Chiri
       end
       result&.value = value
       result
+    ensure
+      # An interrupt may land after the start, or before the stop. None can come before this call.
+      Native.release(ticket)
     end
 
     # Starts to profile every thread, and the children of fork.
-    def start(path = nil, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **flags)
-      bits = flags.sum do |name, is_set|
-        FLAGS.fetch(name) { raise ArgumentError, "unknown keyword: #{name.inspect}" } * (is_set ? 1 : 0)
-      end
-      @owner = Process.pid unless running?
-      Native.start(path && File.path(path), mode && Array(mode).join(","), source&.to_s, clock&.to_s,
-                   frequency || 0, interval || 0, bits)
-    end
+    def start(path = nil, **options) = start_with(nil, path, **options)
 
     # Saves the profile and returns the Result. The child of a fork only leaves it, and gets nil.
     def stop
@@ -55,6 +52,15 @@ module Chiri
     end
 
     private
+
+    def start_with(ticket, path, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **flags)
+      bits = flags.sum do |name, is_set|
+        FLAGS.fetch(name) { raise ArgumentError, "unknown keyword: #{name.inspect}" } * (is_set ? 1 : 0)
+      end
+      @owner = Process.pid unless running?
+      Native.start(ticket, path && File.path(path), mode && Array(mode).join(","), source&.to_s, clock&.to_s,
+                   frequency || 0, interval || 0, bits)
+    end
 
     # The profile is another process's to save: this one's parent's, or that of `chiri record`.
     def leave

@@ -6,6 +6,9 @@
 
 VALUE ruby_nil;
 
+/* Stands for the call that started the present profile. It is only compared. */
+static VALUE starter;
+
 static VALUE check(int failure)
 {
     const char *message = chiri_error();
@@ -40,7 +43,7 @@ static void watch_for_other_threads(void)
     is_watching = true;
 }
 
-static VALUE start(VALUE self, VALUE output, VALUE modes, VALUE source, VALUE clock,
+static VALUE start(VALUE self, VALUE ticket, VALUE output, VALUE modes, VALUE source, VALUE clock,
                    VALUE frequency_hz, VALUE interval, VALUE flags)
 {
     (void)self;
@@ -54,7 +57,21 @@ static VALUE start(VALUE self, VALUE output, VALUE modes, VALUE source, VALUE cl
     options.flags = (uint64_t)rb_num2long(flags);
     check(chiri_attach_ruby());
     watch_for_other_threads();
-    return check(chiri_start(&options));
+    rb_thread_check_ints(); /* those that came while chiri attached to the VM */
+    check(chiri_start(&options));
+    starter = ticket;
+    return ruby_nil;
+}
+
+/* Stops the profile that was started with `ticket`, if it still runs. */
+static VALUE release(VALUE self, VALUE ticket)
+{
+    (void)self;
+    if (ticket != ruby_nil && ticket == starter) {
+        starter = ruby_nil;
+        chiri_stop();
+    }
+    return ruby_nil;
 }
 
 static VALUE stop(VALUE self)
@@ -116,7 +133,8 @@ void Init_extension(void)
     labels_define(module);
 
     VALUE native = rb_define_module_under(module, "Native");
-    rb_define_singleton_method(native, "start", start, 7);
+    rb_define_singleton_method(native, "start", start, 8);
+    rb_define_singleton_method(native, "release", release, 1);
     rb_define_singleton_method(native, "stop", stop, 0);
     rb_define_singleton_method(native, "snapshot", snapshot, 1);
     rb_define_singleton_method(native, "finish", finish, 0);

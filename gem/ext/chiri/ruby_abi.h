@@ -62,6 +62,7 @@ char *rb_string_value_cstr(volatile VALUE *string);
 long rb_str_strlen(VALUE string);
 long rb_str_offset(VALUE string, long characters);
 
+void rb_thread_check_ints(void);
 VALUE rb_thread_current(void);
 VALUE rb_fiber_current(void);
 int rb_profile_frames(int start, int limit, VALUE *frames, int *lines);

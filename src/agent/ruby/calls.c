@@ -7,6 +7,7 @@
 #include "agent/calls/calibration.h"
 #include "agent/calls/shadow.h"
 #include "agent/ruby/api.h"
+#include "agent/ruby/interrupts.h"
 #include "agent/ruby/methods.h"
 #include "agent/ruby/vm.h"
 
@@ -246,11 +247,7 @@ static void begin_tracing(void)
     }
     unhook();
     shadow_is_interpreters = true;
-    ruby_value error = ruby_api.rb_errinfo();
-    int failure = 0;
-    ruby_api.rb_protect(calibrate_and_hook, ruby_api.nil, &failure);
-    if (failure)
-        ruby_api.rb_set_errinfo(error);
+    ruby_call_uninterrupted(calibrate_and_hook, ruby_api.nil);
 }
 
 static void begin_at_safe_point(void *unused)

@@ -2,6 +2,7 @@
 
 #include "agent/ruby/api.h"
 #include "agent/ruby/description.h"
+#include "agent/ruby/interrupts.h"
 #include "agent/ruby/methods.h"
 #include "agent/ruby/vm.h"
 #include "agent/runtime/loaded_elf.h"
@@ -198,14 +199,18 @@ static ruby_value call(ruby_value self, const char *name, int count, const ruby_
     return ruby_api.rb_funcallv(self, ruby_api.rb_intern(name), count, values);
 }
 
-static ruby_value run_checks(ruby_value argument)
+static ruby_value find_context(ruby_value argument)
 {
     struct check *check = (struct check *)argument;
     check->stage = "collector";
     ruby_api_learn_gc_names();
     check->stage = "execution context";
-    if (!ruby_context_learn_slot(check->storage, check->storage_size, check->module_id))
-        return 0;
+    return ruby_context_learn_slot(check->storage, check->storage_size, check->module_id);
+}
+
+static ruby_value run_checks(ruby_value argument)
+{
+    struct check *check = (struct check *)argument;
     check->stage = "thread lock";
     if (!ruby_context_learn_lock())
         return 0;
@@ -226,11 +231,8 @@ const char *ruby_check_layout(void)
 {
     struct check check = { 0 };
     dl_iterate_phdr(find_segments, &check);
-    ruby_value earlier_error = ruby_api.rb_errinfo();
-    int has_raised = 0;
-    ruby_api.rb_protect(run_checks, (ruby_value)&check, &has_raised);
-    if (has_raised)
-        ruby_api.rb_set_errinfo(earlier_error);
+    if (ruby_call_uninterrupted(find_context, (ruby_value)&check))
+        ruby_call_uninterrupted(run_checks, (ruby_value)&check);
     if (!check.stage && !ruby_methods_prepare())
         return "memory";
     return check.stage;

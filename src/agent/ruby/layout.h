@@ -15,7 +15,8 @@ struct ruby_context { /* rb_execution_context_t */
     size_t stack_words;
     uintptr_t top_frame;
     uintptr_t tag; /* lies on the native stack */
-    uint32_t interrupts[2];
+    uint32_t pending_interrupts;
+    uint32_t interrupt_mask;
     uintptr_t fiber;
     uintptr_t thread;
 };

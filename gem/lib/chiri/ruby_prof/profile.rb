@@ -38,9 +38,10 @@ module RubyProf
 
     def profile
       raise ArgumentError, "A block must be provided to the profile method." unless block_given?
+      raise "RubyProf.start was already called" if @running
 
-      start
       begin
+        start
         yield self
       ensure
         stop if @running
@@ -52,20 +53,19 @@ module RubyProf
       raise "RubyProf.start was already called" if @running
 
       note_threads
-      scratch = @scratch = Chiri::Scratch.new
-      Chiri.start(scratch.path, **measure.options)
-      @running = true
+      start_chiri
       self
-    rescue Chiri::Error
-      scratch&.remove
-      raise
     end
 
     def stop
       raise "RubyProf.start was not yet called" unless @running
 
-      @running = @paused = false
-      @result = Chiri.stop
+      begin
+        @result = Chiri.stop
+      ensure
+        @running = @paused = false
+        Chiri.stop if Chiri.running? # an interrupt came before the stop
+      end
       @scratch.remove if @result
       note_threads
       @threads = nil
@@ -118,6 +118,19 @@ module RubyProf
     def inspect = "#<RubyProf::Profile #{measure_mode_string}>"
 
     private
+
+    # An interrupt may come before or after the profile has started.
+    def start_chiri
+      is_ours = !Chiri.running?
+      scratch = @scratch = Chiri::Scratch.new
+      Chiri.start(scratch.path, **measure.options)
+    rescue Chiri::Error
+      is_ours = false
+      raise
+    ensure
+      @running = is_ours && Chiri.running?
+      scratch&.remove unless @running
+    end
 
     # The profile knows threads by the kernel's ids, and Ruby forgets those when a thread ends.
     def note_threads

@@ -9,6 +9,7 @@
 #include "agent/ruby/allocations/collector.h"
 #include "agent/ruby/allocations/odds.h"
 #include "agent/ruby/api.h"
+#include "agent/ruby/interrupts.h"
 #include "agent/ruby/vm.h"
 #include "common/spool/objects.h"
 
@@ -168,12 +169,8 @@ static void explain_refusal(void)
 
 static void hook(void)
 {
-    ruby_value error = ruby_api.rb_errinfo();
-    int failure = 0;
-    if (!ruby_vm_is_readable() || !ruby_api.rb_protect(prepare_and_hook, 0, &failure) || failure)
+    if (!ruby_vm_is_readable() || !ruby_call_uninterrupted(prepare_and_hook, 0))
         explain_refusal();
-    if (failure)
-        ruby_api.rb_set_errinfo(error);
 }
 
 /* With the GVL, at a safe point. */
@@ -194,11 +191,11 @@ static void on_vm_ready(void)
 
 /* With the GVL. A collection may run finalizers, and so any Ruby code and other threads: it cannot
  * be inside the agent, and afterwards the session may be another. */
-static void find_what_is_retained(void)
+static ruby_value find_what_is_retained(ruby_value unused)
 {
     struct thread *self = thread_self();
     if (!self || !advance(STAGE_COUNTING, STAGE_COLLECTING))
-        return;
+        return unused;
     self->is_on_errand = true;
     collector_collect();
     struct thread *thread = thread_enter();
@@ -210,11 +207,12 @@ static void find_what_is_retained(void)
     if (thread)
         thread_leave(thread);
     self->is_on_errand = false;
+    return unused;
 }
 
 static void on_vm_ending(void)
 {
-    find_what_is_retained();
+    find_what_is_retained(0);
     unhook();
 }
 
@@ -233,10 +231,11 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return true;
 }
 
+/* Ruby drops an interrupt that lands in a finalizer. */
 static void before_stop(void)
 {
     if (is_hooked && ruby_api.ruby_thread_has_gvl_p() && !ruby_api.rb_during_gc())
-        find_what_is_retained();
+        ruby_call_uninterrupted(find_what_is_retained, 0);
 }
 
 /* If the hook is still there, the next object has it removed. */
