@@ -99,6 +99,7 @@ static bool read_run(const struct arguments *arguments, struct run *run, struct 
     run->event = arguments_text(arguments, "event", NULL);
     run->duration_ns = (int64_t)(seconds * NS_PER_SECOND);
     run->progress = arguments_has(arguments, "quiet") ? NULL : progress_for_terminal();
+    run->say = arguments_has(arguments, "quiet") ? NULL : command_say;
     if (run->words && pid)
         return error_set_usage(error, "give either a command or -p PID, not both");
     if (!run->words && !pid)

@@ -51,7 +51,7 @@ static void describe_outcome(const struct finalize *finalize)
         { FACT_MAJOR_FAULTS, UNIT_COUNT, outcome->major_faults },
     };
     for (size_t i = 0; outcome->is_known && i < COUNT_OF(facts); i++) {
-        if (!facts_find(finalize->profile, facts[i].name))
+        if (facts[i].number >= 0 && !facts_find(finalize->profile, facts[i].name))
             facts_set_number(finalize->profile, facts[i].name, facts[i].unit, facts[i].number);
     }
 }

@@ -196,6 +196,8 @@ static void follow_fork_or_exit(struct tasks *tasks, uint32_t type, struct curso
         process = add_process(tasks, pid, parent->process->name);
         address_space_copy(&process->space, &parent->process->space);
         process->executable = parent->process->executable;
+        process->is_copy_of_first =
+            parent->process == tasks->first || parent->process->is_copy_of_first;
         process->forked_from = parent->process->number;
     }
     add_thread(tasks, process, tid, parent->name);

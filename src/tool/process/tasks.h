@@ -14,10 +14,11 @@ struct task_process {
     struct address_space space;
     const struct mapped_file *executable;
     size_t users;
-    uint64_t losses_seen; /* its mappings were right when `losses` had this value */
-    uint32_t number;      /* the owner's for it, or 0 */
-    uint32_t forked_from; /* its parent's `number` at the fork */
-    void *data;           /* the owner's */
+    uint64_t losses_seen;  /* its mappings were right when `losses` had this value */
+    uint32_t number;       /* the owner's for it, or 0 */
+    uint32_t forked_from;  /* its parent's `number` at the fork */
+    bool is_copy_of_first; /* by fork alone */
+    void *data;            /* the owner's */
 };
 
 struct task_thread {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tool/model/builder.h"
+#include "tool/sources/agent/descendants.h"
 #include "tool/sources/agent/jit_files.h"
 #include "tool/symbols/elf_file.h"
 #include "tool/util/file.h"
@@ -135,6 +136,7 @@ static bool run_program(struct run *run, struct error *error)
     struct launch launch;
     if (!run_prepare_launch(run, &launch, run->program.path, run->words, error))
         return false;
+    launch.survivors.finder = (struct descendant_finder){ descendants_find, run };
     bool has_started = launch_release(&launch, error);
     if (has_started) {
         while (!launch_poll(&launch, jit_files_receive(run->folder)))

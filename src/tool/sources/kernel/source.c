@@ -1,5 +1,6 @@
 #include "tool/sources/kernel/source.h"
 
+#include "common/base/clock.h"
 #include "tool/sources/kernel/account.h"
 #include "tool/sources/kernel/attach.h"
 #include "tool/util/units.h"
@@ -83,11 +84,26 @@ static void sample_to_end(struct run *run, struct sampler *sampler, struct launc
     kernel_account(sampler, totals, launch->outcome.system_ns);
 }
 
+static bool find_descendants(void *context, pid_t program, descendant_list *found)
+{
+    struct sampler *sampler = context;
+    sampler_drain(sampler);
+    VECTOR_EACH(&sampler->tasks.processes.entries, entry) {
+        const struct task_process *process = (const struct task_process *)(uintptr_t)entry->value;
+        if (process && process->pid != program)
+            VECTOR_PUSH(found, (struct descendant){ process->pid, process->is_copy_of_first,
+                                                    clock_now_ns() });
+    }
+    /* Any of them may have forked since. */
+    return found->count > 0;
+}
+
 static bool launch_record(struct run *run, struct sampler *sampler, struct error *error)
 {
     struct launch launch;
     if (!run_prepare_launch(run, &launch, run->program.path, run->words, error))
         return false;
+    launch.survivors.finder = (struct descendant_finder){ find_descendants, sampler };
     allow_many_descriptors();
     tasks_adopt(&sampler->tasks, launch.pid, false);
     int failure = rings_watch(&sampler->rings, launch.pid, false);

@@ -40,7 +40,8 @@ bool launch_prepare(struct launch *launch, const char *path, char *const *words,
     if (launch->signals >= 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         launch->gate = ends[0];
         footprint_keep_from_children();
-        launch->pid = fork();
+        launch->survivors.start_ns = clock_now_ns();
+        launch->pid = launch->survivors.program = fork();
         if (launch->pid == 0) {
             close(ends[0]);
             run_child(launch, ends[1], path, words, environment);
@@ -95,12 +96,38 @@ bool launch_release(struct launch *launch, struct error *error)
     return !has_failed;
 }
 
-static void pass_on_signals(const struct launch *launch)
+/* A daemon has left the terminal, so Ctrl-C and logging out are meant for chiri. */
+static bool ends_following(const struct signalfd_siginfo *signal)
+{
+    bool is_from_session = signal->ssi_code == SI_KERNEL || (pid_t)signal->ssi_pid == getsid(0);
+    return signal->ssi_signo == SIGINT ||
+           (is_from_session && (signal->ssi_signo == SIGQUIT || signal->ssi_signo == SIGHUP));
+}
+
+static void pass_on_signals(struct launch *launch)
 {
     for (struct signalfd_siginfo signal; relay_next(launch->signals, &signal);) {
         if (!launch->outcome.is_known)
             relay_pass_on(&signal, launch->pid);
+        else if (ends_following(&signal))
+            launch->is_over = true;
+        else if (relay_is_from_terminal(&signal) && signal.ssi_signo != SIGWINCH)
+            relay_stop((int)signal.ssi_signo);
+        else if (launch->survivors.is_following && !relay_is_from_terminal(&signal))
+            relay_pass_on(&signal, launch->survivors.daemon.pid);
     }
+}
+
+static void follow_daemon(struct launch *launch)
+{
+    struct survivors *survivors = &launch->survivors;
+    bool has_said = survivors->is_settled;
+    launch->is_over |= launch->was_asked_to_end || !survivors_keep_recording(survivors) ||
+                       (launch->deadline_ns && clock_now_ns() >= launch->deadline_ns);
+    if (!has_said && survivors->is_settled && launch->say)
+        launch->say("the program has become a daemon, process %d; recording until it ends. Ctrl-C "
+                    "saves the profile and leaves it running",
+                    survivors->daemon.pid);
 }
 
 static void end_at_deadline(struct launch *launch)
@@ -121,8 +148,10 @@ static void end_at_deadline(struct launch *launch)
 
 bool launch_poll(struct launch *launch, int timeout_ms)
 {
-    if (launch->outcome.is_known)
+    if (launch->is_over)
         return true;
+    if (launch->outcome.is_known && (timeout_ms < 0 || timeout_ms > SURVIVORS_POLL_MS))
+        timeout_ms = SURVIVORS_POLL_MS;
     if (launch->deadline_ns) {
         int64_t left_ms = (launch->deadline_ns - clock_now_ns()) / NS_PER_MS + 1;
         if (timeout_ms < 0 || left_ms < timeout_ms)
@@ -130,8 +159,10 @@ bool launch_poll(struct launch *launch, int timeout_ms)
     }
     poll(&(struct pollfd){ .fd = launch->signals, .events = POLLIN }, 1, timeout_ms);
     pass_on_signals(launch);
-    if (reap(launch, WNOHANG))
-        return true;
+    if (reap(launch, WNOHANG)) {
+        follow_daemon(launch);
+        return launch->is_over;
+    }
     relay_stop_with(launch->pid, launch->deadline_ns);
     end_at_deadline(launch);
     return false;
@@ -144,6 +175,7 @@ void launch_close(struct launch *launch)
         if (launch->pid > 0)
             reap(launch, 0);
     }
+    survivors_free(&launch->survivors);
     /* What arrived with the program's end must not end chiri before the profile is saved. */
     if (launch->signals >= 0) {
         pass_on_signals(launch);

@@ -7,12 +7,21 @@ bool run_prepare_launch(struct run *run, struct launch *launch, const char *path
         return false;
     launch->duration_ns = run->duration_ns;
     launch->recording = run->recording;
+    launch->say = run->say;
     return true;
 }
 
 void run_close_launch(struct run *run, struct launch *launch)
 {
-    run->recording->outcome = launch->outcome;
+    struct recording_outcome *outcome = &run->recording->outcome;
+    *outcome = launch->outcome;
+    /* The kernel tells what a process used only to its parent, and a daemon's is not chiri. */
+    if (launch->survivors.daemon.pid) {
+        outcome->wall_ns = launch->survivors.followed_until_ns - launch->start_ns;
+        outcome->user_ns = outcome->system_ns = outcome->peak_resident_bytes = -1;
+        outcome->minor_faults = outcome->major_faults = -1;
+    }
+    survivors_add_notes(&launch->survivors, run->profile);
     if (launch->outcome.is_known)
         run->status = launch->outcome.status;
     launch_close(launch);

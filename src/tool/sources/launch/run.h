@@ -17,6 +17,7 @@ struct run {
     const char *event; /* -e */
     int64_t duration_ns;
     progress_function *progress; /* or NULL */
+    say_function *say;           /* or NULL */
 
     /* For the source. */
     struct program program;
@@ -40,7 +41,7 @@ struct recorder {
  */
 bool run_prepare_launch(struct run *run, struct launch *launch, const char *path,
                         char *const *words, struct error *error);
-/* For sources: takes the outcome, and closes the launch. */
+/* For sources: takes the outcome, names the survivors, and closes the launch. */
 void run_close_launch(struct run *run, struct launch *launch);
 
 #endif
