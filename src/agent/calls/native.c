@@ -145,7 +145,7 @@ static void note_late_call(uintptr_t function)
     struct thread *thread = current_thread;
     if (!thread || !thread->is_busy || thread->epoch != session->epoch)
         return;
-    struct shadow *shadow = *THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
+    struct shadow *shadow = *shadow_slot(thread);
     uint32_t index = shadow ? shadow->late_count++ : SHADOW_LATE_CALLS;
     if (index < SHADOW_LATE_CALLS)
         shadow->late_functions[index] = function;
@@ -159,7 +159,7 @@ __attribute__((noinline)) static struct thread *enter_after_jump(uintptr_t posit
     thread->is_busy = false;
     thread = thread_enter_at(position);
     if (thread && shadow_of(thread))
-        shadow_mend(shadow_of(thread));
+        shadow_repair(shadow_of(thread));
     return thread;
 }
 

@@ -1,8 +1,6 @@
 #include "agent/calls/shadow.h"
 
-#include "agent/calls/calibration.h"
 #include "agent/calls/pace.h"
-#include "agent/runtime/modules.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
 
@@ -17,13 +15,6 @@ bool shadow_is_wanted;
 bool shadow_is_interpreters;
 
 static _Atomic int64_t last_process_ticks;
-/* The forking thread's, on its way to the child's session. */
-static struct shadow *inherited;
-
-static struct shadow **state_of(struct thread *thread)
-{
-    return THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
-}
 
 static size_t calls_bytes(const struct shadow *shadow)
 {
@@ -67,7 +58,7 @@ void shadow_reset(struct shadow *shadow)
     forget_paths(shadow);
 }
 
-void shadow_mend(struct shadow *shadow)
+void shadow_repair(struct shadow *shadow)
 {
     shadow->top -= !shadow->top->path.values;
     forget_paths(shadow);
@@ -87,7 +78,7 @@ struct shadow *shadow_create(struct thread *thread)
     shadow->top = shadow->calls = calls;
     shadow->end = calls + FIRST_CALLS_BYTES / sizeof *calls;
     restart_clock(shadow);
-    return *state_of(thread) = shadow;
+    return *shadow_slot(thread) = shadow;
 }
 
 /* The process's clock runs for all threads. Each stretch goes to the one whose event ends it. */
@@ -165,68 +156,13 @@ struct call *shadow_push(struct thread *thread, struct shadow *shadow, struct ca
     return shadow->top;
 }
 
-/* The child of a fork is still inside its parent's native calls, which are not its own to count. An
- * interpreter's hooks read the stack afresh. */
-static void take_over(struct thread *thread, struct shadow *shadow)
+void shadow_destroy(struct shadow *shadow)
 {
-    struct call *top = shadow_is_interpreters ? shadow->calls : shadow->top;
-    shadow_reset(shadow);
-    memset(shadow->words, 0, sizeof shadow->words);
-    while (shadow->top < top) {
-        frame_word word = modules_frame(thread, shadow->top[1].identity);
-        shadow_push(thread, shadow,
-                    shadow_find_path(thread, shadow, word, labels_of(thread, thread)), 0);
-    }
-    *state_of(thread) = shadow;
-}
-
-static void thread_start(struct thread *thread)
-{
-    if (thread->writer.thread == 1)
-        calibration_write(thread);
-    if (inherited && thread == current_thread)
-        take_over(thread, inherited);
-    inherited = NULL;
-}
-
-static void charge_last_stretch(struct thread *thread)
-{
-    struct shadow *shadow = *state_of(thread);
-    if (shadow && (thread == current_thread || call_clock_source.id == CLOCK_MONOTONIC))
-        shadow_advance(shadow);
-}
-
-static void thread_end(struct thread *thread)
-{
-    struct shadow *shadow = *state_of(thread);
-    if (!shadow)
-        return;
-    charge_last_stretch(thread);
-    *state_of(thread) = NULL;
     system_unmap(shadow->calls, calls_bytes(shadow));
     system_unmap(shadow, sizeof *shadow);
 }
 
-static bool start(const struct recording_settings *settings, bool is_forked)
+void shadow_start_process_clock(void)
 {
-    shadow_is_wanted = settings->meters & METER_BIT(METER_CALLS);
-    if (!shadow_is_wanted)
-        return false;
-    inherited = is_forked && current_thread ? *state_of(current_thread) : NULL;
-    if (!is_forked) {
-        shadow_is_interpreters = false;
-        call_clock_choose(settings->call_clock);
-        calibration_forget();
-    }
     last_process_ticks = call_clock_read();
-    return true;
 }
-
-static const struct feature calls_feature = {
-    .id = FEATURE_CALLS,
-    .start = start,
-    .at_exit = charge_last_stretch,
-    .thread_start = thread_start,
-    .thread_end = thread_end,
-};
-REGISTRY_ADD(chiri_features, calls_feature);

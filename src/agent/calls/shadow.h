@@ -71,12 +71,22 @@ extern bool shadow_is_wanted;
 /* The hooks of an interpreter are at work, so native ones would count the same time again. */
 extern bool shadow_is_interpreters;
 
+/* When a session begins. */
+void shadow_start_process_clock(void);
+
 struct shadow *shadow_create(struct thread *thread);
+void shadow_destroy(struct shadow *shadow);
+
+/* Where the thread keeps its shadow stack, which is NULL until its first event. */
+static inline struct shadow **shadow_slot(struct thread *thread)
+{
+    return THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
+}
 
 /* NULL when there is no memory for it. */
 static inline struct shadow *shadow_of(struct thread *thread)
 {
-    struct shadow *shadow = *THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
+    struct shadow *shadow = *shadow_slot(thread);
     return LIKELY(shadow) ? shadow : shadow_create(thread);
 }
 
@@ -167,6 +177,6 @@ static inline bool shadow_is_empty(const struct shadow *shadow)
 /* Empties the stack, and forgets every path. */
 void shadow_reset(struct shadow *shadow);
 /* After a hook that was cut short: drops what it may have half written. */
-void shadow_mend(struct shadow *shadow);
+void shadow_repair(struct shadow *shadow);
 
 #endif
