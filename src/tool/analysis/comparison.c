@@ -99,21 +99,37 @@ static int64_t smallest_value(const struct profile *profile, size_t metric)
     return smallest;
 }
 
+/* Tallies `counter` over the samples that have some of `metric`. */
+static struct cost *tally_where_measured(const struct side *side, size_t counter, size_t metric)
+{
+    struct profile measured = *side->profile;
+    int64_t *values = memory_allocate(measured.sample_values.count, sizeof *values);
+    for (size_t i = 0; i < measured.samples.count; i++) {
+        const int64_t *all = profile_sample_values(side->profile, i);
+        values[i * measured.metrics.count + counter] = all[metric] ? all[counter] : 0;
+    }
+    measured.sample_values.items = values;
+    struct cost *costs = tally_groups(&measured, &side->grouping, counter);
+    free(values);
+    return costs;
+}
+
 /* Without a count of samples, the lightest stack is taken to be one sample. */
 static void count_samples(struct side *side)
 {
     const struct profile *profile = side->profile;
     size_t metric = profile->default_metric;
-    int samples = profile_find_metric(profile, "samples");
-    bool is_counted =
-        samples >= 0 && !metrics_is_memory(profile, metric) && profile_total(profile, samples) > 0;
-    size_t counter = is_counted ? (size_t)samples : find_sampled_metric(profile);
-    side->counts = tally_groups(profile, &side->grouping, counter);
+    int64_t sample_count = metrics_count_samples(profile, metric);
+    bool is_counted = sample_count > 0;
+    size_t counter =
+        is_counted ? (size_t)metrics_find_samples(profile, metric) : find_sampled_metric(profile);
+    side->counts = is_counted ? tally_where_measured(side, counter, metric)
+                              : tally_groups(profile, &side->grouping, counter);
     if (metrics_have(profile, metric, METRIC_EXACT | METRIC_COUNTS_CALLS) ||
         profile->has_edges_only)
         return;
     side->count_unit = is_counted ? 1 : (double)smallest_value(profile, counter);
-    double total = fabs((double)profile_total(profile, counter));
+    double total = fabs((double)(is_counted ? sample_count : profile_total(profile, counter)));
     if (total > 0)
         side->usual_weight =
             fabs((double)profile_total(profile, metric)) * side->count_unit / total;

@@ -40,6 +40,22 @@ bool metrics_is_memory(const struct profile *profile, size_t metric)
     return strcmp(metrics_unit(profile, metric), UNIT_BYTES) == 0;
 }
 
+int metrics_find_samples(const struct profile *profile, size_t metric)
+{
+    return metrics_is_memory(profile, metric) ? -1 : profile_find_metric(profile, "samples");
+}
+
+int64_t metrics_count_samples(const struct profile *profile, size_t metric)
+{
+    int samples = metrics_find_samples(profile, metric);
+    int64_t count = 0;
+    for (size_t i = 0; samples >= 0 && i < profile->samples.count; i++) {
+        const int64_t *values = profile_sample_values(profile, i);
+        count += values[metric] ? values[samples] : 0;
+    }
+    return count;
+}
+
 int metrics_find_calls(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->metrics.count; i++) {

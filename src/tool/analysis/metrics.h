@@ -30,6 +30,12 @@ static inline bool metrics_have(const struct profile *profile, size_t metric, en
 /* It measures allocations, in bytes or in blocks. */
 bool metrics_is_memory(const struct profile *profile, size_t metric);
 
+/* The metric that counts the samples behind `metric`, or -1. Of its values, only those count where
+ * `metric` is not 0: a thread that waits has samples of wall time, but none of CPU time. */
+int metrics_find_samples(const struct profile *profile, size_t metric);
+/* How many samples measured `metric`; 0 when that is not known. */
+int64_t metrics_count_samples(const struct profile *profile, size_t metric);
+
 /* The metric that counts calls, or -1. */
 int metrics_find_calls(const struct profile *profile);
 

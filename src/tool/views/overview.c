@@ -92,11 +92,15 @@ static void print_categories(const struct terminal *terminal, const struct profi
 {
     if (metrics_is_memory(profile, profile->default_metric))
         return;
+    /* Shares of the wall time would shrink with every idle thread. */
+    int cpu = profile_find_metric(profile, "cpu");
+    bool has_waits = cpu >= 0 && profile_find_metric(profile, "wall") >= 0;
+    size_t metric = has_waits ? (size_t)cpu : profile->default_metric;
     int64_t sums[CATEGORY_COUNT] = { 0 };
     for (size_t i = 0; i < profile->samples.count; i++)
         sums[profile->stacks.items[profile->samples.items[i].stack].category] +=
-            profile_sample_values(profile, i)[profile->default_metric];
-    int64_t whole = profile_total(profile, profile->default_metric);
+            profile_sample_values(profile, i)[metric];
+    int64_t whole = profile_total(profile, metric);
     int64_t gc = sums[CATEGORY_GC_MARKING] + sums[CATEGORY_GC_SWEEPING] + sums[CATEGORY_GC_OTHER];
     bool is_traced = metrics_find_calls(profile) >= 0;
     bool is_ruby = facts_find(profile, FACT_RUBY) && !is_traced && whole;
@@ -109,6 +113,8 @@ static void print_categories(const struct terminal *terminal, const struct profi
         add_part(&list, "%.1f%% JIT compiling", units_percent(sums[CATEGORY_JIT_COMPILING], whole));
     if (is_ruby)
         add_part(&list, "%.1f%% interpreted", units_percent(sums[CATEGORY_RUBY], whole));
+    if (has_waits && list.size)
+        buffer_add_string(&list, " (of the CPU time)");
     print_list(terminal, is_ruby ? "Ruby" : "runtime", &list);
 }
 
