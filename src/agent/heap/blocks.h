@@ -18,7 +18,7 @@ enum { BLOCKS_FILTER_SHIFT = 8 };
 
 /* How many blocks there are at the addresses that share each entry. */
 extern struct blocks_filter {
-    _Atomic(_Atomic uint16_t *) counts;
+    _Atomic(_Atomic uint8_t *) counts;
     _Atomic uintptr_t mask;
 } blocks_filter __attribute__((visibility("hidden")));
 
@@ -26,7 +26,7 @@ extern struct blocks_filter {
 static inline bool blocks_may_hold(const void *address)
 {
     uintptr_t mask = atomic_load_explicit(&blocks_filter.mask, memory_order_acquire);
-    _Atomic uint16_t *counts = atomic_load_explicit(&blocks_filter.counts, memory_order_relaxed);
+    _Atomic uint8_t *counts = atomic_load_explicit(&blocks_filter.counts, memory_order_relaxed);
     return atomic_load_explicit(&counts[(uintptr_t)address >> BLOCKS_FILTER_SHIFT & mask],
                                 memory_order_relaxed);
 }
@@ -45,5 +45,9 @@ bool blocks_take(uintptr_t address, enum block_kind kind, struct block *block);
 
 void blocks_visit(enum block_kind kind, void (*visit)(uintptr_t address, void *context),
                   void *context);
+
+/* Gives each block the tally that `map` returns for its own. While no other thread uses the table.
+ */
+void blocks_retally(spool_ref (*map)(spool_ref tally, void *context), void *context);
 
 #endif
