@@ -55,16 +55,14 @@ static inline spool_ref walk_and_store(struct capture *capture)
     thread->is_last_stack_plain = !capture->woven_count && !capture->may_change &&
                                   !capture->walk.has_generated && count <= FOOTPRINT_MAX_WORDS;
     if (capture->woven_count)
-        thread->last_stack = tree_stack(spool, &thread->memo, thread->woven, sizeof(frame_word),
-                                        capture->woven_count);
-    else
-        thread->last_stack = tree_stack(spool, &thread->memo, &thread->walked[count - 1].word,
-                                        -(ptrdiff_t)sizeof(struct walked_frame), count);
-    return thread->last_stack;
+        return tree_stack(spool, &thread->memo, thread->woven, sizeof(frame_word),
+                          capture->woven_count);
+    return tree_stack(spool, &thread->memo, &thread->walked[count - 1].word,
+                      -(ptrdiff_t)sizeof(struct walked_frame), count);
 }
 
-spool_ref stack_capture(struct thread *thread, const struct thread *subject,
-                        const struct unwind_frame *start)
+static spool_ref capture_running(struct thread *thread, const struct thread *subject,
+                                 const struct unwind_frame *start)
 {
     struct probing_window probing;
     memory_open_window(&probing, start->sp,
@@ -73,6 +71,12 @@ spool_ref stack_capture(struct thread *thread, const struct thread *subject,
         .thread = thread, .subject = subject, .start = start, .window = &probing.window
     };
     return walk_and_store(&capture);
+}
+
+spool_ref stack_capture(struct thread *thread, const struct thread *subject,
+                        const struct unwind_frame *start)
+{
+    return thread->last_stack = capture_running(thread, subject, start);
 }
 
 spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subject,
@@ -91,17 +95,26 @@ spool_ref stack_capture_blocked(struct thread *thread, const struct thread *subj
     return stack;
 }
 
-static void capture_own_stack(void *start)
+struct hook_capture {
+    const struct unwind_frame *start;
+    spool_ref stack;
+};
+
+static void capture_own_stack(void *argument)
 {
-    stack_capture(current_thread, current_thread, start);
+    struct hook_capture *capture = argument;
+    capture->stack = capture_running(current_thread, current_thread, capture->start);
 }
 
+/* Leaves last_stack alone: it stands for where the thread spends its time, and a hook is called
+ * where it allocates. */
 spool_ref stack_capture_in_hook(struct thread *thread, const struct unwind_frame *start)
 {
     if (LIKELY(thread_stack_holds(thread, start->sp, ROOMY_STACK_BYTES)))
-        return stack_capture(thread, thread, start);
-    thread_call_with_room(thread, ROOMY_STACK_BYTES, capture_own_stack, (void *)start);
-    return thread->last_stack;
+        return capture_running(thread, thread, start);
+    struct hook_capture capture = { start };
+    thread_call_with_room(thread, ROOMY_STACK_BYTES, capture_own_stack, &capture);
+    return capture.stack;
 }
 
 static const struct unwind_module *find_permanent_module(void *thread, uintptr_t address)
