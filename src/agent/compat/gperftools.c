@@ -103,23 +103,57 @@ bool front_absolute_path(char absolute[static PATH_MAX], const char *path, const
     return !text.is_cut;
 }
 
+static const char *nonempty_variable(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* The ranks of a parallel job do not descend from one another, so their launcher's variables must
+ * tell them apart. The suffixes and their order are gperftools'. Returns whether the process id is
+ * needed in place of a rank. */
+static bool add_rank(struct text *path)
+{
+    static const struct {
+        const char *launcher;
+        const char *rank;
+        const char *suffix;
+    } launchers[] = {
+        { "PMIX_RANK", "PMIX_RANK", ".rank-" },
+        { "SLURM_JOB_ID", "SLURM_PROCID", ".slurmid-" },
+        { "OMPI_HOME" },
+        { "PMI_RANK", "PMI_RANK", ".rank-" },
+    };
+    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+        if (!nonempty_variable(launchers[i].launcher))
+            continue;
+        const char *rank = launchers[i].rank ? nonempty_variable(launchers[i].rank) : NULL;
+        if (rank) {
+            text_add(path, launchers[i].suffix);
+            text_add(path, rank);
+        }
+        return !rank;
+    }
+    return false;
+}
+
 /* The first process tells its descendants to add their ids: by a second variable, as gperftools now
  * does, or by the high bit of the first byte, as it did. */
 bool front_path_from(const char *variable, char path[static PATH_MAX])
 {
-    const char *value = secure_getenv(variable);
-    if (!value || !*value)
+    const char *value = nonempty_variable(variable);
+    if (!value)
         return false;
     char marker[32];
     (void)snprintf(marker, sizeof marker, "%s_USE_PID", variable);
-    const char *marked = secure_getenv(marker);
+    const char *marked = nonempty_variable(marker);
     /* In UTF-8, a first byte with that bit is followed by another. */
     bool has_bit = (value[0] & USES_PID_BIT) && !(value[1] & USES_PID_BIT);
     struct text text = text_over(path, PATH_MAX);
     text_add(&text, value);
     if (has_bit)
         path[0] = (char)(path[0] & ~USES_PID_BIT);
-    if (has_bit || (marked && *marked && strchr("1tTyY", *marked))) {
+    if (add_rank(&text) || has_bit || (marked && strchr("1tTyY", *marked))) {
         text_add(&text, "_");
         text_add_number(&text, SYSTEM_CALL(SYS_getpid), 10);
     }
@@ -129,8 +163,8 @@ bool front_path_from(const char *variable, char path[static PATH_MAX])
 
 int64_t front_number_from(const char *variable, int64_t otherwise)
 {
-    const char *value = secure_getenv(variable);
-    return value && *value ? strtoll(value, NULL, 10) : otherwise;
+    const char *value = nonempty_variable(variable);
+    return value ? strtoll(value, NULL, 10) : otherwise;
 }
 
 void front_complain(const char *variable, const char *cause)

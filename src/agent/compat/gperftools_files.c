@@ -1,12 +1,13 @@
 #include "agent/compat/gperftools_files.h"
 
 #include <fcntl.h>
+#include <link.h>
 
 #include "agent/api/bridge.h"
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum { FIRST_SHEET_BYTES = 64 * 1024, READ_BYTES = 4096, FILE_MODE = 0666 };
+enum { FIRST_SHEET_BYTES = 64 * 1024, READ_BYTES = 4096, FILE_MODE = 0600 };
 
 struct known_module {
     uint64_t bias;
@@ -115,7 +116,10 @@ static void write_file(void *state)
          done < sheet->size && (size = SYSTEM_CALL(SYS_pwrite64, descriptor, sheet->bytes + done,
                                                    sheet->size - done, saving->offset + done)) > 0;)
         done += size;
-    SYSTEM_CALL(SYS_ftruncate, descriptor, saving->offset + done);
+    /* A file from an earlier run becomes private too. A device cannot be truncated, and keeps its
+     * mode. */
+    if (SYSTEM_CALL(SYS_ftruncate, descriptor, saving->offset + done) == 0)
+        SYSTEM_CALL(SYS_fchmod, descriptor, FILE_MODE);
     SYSTEM_CALL(SYS_close, descriptor);
     saving->is_complete = done == sheet->size;
 }
@@ -256,6 +260,45 @@ int64_t files_add_cpu_samples(struct sheet *sheet, int64_t period_ns, int64_t si
     return reading.samples;
 }
 
+static const char *const operator_names[] = {
+    "_Znwm",
+    "_Znam",
+    "_ZnwmRKSt9nothrow_t",
+    "_ZnamRKSt9nothrow_t",
+    "_ZnwmSt11align_val_t",
+    "_ZnamSt11align_val_t",
+    "_ZnwmSt11align_val_tRKSt9nothrow_t",
+    "_ZnamSt11align_val_tRKSt9nothrow_t",
+};
+
+/* The program's own, and the C++ library's. */
+static struct code_range {
+    uintptr_t start;
+    size_t size;
+} operators[2 * COUNT_OF(operator_names)];
+
+void files_find_operators(void)
+{
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        void *function = dlsym(i % 2 ? RTLD_NEXT : RTLD_DEFAULT, operator_names[i / 2]);
+        Dl_info info;
+        const Elf64_Sym *symbol = NULL;
+        if (function && dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+            operators[i] = (struct code_range){ (uintptr_t)function, symbol->st_size };
+    }
+    /* A look-up that succeeds clears the error, which is not the program's to see. */
+    (void)!dlsym(RTLD_DEFAULT, "malloc");
+}
+
+static bool is_in_operator(uint64_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(operators); i++) {
+        if (address - operators[i].start < operators[i].size)
+            return true;
+    }
+    return false;
+}
+
 struct heap_row {
     int64_t live_count;
     int64_t live_bytes;
@@ -311,7 +354,11 @@ static void read_heap(struct spool_header *spool, void *context)
             continue;
         add_row(reading->sheet, &row);
         spool_ref stack = tally->node.parent;
-        for (uint64_t address; (address = next_address(reading, &stack));)
+        uint64_t address = next_address(reading, &stack);
+        /* tcmalloc is itself the operator, so its stacks begin at the operator's caller. */
+        while (is_in_operator(address))
+            address = next_address(reading, &stack);
+        for (; address; address = next_address(reading, &stack))
             add_number(reading->sheet, " 0x", address + 1, 16);
         add_text(reading->sheet, "\n");
     }

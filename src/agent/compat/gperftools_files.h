@@ -23,6 +23,8 @@ int64_t files_add_cpu_samples(struct sheet *sheet, int64_t period_ns, int64_t si
                               int64_t until_ns);
 void files_add_cpu_trailer(struct sheet *sheet);
 
+/* Finds C++'s operator new, which heap profiles leave out. Not for handlers. */
+void files_find_operators(void);
 void files_add_heap_profile(struct sheet *sheet);
 
 #endif

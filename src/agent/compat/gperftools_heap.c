@@ -1,4 +1,5 @@
 /* gperftools' heap-profiler.h, and HEAPPROFILE. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,6 +108,8 @@ void heap_profiler_rename_for_child(void)
 void HeapProfilerStart(const char *given)
 {
     static char output[PATH_MAX];
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, files_find_operators);
     if (!given || !front_lock())
         return;
     if (!is_running && front_absolute_path(prefix, given, "") &&

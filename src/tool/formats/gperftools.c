@@ -316,6 +316,16 @@ static bool split_off_memory_map(struct address_reader *reader, struct line_read
     return title != NULL;
 }
 
+/* As pprof does, charge the callers. The operator is on the stack where it is built on malloc. */
+static void flag_operators(struct profile *profile)
+{
+    static const char prefix[] = "operator new";
+    VECTOR_EACH(&profile->functions, function) {
+        if (strncmp(profile_string(profile, function->name), prefix, strlen(prefix)) == 0)
+            function->flags |= FUNCTION_ALLOCATOR;
+    }
+}
+
 bool gperftools_heap_read(const struct format_input *input, struct profile *profile,
                           struct error *error)
 {
@@ -334,6 +344,7 @@ bool gperftools_heap_read(const struct format_input *input, struct profile *prof
                          "the memory map",
                          lines.number);
         finish(&reader);
+        flag_operators(profile);
     }
     lines_free(&lines);
     return is_sound;
