@@ -11,20 +11,20 @@ const char *const filter_names[FILTER_KIND_COUNT] = {
     [FILTER_THREAD] = "thread", [FILTER_PROCESS] = "process", [FILTER_LABEL] = "label",
 };
 
-static void judge_stacks(const struct profile *profile, const bool *matches, bool is_wanted,
-                         struct verdicts *verdicts)
+static void filter_stacks(const struct profile *profile, const bool *matches, bool is_wanted,
+                         struct filter_result *result)
 {
     bool *has_match = memory_allocate(profile->stacks.count, sizeof *has_match);
     for (size_t i = 1; i < profile->stacks.count; i++)
         has_match[i] = has_match[profile->stacks.items[i].parent] ||
                        matches[profile_leaf(profile, i)->function];
     for (size_t i = 0; i < profile->samples.count; i++)
-        verdicts->drops_sample[i] |= has_match[profile->samples.items[i].stack] != is_wanted;
+        result->drops_sample[i] |= has_match[profile->samples.items[i].stack] != is_wanted;
     free(has_match);
 }
 
-static bool judge_functions(const struct profile *profile, const struct filter *filter,
-                            const char *option, struct verdicts *verdicts, struct error *error)
+static bool filter_functions(const struct profile *profile, const struct filter *filter,
+                            const char *option, struct filter_result *result, struct error *error)
 {
     if (profile->has_edges_only)
         return error_set(error,
@@ -35,11 +35,11 @@ static bool judge_functions(const struct profile *profile, const struct filter *
     if (!matches)
         return false;
     if (filter->kind == FILTER_HIDE) {
-        verdicts->hides_by_pattern = true;
+        result->hides_by_pattern = true;
         for (size_t i = 0; i < profile->functions.count; i++)
-            verdicts->hides_function[i] |= matches[i];
+            result->hides_function[i] |= matches[i];
     } else {
-        judge_stacks(profile, matches, filter->kind == FILTER_FOCUS, verdicts);
+        filter_stacks(profile, matches, filter->kind == FILTER_FOCUS, result);
     }
     free(matches);
     return true;
@@ -50,14 +50,14 @@ static bool is_task(const regex_t *regex, const char *pattern, uint32_t id, cons
 {
     if (*pattern && !pattern[strspn(pattern, "0123456789")])
         return strtoull(pattern, NULL, 10) == id;
-    return pattern_matches(regex, name);
+    return strcmp(name, pattern) == 0 || pattern_matches(regex, name);
 }
 
-static bool judge_threads(const struct profile *profile, const struct filter *filter,
-                          const char *option, struct verdicts *verdicts, struct error *error)
+static bool filter_threads(const struct profile *profile, const struct filter *filter,
+                          const char *option, struct filter_result *result, struct error *error)
 {
     regex_t regex;
-    if (!pattern_compile(&regex, filter->pattern, option, error))
+    if (!pattern_compile(&regex, profile, filter->pattern, option, error))
         return false;
     bool *matches = memory_allocate(profile->threads.count, sizeof *matches);
     for (size_t i = 0; i < profile->threads.count; i++) {
@@ -68,17 +68,17 @@ static bool judge_threads(const struct profile *profile, const struct filter *fi
                              profile_string(profile, by_thread ? thread->name : process->name));
     }
     for (size_t i = 0; i < profile->samples.count; i++)
-        verdicts->drops_sample[i] |= !matches[profile->samples.items[i].thread];
+        result->drops_sample[i] |= !matches[profile->samples.items[i].thread];
     free(matches);
     regfree(&regex);
     return true;
 }
 
-static bool judge_label_values(const struct profile *profile, const string_id *values,
-                               const char *pattern, struct verdicts *verdicts, struct error *error)
+static bool filter_label_values(const struct profile *profile, const string_id *values,
+                               const char *pattern, struct filter_result *result, struct error *error)
 {
     regex_t regex;
-    if (!pattern_compile(&regex, pattern, "--label", error))
+    if (!pattern_compile(&regex, profile, pattern, "--label", error))
         return false;
     bool *matches = memory_allocate(profile->labels.count, sizeof *matches);
     for (size_t i = 0; i < profile->labels.count; i++) {
@@ -86,13 +86,13 @@ static bool judge_label_values(const struct profile *profile, const string_id *v
         matches[i] = strcmp(value, pattern) == 0 || pattern_matches_whole(&regex, value);
     }
     for (size_t i = 0; i < profile->samples.count; i++)
-        verdicts->drops_sample[i] |= !matches[profile->samples.items[i].labels];
+        result->drops_sample[i] |= !matches[profile->samples.items[i].labels];
     free(matches);
     regfree(&regex);
     return true;
 }
 
-static bool judge_labels(const struct profile *profile, const char *text, struct verdicts *verdicts,
+static bool filter_labels(const struct profile *profile, const char *text, struct filter_result *result,
                          struct error *error)
 {
     const char *equals = strchr(text, '=');
@@ -100,22 +100,22 @@ static bool judge_labels(const struct profile *profile, const char *text, struct
         return error_set_usage(error, "--label takes NAME=REGEX, as in op=add, not \"%s\"", text);
     char *key = memory_format("%.*s", (int)(equals - text), text);
     string_id *values = labels_require(profile, key, error) ? labels_values(profile, key) : NULL;
-    bool is_judged = values && judge_label_values(profile, values, equals + 1, verdicts, error);
+    bool is_valid = values && filter_label_values(profile, values, equals + 1, result, error);
     free(values);
     free(key);
-    return is_judged;
+    return is_valid;
 }
 
-static bool judge(const struct profile *profile, const struct filter *filter,
-                  struct verdicts *verdicts, struct error *error)
+static bool apply(const struct profile *profile, const struct filter *filter,
+                  struct filter_result *result, struct error *error)
 {
     char option[16];
     snprintf(option, sizeof option, "--%s", filter_names[filter->kind]);
     if (filter->kind == FILTER_LABEL)
-        return judge_labels(profile, filter->pattern, verdicts, error);
+        return filter_labels(profile, filter->pattern, result, error);
     if (filter->kind == FILTER_THREAD || filter->kind == FILTER_PROCESS)
-        return judge_threads(profile, filter, option, verdicts, error);
-    return judge_functions(profile, filter, option, verdicts, error);
+        return filter_threads(profile, filter, option, result, error);
+    return filter_functions(profile, filter, option, result, error);
 }
 
 static bool is_chosen(const struct profile *profile, const struct function *function,
@@ -129,30 +129,30 @@ static bool is_chosen(const struct profile *profile, const struct function *func
            strcmp(profile_string(profile, function->name), FRAME_NAME_KERNEL) != 0;
 }
 
-bool filters_judge(const struct profile *profile, const struct selection *selection,
-                   struct verdicts *verdicts, struct error *error)
+bool filters_apply(const struct profile *profile, const struct selection *selection,
+                   struct filter_result *result, struct error *error)
 {
-    *verdicts = (struct verdicts){
+    *result = (struct filter_result){
         .drops_sample = memory_allocate(profile->samples.count, sizeof(bool)),
         .hides_function = memory_allocate(profile->functions.count, sizeof(bool)),
     };
     for (size_t i = 1; i < profile->functions.count && !profile->has_edges_only; i++)
-        verdicts->hides_function[i] =
+        result->hides_function[i] =
             !is_chosen(profile, &profile->functions.items[i], selection->frames);
     VECTOR_EACH(&selection->filters, filter) {
-        if (!judge(profile, filter, verdicts, error))
+        if (!apply(profile, filter, result, error))
             return false;
     }
     for (size_t i = 0; profile->edges.count > 0 && i < profile->samples.count; i++) {
-        if (profile->has_edges_only && verdicts->drops_sample[i])
+        if (profile->has_edges_only && result->drops_sample[i])
             return error_set(error, "this profile does not say which thread or label each call "
                                     "belongs to, so it cannot be filtered; leave the filter out");
     }
     return true;
 }
 
-void verdicts_free(struct verdicts *verdicts)
+void filter_result_free(struct filter_result *result)
 {
-    free(verdicts->drops_sample);
-    free(verdicts->hides_function);
+    free(result->drops_sample);
+    free(result->hides_function);
 }

@@ -1,18 +1,51 @@
-/* Which samples and functions a selection keeps. For selection.c. */
+/* The user's filters, and which samples and functions they keep. */
 #ifndef TOOL_ANALYSIS_FILTERS_H
 #define TOOL_ANALYSIS_FILTERS_H
 
-#include "tool/analysis/selection.h"
+#include "tool/model/profile.h"
 
-struct verdicts {
+enum frame_choice {
+    FRAMES_MIXED, /* all but the interpreter's plumbing that has a Ruby frame beneath it */
+    FRAMES_RUBY,
+    FRAMES_NATIVE,
+    FRAMES_ALL,
+};
+
+enum filter_kind {
+    FILTER_FOCUS,   /* keeps the samples that have a matching function on their stack */
+    FILTER_IGNORE,  /* drops those */
+    FILTER_HIDE,    /* drops matching frames; their own cost goes to their callers */
+    FILTER_THREAD,  /* keeps the threads with a matching name, or with this id */
+    FILTER_PROCESS, /* likewise */
+    FILTER_LABEL,   /* NAME=REGEX: keeps the samples whose whole value of the label matches */
+    FILTER_KIND_COUNT
+};
+
+/* The options' names, without their dashes. */
+extern const char *const filter_names[FILTER_KIND_COUNT];
+
+struct filter {
+    enum filter_kind kind;
+    const char *pattern; /* see pattern.h */
+};
+
+/* All zeroes selects everything. The strings are the caller's. */
+struct selection {
+    const char *metric; /* NULL: the profile's default */
+    enum frame_choice frames;
+    bool keeps_allocators;         /* else memory is charged to the caller of the wrappers */
+    VECTOR(struct filter) filters; /* a sample must pass all */
+};
+
+struct filter_result {
     bool *drops_sample;
     bool *hides_function;
     bool hides_by_pattern;
 };
 
-/* Release the verdicts with verdicts_free(), whatever the result. */
-bool filters_judge(const struct profile *profile, const struct selection *selection,
-                   struct verdicts *verdicts, struct error *error);
-void verdicts_free(struct verdicts *verdicts);
+/* Release the result with filter_result_free(), also after an error. */
+bool filters_apply(const struct profile *profile, const struct selection *selection,
+                   struct filter_result *result, struct error *error);
+void filter_result_free(struct filter_result *result);
 
 #endif

@@ -21,7 +21,7 @@ struct derivation {
     const struct profile *source;
     const struct selection *selection;
     struct profile *result;
-    struct verdicts verdicts;
+    struct filter_result filtered;
     stack_id (*translations)[ROLE_COUNT];
     VECTOR(struct step) pending;
     bool is_memory[PROFILE_MAX_METRICS];
@@ -65,7 +65,7 @@ static stack_id push_frame(struct profile *result, stack_id parent, frame_id id,
 static bool is_hidden(const struct derivation *derivation, struct step step)
 {
     function_id function = profile_leaf(derivation->source, step.stack)->function;
-    return derivation->verdicts.hides_function[function] ||
+    return derivation->filtered.hides_function[function] ||
            (step.role == AS_WAY_TO_RUBY &&
             (derivation->source->functions.items[function].flags & FUNCTION_PLUMBING));
 }
@@ -101,7 +101,7 @@ static uint32_t sample_for(struct derivation *derivation, struct sample sample)
     stack_id stack = translate(derivation, (struct step){ sample.stack, AS_END });
     if (sample.stack && !stack) {
         bool is_not_ruby =
-            derivation->selection->frames == FRAMES_RUBY && !derivation->verdicts.hides_by_pattern;
+            derivation->selection->frames == FRAMES_RUBY && !derivation->filtered.hides_by_pattern;
         frame_id frame = builder_pseudo_frame(
             derivation->result, is_not_ruby ? FRAME_NAME_NOT_RUBY : FRAME_NAME_HIDDEN,
             derivation->source->stacks.items[sample.stack].category);
@@ -150,7 +150,7 @@ static void derive_samples(struct derivation *derivation)
     uint32_t *samples = memory_allocate(source->samples.count, sizeof *samples);
     for (size_t i = 0; i < source->samples.count; i++)
         samples[i] =
-            derivation->verdicts.drops_sample[i] ? UNTRANSLATED : derive_sample(derivation, i);
+            derivation->filtered.drops_sample[i] ? UNTRANSLATED : derive_sample(derivation, i);
     VECTOR_EACH(&source->events, event) {
         if (samples[event->sample] != UNTRANSLATED)
             VECTOR_PUSH(&derivation->result->events,
@@ -212,7 +212,7 @@ struct profile *selection_derive(const struct profile *source, const struct sele
     struct derivation derivation = { .source = source, .selection = selection };
     uint32_t metric;
     if (metrics_choose(source, selection->metric, &metric, error) &&
-        filters_judge(source, selection, &derivation.verdicts, error)) {
+        filters_apply(source, selection, &derivation.filtered, error)) {
         derivation.result = copy_tables(source);
         derivation.result->default_metric = metric;
         for (size_t i = 0; i < source->metrics.count; i++)
@@ -229,7 +229,7 @@ struct profile *selection_derive(const struct profile *source, const struct sele
     }
     free(derivation.translations);
     VECTOR_FREE(&derivation.pending);
-    verdicts_free(&derivation.verdicts);
+    filter_result_free(&derivation.filtered);
     return derivation.result;
 }
 

@@ -3,44 +3,11 @@
 #ifndef TOOL_ANALYSIS_SELECTION_H
 #define TOOL_ANALYSIS_SELECTION_H
 
-#include "tool/model/profile.h"
+#include "tool/analysis/filters.h"
 
 /* Stands for a stack none of whose frames is left. */
 #define FRAME_NAME_HIDDEN "[hidden]"
 #define FRAME_NAME_NOT_RUBY "[not in Ruby]"
-
-enum frame_choice {
-    FRAMES_MIXED, /* all but the interpreter's plumbing that has a Ruby frame beneath it */
-    FRAMES_RUBY,
-    FRAMES_NATIVE,
-    FRAMES_ALL,
-};
-
-enum filter_kind {
-    FILTER_FOCUS,   /* keeps the samples that have a matching function on their stack */
-    FILTER_IGNORE,  /* drops those */
-    FILTER_HIDE,    /* drops matching frames; their own cost goes to their callers */
-    FILTER_THREAD,  /* keeps the threads with a matching name, or with this id */
-    FILTER_PROCESS, /* likewise */
-    FILTER_LABEL,   /* NAME=REGEX: keeps the samples whose whole value of the label matches */
-    FILTER_KIND_COUNT
-};
-
-/* The options' names, without their dashes. */
-extern const char *const filter_names[FILTER_KIND_COUNT];
-
-struct filter {
-    enum filter_kind kind;
-    const char *pattern; /* see pattern.h */
-};
-
-/* All zeroes selects everything. The strings are the caller's. */
-struct selection {
-    const char *metric; /* NULL: the profile's default */
-    enum frame_choice frames;
-    bool keeps_allocators;         /* else memory is charged to the caller of the wrappers */
-    VECTOR(struct filter) filters; /* a sample must pass all */
-};
 
 bool selection_parse_frames(const char *word, enum frame_choice *frames, struct error *error);
 

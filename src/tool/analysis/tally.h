@@ -3,14 +3,8 @@
 #ifndef TOOL_ANALYSIS_TALLY_H
 #define TOOL_ANALYSIS_TALLY_H
 
+#include "tool/analysis/cost.h"
 #include "tool/analysis/grouping.h"
-
-struct cost {
-    int64_t self;
-    int64_t total;
-    int64_t calls;     /* 0 when the profile does not count them */
-    bool is_recursive; /* in a profile of edges, the total is then an upper bound */
-};
 
 /* One cost for each group. The caller frees the array. */
 struct cost *tally_groups(const struct profile *profile, const struct grouping *grouping,

@@ -1,4 +1,6 @@
 /* The heading of a listing, and the remarks on what it lacks or may get wrong. */
+#include "tool/views/annotate.h"
+
 #include <string.h>
 
 #include "tool/analysis/metrics.h"

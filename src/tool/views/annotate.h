@@ -4,6 +4,7 @@
 
 #include "tool/disasm/listing.h"
 #include "tool/util/terminal.h"
+#include "tool/views/annotate_options.h"
 
 /* `wanted` is a name as reports show it, a mangled one, or a name without its parameters, template
  * arguments or namespaces; FILE: or MODULE: may come first. When that is not exactly one function
@@ -14,11 +15,6 @@ bool annotate_find_function(const struct profile *profile, const char *wanted,
 /* Whether the two are one JavaScript function as different compilers of V8 made it. */
 bool annotate_are_tiers(const struct profile *profile, const struct function *left,
                         const struct function *right);
-
-struct annotate_options {
-    bool with_instructions;
-    bool shows_all; /* else long stretches without cost are left out */
-};
 
 /* Prints the function's cost in the profile's default_metric. `sources` is the profile's. */
 void annotate_print(const struct terminal *terminal, const struct profile *profile,

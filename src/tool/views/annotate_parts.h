@@ -2,7 +2,10 @@
 #ifndef TOOL_VIEWS_ANNOTATE_PARTS_H
 #define TOOL_VIEWS_ANNOTATE_PARTS_H
 
-#include "tool/views/annotate.h"
+#include "tool/disasm/listing.h"
+#include "tool/util/buffer.h"
+#include "tool/util/terminal.h"
+#include "tool/views/annotate_options.h"
 
 struct annotation {
     const struct terminal *terminal;

@@ -2,7 +2,8 @@
 #ifndef TOOL_VIEWS_HTML_DATA_H
 #define TOOL_VIEWS_HTML_DATA_H
 
-#include "tool/views/html.h"
+#include "tool/model/profile.h"
+#include "tool/util/buffer.h"
 
 struct html_data {
     struct buffer json;

@@ -4,7 +4,7 @@
 
 #include "tool/analysis/relations.h"
 #include "tool/util/json_writer.h"
-#include "tool/views/report.h"
+#include "tool/views/report_options.h"
 #include "tool/views/table.h"
 
 struct report {
