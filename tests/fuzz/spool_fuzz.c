@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     struct error error;
     struct profile *profile = builder_create();
-    if (!file_write(path, bytes, size, FILE_PRIVATE, &error) ||
+    if (!file_write(path, bytes, size, 0, &error) ||
         (finalize_folder(folder, recording, profile, NULL, &error) &&
          !profile_validate(profile, &error)))
         abort();

@@ -1,4 +1,5 @@
 require_relative "command"
+require_relative "private_file"
 require_relative "row"
 
 module Chiri
@@ -53,7 +54,7 @@ module Chiri
     private
 
     def write(path, bytes)
-      File.binwrite(path, bytes, perm: 0o600)
+      PrivateFile.write(path, bytes)
       nil
     end
 

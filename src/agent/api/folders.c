@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/base/command_line.h"
 #include "common/base/private_files.h"
 #include "common/base/system_call.h"
 #include "common/spool/format.h"
@@ -12,15 +13,12 @@ static void read_command(void *into)
     long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
-    long size =
-        SYSTEM_CALL(SYS_read, descriptor, recording->command, sizeof recording->command - 1);
+    char words[COMMAND_LINE_BYTES];
+    long size = SYSTEM_CALL(SYS_read, descriptor, words, sizeof words - 1);
     SYSTEM_CALL(SYS_close, descriptor);
-    while (size > 0 && !recording->command[size - 1])
-        size--;
-    for (long i = 0; i < size; i++) {
-        if (!recording->command[i])
-            recording->command[i] = ' ';
-    }
+    size = GREATER(size, 0);
+    words[size] = '\0';
+    command_line_from_proc(recording->command, words, size);
 }
 
 void folders_describe_command(struct recording *recording)

@@ -12,7 +12,7 @@ const char *const filter_names[FILTER_KIND_COUNT] = {
 };
 
 static void filter_stacks(const struct profile *profile, const bool *matches, bool is_wanted,
-                         struct filter_result *result)
+                          struct filter_result *result)
 {
     bool *has_match = memory_allocate(profile->stacks.count, sizeof *has_match);
     for (size_t i = 1; i < profile->stacks.count; i++)
@@ -24,7 +24,7 @@ static void filter_stacks(const struct profile *profile, const bool *matches, bo
 }
 
 static bool filter_functions(const struct profile *profile, const struct filter *filter,
-                            const char *option, struct filter_result *result, struct error *error)
+                             const char *option, struct filter_result *result, struct error *error)
 {
     if (profile->has_edges_only)
         return error_set(error,
@@ -54,7 +54,7 @@ static bool is_task(const regex_t *regex, const char *pattern, uint32_t id, cons
 }
 
 static bool filter_threads(const struct profile *profile, const struct filter *filter,
-                          const char *option, struct filter_result *result, struct error *error)
+                           const char *option, struct filter_result *result, struct error *error)
 {
     regex_t regex;
     if (!pattern_compile(&regex, profile, filter->pattern, option, error))
@@ -75,7 +75,8 @@ static bool filter_threads(const struct profile *profile, const struct filter *f
 }
 
 static bool filter_label_values(const struct profile *profile, const string_id *values,
-                               const char *pattern, struct filter_result *result, struct error *error)
+                                const char *pattern, struct filter_result *result,
+                                struct error *error)
 {
     regex_t regex;
     if (!pattern_compile(&regex, profile, pattern, "--label", error))
@@ -92,8 +93,8 @@ static bool filter_label_values(const struct profile *profile, const string_id *
     return true;
 }
 
-static bool filter_labels(const struct profile *profile, const char *text, struct filter_result *result,
-                         struct error *error)
+static bool filter_labels(const struct profile *profile, const char *text,
+                          struct filter_result *result, struct error *error)
 {
     const char *equals = strchr(text, '=');
     if (!equals)

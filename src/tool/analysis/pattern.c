@@ -52,7 +52,8 @@ static void translate(struct buffer *output, const struct profile *profile, cons
                       int flags)
 {
     for (bool in_brackets = false; *pattern; pattern++) {
-        size_t length = *pattern == '[' && !in_brackets ? literal_length(profile, pattern, flags) : 0;
+        size_t length =
+            *pattern == '[' && !in_brackets ? literal_length(profile, pattern, flags) : 0;
         if (length) {
             add_literal(output, pattern, length);
             pattern += length - 1;

@@ -75,7 +75,8 @@ static bool write_page(const char *path, const struct request *request,
                                     .normalizes = comparison->is_normalized };
     struct buffer page = { 0 };
     html_render_diff(&page, profiles[0], profiles[1], &options);
-    bool is_written = file_write(path, page.bytes, page.size, 0, error);
+    unsigned readers = file_readers(request->paths[0]) & file_readers(request->paths[1]);
+    bool is_written = file_write(path, page.bytes, page.size, readers, error);
     buffer_free(&page);
     profile_free(profiles[0]);
     profile_free(profiles[1]);

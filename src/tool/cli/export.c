@@ -93,9 +93,12 @@ static bool export(const struct arguments *arguments, struct error *error)
     struct buffer output = { 0 };
     bool is_done = format && check_output(format, input, path, error) &&
                    convert(arguments, format, input, &output, error) &&
-                   (!path || file_write(path, buffer_string(&output), output.size, 0, error));
-    if (is_done && !path)
+                   (!path || file_write(path, buffer_string(&output), output.size,
+                                        file_readers(input), error));
+    if (is_done && !path) {
+        file_restrict_standard_output(file_readers(input));
         fwrite(buffer_string(&output), 1, output.size, stdout);
+    }
     buffer_free(&output);
     return is_done;
 }

@@ -197,7 +197,7 @@ static bool write_page(const struct shell *shell, const char *path, struct error
     html_render(&page, profile,
                 &(struct html_options){ .title = file_base_name(shell->path),
                                         .selection = &shell->selection });
-    bool is_written = file_write(path, page.bytes, page.size, 0, error);
+    bool is_written = file_write(path, page.bytes, page.size, file_readers(shell->path), error);
     buffer_free(&page);
     profile_free(profile);
     return is_written;

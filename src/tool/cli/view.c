@@ -27,10 +27,10 @@ static bool check_output(const char *input, const char *output, struct error *er
     return file_check_writable(output, error);
 }
 
-static bool deliver(const struct arguments *arguments, const struct buffer *page,
+static bool deliver(const struct arguments *arguments, const struct buffer *page, const char *input,
                     const char *output, struct error *error)
 {
-    if (!file_write(output, page->bytes, page->size, 0, error))
+    if (!file_write(output, page->bytes, page->size, file_readers(input), error))
         return false;
     struct stat status;
     if (stat(output, &status) != 0 || !S_ISREG(status.st_mode))
@@ -53,9 +53,11 @@ static int run(const struct arguments *arguments, struct error *error)
     struct buffer page = { 0 };
     bool is_done = (is_piped || check_output(input, output, error)) &&
                    page_make(arguments, input, &page, error) &&
-                   (is_piped || deliver(arguments, &page, output, error));
-    if (is_done && is_piped)
+                   (is_piped || deliver(arguments, &page, input, output, error));
+    if (is_done && is_piped) {
+        file_restrict_standard_output(file_readers(input));
         fwrite(page.bytes, 1, page.size, stdout);
+    }
     buffer_free(&page);
     free(usual);
     return is_done ? EXIT_OK : command_failed(error);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <zstd.h>
 
+#include "common/base/command_line.h"
 #include "tool/formats/limits.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
@@ -91,10 +92,14 @@ static void read_event_names(struct perf_file *file, struct cursor section)
 static void read_command(struct profile *profile, struct cursor section)
 {
     struct buffer command = { 0 };
-    for (uint32_t left = cursor_u32(&section); left > 0 && cursor_left(&section); left--)
-        buffer_format(&command, "%s%s", command.size ? " " : "",
-                      profile_string(profile, take_string(profile, &section)));
-    facts_set_text(profile, FACT_COMMAND, buffer_string(&command));
+    for (uint32_t left = cursor_u32(&section); left > 0 && cursor_left(&section); left--) {
+        struct cursor word = cursor_slice(&section, cursor_u32(&section));
+        buffer_add(&command, word.start, strnlen((const char *)word.start, cursor_left(&word)));
+        buffer_add_byte(&command, '\0');
+    }
+    char line[COMMAND_LINE_BYTES];
+    command_line_from_proc(line, buffer_string(&command), command.size);
+    facts_set_text(profile, FACT_COMMAND, line);
     buffer_free(&command);
 }
 

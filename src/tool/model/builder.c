@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tool/model/masking.h"
 #include "tool/util/buffer.h"
 #include "tool/util/word_map.h"
 
@@ -361,6 +362,7 @@ static bool sums_fit(const int64_t *values, size_t count, size_t width, size_t m
 bool builder_finish(struct profile *profile, struct error *error)
 {
     builder_drop_indexes(profile);
+    masking_apply(profile);
     sort_by_time(profile->events.items, profile->events.count, sizeof(struct event));
     sort_by_time(profile->markers.items, profile->markers.count, sizeof(struct marker));
     sort_by_time(profile->points.items, profile->points.count, sizeof(struct point));

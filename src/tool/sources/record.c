@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/command_line.h"
 #include "tool/decode/finalize.h"
 #include "tool/decode/folder.h"
 #include "tool/model/builder.h"
@@ -10,25 +11,6 @@
 #include "tool/sources/kernel/source.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
-
-static const char plain_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
-
-/* As it could be typed again. */
-static void describe_command(char *const *words, struct recording *recording)
-{
-    struct text text = text_over(recording->command, sizeof recording->command - strlen("..."));
-    for (char *const *word = words; word && *word; word++) {
-        const char *quote = **word && !(*word)[strspn(*word, plain_characters)] ? "" : "'";
-        text_add(&text, word == words ? "" : " ");
-        text_add(&text, quote);
-        for (const char *next = *word; *next && !text.is_cut; next++)
-            text_add(&text, *next == '\'' ? "'\\''" : (char[]){ *next, '\0' });
-        text_add(&text, quote);
-    }
-    text.capacity = sizeof recording->command;
-    text_add(&text, text.is_cut ? "..." : "");
-}
 
 static bool create_recording(struct run *run, struct error *error)
 {
@@ -42,7 +24,7 @@ static bool create_recording(struct run *run, struct error *error)
             "cannot make a folder for the samples in any temporary folder, nor beside %s: %s; "
             "set TMPDIR to a folder with free space",
             run->output, strerror(failure));
-    describe_command(run->words, run->recording);
+    command_line_from_words(run->recording->command, run->words);
     return true;
 }
 

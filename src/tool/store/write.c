@@ -169,7 +169,7 @@ bool store_save(const struct profile *profile, const char *path, struct error *e
 {
     struct buffer file = { 0 };
     store_encode(profile, &file);
-    bool is_saved = file_write(path, file.bytes, file.size, FILE_PRIVATE | FILE_KEEP_OLD, error);
+    bool is_saved = file_write(path, file.bytes, file.size, FILE_KEEP_OLD, error);
     buffer_free(&file);
     return is_saved;
 }

@@ -94,6 +94,30 @@ static bool keep_old(const char *path)
     return kept;
 }
 
+unsigned file_readers(const char *path)
+{
+    struct stat status;
+    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return 0;
+    if (status.st_mode & S_IROTH)
+        return FILE_FOR_GROUP | FILE_FOR_OTHERS;
+    return (status.st_mode & S_IRGRP) && status.st_gid == getegid() ? FILE_FOR_GROUP : 0;
+}
+
+static mode_t mode_of(unsigned flags)
+{
+    return S_IRUSR | S_IWUSR | (flags & FILE_FOR_GROUP ? S_IRGRP : 0) |
+           (flags & FILE_FOR_OTHERS ? S_IROTH : 0);
+}
+
+void file_restrict_standard_output(unsigned flags)
+{
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
+        status.st_uid == geteuid())
+        fchmod(STDOUT_FILENO, status.st_mode & mode_of(flags));
+}
+
 bool file_write(const char *path, const void *bytes, size_t size, unsigned flags,
                 struct error *error)
 {
@@ -103,10 +127,10 @@ bool file_write(const char *path, const void *bytes, size_t size, unsigned flags
     }
     char *temporary;
     int descriptor = create_beside(path, &temporary);
-    if (descriptor >= 0 && !(flags & FILE_PRIVATE)) {
+    if (descriptor >= 0 && (flags & (FILE_FOR_GROUP | FILE_FOR_OTHERS))) {
         mode_t mask = umask(0);
         umask(mask);
-        fchmod(descriptor, DEFFILEMODE & ~mask);
+        fchmod(descriptor, mode_of(flags) & ~mask);
     }
     bool done = descriptor >= 0 && write_and_close(descriptor, bytes, size) &&
                 (!(flags & FILE_KEEP_OLD) || keep_old(path)) && rename(temporary, path) == 0;

@@ -8,10 +8,18 @@
 /* Appends the file to `contents`; "-" is standard input. Refuses more than `limit_bytes`. */
 bool file_read(const char *path, size_t limit_bytes, struct buffer *contents, struct error *error);
 
+/* A file is for its owner alone, unless these say more and the umask allows it. */
 enum file_flag {
-    FILE_PRIVATE = 1,  /* readable by its owner only */
-    FILE_KEEP_OLD = 2, /* the file that is replaced becomes PATH.old */
+    FILE_FOR_GROUP = 1,
+    FILE_FOR_OTHERS = 2,
+    FILE_KEEP_OLD = 4, /* the file that is replaced becomes PATH.old */
 };
+
+/* The flags that make a file as private as the one at `path`, from which it is derived. */
+unsigned file_readers(const char *path);
+
+/* Makes standard output as private as `flags` say, if it is an empty file, as after > OUT. */
+void file_restrict_standard_output(unsigned flags);
 
 /* Replaces `path` in one step, or leaves it alone. A symbolic link is replaced, not followed,
  * unless it leads to a device or pipe, as /dev/stdout does: those are written to. */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/secrets.h"
 #include "tool/util/escape.h"
 #include "tool/util/json_writer.h"
 #include "tool/util/units.h"
@@ -59,7 +60,13 @@ static struct buffer command_of(const struct stat_runs *runs)
         buffer_add_string(&command, word == runs->words ? "" : " ");
         escape_shell(&command, *word);
     }
-    return command;
+    struct buffer masked = { 0 };
+    size_t capacity = command.size * strlen(SECRETS_MASK) + 1;
+    struct text text = text_over(buffer_reserve(&masked, capacity), capacity);
+    secrets_mask(&text, buffer_string(&command));
+    buffer_resize(&masked, text.size);
+    buffer_free(&command);
+    return masked;
 }
 
 /* One explanation for each kind of lack. */

@@ -1,3 +1,5 @@
+require_relative "../private_file"
+
 module RubyProf
   # Prints each thread as text. Options: min_percent, max_percent, filter_by and sort_method.
   class AbstractPrinter
@@ -120,8 +122,8 @@ module RubyProf
 
       @result.threads.each_with_index do |thread, index|
         name = ["callgrind.out", Process.pid, *(thread.fiber_id if index.positive?)].join(".")
-        File.write(File.join(options[:path] || ".", name),
-                   "events: #{@result.measure_mode_string}\n\n#{thread.methods.map { describe(_1) }.join}")
+        text = "events: #{@result.measure_mode_string}\n\n#{thread.methods.map { describe(_1) }.join}"
+        Chiri::PrivateFile.write(File.join(options[:path] || ".", name), text)
       end
     end
 
@@ -183,7 +185,7 @@ module RubyProf
     def print(options = {})
       stem = File.join(options[:path] || ".", options[:profile] || "profile")
       @printers.each do |printer, suffix|
-        suffix ? File.open("#{stem}.#{suffix}", "w") { printer.print(_1, options) } : printer.print(options)
+        suffix ? Chiri::PrivateFile.open("#{stem}.#{suffix}") { printer.print(_1, options) } : printer.print(options)
       end
     end
   end

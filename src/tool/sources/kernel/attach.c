@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/command_line.h"
 #include "tool/model/facts.h"
 #include "tool/process/proc.h"
 #include "tool/sources/kernel/account.h"
@@ -67,9 +68,7 @@ static void describe_process(pid_t pid, struct recording *recording)
     struct buffer words = { 0 };
     if (!proc_read(pid, "cmdline", &words))
         proc_read(pid, "comm", &words);
-    for (size_t i = 0; i + 1 < words.size; i++)
-        words.bytes[i] = words.bytes[i] ? words.bytes[i] : ' ';
-    text_copy(recording->command, sizeof recording->command, buffer_string(&words));
+    command_line_from_proc(recording->command, buffer_string(&words), words.size);
     buffer_free(&words);
 }
 
