@@ -24,9 +24,8 @@ static void describe_whole(const struct report *report, struct buffer *text)
                   units_value(report->whole, report->unit).text);
     if (metrics_have(profile, metric, METRIC_ESTIMATED))
         buffer_add_string(text, " (an estimate, scaled up from samples)");
-    int samples = profile_find_metric(profile, "samples");
-    int64_t count = samples >= 0 ? profile_total(profile, samples) : 0;
-    if (count && (size_t)samples != metric && !metrics_is_memory(profile, metric))
+    int64_t count = metrics_count_samples(profile, metric);
+    if (count && metrics_find_samples(profile, metric) != (int)metric)
         buffer_format(text, " in %s sample%s", units_count(count).text, count == 1 ? "" : "s");
     int64_t unfiltered = facts_number(profile, FACT_UNFILTERED_TOTAL, 0);
     if (unfiltered && unfiltered != report->whole)
