@@ -5,6 +5,7 @@
 
 #include "tool/cli/arguments.h"
 #include "tool/cli/help.h"
+#include "tool/symbols/debug_server.h"
 #include "tool/util/roomy_stack.h"
 
 static void out_of_memory(void)
@@ -42,9 +43,11 @@ static int run_command(char **words, struct error *error)
     const struct command *command = find_command(words[0], error);
     struct arguments arguments = { 0 };
     int status = EXIT_USAGE;
-    if (command && arguments_parse(command, words + 1, &arguments, error))
+    if (command && arguments_parse(command, words + 1, &arguments, error)) {
+        debug_server_report_to(arguments_has(&arguments, "quiet") ? NULL : command_say);
         status = arguments_has(&arguments, "help") ? show_help(command->name, error)
                                                    : command->run(&arguments, error);
+    }
     arguments_free(&arguments);
     return status;
 }

@@ -33,7 +33,7 @@ static void hint(struct profile *profile, const struct binary *binary, struct mo
                      "%s is stripped, so some of its functions have no names: install its -dbgsym "
                      "or debuginfo package%s",
                      name,
-                     servers && *servers ? " (DEBUGINFOD_URLS did not have it)"
+                     servers && *servers ? " (DEBUGINFOD_URLS did not give it)"
                                          : ", or set DEBUGINFOD_URLS");
     else if (is_stripped)
         builder_note(profile, NOTE_HINT,

@@ -5,7 +5,9 @@
 #include "tool/model/builder.h"
 #include "tool/symbols/chosen_functions.h"
 #include "tool/symbols/debug_file.h"
+#include "tool/symbols/debug_server.h"
 #include "tool/symbols/leftovers.h"
+#include "tool/symbols/shared_code.h"
 #include "tool/symbols/unwind_ranges.h"
 #include "tool/util/file.h"
 
@@ -73,7 +75,7 @@ static char *open_file(struct binary *binary)
     if (!binary->file && identity->held_path)
         free(open_at(binary, identity->held_path));
     if (!binary->file)
-        binary->file = debug_file_fetch_binary(wanted_build_id(binary));
+        binary->file = debug_file_fetch_binary(wanted_build_id(binary), identity->path);
     return trouble;
 }
 
@@ -94,6 +96,7 @@ static void add_symbols(struct binary *binary, const struct elf_file *file)
 {
     struct elf_section section;
     binary->is_go |= elf_file_section_named(file, ".go.buildinfo", &section);
+    binary->linker_can_fold |= shared_code_linker_can_fold(file);
     binary->has_symbol_table |= elf_file_section_of_type(file, SHT_SYMTAB, &section);
     symbol_table_add_file(&binary->symbols, file);
 }
@@ -135,6 +138,8 @@ void binary_open(struct binary *binary)
     symbol_table_sort(&binary->symbols);
     struct elf_file *described = binary->debug_file ? binary->debug_file : file;
     binary->debug = described ? debug_info_open(described, binary->identity.root) : NULL;
+    if (debug_server_failure())
+        builder_note(binary->profile, NOTE_WARNING, "%s", debug_server_failure());
     elf_file_release_descriptor(binary->debug_file);
     elf_file_release_descriptor(file);
 }

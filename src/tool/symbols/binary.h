@@ -21,6 +21,7 @@ struct binary {
     struct debug_info *debug;         /* or NULL */
     struct elf_file *mini_debug_file; /* or NULL */
     bool is_go;
+    bool linker_can_fold;
     bool has_symbol_table; /* more than the symbols that it exports */
     struct symbol_table symbols;
     struct plt plt;

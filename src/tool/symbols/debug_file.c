@@ -1,11 +1,8 @@
 #include "tool/symbols/debug_file.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
-#include <errno.h>
-#include <unistd.h>
 #include <zlib.h>
 
+#include "tool/symbols/debug_server.h"
 #include "tool/util/file.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -96,37 +93,17 @@ static struct elf_file *find_by_link(const struct debug_search *search)
     return found;
 }
 
-#define LOAD(library, function) ((__typeof__(&(function)))dlsym(library, #function))
-
-/* The client is loaded only when it is needed: with libcurl, it takes longer to load than a short
- * profile takes to finish. */
-static struct elf_file *fetch(struct build_id build_id, const char *finder_name)
+static struct elf_file *fetch(struct build_id build_id, const char *kind, const char *for_path)
 {
-    /* A server that does not answer is waited for once, not once a library. */
-    static bool is_unreachable;
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    if (is_unreachable || !servers || !servers[strspn(servers, " ")] || !build_id.size)
-        return NULL;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-    __typeof__(&debuginfod_find_debuginfo) find = library ? dlsym(library, finder_name) : NULL;
-    debuginfod_client *client = find ? LOAD(library, debuginfod_begin)() : NULL;
-    if (!client)
-        return NULL;
-    char *path = NULL;
-    int descriptor = find(client, build_id.bytes, (int)build_id.size, &path);
-    LOAD(library, debuginfod_end)(client);
-    is_unreachable = descriptor == -ETIME || descriptor == -EHOSTUNREACH;
-    if (descriptor < 0)
-        return NULL;
-    close(descriptor);
-    return try_path(path, &(struct proof){ build_id });
+    char *path = debug_server_fetch(build_id, kind, file_base_name(for_path ? for_path : ""));
+    return path ? try_path(path, &(struct proof){ build_id }) : NULL;
 }
 
 struct elf_file *debug_file_find(const struct debug_search *search)
 {
     struct elf_file *found = find_by_build_id(search->root, &(struct proof){ search->build_id });
     found = found ? found : find_by_link(search);
-    return found ? found : fetch(search->build_id, "debuginfod_find_debuginfo");
+    return found ? found : fetch(search->build_id, "debuginfo", search->path);
 }
 
 struct elf_file *debug_file_find_shared(const struct elf_file *file, const char *root)
@@ -149,10 +126,10 @@ struct elf_file *debug_file_find_shared(const struct elf_file *file, const char 
     }
     free(real_path);
     found = found ? found : find_by_build_id(root, &proof);
-    return found ? found : fetch(proof.build_id, "debuginfod_find_debuginfo");
+    return found ? found : fetch(proof.build_id, "debuginfo", name);
 }
 
-struct elf_file *debug_file_fetch_binary(struct build_id build_id)
+struct elf_file *debug_file_fetch_binary(struct build_id build_id, const char *path)
 {
-    return fetch(build_id, "debuginfod_find_executable");
+    return fetch(build_id, "executable", path);
 }

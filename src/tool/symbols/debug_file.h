@@ -19,6 +19,6 @@ struct elf_file *debug_file_find(const struct debug_search *search);
 /* The file into which dwz moved what `file` shares with others, or NULL. */
 struct elf_file *debug_file_find_shared(const struct elf_file *file, const char *root);
 /* The binary itself from the servers of DEBUGINFOD_URLS, or NULL. */
-struct elf_file *debug_file_fetch_binary(struct build_id build_id);
+struct elf_file *debug_file_fetch_binary(struct build_id build_id, const char *path);
 
 #endif

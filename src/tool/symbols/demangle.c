@@ -23,6 +23,12 @@ static bool is_suffix(const char *dot)
     return length > 0 && strspn(dot + 1, "0123456789") == length;
 }
 
+bool demangle_is_mangled(const char *symbol)
+{
+    return symbol &&
+           (*symbol == '*' || (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R')));
+}
+
 size_t demangle_stem_length(const char *symbol)
 {
     const char *stem_end = NULL;

@@ -10,6 +10,9 @@
  * name before them: enough for a reader, unless the function has overloads. */
 size_t demangle(const char *symbol, struct buffer *output);
 
+/* Whether it is a symbol of C++, Rust or a Crystal method. NULL is allowed. */
+bool demangle_is_mangled(const char *symbol);
+
 /* The length of `symbol` without the suffixes of pieces and clones. */
 size_t demangle_stem_length(const char *symbol);
 

@@ -6,6 +6,7 @@
 #include "tool/symbols/debug_names.h"
 #include "tool/symbols/demangle.h"
 #include "tool/symbols/overloads.h"
+#include "tool/symbols/shared_code.h"
 #include "tool/util/file.h"
 
 /* The first function that was seen under a name without parameters. */
@@ -16,6 +17,7 @@ struct namesake {
 
 struct function_rows {
     struct word_map by_start;       /* of pieces that DWARF does not describe */
+    struct word_map shared;         /* by start: the row and the sharing, as a pair */
     struct word_map by_declaration; /* of inlined functions */
     struct word_map by_full_name;   /* these two by a hash that includes the file */
     struct word_map by_short_name;  /* to a struct namesake */
@@ -44,6 +46,7 @@ void function_rows_free(struct function_rows *rows)
     if (!rows)
         return;
     word_map_free(&rows->by_start);
+    word_map_free(&rows->shared);
     word_map_free(&rows->by_declaration);
     word_map_free(&rows->by_full_name);
     word_map_free(&rows->by_short_name);
@@ -51,16 +54,11 @@ void function_rows_free(struct function_rows *rows)
     free(rows);
 }
 
-static bool is_mangled(const char *symbol)
-{
-    return symbol &&
-           (*symbol == '*' || (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R')));
-}
-
 static size_t add_readable(const struct binary *binary, const char *symbol, struct buffer *name)
 {
     /* In Go, main.cold is the function "cold" of the package "main". */
-    if (binary->is_go && !strstr(symbol, ".abi0") && !strchr(symbol, '%') && !is_mangled(symbol)) {
+    if (binary->is_go && !strstr(symbol, ".abi0") && !strchr(symbol, '%') &&
+        !demangle_is_mangled(symbol)) {
         buffer_add_string(name, symbol);
         return strlen(symbol);
     }
@@ -77,7 +75,7 @@ static void name_symbol(const struct binary *binary, const char *symbol, struct 
 /* Inside libc, malloc is __libc_malloc, and its pieces and inlined copies go by that name. */
 static const char *public_alias(struct binary *binary, const char *name)
 {
-    if (*name != '_' || is_mangled(name))
+    if (*name != '_' || demangle_is_mangled(name))
         return name;
     const char *stem = arena_copy(&binary->arena, name, demangle_stem_length(name));
     bool is_ambiguous;
@@ -109,7 +107,7 @@ static void name_piece(struct binary *binary, const struct piece *piece, struct 
 static function_id add_row(struct binary *binary, const struct candidate *candidate, size_t length)
 {
     struct profile *profile = binary->profile;
-    const char *symbol = is_mangled(candidate->symbol) ? candidate->symbol : "";
+    const char *symbol = demangle_is_mangled(candidate->symbol) ? candidate->symbol : "";
     struct function function = {
         .name = builder_bytes(profile, candidate->name.bytes, length),
         .symbol = builder_bytes(profile, symbol, demangle_stem_length(symbol)),
@@ -141,7 +139,7 @@ static function_id add_row_among_overloads(struct binary *binary, const struct c
         binary->profile->functions.items[namesake->function].name = full_name;
         return *row = add_row(binary, candidate, name->size);
     }
-    bool is_overloaded = is_mangled(candidate->symbol) &&
+    bool is_overloaded = demangle_is_mangled(candidate->symbol) &&
                          overloads_exist(&rows->overloads, &binary->symbols, candidate->symbol);
     *row = add_row(binary, candidate, is_overloaded ? name->size : candidate->short_length);
     struct namesake namesake = { *row, arena_copy(&binary->arena, name->bytes, name->size) };
@@ -194,10 +192,10 @@ static function_id add_described(struct binary *binary, const struct debug_funct
                                    .file = described->file,
                                    .line = described->line };
     const char *name = described->linkage_name ? described->linkage_name : described->name;
-    if (is_mangled(described->linkage_name) && described->language != LANGUAGE_CRYSTAL)
+    if (demangle_is_mangled(described->linkage_name) && described->language != LANGUAGE_CRYSTAL)
         candidate.symbol = described->linkage_name;
     else if (described->name && described->language == LANGUAGE_SCOPED &&
-             (symbol ? is_mangled(symbol) : !described->linkage_name))
+             (symbol ? demangle_is_mangled(symbol) : !described->linkage_name))
         name_from_scopes(binary, described, &candidate);
     else if (described->name && described->language == LANGUAGE_CRYSTAL && !symbol)
         name_crystal_method(binary, described, &candidate);
@@ -218,7 +216,7 @@ static function_id add_undescribed(struct binary *binary, const struct piece *pi
         candidate.short_length = add_readable(binary, candidate.symbol, &candidate.name);
         /* Static functions of one name are told apart by their units. */
         bool is_ambiguous = false;
-        if (piece->symbol->unit && !is_mangled(candidate.symbol))
+        if (piece->symbol->unit && !demangle_is_mangled(candidate.symbol))
             symbol_table_named(&binary->symbols, buffer_string(&candidate.name), &is_ambiguous);
         candidate.file = is_ambiguous ? piece->symbol->unit : NULL;
     } else {
@@ -243,6 +241,24 @@ function_id function_rows_of_piece(struct binary *binary, const struct piece *pi
     if (!*row)
         *row = add_undescribed(binary, piece);
     return *row;
+}
+
+function_id function_rows_of_shared(struct binary *binary, const struct piece *piece,
+                                    bool *has_own_lines)
+{
+    if (!piece->symbol || binary->is_go)
+        return 0;
+    uint64_t *known = word_map_at(&rows_of(binary)->shared, piece->start);
+    if (!*known) {
+        struct candidate candidate = { 0 };
+        enum code_sharing sharing = shared_code_name(&binary->symbols, piece->symbol,
+                                                     binary->linker_can_fold, &candidate.name);
+        candidate.short_length = candidate.name.size;
+        uint64_t row = sharing == CODE_OF_ONE_FUNCTION ? 0 : finish(binary, &candidate);
+        *known = row << 32 | (sharing + 1);
+    }
+    *has_own_lines = (uint32_t)*known - 1 != CODE_OF_SEVERAL_FUNCTIONS;
+    return (function_id)(*known >> 32);
 }
 
 function_id function_rows_of_inlined(struct binary *binary, struct debug_scope *scope)

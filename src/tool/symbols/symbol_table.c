@@ -60,6 +60,7 @@ static void add_entry(struct table_reader *reader, const Elf64_Sym *entry, bool 
         .section_end = home->sh_addr + home->sh_size,
         .is_code = home->sh_flags & SHF_EXECINSTR,
         .is_local = is_local,
+        .is_weak = ELF64_ST_BIND(entry->st_info) == STB_WEAK,
         .is_chooser = ELF64_ST_TYPE(entry->st_info) == STT_GNU_IFUNC,
         .is_obsolete = is_obsolete,
     };

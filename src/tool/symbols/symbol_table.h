@@ -15,6 +15,7 @@ struct symbol {
     uint64_t section_end;
     bool is_code;
     bool is_local;
+    bool is_weak;
     bool is_chooser;  /* an indirect function: it picks the code that bears its name */
     bool is_obsolete; /* a version that is kept for old programs only */
 };

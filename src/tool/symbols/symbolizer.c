@@ -99,14 +99,24 @@ static bool is_split_call(const struct profile *profile, const struct frame *cal
             caller->line == profile->functions.items[caller->function].first_line);
 }
 
+static struct debug_place place_of_call(const struct debug_scope *inlined)
+{
+    return (struct debug_place){ inlined->caller, inlined->call_file, inlined->call_line };
+}
+
 /* Fills `frames` from the inside out, without addresses, and returns their number. */
 static size_t describe(struct binary *binary, uint64_t address, struct frame frames[MOST_FRAMES])
 {
     struct profile *profile = binary->profile;
     struct piece piece = binary_piece(binary, address);
     struct debug_place place = { 0 };
-    if (binary->debug && !piece.is_plt)
+    bool has_own_lines = true;
+    function_id shared = function_rows_of_shared(binary, &piece, &has_own_lines);
+    if (binary->debug && !piece.is_plt && has_own_lines)
         place = debug_info_find(binary->debug, address);
+    /* DWARF describes one of the sharers, and what is inlined there may never have been called. */
+    while (shared && place.scope && place.scope->caller)
+        place = place_of_call(place.scope);
 
     size_t count = 0;
     for (;;) {
@@ -114,6 +124,7 @@ static size_t describe(struct binary *binary, uint64_t address, struct frame fra
         bool is_inlined = scope && scope->caller;
         struct frame frame = {
             .function = is_inlined ? function_rows_of_inlined(binary, scope)
+                        : shared   ? shared
                                    : function_rows_of_piece(binary, &piece, scope),
             .file = place.file ? builder_string(profile, place.file) : 0,
             .line = place.line,
@@ -126,7 +137,7 @@ static size_t describe(struct binary *binary, uint64_t address, struct frame fra
             frames[count++] = frame;
         if (!is_inlined)
             return count;
-        place = (struct debug_place){ scope->caller, scope->call_file, scope->call_line };
+        place = place_of_call(scope);
     }
 }
 
