@@ -44,6 +44,40 @@ class InstructionsTest < Scenario
     assert_equal 1, selves("--metric", "calls")["measure<std::string>"]
   end
 
+  def test_crystal_and_rust_symbols_have_the_names_that_other_modes_give_them
+    symbols = { "*Array(Int32)@Array(T)#push<Int32>:Array(Int32)" => "Array(Int32)#push",
+                "~proc2Proc(Nil)@/src/fiber.cr:126" => "block at fiber.cr:126",
+                "_RNvCs1_3app7measure" => "app::measure" }
+    functions = symbols.keys.each_with_index.map { |symbol, i| <<~C }
+      static void f#{i}(void) __asm__(#{symbol.inspect.inspect});
+      static void f#{i}(void) {}
+    C
+    write("names.c", "#{functions.join}int main(void) { f0(); f1(); f2(); }")
+    execute!("cc", "-c", "names.c")
+    execute!("cc", "names.o", "-o", "names")
+    count("./names")
+    assert_equal [1, 1, 1], selves("--metric", "calls").values_at(*symbols.values)
+  end
+
+  def test_an_instruction_that_valgrind_lacks_is_explained
+    skip "the instruction is x86-64's" unless X86_64
+    write("wide.c", 'int main(void) { __asm__("vpxord %zmm0, %zmm0, %zmm0"); }')
+    execute!("cc", "wide.c", "-o", "wide")
+    assert_equal 132, count("./wide").status
+    assert_match(/valgrind does not run.*AVX-512.*Illegal opcode.*main/m, chiri!("report").err)
+  end
+
+  def test_the_cause_of_a_failure_is_picked_from_the_log
+    File.chmod(0o755, write("bin/valgrind", <<~SH))
+      #!/bin/sh
+      for word; do case $word in --log-file=*) log=${word#*=};; esac; done
+      { seq 20; echo "valgrind: Assertion 'fits' failed."; echo "host stacktrace:"; seq 20; } > ${log%??}$$
+      exit 1
+    SH
+    run = count(known_counts, env: { "PATH" => "#{path("bin")}:#{ENV.fetch("PATH")}" })
+    assert_match(/Assertion 'fits' failed.\n\z/, run.err)
+  end
+
   def test_children_and_exec_are_counted_once_each
     count(known_counts, 5000)
     once = selves.fetch_values(*OWN)

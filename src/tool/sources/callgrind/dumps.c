@@ -29,27 +29,48 @@ static string_id copy_string(const struct translator *translator, string_id id)
     return builder_string(translator->profile, profile_string(translator->counts, id));
 }
 
-/* With the standard library's types spelled as in the other modes. */
-static string_id copy_name(const struct translator *translator, string_id id)
+/* Callgrind's name for a function, which is its symbol unless it has none, less the version. */
+static char *symbol_of(const char *name)
 {
-    struct buffer tidy = { 0 };
-    demangle_tidy_cxx(profile_string(translator->counts, id), &tidy);
-    string_id name = builder_string(translator->profile, buffer_string(&tidy));
-    buffer_free(&tidy);
-    return name;
+    /* Crystal's names have at signs of their own. */
+    bool may_have_version = *name != '*' && *name != '~';
+    return memory_format("%.*s", (int)strcspn(name, may_have_version ? "@" : ""), name);
 }
 
-/* Callgrind gives C++ functions their parameters, templates their result types and symbols their
- * versions, and names a function without a symbol by its address. It may prefer glibc's internal
- * alias. It counts the calls to a function's clones separately. */
-static bool is_same_function(const char *callgrind_name, const char *own_name)
+/* Callgrind counts the calls to a function's pieces and clones separately. LLVM's suffix only makes
+ * a name unique. */
+static const char *clone_suffix(const char *symbol)
 {
-    size_t length = strlen(own_name);
-    if (strncmp(callgrind_name, "0x", 2) == 0 || strncmp(callgrind_name, "__GI_", 5) == 0)
+    const char *suffix = symbol + demangle_stem_length(symbol);
+    return strncmp(suffix, ".llvm.", strlen(".llvm.")) == 0 ? "" : suffix;
+}
+
+static string_id readable_name(struct profile *profile, const char *symbol)
+{
+    struct buffer name = { 0 };
+    demangle(symbol, &name);
+    const char *suffix = clone_suffix(symbol);
+    if (*suffix)
+        buffer_format(&name, demangle_is_mangled(symbol) ? " [clone %s]" : "%s", suffix);
+    string_id id = builder_string(profile, buffer_string(&name));
+    buffer_free(&name);
+    return id;
+}
+
+/* Callgrind names a function without a symbol by its address. */
+static bool is_function_at(struct binary *binary, uint64_t address, const char *symbol)
+{
+    if (strncmp(symbol, "0x", 2) == 0)
         return true;
-    const char *found = strstr(callgrind_name, own_name);
-    return found && (found == callgrind_name || found[-1] == ' ') && strchr("(@ ", found[length]) &&
-           !strstr(callgrind_name, "[clone");
+    const struct symbol *alias = binary_piece(binary, address).symbol;
+    if (!alias || *clone_suffix(symbol))
+        return false;
+    const struct symbol *end = binary->symbols.symbols.items + binary->symbols.symbols.count;
+    for (uint64_t start = alias->address; alias < end && alias->address == start; alias++) {
+        if (strcmp(alias->name, symbol) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* The function that other modes would show, where it is the one that callgrind means. */
@@ -61,22 +82,22 @@ static function_id find_function(struct translator *translator, function_id id)
     const char *path = profile_string(counts, counts->modules.items[counted->module].path);
     struct mapped_file *file =
         mapped_files_get(&translator->files, path, (struct build_id){ 0 }, 0);
-    struct function function = { .name = copy_name(translator, counted->name) };
-    function.file = copy_string(translator, counted->file);
-    if (!mapped_file_open(&translator->files, file)) {
-        function.module = import_module(profile, path, "");
-        return builder_function(profile, function);
+    char *symbol =
+        symbol_of(profile_string(counts, counted->symbol ? counted->symbol : counted->name));
+    uint64_t address = translator->lowest_addresses[id];
+    bool is_open = mapped_file_open(&translator->files, file);
+    function_id found;
+    if (is_open && address && is_function_at(file->binary, address, symbol)) {
+        frame_id frame = symbolizer_resolve(file->binary, address).items[0];
+        found = profile->frames.items[frame].function;
+    } else {
+        struct function function = { .name = readable_name(profile, symbol) };
+        function.file = copy_string(translator, counted->file);
+        function.module = is_open ? binary_module(file->binary) : import_module(profile, path, "");
+        found = builder_function(profile, function);
     }
-    if (translator->lowest_addresses[id]) {
-        frame_id frame =
-            symbolizer_resolve(file->binary, translator->lowest_addresses[id]).items[0];
-        function_id own = profile->frames.items[frame].function;
-        if (is_same_function(profile_string(profile, function.name),
-                             profile_string(profile, profile->functions.items[own].name)))
-            return own;
-    }
-    function.module = binary_module(file->binary);
-    return builder_function(profile, function);
+    free(symbol);
+    return found;
 }
 
 static function_id copy_function(struct translator *translator, function_id id)
@@ -86,30 +107,34 @@ static function_id copy_function(struct translator *translator, function_id id)
     return translator->functions[id];
 }
 
-/* Callgrind leaves "." and ".." in a path, and annotate must find it spelled as the code's lines.
- */
-static string_id file_of(const struct translator *translator, const struct frame *frame)
+/* The innermost source line of the frame's address, as the other modes have it; or NULL. */
+static const struct frame *own_line(const struct translator *translator, const struct frame *frame)
 {
     const struct profile *profile = translator->profile;
-    struct binary *binary = NULL;
-    if (translator->files.symbolizer &&
-        strstr(profile_string(translator->counts, frame->file), "./"))
-        binary = symbolizer_binary_of_module(translator->files.symbolizer,
-                                             profile->functions.items[frame->function].module);
-    if (binary) {
-        struct frame_list frames = symbolizer_resolve(binary, frame->address);
-        const struct frame *innermost = &profile->frames.items[frames.items[frames.count - 1]];
-        if (innermost->line == frame->line)
-            return innermost->file;
-    }
-    return copy_string(translator, frame->file);
+    if (!translator->files.symbolizer || !frame->address)
+        return NULL;
+    struct binary *binary = symbolizer_binary_of_module(
+        translator->files.symbolizer, profile->functions.items[frame->function].module);
+    if (!binary || !binary->debug)
+        return NULL;
+    struct frame_list frames = symbolizer_resolve(binary, frame->address);
+    return &profile->frames.items[frames.items[frames.count - 1]];
 }
 
+/* Callgrind has no lines for DWARF that it cannot find or read. It leaves "." and ".." in a path,
+ * and annotate must find that spelled as in the code's lines. */
 static frame_id copy_frame(struct translator *translator, frame_id id)
 {
     struct frame frame = translator->counts->frames.items[id];
     frame.function = copy_function(translator, frame.function);
-    frame.file = frame.line ? file_of(translator, &frame) : 0;
+    bool is_usable = frame.line && !strstr(profile_string(translator->counts, frame.file), "./");
+    const struct frame *own = is_usable ? NULL : own_line(translator, &frame);
+    if (own && (!frame.line || own->line == frame.line)) {
+        frame.file = own->file;
+        frame.line = own->line;
+    } else {
+        frame.file = frame.line ? copy_string(translator, frame.file) : 0;
+    }
     return builder_frame(translator->profile, frame);
 }
 

@@ -5,12 +5,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tool/formats/limits.h"
 #include "tool/model/builder.h"
 #include "tool/sources/callgrind/dumps.h"
+#include "tool/sources/callgrind/log.h"
 #include "tool/sources/launch/run.h"
 #include "tool/util/file.h"
-#include "tool/util/text.h"
 #include "tool/util/units.h"
 
 /* Callgrind writes "dump.PID" when a process ends, and "dump.PID.N" before that. */
@@ -18,7 +17,7 @@
 #define KEPT_PREFIX "kept."
 #define LOG_PREFIX "log."
 
-enum { WATCH_MS = 10, MOST_LOG_LINES = 6 };
+enum { WATCH_MS = 10 };
 
 static const struct mode instructions_mode = {
     .name = "instructions",
@@ -39,6 +38,7 @@ static const char *const valgrind_words[] = {
     "--vgdb=no",
     "--trace-children=yes",
     "--dump-instr=yes",
+    "--demangle=no",
     "--separate-recs=1",
     /* A child starts with a copy of its parent's counts, and exec discards them. A dump just before
      * saves and clears them: those of all threads only because threads are not counted apart. */
@@ -96,6 +96,9 @@ static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, stru
     for (char *const *word = run->words; *word; word++)
         VECTOR_PUSH(&words, *word);
     VECTOR_PUSH(&words, NULL);
+    /* Valgrind would wait for a silent server for minutes. chiri asks them itself, later. */
+    if (environment_get(&run->environment, "DEBUGINFOD_URLS"))
+        environment_set(&run->environment, "DEBUGINFOD_URLS", "");
     struct launch launch;
     bool has_run = run_prepare_launch(run, &launch, valgrind, words.items, error);
     if (has_run) {
@@ -109,28 +112,6 @@ static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, stru
     free(files[0]);
     free(files[1]);
     return has_run;
-}
-
-/* Appends the last of what Valgrind said about a process, each line after a newline. */
-static void add_log(const char *folder, pid_t pid, struct buffer *output)
-{
-    char *path = memory_format("%s/" LOG_PREFIX "%d", folder, pid);
-    struct buffer log = { 0 };
-    struct error ignored;
-    file_read(path, LIMIT_STREAM_BYTES, &log, &ignored);
-    struct line_reader lines = lines_over(buffer_string(&log), log.size);
-    while (lines_next(&lines))
-        continue;
-    size_t line_count = lines.number;
-    lines_free(&lines);
-    lines = lines_over(buffer_string(&log), log.size);
-    for (const char *line; (line = lines_next(&lines));) {
-        if (lines.number + MOST_LOG_LINES > line_count)
-            buffer_format(output, "\n  %s", line);
-    }
-    lines_free(&lines);
-    buffer_free(&log);
-    free(path);
 }
 
 static bool has_contents(const char *path)
@@ -148,6 +129,31 @@ static bool has_ended(const char *folder, const char *log_name)
     return is_dumped;
 }
 
+/* Warns if Valgrind itself ended the process. Returns whether its counts are missing for a reason
+ * that the log does not give. */
+static bool read_log(struct run *run, const char *path, const char *name)
+{
+    struct buffer log = { 0 };
+    valgrind_log_explain(path, &log);
+    const char *said = buffer_string(&log);
+    const char *pid = name + strlen(LOG_PREFIX);
+    bool is_dumped = has_ended(run->folder, name);
+    bool has_failed = !is_dumped && strcasestr(said, "valgrind");
+    if (has_failed)
+        builder_note(run->profile, NOTE_WARNING,
+                     "valgrind failed in process %s, whose counts are missing; try a newer "
+                     "valgrind, or -m cpu. It said:%s",
+                     pid, said);
+    else if (strstr(said, "Illegal opcode"))
+        builder_note(run->profile, NOTE_WARNING,
+                     "process %s ended at an instruction that valgrind does not run; if it runs "
+                     "without valgrind, build it without -march=native or AVX-512, or use -m cpu. "
+                     "Valgrind said:%s",
+                     pid, said);
+    buffer_free(&log);
+    return !is_dumped && !has_failed;
+}
+
 static void read_dumps(struct run *run, struct profile *counts)
 {
     struct dirent **entries = NULL;
@@ -160,7 +166,7 @@ static void read_dumps(struct run *run, struct profile *counts)
         if (run->progress)
             run->progress("reading counts", i, count);
         if (has_prefix(name, LOG_PREFIX))
-            unfinished += !has_ended(run->folder, name);
+            unfinished += read_log(run, path, name);
         else if ((has_prefix(name, DUMP_PREFIX) || has_prefix(name, KEPT_PREFIX)) &&
                  has_contents(path) && !instructions_read_dump(path, counts, &cause))
             builder_note(counts, NOTE_WARNING, "some counts are missing: %s", cause.message);
@@ -178,7 +184,9 @@ static void read_dumps(struct run *run, struct profile *counts)
 static bool explain_no_counts(const struct run *run, pid_t pid, struct error *error)
 {
     struct buffer log = { 0 };
-    add_log(run->folder, pid, &log);
+    char *path = memory_format("%s/" LOG_PREFIX "%d", run->folder, pid);
+    valgrind_log_explain(path, &log);
+    free(path);
     if (run->status == STATUS_SIGNAL_BASE + SIGKILL)
         error_set(error,
                   "SIGKILL ended the program before callgrind could write its counts; let it "
