@@ -51,8 +51,10 @@ static void after_walk(struct capture *capture)
     int (*filter)(void *) = atomic_load_explicit(&sample_filter, memory_order_acquire);
     if (UNLIKELY(filter) && capture->start->is_interrupted && capture->subject == capture->thread &&
         !filter(filter_argument)) {
-        capture->thread->woven[0] = frame_pseudo(PSEUDO_PROFILER);
-        capture->woven_count = 1;
+        capture->weave.run_count = 0;
+        weave_add_run(&capture->weave,
+                      (struct weave_run){ .replaced = (uint16_t)capture->walk.count,
+                                          .last = frame_pseudo(PSEUDO_PROFILER) });
     }
 }
 

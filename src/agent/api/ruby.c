@@ -1,7 +1,7 @@
 #include <errno.h>
 
 #include "agent/api/failure.h"
-#include "agent/ruby/vm.h"
+#include "agent/ruby/attach.h"
 #include "chiri/chiri.h"
 
 int chiri_attach_ruby(void)

@@ -12,7 +12,6 @@ typedef ruby_value ruby_block_function(ruby_value yielded, ruby_value argument, 
 struct ruby_api {
     const int *ruby_api_version;
     const char *ruby_version;
-    const char *ruby_description;
     const ruby_value *rb_cObject;
 
     ruby_id (*rb_intern)(const char *text);
@@ -21,6 +20,7 @@ struct ruby_api {
     ruby_value (*rb_funcallv)(ruby_value self, ruby_id name, int count, const ruby_value *values);
     ruby_value (*rb_protect)(ruby_value (*function)(ruby_value), ruby_value argument, int *state);
     ruby_value (*rb_path2class)(const char *path);
+    ruby_value (*rb_mod_name)(ruby_value class);
     ruby_value (*rb_str_new_cstr)(const char *text);
     ruby_value (*rb_errinfo)(void);
     void (*rb_set_errinfo)(ruby_value error);
@@ -43,18 +43,17 @@ struct ruby_api {
     int (*ruby_stack_check)(void);
     int (*ruby_native_thread_p)(void);
     int (*ruby_thread_has_gvl_p)(void);
-    void *(*rb_thread_call_without_gvl2)(void *(*function)(void *), void *argument,
-                                         void (*unblock)(void *), void *unblock_argument);
     void (*rb_thread_check_ints)(void);
     void (*rb_set_end_proc)(void (*function)(ruby_value), ruby_value argument);
     void (*ruby_vm_at_exit)(void (*function)(void *vm));
 
-    /* The rest may be NULL. */
+    /* These may be NULL. */
+    void *(*rb_thread_call_without_gvl2)(void *(*function)(void *), void *argument,
+                                         void (*unblock)(void *), void *unblock_argument);
     int (*rb_postponed_job_register_one)(unsigned flags, void (*job)(void *), void *argument);
     unsigned (*rb_postponed_job_preregister)(unsigned flags, void (*job)(void *), void *argument);
     void (*rb_postponed_job_trigger)(unsigned handle);
     void *(*rb_shape_get_shape_by_id)(uint32_t id);
-    bool (*rb_shape_get_iv_index)(void *shape, ruby_id name, uint32_t *index);
     const uintptr_t *rb_zjit_entry;
     void (*rb_add_event_hook2)(ruby_event_hook *hook, uint32_t events, ruby_value data, int flags);
     int (*rb_remove_event_hook)(ruby_event_hook *hook);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/ruby/attach.h"
 #include "agent/ruby/boot.h"
 #include "agent/ruby/vm.h"
 

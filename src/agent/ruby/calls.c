@@ -4,11 +4,14 @@
  * written in C has no frame yet when it is called, and stands one byte below its caller. Positions
  * keep the shadow stack right whatever events go missing. After a switch of fibers the shadow stack
  * is read afresh from the control frames, so none is kept for a fiber that is not running. */
+#include "agent/ruby/calls.h"
+
 #include "agent/calls/calibration.h"
 #include "agent/calls/shadow.h"
 #include "agent/ruby/api.h"
 #include "agent/ruby/interrupts.h"
-#include "agent/ruby/methods.h"
+#include "agent/ruby/moment.h"
+#include "agent/ruby/names.h"
 #include "agent/ruby/vm.h"
 
 enum { CALIBRATION_DEPTH = 9 };
@@ -17,33 +20,36 @@ static ruby_value (*evaluate)(const char *source, int *state);
 static bool is_hooked;
 static ruby_value practice_object;
 
+static void open_frames(struct ruby_frames *frames, const struct ruby_context *context)
+{
+    ruby_frames_open(frames, &ruby_vm.target, &ruby_direct_memory, context, NULL);
+}
+
 /* Blocks and the bodies of files and classes raise no event, and are no calls; but the first frame
  * of a thread or fiber is the root of its tree, whatever it is. */
 static void read_stack(struct thread *thread, struct shadow *shadow, const struct ruby_event *event,
                        uintptr_t below)
 {
-    struct stack_window memory = { .low = 1, .high = UINTPTR_MAX };
-    struct ruby_moment moment = ruby_moment_at_safe_point();
+    struct ruby_reader reader = ruby_names_reader(thread, ruby_moment_at_safe_point());
     struct ruby_frames frames;
-    ruby_frames_open(&frames, event->context, &memory, true);
-    ruby_vm_describe(thread);
+    open_frames(&frames, event->context);
     shadow->top = shadow->calls;
     shadow->context = (uintptr_t)event->context;
     for (size_t index = frames.count; index-- > 0;) {
-        uintptr_t address = event->context->top_frame + index * ruby_layout->frame_bytes;
+        uintptr_t address = event->context->top_frame + index * ruby_vm.target.layout.frame_bytes;
         struct ruby_frame frame;
         if (!ruby_frames_get(&frames, index, &frame))
             continue;
         uintptr_t kind = ruby_environment_of((const struct ruby_control_frame *)address)->flags &
                          RUBY_FRAME_KIND_MASK;
-        uintptr_t position = frame.iseq ? address : address + ruby_layout->frame_bytes - 1;
+        uintptr_t position = frame.iseq ? address : address + ruby_vm.target.layout.frame_bytes - 1;
         if (position <= below)
             break;
         if (frame.iseq && kind != RUBY_FRAME_METHOD && !frame.is_defined_method &&
             !shadow_is_empty(shadow))
             continue;
         struct ruby_code_range function;
-        frame_word word = ruby_methods_frame(thread, &moment, &frame, NULL, &function);
+        frame_word word = ruby_methods_frame(&reader, &frame, NULL, &function);
         word = word ? ruby_word_without_line(word) : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
         if (shadow_push(thread, shadow,
                         shadow_find_path(thread, shadow, word, labels_of(thread, thread)), 0)) {
@@ -80,16 +86,26 @@ __attribute__((always_inline)) static inline struct call_key key_of(const struct
                                 ((const uintptr_t *)entry->fields[0])[RUBY_DEFINITION_SERIAL] } };
 }
 
+static frame_word name_called_method(struct thread *thread, const struct ruby_event *event)
+{
+    struct ruby_reader reader = ruby_names_reader(thread, ruby_moment_at_safe_point());
+    if (event->kind == EVENT_C_CALL)
+        return ruby_methods_c_method(&reader, event->class, event->name, event->called_name);
+    struct ruby_frames frames;
+    struct ruby_frame frame;
+    struct ruby_code_range function;
+    open_frames(&frames, event->context);
+    return ruby_frames_get(&frames, 0, &frame)
+               ? ruby_methods_frame(&reader, &frame, NULL, &function)
+               : 0;
+}
+
 static frame_word word_of(struct thread *thread, struct shadow *shadow,
                           const struct ruby_event *event, struct call_key key)
 {
     __typeof__(&shadow->words[0]) known = &shadow->words[call_key_hash(key, 0, SHADOW_WORD_BITS)];
     if (!known->word || !call_key_equals(known->key, key)) {
-        frame_word word = 0;
-        if (event->kind == EVENT_C_CALL)
-            word = ruby_methods_c_method(thread, event->class, event->name);
-        else
-            ruby_methods_top_frames(thread, &word, 1);
+        frame_word word = name_called_method(thread, event);
         known->key = key;
         known->word = word ? ruby_word_without_line(word) : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
     }
@@ -133,7 +149,7 @@ static void on_return(struct thread *thread, struct shadow *shadow, const struct
     if (UNLIKELY(shadow->context != (uintptr_t)event->context))
         read_stack(thread, shadow, event, 0);
     if (UNLIKELY(shadow->top->position != position) && is_unwinding_c_method(event))
-        position += ruby_layout->frame_bytes;
+        position += ruby_vm.target.layout.frame_bytes;
     while (shadow->top->position <= position)
         shadow->top--;
 }
@@ -282,5 +298,4 @@ static const struct feature ruby_calls_feature = { .id = FEATURE_RUBY_CALLS,
                                                    .stop = stop };
 REGISTRY_ADD(chiri_features, ruby_calls_feature);
 
-static const struct ruby_client calls_client = { .ready = begin_tracing, .ending = unhook };
-REGISTRY_ADD(chiri_ruby_clients, calls_client);
+const struct ruby_client ruby_calls_client = { .ready = begin_tracing, .ending = unhook };

@@ -1,12 +1,13 @@
 #include "agent/ruby/check.h"
 
 #include "agent/ruby/api.h"
-#include "agent/ruby/description.h"
+#include "agent/ruby/discovery.h"
 #include "agent/ruby/interrupts.h"
-#include "agent/ruby/methods.h"
 #include "agent/ruby/vm.h"
 #include "agent/runtime/loaded_elf.h"
+#include "agent/runtime/memory.h"
 #include "common/base/system_call.h"
+#include "common/ruby/description.h"
 #include "common/unwind/cfi.h"
 
 #define SCRIPT_PATH "<chiri>"
@@ -39,12 +40,11 @@ enum { EXPECTED_RUNS = 3, MAX_NATIVE_FRAMES = 64 };
 
 struct check {
     const char *stage; /* what is being checked; NULL once all has passed */
-    uintptr_t data_start;
-    uintptr_t data_end;
-    uintptr_t storage;
-    size_t storage_size;
+    struct ruby_span data;
+    struct ruby_span storage;
     size_t module_id;
     uintptr_t in_interpreter;
+    uintptr_t c_function;         /* of one of the script's methods */
     struct loaded_elf modules[2]; /* Ruby's and the agent's */
 };
 
@@ -58,11 +58,10 @@ static int find_segments(struct dl_phdr_info *module, size_t size, void *argumen
         if (!ruby_vm_holds_address(start))
             continue;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W)) {
-            check->data_start = start;
-            check->data_end = start + segment->p_memsz;
+            check->data = (struct ruby_span){ start, segment->p_memsz };
         } else if (segment->p_type == PT_TLS) {
-            check->storage = (uintptr_t)module->dlpi_tls_data;
-            check->storage_size = check->storage ? segment->p_memsz : 0;
+            check->storage.start = (uintptr_t)module->dlpi_tls_data;
+            check->storage.size = check->storage.start ? segment->p_memsz : 0;
             check->module_id = module->dlpi_tls_modid;
         }
     }
@@ -77,32 +76,36 @@ static bool text_is(const char *bytes, size_t size, const char *expected)
 static bool frame_is(struct check *check, struct ruby_frame frame,
                      const struct expected_frame *expected)
 {
-    const enum ruby_care care = RUBY_READ_PROBED;
+    const struct ruby_target *target = &ruby_vm.target;
+    struct stack_window *memory = &ruby_probed_memory;
     struct ruby_identity identity;
     struct ruby_description found;
-    if (!ruby_identity_find_entry(care, frame.method, &frame.method) ||
-        !ruby_identity_read(care, &frame, &identity) ||
-        !ruby_description_read(care, &identity, &found) ||
+    if (!ruby_identity_find_entry(memory, frame.method, &frame.method) ||
+        !ruby_identity_read(target, memory, &frame, &identity) ||
+        !ruby_description_read(target, memory, &identity, &found) ||
         found.owner.kind != expected->owner_kind ||
         !text_is(found.owner.text, found.owner.size, expected->owner) ||
         !text_is(found.name, found.name_size, expected->name))
         return false;
-    if (!expected->line)
+    if (!expected->line) {
+        check->c_function = identity.function;
         return found.code_kind == RUBY_CODE_C && ruby_vm_holds_address(identity.function);
+    }
     const struct ruby_bytecode *code = &identity.iseq.bytecode;
     /* Bytecode is threaded: an instruction starts with the address of its implementation. */
-    check->in_interpreter = ruby_read_word(care, code->start);
+    check->in_interpreter = ruby_read_word(memory, code->start);
     return found.code_kind == RUBY_CODE_BLOCK && frame.starts_run &&
            found.first_line == expected->first_line &&
            text_is(found.path, found.path_size, SCRIPT_PATH) &&
-           ruby_bytecode_line(care, code, ruby_bytecode_running(code, frame.pc)) == expected->line;
+           ruby_bytecode_line(memory, code, ruby_bytecode_running(code, frame.pc)) ==
+               expected->line;
 }
 
 static bool frames_are_as_written(struct check *check, const struct ruby_context *context,
                                   struct stack_window *memory)
 {
     struct ruby_frames frames;
-    ruby_frames_open(&frames, context, memory, false);
+    ruby_frames_open(&frames, &ruby_vm.target, memory, context, NULL);
     size_t matched = 0;
     for (size_t i = 0; i < frames.count && matched < COUNT_OF(expected_frames); i++) {
         struct ruby_frame frame;
@@ -147,21 +150,24 @@ static struct ruby_span function_at(const struct unwind_module *module, frame_wo
 static bool find_exec_in_walk(const struct check *check, const struct walk *walk, uintptr_t tag)
 {
     const struct unwind_module *module = &check->modules[0].unwind;
+    struct ruby_target *target = &ruby_vm.target;
     size_t runs = 0;
     for (size_t i = 0; i + 1 < walk->count && walk->frames[i].sp < (uintptr_t)check; i++) {
         struct ruby_span function = function_at(module, walk->frames[i].word);
         if (tag >= walk->frames[i].sp && tag < walk->frames[i + 1].sp)
-            ruby_vm.exec = function;
-        runs += function.size > 0 && function.start == ruby_vm.exec.start;
+            target->exec = function;
+        if (function.start == check->c_function)
+            target->c_caller = function_at(module, walk->frames[i + 1].word);
+        runs += function.size > 0 && function.start == target->exec.start;
     }
-    ruby_vm.interpreter =
+    target->interpreter =
         function_at(module, frame_native(module->number, check->in_interpreter - module->bias));
-    return runs == EXPECTED_RUNS && ruby_vm.interpreter.size > 0;
+    return runs == EXPECTED_RUNS && target->interpreter.size > 0;
 }
 
 static bool find_exec(struct check *check, struct stack_window *memory, uintptr_t tag)
 {
-    if (!read_module(check, 0, ruby_vm.module.start) ||
+    if (!read_module(check, 0, ruby_vm.target.module.start) ||
         !read_module(check, 1, (uintptr_t)find_exec))
         return false;
     struct walked_frame frames[MAX_NATIVE_FRAMES];
@@ -185,12 +191,15 @@ static ruby_value probe(ruby_value yielded, ruby_value argument, int count,
     struct probing_window probing;
     struct ruby_context context;
     memory_open_window(&probing, 0, 0);
-    if (!ruby_context_read(&probing.window, (uintptr_t)__builtin_thread_pointer(), &context) ||
+    if (!ruby_context_read(&ruby_vm.target, &probing.window, (uintptr_t)__builtin_thread_pointer(),
+                           &context) ||
         !frames_are_as_written(check, &context, &probing.window))
         return ruby_api.nil;
-    check->stage = "native frames";
-    if (find_exec(check, &probing.window, context.tag))
-        check->stage = NULL;
+    check->stage = NULL;
+    if (!find_exec(check, &probing.window, context.tag)) {
+        ruby_vm.target.exec.size = 0;
+        ruby_vm.unknown |= RUBY_UNKNOWN_EXEC;
+    }
     return ruby_api.nil;
 }
 
@@ -205,17 +214,16 @@ static ruby_value find_context(ruby_value argument)
     check->stage = "collector";
     ruby_api_learn_gc_names();
     check->stage = "execution context";
-    return ruby_context_learn_slot(check->storage, check->storage_size, check->module_id);
+    return ruby_discover_context(check->storage, check->module_id);
 }
 
 static ruby_value run_checks(ruby_value argument)
 {
     struct check *check = (struct check *)argument;
-    check->stage = "thread lock";
-    if (!ruby_context_learn_lock())
-        return 0;
+    if (!ruby_discover_lock())
+        ruby_vm.unknown |= RUBY_UNKNOWN_LOCK;
     check->stage = "symbol table";
-    if (!ruby_objects_prepare(check->data_start, check->data_end))
+    if (!ruby_discover_names(check->data))
         return 0;
     check->stage = "control frames";
     ruby_value source[] = { ruby_api.rb_str_new_cstr(script),
@@ -227,13 +235,14 @@ static ruby_value run_checks(ruby_value argument)
     return call(call(code, "eval", 0, NULL), "call", 1, &callback);
 }
 
-const char *ruby_check_layout(void)
+const char *ruby_check_layout(const struct ruby_layout *layout)
 {
+    ruby_vm.target.layout = *layout;
     struct check check = { 0 };
     dl_iterate_phdr(find_segments, &check);
     if (ruby_call_uninterrupted(find_context, (ruby_value)&check))
         ruby_call_uninterrupted(run_checks, (ruby_value)&check);
-    if (!check.stage && !ruby_methods_prepare())
+    if (!check.stage && !(ruby_vm.cache = system_map_zeroes(RUBY_METHOD_CACHE_BYTES)))
         return "memory";
     return check.stage;
 }

@@ -1,7 +1,7 @@
 #include "agent/ruby/deferred.h"
 
 #include "agent/ruby/api.h"
-#include "agent/ruby/description.h"
+#include "agent/ruby/names.h"
 #include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
 #include "agent/runtime/modules.h"
@@ -49,7 +49,7 @@ static struct name *describe(ruby_value frame)
         to.owner.kind = ruby_is_true(ruby_api.rb_profile_frame_singleton_method_p(frame))
                             ? RUBY_OWNER_SINGLETON
                             : RUBY_OWNER_CLASS;
-    return ruby_description_intern(&to);
+    return ruby_names_intern(&to);
 }
 
 /* Turns `frames` from names into words. */
@@ -58,9 +58,9 @@ static void write_answer(struct thread *thread, uintptr_t *frames, const int *li
     struct ruby_deferred_record record = { ruby_state_of(thread)->ticket };
     ruby_state_of(thread)->ticket = 0;
     for (size_t i = 0; i < count; i++) {
-        frame_word word =
-            ruby_description_word(thread, (struct name *)frames[i], (uint32_t)lines[i]);
-        frames[i] = word ? word : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
+        uint32_t number = ruby_names_use(thread, (struct name *)frames[i]);
+        frames[i] =
+            ruby_word(number ? RUBY_ROLE_METHOD : RUBY_ROLE_UNREADABLE, number, (uint32_t)lines[i]);
     }
     if (count == MAX_FRAMES)
         frames[count - 1] = frame_pseudo(PSEUDO_OMITTED);
@@ -95,7 +95,8 @@ void ruby_deferred_prepare(void)
 
 static bool runs_ruby(const struct capture *capture)
 {
-    uint32_t module = frame_native_module(modules_frame(capture->thread, ruby_vm.module.start));
+    uint32_t module =
+        frame_native_module(modules_frame(capture->thread, ruby_vm.target.module.start));
     size_t count = 0;
     for (size_t i = 0; i < capture->walk.count; i++) {
         frame_word word = capture->walk.frames[i].word;
@@ -114,10 +115,7 @@ void ruby_deferred_weave(struct capture *capture)
     if (!state->ticket)
         state->ticket = ++last_ticket;
     ruby_job_trigger(&job);
-
-    size_t count = 0;
-    for (size_t i = capture->walk.count; i-- > 0;)
-        thread->woven[count++] = capture->walk.frames[i].word;
-    thread->woven[count++] = ruby_word(RUBY_ROLE_DEFERRED, state->ticket, 0);
-    capture->woven_count = count;
+    weave_add_run(&capture->weave,
+                  (struct weave_run){ .place = (uint16_t)capture->walk.count,
+                                      .last = ruby_word(RUBY_ROLE_DEFERRED, state->ticket, 0) });
 }

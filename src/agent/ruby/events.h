@@ -2,7 +2,7 @@
 #ifndef AGENT_RUBY_EVENTS_H
 #define AGENT_RUBY_EVENTS_H
 
-#include "agent/ruby/layout.h"
+#include "common/ruby/layout.h"
 
 enum {
     EVENT_CALL = 0x08,

@@ -1,11 +1,12 @@
 /* Takes part in every session, because a program may start a Ruby VM at any time. */
+#include "agent/ruby/attach.h"
 #include "agent/ruby/boot.h"
 #include "agent/ruby/deferred.h"
-#include "agent/ruby/jit_step.h"
 #include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
 #include "agent/ruby/waits.h"
 #include "agent/ruby/weave.h"
+#include "common/ruby/jit_step.h"
 
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
@@ -17,6 +18,14 @@ static bool start(const struct recording_settings *settings, bool is_forked)
 static void thread_start(struct thread *thread)
 {
     ruby_state_of(thread)->thread_pointer = (uintptr_t)__builtin_thread_pointer();
+}
+
+static enum unwind_result step_generated(const struct unwinder *unwinder,
+                                         struct stack_window *stack, struct unwind_frame *frame)
+{
+    if (ruby_vm.state == RUBY_VM_ABSENT || (ruby_api.rb_zjit_entry && *ruby_api.rb_zjit_entry))
+        return UNWIND_FAILED;
+    return ruby_jit_step(&ruby_vm.target, unwinder, stack, frame);
 }
 
 static void weave_directly(struct capture *capture)
@@ -52,7 +61,7 @@ static const struct feature ruby_feature = {
     .forget_other_threads = ruby_vm_forget_holders,
     .start = start,
     .thread_start = thread_start,
-    .step_generated = ruby_jit_step,
+    .step_generated = step_generated,
     .after_walk = after_walk,
     .explain_wait = ruby_waits_explain,
 };

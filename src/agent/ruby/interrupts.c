@@ -1,7 +1,7 @@
 #include "agent/ruby/interrupts.h"
 
-#include "agent/ruby/api.h"
-#include "agent/ruby/context.h"
+#include "agent/ruby/vm.h"
+#include "common/ruby/frames.h"
 
 /* Bits of a context's interrupt mask. Those by which Ractors stop each other are left alone. */
 enum {
@@ -13,13 +13,12 @@ enum {
 
 static uint32_t *find_mask(void)
 {
-    struct probing_window probing;
     struct ruby_context context;
-    memory_open_window(&probing, 0, 0);
-    if (!ruby_context_read(&probing.window, (uintptr_t)__builtin_thread_pointer(), &context))
+    if (!ruby_context_read(&ruby_vm.target, &ruby_probed_memory,
+                           (uintptr_t)__builtin_thread_pointer(), &context))
         return NULL;
     struct ruby_context *own =
-        *(struct ruby_context **)(context.thread + ruby_layout->thread_context);
+        *(struct ruby_context **)(context.thread + ruby_vm.target.layout.thread_context);
     return &own->interrupt_mask;
 }
 

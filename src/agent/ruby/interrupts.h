@@ -6,10 +6,10 @@
 #ifndef AGENT_RUBY_INTERRUPTS_H
 #define AGENT_RUBY_INTERRUPTS_H
 
-#include "agent/ruby/layout.h"
+#include "common/ruby/layout.h"
 
 /* Returns what `function` returns, or false (0) if it raises; that exception is dropped. Needs the
- * GVL. Until ruby_context_learn_slot() has succeeded nothing is masked, so `function` must then
+ * GVL. Until ruby_discover_context() has succeeded nothing is masked, so `function` must then
  * call no Ruby method. */
 ruby_value ruby_call_uninterrupted(ruby_value (*function)(ruby_value), ruby_value argument);
 

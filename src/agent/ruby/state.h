@@ -2,7 +2,6 @@
 #ifndef AGENT_RUBY_STATE_H
 #define AGENT_RUBY_STATE_H
 
-#include "agent/ruby/merge.h"
 #include "agent/runtime/thread.h"
 
 /* The last wait that a thread was seen in. */
@@ -14,9 +13,7 @@ struct ruby_wait {
 
 struct ruby_thread_state {
     uintptr_t thread_pointer;
-    /* ruby_vm's, as a walk gives them; 0 until they are needed. */
-    struct ruby_code_range exec;
-    struct ruby_code_range interpreter;
+    frame_word vm_start;   /* the start of the VM's module, as a walk gives it; 0 until needed */
     struct ruby_wait wait; /* only the thread that watches for waits uses it */
     uint32_t ticket;       /* that the thread has yet to answer, or 0 */
 };

@@ -1,86 +1,29 @@
 #include "agent/ruby/vm.h"
 
-#include <errno.h>
-#include <link.h>
-#include <stdlib.h>
-
-#include "agent/ruby/api.h"
-#include "agent/ruby/check.h"
-#include "agent/ruby/deferred.h"
+#include "agent/runtime/memory.h"
 #include "agent/runtime/modules.h"
-#include "agent/runtime/stack.h"
 #include "common/base/system_call.h"
-
-enum { FRAMES_LOOKED_AT = 8 };
 
 struct ruby_vm ruby_vm;
 
 static _Atomic int holders;
 static _Atomic uint32_t described_epoch;
 
-static void choose_access(void)
+static bool read_probed(struct stack_window *window, uintptr_t address, void *into, size_t size)
 {
-    const char *wanted = getenv("CHIRI_RUBY_FRAMES");
-    ruby_layout = ruby_layout_find(ruby_api.ruby_api_version[0], ruby_api.ruby_api_version[1]);
-    if (wanted && strcmp(wanted, "api") == 0)
-        ruby_vm.access = RUBY_ACCESS_API_ASKED_FOR;
-    else if (!ruby_layout)
-        ruby_vm.access = RUBY_ACCESS_API_UNKNOWN_VERSION;
-    else if ((ruby_vm.failed_check = ruby_check_layout()))
-        ruby_vm.access = RUBY_ACCESS_API_CHECK_FAILED;
-    else
-        ruby_vm.access = RUBY_ACCESS_DIRECT;
+    (void)window;
+    return memory_read(address, into, size);
 }
 
-static void notice_loaded_vm(void)
+static bool read_copied(struct stack_window *window, uintptr_t address, void *into, size_t size)
 {
-    void *function = ruby_vm.state == RUBY_VM_ABSENT ? ruby_symbol("ruby_native_thread_p") : NULL;
-    if (function && ((int (*)(void))function)())
-        ruby_vm_notice(function);
+    (void)window;
+    return memory_copy(address, into, size);
 }
 
-bool ruby_vm_attach(void)
-{
-    notice_loaded_vm();
-    enum ruby_vm_state expected = RUBY_VM_STARTING;
-    if (!atomic_compare_exchange_strong(&ruby_vm.state, &expected, RUBY_VM_CHECKING))
-        return ruby_vm_is_ready();
-    struct thread *thread = thread_enter(); /* so the check counts as the profiler's own work */
-    choose_access();
-    if (thread)
-        thread_leave(thread);
-    if (ruby_vm.access != RUBY_ACCESS_DIRECT)
-        ruby_deferred_prepare();
-    ruby_vm.state = RUBY_VM_READY;
-    stack_generation++;
-    REGISTRY_EACH(chiri_ruby_clients, client) {
-        if ((*client)->ready)
-            (*client)->ready();
-    }
-    return true;
-}
-
-static bool is_running_ruby_code(void)
-{
-    ruby_value frames[FRAMES_LOOKED_AT];
-    int lines[FRAMES_LOOKED_AT];
-    int count = ruby_api.rb_profile_frames(0, FRAMES_LOOKED_AT, frames, lines);
-    while (count > 0 && lines[count - 1] <= 0)
-        count--;
-    return count > 0;
-}
-
-/* Jobs also run while the VM is half set up, as in the middle of starting YJIT, where the check's
- * Ruby code would crash it. ruby_init() defines ARGV last. */
-static void attach_if_initialized(void *unused)
-{
-    (void)unused;
-    if (ruby_vm.state == RUBY_VM_STARTING && is_running_ruby_code() &&
-        ruby_api.rb_const_defined(*ruby_api.rb_cObject, ruby_api.rb_intern("ARGV")))
-        ruby_vm_attach();
-}
-
-static struct ruby_job attach_job = { .run = attach_if_initialized };
+struct stack_window ruby_direct_memory = { .low = 1, .high = UINTPTR_MAX };
+struct stack_window ruby_probed_memory = { .read_outside = read_probed };
+struct stack_window ruby_copied_memory = { .read_outside = read_copied };
 
 bool ruby_vm_is_on_first_thread(void)
 {
@@ -90,64 +33,14 @@ bool ruby_vm_is_on_first_thread(void)
 void ruby_vm_attach_soon(void)
 {
     if (ruby_vm_is_on_first_thread())
-        ruby_job_trigger(&attach_job);
+        ruby_job_trigger(&ruby_vm.attach_job);
 }
 
-static void after_exit_blocks(ruby_value unused)
+void ruby_vm_end(void)
 {
-    (void)unused;
-    if (!ruby_vm_is_ready()) {
-        ruby_vm.state = RUBY_VM_ENDED;
-        return;
-    }
-    REGISTRY_EACH(chiri_ruby_clients, client) {
-        if ((*client)->ending)
-            (*client)->ending();
-    }
-    ruby_vm.state = RUBY_VM_ENDING;
-}
-
-static void before_vm_is_freed(void *vm)
-{
-    (void)vm;
     ruby_vm.state = RUBY_VM_ENDED;
     while (holders > 0)
         SYSTEM_CALL(SYS_sched_yield);
-}
-
-void ruby_vm_notice(const void *address)
-{
-    struct dl_find_object module;
-    if (ruby_vm.state != RUBY_VM_ABSENT || _dl_find_object((void *)address, &module) != 0)
-        return;
-    ruby_vm.module.start = (uintptr_t)module.dlfo_map_start;
-    ruby_vm.module.size = (uintptr_t)module.dlfo_map_end - ruby_vm.module.start;
-    if (!ruby_api_open(address) || !ruby_api_bind()) {
-        ruby_vm.access = RUBY_ACCESS_NONE;
-        ruby_vm.state = RUBY_VM_ENDED;
-        return;
-    }
-    const char *path = module.dlfo_link_map->l_name; /* empty for the executable */
-    ruby_vm.is_whole_module = ruby_is_path_of_vm(*path ? path : program_invocation_name);
-    ruby_vm.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
-    ruby_api.rb_set_end_proc(after_exit_blocks, 0);
-    ruby_api.ruby_vm_at_exit(before_vm_is_freed);
-    ruby_job_prepare(&attach_job);
-    ruby_vm.state = RUBY_VM_STARTING;
-}
-
-void ruby_vm_outlive_exit_block(void)
-{
-    if (ruby_vm.state == RUBY_VM_ENDING) {
-        ruby_api.rb_set_end_proc(after_exit_blocks, 0);
-        ruby_vm.state = RUBY_VM_READY;
-    }
-}
-
-void ruby_vm_start_session(bool is_forked)
-{
-    if (!is_forked && !session_is_from_start())
-        notice_loaded_vm();
 }
 
 void ruby_vm_forget_holders(void)
@@ -166,8 +59,9 @@ void ruby_vm_describe(struct thread *thread)
     if (LIKELY(atomic_load_explicit(&described_epoch, memory_order_relaxed) == thread->epoch))
         return;
     struct ruby_vm_record record = {
-        .in_vm = modules_frame(thread, ruby_vm.module.start),
+        .in_vm = modules_frame(thread, ruby_vm.target.module.start),
         .access = ruby_vm.access,
+        .unknown = ruby_vm.unknown,
     };
     copy_text(record.version, sizeof record.version, ruby_api.ruby_version);
     copy_text(record.failed_check, sizeof record.failed_check, ruby_vm.failed_check);

@@ -3,7 +3,6 @@
 #include "agent/ruby/waits.h"
 
 #include "agent/ruby/api.h"
-#include "agent/ruby/context.h"
 #include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
 #include "agent/runtime/modules.h"
@@ -25,7 +24,7 @@ static size_t link_offset;
 
 static uintptr_t word_at(uintptr_t address)
 {
-    return ruby_read_word(RUBY_READ_COPIED, address);
+    return ruby_read_word(&ruby_copied_memory, address);
 }
 
 static bool was_started_by_vm(const struct capture *capture)
@@ -35,7 +34,7 @@ static bool was_started_by_vm(const struct capture *capture)
         ruby_state_of(capture->subject)->thread_pointer == ruby_vm.first_thread_pointer ||
         walk->frames[walk->count - 1].word == frame_pseudo(PSEUDO_TRUNCATED))
         return false;
-    uint32_t vm = frame_native_module(modules_frame(capture->thread, ruby_vm.module.start));
+    uint32_t vm = frame_native_module(modules_frame(capture->thread, ruby_vm.target.module.start));
     for (size_t depth = 1; depth <= LESSER(walk->count, ROUTINE_DEPTH); depth++) {
         frame_word word = walk->frames[walk->count - depth].word;
         if (frame_kind_of(word) == FRAME_NATIVE && frame_native_module(word) == vm)
@@ -57,7 +56,9 @@ static bool may_be_linked(uintptr_t thread)
 
 static bool is_in_queue(const struct ruby_wait *wait)
 {
-    uintptr_t queue = wait->lock + ruby_layout->lock_queue;
+    if (ruby_vm.unknown & RUBY_UNKNOWN_LOCK)
+        return false;
+    uintptr_t queue = wait->lock + ruby_vm.lock_queue;
     /* From the end, where a thread that has just begun to wait is. */
     uintptr_t link = word_at(queue + offsetof(struct link, previous));
     if (link == queue || !may_be_linked(wait->thread))
@@ -74,7 +75,7 @@ static bool is_in_queue(const struct ruby_wait *wait)
 
 static struct ruby_wait wait_of(uintptr_t thread)
 {
-    return (struct ruby_wait){ thread, ruby_context_lock_of(word_at(thread + RUBY_THREAD_RACTOR)) };
+    return (struct ruby_wait){ thread, word_at(thread + RUBY_THREAD_RACTOR) + ruby_vm.lock_holder };
 }
 
 /* Before Ruby 3.3, a new thread gets its context only with its first turn. Until then, only the
@@ -86,14 +87,14 @@ static struct ruby_wait find_first_wait(const struct capture *capture)
         if (!window_read_word(capture->window, capture->start->sp + i * sizeof thread, &thread))
             break;
         uintptr_t context =
-            ruby_is_pointer(thread) ? word_at(thread + ruby_layout->thread_context) : 0;
+            ruby_is_pointer(thread) ? word_at(thread + ruby_vm.target.layout.thread_context) : 0;
         if (!context || word_at(context + offsetof(struct ruby_context, thread)) != thread)
             continue;
         struct ruby_wait wait = wait_of(thread);
         wait.is_queued = is_in_queue(&wait);
         /* The thread that made it may not have come to that yet. */
-        if (wait.is_queued ||
-            (ruby_layout->queues_others && !word_at(context + offsetof(struct ruby_context, tag))))
+        if (wait.is_queued || (ruby_vm.target.layout.queues_others &&
+                               !word_at(context + offsetof(struct ruby_context, tag))))
             return wait;
     }
     return (struct ruby_wait){ 0 };

@@ -3,8 +3,8 @@
 #ifndef AGENT_RUBY_WAITS_H
 #define AGENT_RUBY_WAITS_H
 
-#include "agent/ruby/layout.h"
 #include "agent/runtime/stack.h"
+#include "common/ruby/layout.h"
 
 /* Takes note of a blocked thread whose stack has been walked. `context` is the one that it runs,
  * or NULL. */

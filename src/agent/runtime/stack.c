@@ -45,18 +45,19 @@ static inline spool_ref walk_and_store(struct capture *capture)
                                  .step_generated = step_generated,
                                  .context = capture };
     capture->walk = (struct walk){ .frames = thread->walked,
-                                   .capacity = WALK_MAX_FRAMES,
+                                   .capacity = WEAVE_MAX_NATIVE_FRAMES,
                                    .step_limit = STEP_LIMIT };
     unwind_walk(&unwinder, capture->window, capture->start, &capture->walk);
+    capture->weave.storage = &thread->interpreted;
     FEATURES_CALL(after_walk, capture);
 
     struct spool_header *spool = thread->writer.spool;
     size_t count = capture->walk.count;
-    thread->is_last_stack_plain = !capture->woven_count && !capture->may_change &&
+    thread->is_last_stack_plain = !capture->weave.run_count && !capture->may_change &&
                                   !capture->walk.has_generated && count <= FOOTPRINT_MAX_WORDS;
-    if (capture->woven_count)
+    if (capture->weave.run_count)
         return tree_stack(spool, &thread->memo, thread->woven, sizeof(frame_word),
-                          capture->woven_count);
+                          weave_splice(&capture->weave, &capture->walk, thread->woven));
     return tree_stack(spool, &thread->memo, &thread->walked[count - 1].word,
                       -(ptrdiff_t)sizeof(struct walked_frame), count);
 }

@@ -14,9 +14,7 @@ struct capture {
     const struct unwind_frame *start;
     struct stack_window *window;
     struct walk walk;
-    /* To put other frames in the walk's place, a feature writes them to thread->woven, root first,
-     * and sets this. */
-    size_t woven_count;
+    struct weave weave; /* where features add the frames of their interpreters */
     /* Set by a feature that may weave a later walk with these same frames. */
     bool may_change;
     /* What a blocked subject waits for, by its system call. A feature may know better. */

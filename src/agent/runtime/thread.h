@@ -12,11 +12,11 @@
 #include "agent/runtime/feature.h"
 #include "agent/runtime/session.h"
 #include "common/spool/writer.h"
+#include "common/weave/weave.h"
 
 enum {
     THREAD_LABEL_SLOTS = 16,
     FEATURE_STATE_BYTES = 256,
-    WALK_MAX_FRAMES = STACK_MAX_FRAMES / 2,
 };
 
 struct name;
@@ -56,7 +56,8 @@ struct thread {
 
     /* Touched only as deep as stacks go. */
     struct stack_memo memo;
-    struct walked_frame walked[WALK_MAX_FRAMES];
+    struct walked_frame walked[WEAVE_MAX_NATIVE_FRAMES];
+    struct weave_storage interpreted;
     frame_word woven[STACK_MAX_FRAMES];
 };
 

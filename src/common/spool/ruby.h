@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include <string.h>
-
 #include "common/spool/format.h"
 
 enum { RECORD_RUBY_VM = RECORD_FIRST_RUBY, RECORD_RUBY_METHOD, RECORD_RUBY_DEFERRED };
@@ -13,7 +11,7 @@ enum { RECORD_RUBY_VM = RECORD_FIRST_RUBY, RECORD_RUBY_METHOD, RECORD_RUBY_DEFER
 /* A FRAME_RUBY word has a role, a number and a detail. */
 enum ruby_role {
     RUBY_ROLE_METHOD,     /* that of a struct ruby_method; the line, or 0 */
-    RUBY_ROLE_GC,         /* 0; an enum ruby_gc_phase */
+    RUBY_ROLE_GC,         /* no frame: ends a stack that is collecting; 0; its phase */
     RUBY_ROLE_DEFERRED,   /* the ticket of a struct ruby_deferred_record; 0 */
     RUBY_ROLE_UNREADABLE, /* a frame whose objects the collector was moving */
     RUBY_ROLE_COMPILED,   /* no frame: the address that the JIT's code for the frame before is at */
@@ -64,10 +62,11 @@ enum ruby_code_kind {
 };
 
 enum ruby_owner_kind {
-    RUBY_OWNER_NONE,      /* the code is in no method */
-    RUBY_OWNER_CLASS,     /* Class#method */
-    RUBY_OWNER_SINGLETON, /* Class.method */
-    RUBY_OWNER_OBJECT,    /* the method of one instance of the class */
+    RUBY_OWNER_NONE,       /* the code is in no method */
+    RUBY_OWNER_CLASS,      /* Class#method */
+    RUBY_OWNER_SINGLETON,  /* Class.method */
+    RUBY_OWNER_OBJECT,     /* the method of one instance of the class */
+    RUBY_OWNER_REFINEMENT, /* a method that a refinement adds to the class */
     RUBY_OWNER_KIND_COUNT
 };
 
@@ -112,11 +111,18 @@ enum ruby_access {
     RUBY_ACCESS_NONE, /* the VM lacks even the public functions */
 };
 
+/* What a VM whose frames can be read may still keep to itself. Each costs one feature. */
+enum ruby_unknown {
+    RUBY_UNKNOWN_EXEC = 1, /* where Ruby frames go among native ones */
+    RUBY_UNKNOWN_LOCK = 2, /* which threads hold the GVL and wait for it */
+};
+
 /* One for each process that runs a VM. */
 struct ruby_vm_record {
     frame_word in_vm; /* some address in libruby, or in a static Ruby's executable */
     uint32_t access;
-    char version[28];
+    uint32_t unknown; /* bits of enum ruby_unknown */
+    char version[24];
     char failed_check[32];
 };
 

@@ -2,7 +2,7 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-#include "agent/ruby/instruction.h"
+#include "common/ruby/instruction.h"
 #include "support/unit.h"
 
 enum { ADDRESS = 0x10000000 };

@@ -4,7 +4,7 @@
 #ifndef AGENT_RUBY_ALLOCATIONS_BIRTHS_H
 #define AGENT_RUBY_ALLOCATIONS_BIRTHS_H
 
-#include "agent/ruby/layout.h"
+#include "common/ruby/layout.h"
 
 enum { BIRTHS_NUMBER_LIMIT = 1 << 30 };
 

@@ -1,7 +1,7 @@
 #include "agent/ruby/allocations/classes.h"
 
-#include "agent/ruby/api.h"
-#include "agent/ruby/objects.h"
+#include "agent/ruby/vm.h"
+#include "common/ruby/objects.h"
 
 enum { INTERNAL_KIND_SHIFT = 12 };
 
@@ -52,7 +52,7 @@ struct class_description classes_describe(uintptr_t key)
     if (key <= RUBY_INTERNAL_MASK)
         return describe_internal(key);
     struct ruby_class_name name;
-    if (!ruby_class_name(RUBY_READ_DIRECT, key, &name) || name.size == 0)
+    if (!ruby_class_name(&ruby_vm.target, &ruby_direct_memory, key, &name) || name.size == 0)
         return (struct class_description){ names_intern(anonymous, sizeof anonymous - 1),
                                            .may_be_renamed = true };
     size_t size = 0;

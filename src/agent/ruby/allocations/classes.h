@@ -2,8 +2,8 @@
 #ifndef AGENT_RUBY_ALLOCATIONS_CLASSES_H
 #define AGENT_RUBY_ALLOCATIONS_CLASSES_H
 
-#include "agent/ruby/layout.h"
 #include "agent/runtime/names.h"
+#include "common/ruby/layout.h"
 
 /* Not for hooks. False when this Ruby lacks a function that the rest needs. */
 bool classes_prepare(void);

@@ -2,7 +2,7 @@
 #ifndef AGENT_RUBY_ALLOCATIONS_COLLECTOR_H
 #define AGENT_RUBY_ALLOCATIONS_COLLECTOR_H
 
-#include "agent/ruby/layout.h"
+#include "common/ruby/layout.h"
 
 /* False when this Ruby lacks a function that the rest needs. From the first success on,
  * `after_compaction` is called by each compaction, while collector_new_address() can answer. */

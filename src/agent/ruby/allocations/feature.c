@@ -3,6 +3,8 @@
  * Ruby runs one such hook at a time: under the GVL, and with Ractors under the lock of the VM. The
  * rest of this folder relies on that. Sessions start and stop without either, so they only leave
  * word for the hook. */
+#include "agent/ruby/allocations/feature.h"
+
 #include "agent/ruby/allocations/births.h"
 #include "agent/ruby/allocations/census.h"
 #include "agent/ruby/allocations/classes.h"
@@ -144,7 +146,7 @@ static ruby_value prepare_and_hook(ruby_value unused)
     (void)unused;
     if (!ruby_api.rb_add_event_hook2 || !ruby_api.rb_remove_event_hook || !census_prepare())
         return false;
-    stops_at_ractor = ruby_layout->major < 4;
+    stops_at_ractor = ruby_vm.target.layout.major < 4;
     if (stops_at_ractor && has_other_ractors()) {
         give_up(RECORD_OBJECTS_MET_RACTOR);
     } else if (!is_hooked) {
@@ -253,5 +255,4 @@ static const struct feature objects_feature = {
 };
 REGISTRY_ADD(chiri_features, objects_feature);
 
-static const struct ruby_client objects_client = { .ready = on_vm_ready, .ending = on_vm_ending };
-REGISTRY_ADD(chiri_ruby_clients, objects_client);
+const struct ruby_client ruby_objects_client = { .ready = on_vm_ready, .ending = on_vm_ending };

@@ -4,11 +4,12 @@
 
 #include "agent/ruby/allocations/top_pc.h"
 #include "agent/ruby/api.h"
-#include "agent/ruby/description.h"
-#include "agent/ruby/methods.h"
+#include "agent/ruby/moment.h"
+#include "agent/ruby/names.h"
 #include "agent/ruby/vm.h"
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
+#include "common/ruby/description.h"
 
 enum {
     MAX_FRAMES = 2048,
@@ -72,10 +73,10 @@ static inline bool keys_equal(struct frame_key left, struct frame_key right)
     return ((left.pc ^ right.pc) | (left.method ^ right.method)) == 0;
 }
 
-static bool is_class_new(enum ruby_care care, const struct ruby_frame *frame)
+static bool is_class_new(struct stack_window *memory, const struct ruby_frame *frame)
 {
     struct ruby_identity identity;
-    return !frame->iseq && ruby_identity_read(care, frame, &identity) &&
+    return !frame->iseq && ruby_identity_read(&ruby_vm.target, memory, frame, &identity) &&
            identity.function == function_of_new;
 }
 
@@ -84,21 +85,20 @@ static bool is_class_new(enum ruby_care care, const struct ruby_frame *frame)
 static frame_word word_of(struct thread *thread, const struct ruby_context *context,
                           uintptr_t address)
 {
-    struct stack_window memory = { .low = 1, .high = UINTPTR_MAX };
     struct ruby_frames frames;
     struct ruby_frame frame;
-    ruby_frames_open(&frames, context, &memory, true);
-    if (!ruby_frames_get(&frames, (address - context->top_frame) / ruby_layout->frame_bytes,
-                         &frame))
+    ruby_frames_open(&frames, &ruby_vm.target, &ruby_direct_memory, context, NULL);
+    if (!ruby_frames_get(
+            &frames, (address - context->top_frame) / ruby_vm.target.layout.frame_bytes, &frame))
         return 0;
-    struct ruby_moment moment = ruby_moment_at_safe_point();
+    struct ruby_reader reader = ruby_names_reader(thread, ruby_moment_at_safe_point());
     if (address == context->top_frame) {
-        if (is_class_new(moment.care, &frame))
+        if (is_class_new(reader.moment.live, &frame))
             return 0;
-        frame.pc = top_pc_mend(moment.care, &frame);
+        frame.pc = top_pc_correct(reader.moment.live, &frame);
     }
     struct ruby_code_range function;
-    frame_word word = ruby_methods_frame(thread, &moment, &frame, NULL, &function);
+    frame_word word = ruby_methods_frame(&reader, &frame, NULL, &function);
     return word ? word : ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
 }
 
@@ -128,7 +128,7 @@ spool_ref sites_named(struct thread *thread, spool_ref stack, const char *text)
 spool_ref sites_find(struct thread *thread, const struct ruby_event *event)
 {
     const struct ruby_context *context = event->context;
-    const size_t stride = ruby_layout->frame_bytes;
+    const size_t stride = ruby_vm.target.layout.frame_bytes;
     const uintptr_t top = context->top_frame;
     uintptr_t address = context->stack + context->stack_words * sizeof(ruby_value) - stride;
     /* Of a stack that is too deep, both ends are kept. */

@@ -1,7 +1,7 @@
 #include "agent/ruby/allocations/top_pc.h"
 
-#include "agent/ruby/api.h"
-#include "agent/ruby/iseq.h"
+#include "agent/ruby/vm.h"
+#include "common/ruby/iseq.h"
 
 /* Each ends with one of the simple instructions that make objects, its operand, and `leave`. */
 static const char *const examples[] = {
@@ -15,7 +15,7 @@ static uintptr_t simple_instructions[COUNT_OF(examples)];
 
 static bool is_pc_moved_for_hook(void)
 {
-    return ruby_layout->major == 3 && ruby_layout->minor < 3;
+    return ruby_vm.target.layout.major == 3 && ruby_vm.target.layout.minor < 3;
 }
 
 static uintptr_t last_instruction_of(const char *source)
@@ -25,8 +25,8 @@ static uintptr_t last_instruction_of(const char *source)
         ruby_api.rb_funcallv(ruby_api.rb_path2class("RubyVM::InstructionSequence"),
                              ruby_api.rb_intern("compile"), 1, &text);
     struct ruby_iseq iseq;
-    if (!ruby_iseq_read(RUBY_READ_PROBED, ((const struct ruby_object *)wrapper)->fields[2],
-                        &iseq) ||
+    if (!ruby_iseq_read(&ruby_vm.target, &ruby_probed_memory,
+                        ((const struct ruby_object *)wrapper)->fields[2], &iseq) ||
         iseq.bytecode.word_count < LAST_WORDS)
         return 0;
     return ((const uintptr_t *)iseq.bytecode.start)[iseq.bytecode.word_count - LAST_WORDS];
@@ -38,10 +38,10 @@ void top_pc_prepare(void)
         simple_instructions[i] = last_instruction_of(examples[i]);
 }
 
-uintptr_t top_pc_mend(enum ruby_care care, const struct ruby_frame *frame)
+uintptr_t top_pc_correct(struct stack_window *memory, const struct ruby_frame *frame)
 {
     struct ruby_iseq iseq;
-    if (!is_pc_moved_for_hook() || !ruby_iseq_read(care, frame->iseq, &iseq))
+    if (!is_pc_moved_for_hook() || !ruby_iseq_read(&ruby_vm.target, memory, frame->iseq, &iseq))
         return frame->pc;
     uintptr_t own_pc = frame->pc - sizeof own_pc;
     if (!ruby_bytecode_holds(&iseq.bytecode, own_pc) ||

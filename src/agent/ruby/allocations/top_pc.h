@@ -6,12 +6,12 @@
 #ifndef AGENT_RUBY_ALLOCATIONS_TOP_PC_H
 #define AGENT_RUBY_ALLOCATIONS_TOP_PC_H
 
-#include "agent/ruby/frames.h"
+#include "common/ruby/frames.h"
 
 /* With the GVL, and outside the agent. It may raise. */
 void top_pc_prepare(void);
 
 /* A pc that has moved past the start of the running instruction, as any other frame's has. */
-uintptr_t top_pc_mend(enum ruby_care care, const struct ruby_frame *frame);
+uintptr_t top_pc_correct(struct stack_window *memory, const struct ruby_frame *frame);
 
 #endif

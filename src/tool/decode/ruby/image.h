@@ -15,7 +15,7 @@ struct ruby_image {
     struct word_map methods; /* by number: a frame without a line */
     struct word_map tickets; /* the index of the answer, plus one */
     VECTOR(struct cursor) answers;
-    struct word_map vm_frames; /* by the symbolizer's frame: its traits and the VM's own frame */
+    struct word_map vm_frames; /* by the symbolizer's frame: the VM's own frame */
 };
 
 /* Adds a FRAME_RUBY word to a stack. */

@@ -60,6 +60,21 @@ static void note_access(struct profile *profile, const struct ruby_vm_record *vm
     }
 }
 
+static void note_unknown(const struct ruby_image *ruby, const struct ruby_vm_record *vm)
+{
+    if (vm->unknown & RUBY_UNKNOWN_EXEC)
+        builder_note(ruby->profile, NOTE_WARNING,
+                     "chiri cannot find the interpreter's native frames in this build of Ruby %s, "
+                     "so Ruby frames follow all native ones; use a release build of Ruby",
+                     vm->version);
+    if (vm->unknown & RUBY_UNKNOWN_LOCK)
+        builder_note(
+            ruby->profile, NOTE_WARNING,
+            "chiri cannot find the GVL in this build of Ruby %s, so waits for it count as other "
+            "waits, and the collector may be known only by its functions' names; use a newer chiri",
+            vm->version);
+}
+
 static bool read_vm(struct ruby_image *ruby, struct cursor record)
 {
     struct ruby_vm_record vm;
@@ -73,6 +88,7 @@ static bool read_vm(struct ruby_image *ruby, struct cursor record)
     if (vm.access != RUBY_ACCESS_NONE)
         facts_set_text(ruby->profile, FACT_RUBY, vm.version);
     note_access(ruby->profile, &vm);
+    note_unknown(ruby, &vm);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* The agent has put Ruby frames in order as far as addresses can. Names do the rest. */
+/* Names the frames of a woven stack. Their order is the weave's, and is never changed here. */
 #include "tool/decode/stacks.h"
 #include "tool/decode/ruby/image.h"
 #include "tool/decode/ruby/vm_functions.h"
@@ -67,6 +67,41 @@ static stack_id with_gc(struct profile *profile, stack_id stack, uint32_t phase)
     return builder_stack(profile, stack, builder_pseudo_frame(profile, FRAME_NAME_GC, category));
 }
 
+/* The stack that ends with the collector's first frame, if that can be told; else 0. It is the
+ * [gc] that a function's name gave, or the first function without a name that might be it. */
+static stack_id find_start_of_gc(const struct profile *profile, stack_id stack)
+{
+    stack_id start = 0;
+    for (; stack && profile_leaf_function(profile, stack)->kind != FUNCTION_RUBY;
+         stack = parent_of(profile, stack)) {
+        const struct function *caller = profile_leaf_function(profile, parent_of(profile, stack));
+        bool is_c_method = caller->kind == FUNCTION_RUBY && !caller->file;
+        const unsigned unnamed_in_vm = FUNCTION_UNNAMED | FUNCTION_PLUMBING;
+        if (ends_in_gc(profile, stack))
+            return stack;
+        if (!is_c_method &&
+            (profile_leaf_function(profile, stack)->flags & unnamed_in_vm) == unnamed_in_vm)
+            start = stack;
+    }
+    return start;
+}
+
+/* The VM said that the thread was collecting, which gives the phase and needs no symbols. */
+static stack_id as_collecting(struct profile *profile, stack_id stack, uint32_t phase)
+{
+    stack_id start = find_start_of_gc(profile, stack);
+    VECTOR(frame_id) frames = { 0 };
+    for (; start && stack != parent_of(profile, start); stack = parent_of(profile, stack)) {
+        if (!ends_in_gc(profile, stack))
+            VECTOR_PUSH(&frames, frame_of(profile, stack));
+    }
+    stack = with_gc(profile, stack, phase);
+    for (size_t i = frames.count; i-- > 0;)
+        stack = builder_stack(profile, stack, frames.items[i]);
+    VECTOR_FREE(&frames);
+    return stack;
+}
+
 static bool ends_in_code_that_runs_ruby(const struct profile *profile, stack_id stack)
 {
     return profile_leaf(profile, stack)->category == CATEGORY_RUBY ||
@@ -118,7 +153,7 @@ stack_id ruby_stack_with_word(struct ruby_image *ruby, stack_id stack, frame_wor
     case RUBY_ROLE_COMPILED:
         return as_compiled(ruby->profile, stack, word & RUBY_ADDRESS_MASK);
     case RUBY_ROLE_GC:
-        return with_gc(ruby->profile, stack, ruby_word_detail(word));
+        return as_collecting(ruby->profile, stack, ruby_word_detail(word));
     case RUBY_ROLE_DEFERRED:
         answer = word_map_find(&ruby->tickets, ruby_word_number(word));
         return answer ? with_answer(ruby, stack, ruby->answers.items[*answer - 1]) : stack;
@@ -127,36 +162,23 @@ stack_id ruby_stack_with_word(struct ruby_image *ruby, stack_id stack, frame_wor
     }
 }
 
-/* The symbolizer's frame with the VM's category, and in the high half its function's traits. */
-static uint64_t classify(struct ruby_image *ruby, frame_id id)
+/* The symbolizer's frame with the VM's category. */
+static frame_id classify(struct ruby_image *ruby, frame_id id)
 {
     struct profile *profile = ruby->profile;
     const uint64_t *known = word_map_find(&ruby->vm_frames, id);
     if (known)
-        return *known;
+        return (frame_id)*known;
     struct frame frame = profile->frames.items[id];
     struct function *function = &profile->functions.items[frame.function];
     struct vm_function vm = vm_function_named(profile_string(profile, function->name));
     if (vm.is_known || ruby->is_module_all_vm) {
-        function->flags |=
-            FUNCTION_PLUMBING | (vm.traits & VM_IS_ALLOCATOR ? FUNCTION_ALLOCATOR : 0);
+        function->flags |= FUNCTION_PLUMBING | (vm.is_allocator ? FUNCTION_ALLOCATOR : 0);
         frame.category = vm.category;
     }
-    uint64_t result = word_pair(vm.traits, builder_frame(profile, frame));
-    return *word_map_at(&ruby->vm_frames, id) = result;
-}
-
-/* Whether the last frame of `stack` belongs beneath the VM's function that comes next. */
-static bool leaf_belongs_beneath(const struct profile *profile, stack_id stack, frame_id next,
-                                 unsigned traits)
-{
-    const struct frame *frame = &profile->frames.items[next];
-    if (ends_in_gc(profile, stack))
-        return !category_is_gc(frame->category) &&
-               !(profile->functions.items[frame->function].flags & FUNCTION_UNNAMED);
-    if (profile_leaf_function(profile, stack)->kind != FUNCTION_RUBY)
-        return false;
-    return traits & (profile_leaf(profile, stack)->file ? VM_INTERPRETS : VM_CALLS_C_METHODS);
+    frame_id result = builder_frame(profile, frame);
+    *word_map_at(&ruby->vm_frames, id) = result;
+    return result;
 }
 
 stack_id ruby_stack_with_vm_code(struct ruby_image *ruby, stack_id stack, uint64_t address)
@@ -165,16 +187,11 @@ stack_id ruby_stack_with_vm_code(struct ruby_image *ruby, stack_id stack, uint64
     struct frame_list frames =
         symbolizer_resolve(image_module(ruby->image, ruby->vm_module)->binary, address);
     for (size_t i = 0; i < frames.count; i++) {
-        uint64_t classified = classify(ruby, frames.items[i]);
-        frame_id frame = (frame_id)classified;
+        frame_id frame = classify(ruby, frames.items[i]);
         if (category_is_gc(profile->frames.items[frame].category) &&
             !category_is_gc(profile->stacks.items[stack].category))
             stack = with_gc(profile, stack, RUBY_GC_OTHER);
-        if (leaf_belongs_beneath(profile, stack, frame, classified >> 32))
-            stack = builder_stack(profile, builder_stack(profile, parent_of(profile, stack), frame),
-                                  frame_of(profile, stack));
-        else
-            stack = builder_stack(profile, stack, frame);
+        stack = builder_stack(profile, stack, frame);
     }
     return stack;
 }

@@ -1,0 +1,38 @@
+/* Captures a thread's raw frames from its execution context. Naming them is for methods.h. */
+#ifndef COMMON_RUBY_FRAMES_H
+#define COMMON_RUBY_FRAMES_H
+
+#include "common/ruby/target.h"
+
+/* The context that a thread last ran, by its thread pointer. A native thread outlives its Ruby
+ * thread, so this may be a stale one; it is only known to have the shape of a context. */
+bool ruby_context_read(const struct ruby_target *target, struct stack_window *memory,
+                       uintptr_t thread_pointer, struct ruby_context *context);
+
+struct ruby_frames {
+    uintptr_t top;
+    size_t frame_bytes;
+    size_t count;
+    struct stack_window stack;   /* the VM's, as far as it is at hand */
+    struct stack_window *memory; /* for all else, such as environments on the heap */
+};
+
+/* A frame that runs a method or a block. Its objects have not been looked at. */
+struct ruby_frame {
+    ruby_value iseq;   /* 0 for a method written in C */
+    ruby_value method; /* as in struct ruby_environment */
+    uintptr_t pc;
+    bool is_defined_method; /* it is the block that define_method made the method from */
+    bool starts_run;        /* it is the first frame of a run of vm_exec */
+};
+
+/* `stack` is NULL, or where the whole of the context's stack can be read: a copy, or for the
+ * calling thread's own context the stack itself. */
+void ruby_frames_open(struct ruby_frames *frames, const struct ruby_target *target,
+                      struct stack_window *memory, const struct ruby_context *context,
+                      const void *stack);
+
+/* `index` counts from the top. False for the VM's own frames, and for one that is half pushed. */
+bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame);
+
+#endif

@@ -1,0 +1,193 @@
+/* Most frames cost two look-ups in caches and no read of Ruby's heap. An entry is believed until
+ * the collector has run; then the frame's objects are read again, and compared with it. */
+#include "common/ruby/methods.h"
+
+#include <stdatomic.h>
+
+#include "common/base/hash.h"
+#include "common/ruby/jit_line.h"
+
+enum { METHOD_SLOTS = 1 << 13, METHOD_WAYS = 2, LINE_SLOTS = 1 << 14 };
+
+struct known_method {
+    ruby_value iseq;
+    ruby_value method;
+    uint64_t generation;
+    uint64_t fingerprint;
+    void *name;
+    uintptr_t function_address;
+    struct ruby_code_range function;
+    uint32_t number;
+    uint32_t spool; /* the one that has been told that number */
+    struct ruby_bytecode bytecode;
+};
+
+/* A sequence lock that nobody waits for: `version` is odd while the slot is being written. */
+struct method_slot {
+    _Atomic uint64_t version;
+    struct known_method known;
+};
+
+struct ruby_method_cache {
+    struct method_slot methods[METHOD_SLOTS];
+    /* The high bits of a key's hash, and its line plus one. */
+    _Atomic uint64_t lines[LINE_SLOTS];
+};
+
+_Static_assert(sizeof(struct ruby_method_cache) <= RUBY_METHOD_CACHE_BYTES, "it must fit");
+
+static struct method_slot *slots_for(const struct ruby_reader *reader,
+                                     const struct ruby_frame *frame)
+{
+    return &reader->cache->methods[align_down(
+        hash_combine(frame->iseq, frame->method) % METHOD_SLOTS, METHOD_WAYS)];
+}
+
+static bool is_slot_of(const struct known_method *known, const struct ruby_frame *frame)
+{
+    return known->iseq == frame->iseq && known->method == frame->method;
+}
+
+static inline bool recall(const struct ruby_reader *reader, const struct ruby_frame *frame,
+                          struct known_method *known)
+{
+    struct method_slot *slot = slots_for(reader, frame);
+    for (int way = 0; way < METHOD_WAYS; way++, slot++) {
+        uint64_t version = atomic_load_explicit(&slot->version, memory_order_acquire);
+        if (version % 2 || !is_slot_of(&slot->known, frame))
+            continue;
+        *known = slot->known;
+        atomic_thread_fence(memory_order_acquire);
+        if (atomic_load_explicit(&slot->version, memory_order_relaxed) == version)
+            return known->name != NULL;
+    }
+    return false;
+}
+
+static void remember(const struct ruby_reader *reader, const struct ruby_frame *frame,
+                     const struct known_method *known)
+{
+    struct method_slot *slot = slots_for(reader, frame);
+    if (!is_slot_of(&slot[0].known, frame) &&
+        (is_slot_of(&slot[1].known, frame) || slot[1].known.generation < slot[0].known.generation))
+        slot++;
+    uint64_t version = atomic_load_explicit(&slot->version, memory_order_relaxed);
+    if (version % 2 || !atomic_compare_exchange_strong(&slot->version, &version, version + 1))
+        return;
+    slot->known = *known;
+    atomic_store_explicit(&slot->version, version + 2, memory_order_release);
+}
+
+/* Apart, so that only a new method takes this much stack. */
+__attribute__((noinline)) static void *describe(const struct ruby_reader *reader,
+                                                const struct ruby_identity *identity,
+                                                frame_word function)
+{
+    struct ruby_description description;
+    /* Even with the GVL, the thread may have been stopped while it changed a table of names. */
+    if (!ruby_description_read(reader->target, reader->moment.doubtful, identity, &description))
+        return NULL;
+    description.function = function;
+    return reader->sink->intern(reader->context, &description);
+}
+
+/* Words that have never been seen in a frame may come from a torn one. */
+static bool find_method(const struct ruby_reader *reader, struct stack_window *live,
+                        struct ruby_frame frame, bool is_known, struct known_method *known)
+{
+    const struct ruby_moment *moment = &reader->moment;
+    /* What cannot be read is being moved by the collector, and so is still the same method. */
+    ruby_value entry;
+    if (!ruby_identity_find_entry(is_known ? live : moment->doubtful, frame.method, &entry))
+        return is_known;
+    if (entry != frame.method) {
+        frame.method = entry;
+        is_known = recall(reader, &frame, known);
+        if (is_known && known->generation >= moment->generation)
+            return true;
+    }
+    struct ruby_identity identity;
+    if (!ruby_identity_read(reader->target, is_known ? live : moment->doubtful, &frame, &identity))
+        return is_known;
+    if (!is_known || known->fingerprint != identity.fingerprint) {
+        *known = (struct known_method){
+            .iseq = frame.iseq,
+            .method = frame.method,
+            .fingerprint = identity.fingerprint,
+            .function_address = identity.function,
+            .bytecode = identity.iseq.bytecode,
+        };
+        if (identity.function)
+            known->function = reader->sink->find_function(reader->context, identity.function);
+        known->name = describe(reader, &identity, known->function.start);
+        if (!known->name)
+            return false;
+    }
+    known->generation = moment->generation;
+    remember(reader, &frame, known);
+    return true;
+}
+
+static bool publish(const struct ruby_reader *reader, struct known_method *known)
+{
+    known->number = reader->sink->publish(reader->context, known->name, known->function_address);
+    if (!known->number)
+        return false;
+    known->spool = reader->spool;
+    remember(reader, &(struct ruby_frame){ known->iseq, known->method }, known);
+    return true;
+}
+
+/* `address` is in the method's bytecode, or with `jit` in its machine code. */
+static uint32_t find_line(const struct ruby_reader *reader, const struct known_method *known,
+                          uintptr_t address, const struct ruby_jit_place *jit)
+{
+    const uint64_t line_mask = RUBY_MAX_LINE;
+    uint64_t hash = hash_combine(known->fingerprint, address * 2 + (jit && jit->is_return));
+    _Atomic uint64_t *slot = &reader->cache->lines[hash % LINE_SLOTS];
+    uint64_t cached = atomic_load_explicit(slot, memory_order_relaxed);
+    if (LIKELY((cached ^ hash) <= line_mask && (cached & line_mask)))
+        return (uint32_t)(cached & line_mask) - 1;
+    struct stack_window *memory = reader->moment.doubtful; /* a miss is rare enough to afford it */
+    if (jit)
+        address = ruby_jit_find_bytecode(reader->target, memory, &known->bytecode, address,
+                                         jit->is_return);
+    uint32_t line = address ? ruby_bytecode_line(memory, &known->bytecode, address) : 0;
+    if (line < RUBY_MAX_LINE)
+        atomic_store_explicit(slot, (hash & ~line_mask) | (line + 1), memory_order_relaxed);
+    return line;
+}
+
+frame_word ruby_methods_frame(const struct ruby_reader *reader, const struct ruby_frame *frame,
+                              const struct ruby_jit_place *top, struct ruby_code_range *function)
+{
+    const struct ruby_moment *moment = &reader->moment;
+    struct known_method known;
+    bool is_known = recall(reader, frame, &known);
+    if (UNLIKELY(!is_known || known.generation < moment->generation) &&
+        !find_method(reader, top ? moment->doubtful : moment->live, *frame, is_known, &known))
+        return 0;
+    if (UNLIKELY(known.spool != reader->spool) && !publish(reader, &known))
+        return 0;
+    *function = known.function;
+
+    uint32_t line = 0;
+    if (frame->iseq && top && top->address)
+        line = find_line(reader, &known, top->address, top);
+    if (frame->iseq && !line && ruby_bytecode_holds(&known.bytecode, frame->pc))
+        line = find_line(reader, &known, ruby_bytecode_running(&known.bytecode, frame->pc), NULL);
+    return ruby_word(RUBY_ROLE_METHOD, known.number, line);
+}
+
+frame_word ruby_methods_c_method(const struct ruby_reader *reader, ruby_value class, ruby_id name,
+                                 ruby_id called_name)
+{
+    struct ruby_identity identity = { .entry = class,
+                                      .owner = class,
+                                      .called_name = called_name,
+                                      .defined_class = class,
+                                      .name = name };
+    void *described = describe(reader, &identity, 0);
+    uint32_t number = described ? reader->sink->publish(reader->context, described, 0) : 0;
+    return number ? ruby_word(RUBY_ROLE_METHOD, number, 0) : 0;
+}
