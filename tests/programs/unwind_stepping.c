@@ -19,6 +19,8 @@ static struct {
 } calls[ROOM];
 static size_t depth;
 static struct unwind_frame previous;
+static void (*multiply)(int, int, int, int, int, int, double, double *, int, double *, int, double,
+                        double *, int);
 static pid_t main_thread;
 static volatile bool is_stepping;
 static struct {
@@ -136,6 +138,50 @@ static void use_gmp(void)
     free(mpz_get_str(NULL, 10, left));
 }
 
+/* OpenBLAS's kernels align their stack, and keep sp in a register meanwhile. */
+static void use_openblas(void)
+{
+    enum { SIDE = 13, BY_ROWS = 101, AS_IS = 111 };
+    static double numbers[3][SIDE * SIDE];
+    multiply(BY_ROWS, AS_IS, AS_IS, SIDE, SIDE, SIDE, 1, numbers[0], SIDE, numbers[1], SIDE, 0,
+             numbers[2], SIDE);
+}
+
+/* Each saves sp in its own way, aligns the stack, and calls the function that it is given. */
+#define KERNEL(name, tables, save, store, restore)                                             \
+    void name(void (*callee)(void));                                                           \
+    __asm__(".text\n" #name ": .if " #tables "\n .cfi_startproc\n .endif\n"                    \
+            "push %rbx\n push %r12\n" save "\n sub $4096, %rsp\n and $-512, %rsp\n" store "\n" \
+            "mov $3, %r12d\n mov %rdi, (%rsp)\n 1: call *(%rsp)\n dec %r12\n jnz 1b\n" restore \
+            "\n"                                                                               \
+            "pop %r12\n pop %rbx\n ret\n .if " #tables "\n .cfi_endproc\n .endif")
+
+KERNEL(in_register, 0, "mov %rsp, %rbx", "", "mov %rbx, %rsp");
+KERNEL(with_offset, 0, "lea -48(%rsp), %rbx", "", "lea 48(%rbx), %rsp");
+KERNEL(in_slot, 0, "mov %rsp, %rax", "mov %rax, 8(%rsp)", "mov 8(%rsp), %rsp");
+KERNEL(with_empty_tables, 1, "mov %rsp, %rbx", "", "mov %rbx, %rsp");
+KERNEL(in_vector, 0, "movq %rsp, %xmm7", "", "movq %xmm7, %rbx\n xchg %rbx, %rsp");
+
+static void do_nothing(void)
+{
+}
+
+static void use_kernels(void)
+{
+    in_register(do_nothing);
+    with_offset(do_nothing);
+    with_empty_tables(do_nothing);
+    in_register(tzset);
+}
+
+/* Here some instructions cannot be left, and the frame pointer is that of an outer frame. */
+__attribute__((noinline)) static void use_obscure_kernels(void)
+{
+    in_slot(do_nothing);
+    in_vector(do_nothing);
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+}
+
 static int return_at_once(void *unused)
 {
     return unused != NULL;
@@ -153,11 +199,15 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*work)(void);
-    } works[] = { { "libc", use_libc },
-                  { "loader", load_and_unload },
-                  { "gmp", use_gmp },
+    } works[] = { { "libc", use_libc },       { "loader", load_and_unload },
+                  { "gmp", use_gmp },         { "openblas", use_openblas },
+                  { "kernels", use_kernels }, { "obscure", use_obscure_kernels },
                   { "clone", start_thread } };
     main_thread = gettid();
+    if (count == 2 && strcmp(arguments[1], "openblas") == 0) {
+        multiply = dlsym(dlopen("libopenblas.so.0", RTLD_NOW), "cblas_dgemm");
+        use_openblas();
+    }
     own_list_modules();
     sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
               NULL);

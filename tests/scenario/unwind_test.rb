@@ -9,13 +9,20 @@ class UnwindTest < Scenario
   def test_the_stack_is_right_at_every_instruction
     skip "only x86-64 lets a program step itself" unless X86_64
     execute!("cc", *FLAGS, "#{ROOT}/tests/programs/unwind_stepping.c", *SOURCES, "-lgmp", "-o", "stepping")
-    %w[libc loader gmp clone].each do |work|
-      counts = execute!("./stepping", work).json
+    %w[libc loader gmp kernels].each { step_through(_1) }
+    assert_operator step_through("clone")["thread_steps"], :>, 3
+    cores = File.read("/proc/cpuinfo").match?(/\bavx2\b/) ? %w[Prescott Nehalem Haswell] : %w[Prescott Nehalem]
+    cores.each { step_through("openblas", env: { "OPENBLAS_CORETYPE" => _1, "OPENBLAS_NUM_THREADS" => "1" }) }
+    counts = execute!("./stepping", "obscure").json
+    assert_equal 0, counts["wrong"]
+    assert_operator counts["truncated"], :<, counts["steps"] / 2
+  end
+
+  def step_through(work, env: {})
+    execute!("./stepping", work, env:).json.tap do |counts|
       assert_operator counts["steps"], :>, 100, work
-      assert_equal 0, counts["wrong"], work
-      assert_equal 0, counts["truncated"], work
+      assert_equal [0, 0], counts.values_at("wrong", "truncated"), "#{work} #{env}"
       assert_operator counts["stack_bytes"], :<, 2048, work
-      assert_operator counts["thread_steps"], :>, 3 if work == "clone"
     end
   end
 

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "common/unwind/lookup.h"
+#include "common/unwind/restore.h"
 #include "common/unwind/scan.h"
 #include "common/unwind/step.h"
 
@@ -75,15 +76,16 @@ static bool find_caller_sp(const struct unwinder *unwinder, struct stack_window 
     return true;
 }
 
-static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
-                                                struct stack_window *stack,
-                                                struct unwind_frame *frame)
+/* The record may lie at most `reach` bytes above sp. */
+static enum unwind_result step_by_record(const struct unwinder *unwinder,
+                                         struct stack_window *stack, uintptr_t reach,
+                                         struct unwind_frame *frame)
 {
     uintptr_t record;
     uintptr_t fp;
     uintptr_t pc;
     if (!cfi_register(frame, UNWIND_FP, &record) || record % WORD_BYTES != 0 ||
-        record - frame->sp > MAX_FRAME_BYTES || !window_read_word(stack, record, &fp) ||
+        record - frame->sp > reach || !window_read_word(stack, record, &fp) ||
         !window_read_word(stack, record + WORD_BYTES, &pc))
         return UNWIND_FAILED;
     pc = machine_strip_signature(pc);
@@ -99,17 +101,45 @@ static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
     return UNWIND_STEPPED;
 }
 
-__attribute__((noinline)) static enum unwind_result
-step_by_far_scan(const struct unwinder *unwinder, struct stack_window *stack,
-                 struct unwind_frame *frame)
+static enum unwind_result step_by_frame_pointer(const struct unwinder *unwinder,
+                                                struct stack_window *stack,
+                                                struct unwind_frame *frame)
 {
-    struct unwind_frame moved = *frame;
-    unwind_saves saves = 0;
-    unwind_rule rule = scan_far_for_rule(stack, &moved, &saves);
-    if (step_by_rule(unwinder, stack, NULL, rule, &saves, &moved) != UNWIND_STEPPED)
+    return step_by_record(unwinder, stack, MAX_FRAME_BYTES, frame);
+}
+
+/* Goes on from where the function gets its sp back. `module` may be NULL. */
+__attribute__((always_inline)) static inline enum unwind_result
+step_by_restore(const struct unwinder *unwinder, struct stack_window *stack,
+                const struct unwind_module *module, unwind_rule rule, struct unwind_frame *frame)
+{
+    /* A copy of the whole frame would take too much of the stack. */
+    const uintptr_t pc = frame->pc;
+    const uintptr_t sp = frame->sp;
+    const uint32_t known = frame->known;
+    const bool is_interrupted = frame->is_interrupted;
+    if (!restore_sp(stack, rule, frame))
         return UNWIND_FAILED;
-    *frame = moved;
-    return UNWIND_STEPPED;
+    unwind_saves saves = 0;
+    rule = module ? rule_find(unwinder->cache, module, stack, frame->pc, true, &saves)
+                  : scan_far_for_rule(stack, frame->pc, true, &saves);
+    if (step_by_rule(unwinder, stack, module, rule, &saves, frame) == UNWIND_STEPPED)
+        return UNWIND_STEPPED;
+    frame->pc = pc;
+    frame->sp = sp;
+    frame->known = known;
+    frame->is_interrupted = is_interrupted;
+    return UNWIND_FAILED;
+}
+
+static bool step_by_far_scan(const struct unwinder *unwinder, struct stack_window *stack,
+                             struct unwind_frame *frame)
+{
+    unwind_saves saves = 0;
+    unwind_rule rule = scan_far_for_rule(stack, frame->pc, frame->is_interrupted, &saves);
+    if (restore_way_of(rule) != RESTORE_NONE)
+        return step_by_restore(unwinder, stack, NULL, rule, frame) == UNWIND_STEPPED;
+    return step_by_rule(unwinder, stack, NULL, rule, &saves, frame) == UNWIND_STEPPED;
 }
 
 /* Generated code may be replaced at any time, so its rules are not kept. What is kept is that an
@@ -124,7 +154,7 @@ static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct s
         return UNWIND_STEPPED;
     unwind_saves saves = 0;
     rule = scan_for_rule(stack, frame->pc, frame->is_interrupted, true, &saves);
-    if (rule == RULE_UNKNOWN && step_by_far_scan(unwinder, stack, frame) == UNWIND_STEPPED)
+    if (rule == RULE_UNKNOWN && step_by_far_scan(unwinder, stack, frame))
         return UNWIND_STEPPED;
     bool is_framed = (rule & RULE_FROM_FP) && !(rule & RULE_HAS_SAVES);
     if (!is_marked && (is_framed || rule == RULE_UNKNOWN))
@@ -204,9 +234,17 @@ enum unwind_result step_in_module(const struct unwinder *unwinder, struct stack_
      * The exception is a frame of scalable vectors, whose size the tables give by a register. */
     if (kind == RULE_COMPLEX && !MACHINE_HAS_LINK_REGISTER)
         return result;
-    if (is_process_entry(stack, frame))
+    /* A function that has moved to another stack has its frame record on the one that it came from.
+     * In any other that keeps sp elsewhere, fp is scratch, or an outer frame's. */
+    if (restore_way_of(*rule) == RESTORE_LOST_WITH_FRAME)
+        return step_by_record(unwinder, stack,
+                              frame->is_interrupted ? MAX_FRAME_BYTES : UINTPTR_MAX, frame);
+    if (restore_way_of(*rule) != RESTORE_NONE &&
+        step_by_restore(unwinder, stack, module, *rule, frame) == UNWIND_STEPPED)
+        return UNWIND_STEPPED;
+    if (restore_way_of(*rule) != RESTORE_LOST && is_process_entry(stack, frame))
         return UNWIND_AT_ROOT;
-    if (is_out_of_reach(stack, *rule, frame))
+    if (restore_way_of(*rule) != RESTORE_NONE || is_out_of_reach(stack, *rule, frame))
         return UNWIND_FAILED;
     return step_by_frame_pointer(unwinder, stack, frame);
 }

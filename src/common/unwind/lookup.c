@@ -1,11 +1,13 @@
 #include "common/unwind/lookup.h"
 
+#include "common/unwind/restore.h"
 #include "common/unwind/scan.h"
 
 /* makecontext and its like start a coroutine as if it had been called from just before some
  * function. `is_covered` says whether the tables describe the byte before the return address. */
-static bool is_planted(const struct unwind_module *module, struct stack_window *memory,
-                       uintptr_t pc, bool is_covered)
+__attribute__((noinline)) static bool is_planted(const struct unwind_module *module,
+                                                 struct stack_window *memory, uintptr_t pc,
+                                                 bool is_covered)
 {
     struct cfi_entry next;
     if (!cfi_find_entry(module, pc - module->bias, &next) || next.start != pc - module->bias)
@@ -62,6 +64,26 @@ __attribute__((noinline)) static unwind_rule rule_of_plt_header(bool has_pushed,
     return rule_from_row(&row, UNWIND_RETURN, saves);
 }
 
+/* Assembly that has .cfi_startproc and no other directive claims never to touch the stack. */
+static bool is_empty_in_error(const struct unwind_module *module, struct stack_window *memory,
+                              const struct cfi_entry *entry)
+{
+    for (size_t i = 0; i < entry->program_size; i++) {
+        if (module->tables[entry->program + i] != 0)
+            return false;
+    }
+    return scan_has_prologue(memory, entry->start + module->bias, entry->end + module->bias);
+}
+
+static unwind_rule rule_from_code(struct stack_window *memory, uintptr_t pc, bool is_interrupted,
+                                  unwind_saves *saves)
+{
+    unwind_rule rule = is_interrupted ? RULE_UNKNOWN : go_c_call_at(memory, pc);
+    if (rule == RULE_UNKNOWN)
+        rule = scan_for_rule(memory, pc, is_interrupted, false, saves);
+    return rule == RULE_UNKNOWN ? scan_far_for_rule(memory, pc, is_interrupted, saves) : rule;
+}
+
 static unwind_rule work_out(const struct unwind_module *module, struct stack_window *memory,
                             uintptr_t pc, bool is_interrupted, unwind_saves *saves)
 {
@@ -78,14 +100,15 @@ static unwind_rule work_out(const struct unwind_module *module, struct stack_win
     if (is_covered && entry.is_signal_frame)
         return RULE_COMPLEX | not_called;
     unwind_rule rule = is_covered ? rule_from_tables(module, &entry, address, saves) : RULE_UNKNOWN;
-    if (rule != RULE_UNKNOWN)
+    bool has_offsets = rule_kind_of(rule) == RULE_PLAIN || rule_kind_of(rule) == RULE_IN_LINK;
+    if (rule != RULE_UNKNOWN && !(has_offsets && is_empty_in_error(module, memory, &entry)))
         return rule;
     bool has_pushed;
     if (is_interrupted && machine_is_plt_header(memory, pc, &has_pushed))
         return rule_of_plt_header(has_pushed, saves);
     if (!is_interrupted && machine_call_before(memory, pc) == CALL_SITE_GOEXIT)
         return RULE_ROOT | RULE_NOT_CALLED;
-    return scan_for_rule(memory, pc, is_interrupted, false, saves);
+    return rule_from_code(memory, pc, is_interrupted, saves);
 }
 
 unwind_rule rule_find(struct unwind_cache *cache, const struct unwind_module *module,

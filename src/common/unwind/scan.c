@@ -1,8 +1,15 @@
 #include "common/unwind/scan.h"
 
+#include "common/unwind/restore.h"
+
 enum { CODE_BYTES = 256, TURN_COUNT = 1024, OFFSET_BITS = 24, MAX_GUESSES = 2 };
 /* The most instructions to follow. Generated code gets fewer, for its rules are not cached. */
-enum { MAX_INSTRUCTIONS = 4096, GENERATED_INSTRUCTIONS = 512, FAR_INSTRUCTIONS = 8192 };
+enum {
+    MAX_INSTRUCTIONS = 4096,
+    GENERATED_INSTRUCTIONS = 512,
+
+    FAR_INSTRUCTIONS = 8192
+};
 
 /* A register's value at the start of the scan plus an offset, or the word at that address. */
 struct value {
@@ -19,6 +26,7 @@ struct path {
     /* Where the path first stored each register's starting value. */
     struct value slots[MACHINE_COLUMN_COUNT];
     struct value sp_at_call; /* the highest */
+    bool tracks_scratch;     /* scratch registers get slots too, for one may hold sp */
     bool has_epilogue;
     bool may_have_left; /* it has jumped since then */
     bool follows_call;
@@ -62,7 +70,7 @@ static struct value plus(struct value value, int64_t offset)
     int64_t sum = value.offset + offset;
     if (offset == 0)
         return value;
-    if (!is_stack_address(value) || sum < -RULE_OFFSET_LIMIT || sum >= RULE_OFFSET_LIMIT)
+    if (!value.is_known || value.is_loaded || sum < -RULE_OFFSET_LIMIT || sum >= RULE_OFFSET_LIMIT)
         return unknown;
     value.offset = (int)sum;
     return value;
@@ -87,8 +95,8 @@ static bool is_worth_saving(unsigned number)
 
 static void store(struct path *path, struct value address, struct value value)
 {
-    if (is_same(value, value_of(value.base)) && is_worth_saving(value.base) &&
-        !path->slots[value.base].is_known)
+    if (is_same(value, value_of(value.base)) &&
+        (is_worth_saving(value.base) || path->tracks_scratch) && !path->slots[value.base].is_known)
         path->slots[value.base] = address;
 }
 
@@ -308,51 +316,70 @@ unwind_rule scan_for_rule(struct stack_window *memory, uintptr_t pc, bool is_int
     return try_paths(&scan, pc, is_interrupted, MAX_GUESSES, saves);
 }
 
-static bool evaluate(struct stack_window *memory, const struct unwind_frame *frame,
-                     struct value value, uintptr_t *result)
+static bool fits_in(int64_t number, unsigned bits)
 {
-    if (!value.is_known || !cfi_register(frame, value.base, result))
-        return false;
-    *result += (uintptr_t)value.offset;
-    return !value.is_loaded || window_read_word(memory, *result, result);
+    return number >= -(INT64_C(1) << (bits - 1)) && number < INT64_C(1) << (bits - 1);
 }
 
-/* Gives `frame` the state that it will have at the path's end. */
-static bool move_to_end(struct stack_window *memory, const struct path *path,
-                        struct unwind_frame *frame)
+/* For a path from `start` that has just taken sp from a register or from memory. */
+static unwind_rule rule_of_restore(const struct path *path, uintptr_t start)
 {
-    struct unwind_frame moved = { .pc = path->pc, .is_interrupted = true };
-    if (!evaluate(memory, frame, path->values[UNWIND_SP], &moved.sp))
-        return false;
-    for (unsigned number = 0; number < MACHINE_COLUMN_COUNT; number++) {
-        uintptr_t value;
-        if (is_worth_saving(number) && evaluate(memory, frame, path->values[number], &value))
-            unwind_frame_set(&moved, number, value);
+    struct value sp = path->values[UNWIND_SP];
+    intptr_t distance = (intptr_t)(path->pc - start);
+    if (sp.offset % WORD_BYTES != 0 || !fits_in(sp.offset / WORD_BYTES, RESTORE_OFFSET_BITS) ||
+        !fits_in(distance, RESTORE_DISTANCE_BITS))
+        return RULE_UNKNOWN;
+    union sp_restore restore = { .kind = RULE_UNKNOWN,
+                                 .way = sp.is_loaded ? RESTORE_FROM_SLOT : RESTORE_FROM_REGISTER,
+                                 .base = sp.base,
+                                 .offset_words = sp.offset / WORD_BYTES,
+                                 .distance = distance };
+    for (uint32_t left = RESTORE_REGISTERS, bit = 1; left; left &= left - 1, bit <<= 1) {
+        unsigned number = (unsigned)__builtin_ctz(left);
+        restore.kept |= is_same(path->values[number], value_of(number)) ? bit : 0;
     }
-    *frame = moved;
-    return true;
+    return restore.rule;
 }
 
-unwind_rule scan_far_for_rule(struct stack_window *memory, struct unwind_frame *frame,
+unwind_rule scan_far_for_rule(struct stack_window *memory, uintptr_t pc, bool is_interrupted,
                               unwind_saves *saves)
 {
     struct scan scan = { .memory = memory,
                          .instructions_left = FAR_INSTRUCTIONS,
                          .skips_ahead = true };
-    start_path(&scan.path, frame->pc, !frame->is_interrupted);
-    for (bool has_moved = false; scan.instructions_left > 0;) {
+    struct path *path = &scan.path;
+    start_path(path, pc, !is_interrupted);
+    path->tracks_scratch = true;
+    while (scan.instructions_left > 0) {
         enum flow flow = advance(&scan);
-        if (flow >= FLOW_LEAVE)
-            return flow == FLOW_LEAVE ? rule_of_path(&scan.path, saves) : RULE_UNKNOWN;
-        struct value sp = scan.path.values[UNWIND_SP];
-        if (!sp.is_known || is_stack_address(sp))
-            continue;
-        if (has_moved || !move_to_end(memory, &scan.path, frame))
+        struct value sp = path->values[UNWIND_SP];
+        if (flow > FLOW_LEAVE)
             break;
-        has_moved = true;
-        start_path(&scan.path, frame->pc, false);
+        if (sp.is_known && !is_stack_address(sp))
+            return rule_of_restore(path, pc);
+        if (flow == FLOW_LEAVE && sp.is_known)
+            return rule_of_path(path, saves);
+        if (flow == FLOW_LEAVE) {
+            bool has_frame = !is_same(path->values[UNWIND_FP], value_of(UNWIND_FP));
+            return (union sp_restore){ .kind = RULE_UNKNOWN,
+                                       .way = has_frame ? RESTORE_LOST_WITH_FRAME : RESTORE_LOST }
+                .rule;
+        }
     }
     return RULE_UNKNOWN;
+}
+
+bool scan_has_prologue(struct stack_window *memory, uintptr_t start, uintptr_t end)
+{
+    enum { LONGEST_PROLOGUE = 16 };
+    struct scan scan = { .memory = memory, .instructions_left = LONGEST_PROLOGUE };
+    start_path(&scan.path, start, false);
+    while (scan.instructions_left > 0 && scan.path.pc - start < end - start &&
+           advance(&scan) < FLOW_JUMP) {
+        if (!is_same(scan.path.values[UNWIND_SP], value_of(UNWIND_SP)))
+            return true;
+    }
+    return false;
 }
 
 static bool find_distance(const struct path *path, intptr_t *distance)

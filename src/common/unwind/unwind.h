@@ -91,6 +91,7 @@ struct walk {
      * between them. A stack that could not be finished ends with PSEUDO_TRUNCATED. */
     size_t count;
     size_t steps;
+    uintptr_t last_pc;  /* of the frame at which a truncated walk stopped */
     bool has_generated; /* some frame is FRAME_GENERATED */
 };
 

@@ -64,6 +64,7 @@ static void reverse(struct walked_frame *first, struct walked_frame *end)
 static void finish(struct walker *walker, enum unwind_result result)
 {
     struct walk *walk = walker->walk;
+    walk->last_pc = walker->frame.pc;
     if (result != UNWIND_AT_ROOT)
         emit(walker, frame_pseudo(PSEUDO_TRUNCATED), walker->frame.sp);
     walk->count = (size_t)(walker->next - walk->frames);

@@ -326,7 +326,8 @@ static void add_effects(const struct fields *fields, struct machine_instruction 
         instruction_add(instruction, EFFECT_STORE, fields->reg, fields->base, fields->displacement);
     else if (subject == NO_REGISTER)
         return;
-    else if ((opcode == 0x8b || opcode == 0x8d) && is_on_stack)
+    else if ((opcode == 0x8b && is_on_stack) ||
+             (opcode == 0x8d && fields->base < GENERAL_REGISTERS))
         instruction_add(instruction, opcode == 0x8b ? EFFECT_LOAD : EFFECT_SET, subject,
                         fields->base, fields->displacement);
     else if ((opcode == 0x89 || opcode == 0x8b) && fields->direct != NO_REGISTER)

@@ -97,8 +97,9 @@ static bool parse_mapping(char *line, struct perf_mapping *record)
 {
     record->mapping.start = strtoull(line, &line, 16);
     record->mapping.end = *line ? strtoull(line + 1, &line, 16) : 0;
-    if (strlen(line) < strlen(" r-xp ") || line[3] != 'x')
+    if (strlen(line) < strlen(" r-xp "))
         return false;
+    record->is_code = line[3] == 'x';
     record->mapping.offset = strtoull(line + strlen(" r-xp "), &line, 16);
     line += strspn(line, " ");
     record->inode = strtoull(line + strcspn(line, " "), &line, 10);

@@ -28,7 +28,7 @@ thread_list proc_threads(pid_t pid);
 
 void proc_thread_name(pid_t thread, char name[static 16]);
 
-/* Visits the executable mappings. */
+/* Visits the mappings in the order of their addresses. */
 void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct perf_mapping *mapping),
                        void *context);
 

@@ -1,6 +1,7 @@
 #include "tool/process/tasks.h"
 
 #include "common/base/text.h"
+#include "tool/process/moved_code.h"
 #include "tool/process/proc.h"
 
 struct mapping_target {
@@ -40,6 +41,7 @@ static void remove_thread(struct tasks *tasks, pid_t tid)
     if (thread->data)
         tasks->hooks->free_thread(thread->data);
     release_process(tasks, thread->process);
+    goroutine_copy_free(&thread->goroutine);
     free(thread);
 }
 
@@ -66,22 +68,44 @@ static struct task_process *add_process(struct tasks *tasks, pid_t pid, const ch
     return process;
 }
 
-static void add_mapping(void *context, const struct perf_mapping *record)
+static struct mapping mapping_of(const struct mapping_target *target,
+                                 const struct perf_mapping *record)
 {
-    struct mapping_target *target = context;
-    struct task_process *process = target->thread->process;
     struct mapping mapping = record->mapping;
     mapping.file = target->tasks->hooks->find_file(target->tasks->context, target->thread, record);
+    return mapping;
+}
+
+static void add_mapping(struct task_process *process, struct mapping mapping)
+{
     address_space_map(&process->space, mapping);
     /* exec maps the program first, and in /proc it comes before its libraries. */
     if (!process->executable)
         process->executable = mapping.file;
 }
 
+static void add_listed_mapping(void *context, const struct perf_mapping *record)
+{
+    struct mapping_target *target = context;
+    if (record->is_code)
+        add_mapping(target->thread->process, mapping_of(target, record));
+}
+
+static void add_moved_code(void *context, const struct perf_mapping *original, bool is_program)
+{
+    struct mapping_target *target = context;
+    struct mapping mapping = mapping_of(target, original);
+    address_space_map(&target->thread->process->space, mapping);
+    if (is_program)
+        target->thread->process->executable = mapping.file;
+}
+
 /* By a thread's id, for a process whose first thread has ended shows no mappings under its own. */
 static void read_mappings(struct tasks *tasks, struct task_thread *thread)
 {
-    proc_each_mapping(thread->tid, add_mapping, &(struct mapping_target){ tasks, thread });
+    struct mapping_target target = { tasks, thread };
+    proc_each_mapping(thread->tid, add_listed_mapping, &target);
+    moved_code_each(thread->tid, add_moved_code, &target);
     thread->process->losses_seen = tasks->losses;
 }
 
@@ -145,12 +169,38 @@ struct task_thread *tasks_first_thread(struct tasks *tasks)
     return add_thread(tasks, tasks->first, tasks->first->pid, tasks->first->name);
 }
 
+/* A file's code that lies in the range, clipped to it; or a mapping without a file. */
+static struct mapping file_code_within(const struct address_space *space, struct mapping range)
+{
+    const struct mapping *old = address_space_find(space, range.start);
+    old = old && old->file ? old : address_space_find(space, range.end - 1);
+    old = old && old->file ? old
+                           : address_space_find(space, range.start + (range.end - range.start) / 2);
+    if (!old)
+        return (struct mapping){ 0 };
+    uint64_t start = GREATER(old->start, range.start);
+    return (struct mapping){ start, LESSER(old->end, range.end), old->offset + (start - old->start),
+                             old->file };
+}
+
+/* Memory without a file that takes the place of a file's code may be a copy on huge pages. It is
+ * one if the file is still loaded, as the program always is. */
 static void follow_mapping(struct tasks *tasks, struct perf_mapping record)
 {
     if (!record.is_code)
         return;
-    struct task_thread *thread = tasks_thread(tasks, (pid_t)record.pid, (pid_t)record.tid);
-    add_mapping(&(struct mapping_target){ tasks, thread }, &record);
+    struct mapping_target target = { tasks,
+                                     tasks_thread(tasks, (pid_t)record.pid, (pid_t)record.tid) };
+    struct task_process *process = target.thread->process;
+    struct mapping mapping = mapping_of(&target, &record);
+    bool lacks_file = !mapping.file || strstr(record.path, " (deleted)");
+    struct mapping replaced =
+        lacks_file ? file_code_within(&process->space, mapping) : (struct mapping){ 0 };
+    add_mapping(process, mapping);
+    if (replaced.file && replaced.file == process->executable)
+        address_space_map(&process->space, replaced);
+    else if (replaced.file && tasks->is_live)
+        moved_code_each(target.thread->tid, add_moved_code, &target);
 }
 
 static void follow_name(struct tasks *tasks, struct perf_event_header header, struct cursor body)
@@ -224,6 +274,8 @@ const struct walk *tasks_unwind(struct tasks *tasks, struct task_thread *thread,
         .chain = perf_chain_part(sample->chain, PERF_CONTEXT_USER),
         .is_main_thread = thread->tid == thread->process->pid,
         .live_tid = tasks->is_live ? thread->tid : 0,
+        .time_ns = (int64_t)sample->time_ns,
+        .goroutine = &thread->goroutine,
     };
     cursor_u64(&copied.chain); /* the pc */
     if (!tasks->unwinder)

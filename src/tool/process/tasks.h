@@ -26,6 +26,7 @@ struct task_thread {
     char name[TASK_NAME_BYTES];
     struct task_process *process;
     struct thread_start start;
+    struct goroutine_copy goroutine;
     void *data; /* the owner's */
 };
 

@@ -3,7 +3,8 @@
 #include <sys/mman.h>
 
 #include "common/spool/tree.h"
-#include "common/unwind/cfi.h"
+#include "common/unwind/lookup.h"
+#include "common/unwind/restore.h"
 #include "tool/process/proc.h"
 #include "tool/process/unwind_tables.h"
 
@@ -33,6 +34,7 @@ struct beyond {
     struct cursor returns; /* of the records from that one on */
     size_t live_reads_left;
     uintptr_t last_miss;
+    bool has_goroutine; /* the sample's copy of it is proven */
 };
 
 struct sample_unwinder *sample_unwinder_create(struct mapped_files *files)
@@ -103,6 +105,9 @@ static bool read_beyond(struct stack_window *window, uintptr_t address, void *in
     }
     if (mapping)
         return tid && proc_read_memory(tid, address, into, size);
+    if (beyond->has_goroutine &&
+        goroutine_copy_read(beyond->sample->goroutine, address, into, size))
+        return true;
     if (beyond->live_reads_left > 0) {
         beyond->live_reads_left--;
         return proc_read_memory(tid, address, into, size);
@@ -116,12 +121,17 @@ static bool read_beyond(struct stack_window *window, uintptr_t address, void *in
     return false;
 }
 
-static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
+static struct stack_window window_of(struct beyond *beyond)
 {
     struct cursor copy = beyond->sample->copy.stack;
     uintptr_t sp = beyond->first_frame.sp;
-    struct stack_window window = { sp, sp + cursor_left(&copy), (uintptr_t)copy.next - sp,
-                                   read_beyond, beyond };
+    return (struct stack_window){ sp, sp + cursor_left(&copy), (uintptr_t)copy.next - sp,
+                                  read_beyond, beyond };
+}
+
+static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
+{
+    struct stack_window window = window_of(beyond);
     struct unwinder stepper = { .cache = (struct unwind_cache *)unwinder->cache,
                                 .find_module = find_module,
                                 .context = beyond,
@@ -231,6 +241,99 @@ static void append_start(struct sample_unwinder *unwinder, const struct thread_s
         walk->frames[walk->count++] = start->frames[i];
 }
 
+/* Where the direct call that ends at `address` leads, or 0. */
+static uintptr_t callee_before(struct stack_window *memory, uintptr_t address)
+{
+    enum { CALL_BYTES = MACHINE_HAS_LINK_REGISTER ? 4 : 5 };
+    uint8_t code[CALL_BYTES];
+    struct machine_instruction call;
+    if (!window_read(memory, address - sizeof code, code, sizeof code))
+        return 0;
+    machine_decode(cursor_over(code, sizeof code), &call);
+    bool is_direct = call.flow == FLOW_CALL && call.size == sizeof code;
+    return is_direct ? address - sizeof code + (uintptr_t)call.target : 0;
+}
+
+static bool calls_asmcgocall(struct stack_window *memory, uintptr_t return_address,
+                             uintptr_t pc_in_asmcgocall)
+{
+    enum { ASMCGOCALL_BYTES = 160 };
+    return pc_in_asmcgocall - callee_before(memory, return_address) < ASMCGOCALL_BYTES;
+}
+
+/* Before Go 1.21 asmcgocall has no frame record, so the chain lacks its caller. That is the
+ * function which the chain's first address called. Returns 0 if that does not call asmcgocall. */
+static uintptr_t find_caller_of_asmcgocall(struct stack_window *memory, uintptr_t first_return,
+                                           uintptr_t pc_in_asmcgocall)
+{
+    uint8_t bytes[256];
+    uintptr_t start = callee_before(memory, first_return);
+    if (!start || !window_read(memory, start, bytes, sizeof bytes))
+        return 0;
+    struct machine_instruction instruction = { .flow = FLOW_NEXT };
+    for (size_t offset = 0; offset < sizeof bytes && instruction.flow != FLOW_STOP;) {
+        machine_decode(cursor_over(bytes + offset, sizeof bytes - offset), &instruction);
+        offset += instruction.size;
+        if (instruction.flow == FLOW_CALL &&
+            calls_asmcgocall(memory, start + offset, pc_in_asmcgocall))
+            return start + offset;
+    }
+    return 0;
+}
+
+/* Go's own frames are all in the kernel's chain, if the C code has left the frame pointer alone. */
+static void append_go_chain(struct walk *walk, struct beyond *beyond)
+{
+    struct stack_window memory = window_of(beyond);
+    struct cursor returns = beyond->returns;
+    uintptr_t pc = cursor_u64(&returns);
+    if (pc && !calls_asmcgocall(&memory, pc, walk->last_pc)) {
+        pc = find_caller_of_asmcgocall(&memory, pc, walk->last_pc);
+        returns = beyond->returns;
+    }
+    size_t count = walk->count - 1;
+    struct walked_frame mark = walk->frames[count];
+    for (; pc && count < walk->capacity - 1; pc = cursor_u64(&returns)) {
+        const struct unwind_module *module = find_module(beyond, pc - 1);
+        enum call_site site = module ? machine_call_before(&memory, pc) : CALL_SITE_NONE;
+        if (site != CALL_SITE_FOUND && site != CALL_SITE_GOEXIT)
+            break;
+        frame_word word = word_of_frame(module, pc, site == CALL_SITE_GOEXIT);
+        walk->frames[count++] = (struct walked_frame){ word, mark.sp };
+        if (site == CALL_SITE_GOEXIT) {
+            walk->count = count;
+            return;
+        }
+    }
+    walk->frames[count] = mark;
+    walk->count = count + 1;
+}
+
+/* If the walk has stopped in Go's call to C, adds the goroutine's frames where they are known. */
+static bool leave_c_call(struct sample_unwinder *unwinder, struct beyond *beyond)
+{
+    struct walk *walk = &unwinder->walk;
+    const struct copied_sample *sample = beyond->sample;
+    struct stack_window memory = window_of(beyond);
+    const struct unwind_module *module = find_module(beyond, walk->last_pc - 1);
+    if (!module || walk->count < 3)
+        return false;
+    unwind_rule rule = rule_find((struct unwind_cache *)unwinder->cache, module, &memory,
+                                 walk->last_pc, false, NULL);
+    uintptr_t goroutine;
+    uintptr_t depth;
+    if (restore_way_of(rule) != RESTORE_GOROUTINE ||
+        !go_c_call_read(&memory, rule, walk->frames[walk->count - 1].sp, &goroutine, &depth))
+        return false;
+    append_go_chain(walk, beyond);
+    beyond->has_goroutine = is_truncated(walk) && sample->live_tid &&
+                            goroutine_copy_update(sample->goroutine, sample->live_tid, goroutine,
+                                                  depth, sample->time_ns);
+    if (beyond->has_goroutine)
+        walk_with(unwinder, beyond);
+    return true;
+}
+
 const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
                                         const struct copied_sample *sample,
                                         struct thread_start *start)
@@ -246,6 +349,8 @@ const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
         learn_start(unwinder, sample, start);
         return walk;
     }
+    if (leave_c_call(unwinder, &beyond))
+        return walk;
     if (sample->live_tid && start->count == 0 && beyond.last_miss &&
         start->searches++ < MOST_SEARCHES) {
         struct beyond live = beyond;

@@ -3,10 +3,12 @@
  * The thread has run on since the sample, so its stack as it is now proves nothing. Two things do:
  * the chain of frame pointers that the kernel followed at the same instant, for as long as the
  * tables say that each frame is in that chain; and the frames that start a thread, which never
- * change, with the thread's own function if it calls the outermost frame from one place only. */
+ * change, with the thread's own function if it calls the outermost frame from one place only.
+ * A call from Go to C has a third: see goroutine.h. */
 #ifndef TOOL_PROCESS_UNWINDER_H
 #define TOOL_PROCESS_UNWINDER_H
 
+#include "tool/process/goroutine.h"
 #include "tool/process/perf_record.h"
 
 enum { MAX_START_FRAMES = 3 };
@@ -25,6 +27,8 @@ struct copied_sample {
     struct cursor chain; /* the kernel's return addresses for the user's stack, leaf first */
     bool is_main_thread;
     pid_t live_tid; /* a running thread, whose memory may be read; or 0 */
+    int64_t time_ns;
+    struct goroutine_copy *goroutine; /* the thread's */
 };
 
 struct sample_unwinder;
