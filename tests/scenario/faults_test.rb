@@ -22,7 +22,7 @@ class FaultsTest < Scenario
   end
 
   def test_a_limit_on_file_size_costs_samples_and_is_reported
-    run = record("sh", "-c", "ulimit -f 128; exec #{hard_lives} many_stacks")
+    run = execute!("sh", "-c", "ulimit -f 128; exec #{CHIRI} record -- #{hard_lives} many_stacks")
     assert_equal "ok\n", run.out
     assert_match(/lost.*size\s+limit/m, run.err)
   end
@@ -95,7 +95,7 @@ class FaultsTest < Scenario
       run = record(hard_lives, "user", flags: ["-m", mode])
       assert_equal "ok\n", run.out
       assert_ms 200, stacks("--metric", "cpu"), "work"
-      assert_match(/1 process.* missing.*changed\s+their\s+user/m, run.err)
+      assert_equal 2, rows("--by", "process").size
     end
   end
 

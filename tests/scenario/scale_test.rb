@@ -13,7 +13,12 @@ class ScaleTest < Scenario
   def crowds = program("programs/crowds.c")
   def hard_lives = program("programs/hard_lives.c")
   def used_ms = (facts["user_ns"] + facts["system_ns"]).fdiv(MS)
-  def record_in(kib, command, flags: []) = record("bash", "-c", "ulimit -f #{kib}; exec #{command}", flags:)
+
+  # A spool is as long as the program's limit or chiri's allows. The profile needs more.
+  def record_in(kib, command, flags: [])
+    limit = "prlimit --pid $PPID --fsize"
+    record("bash", "-c", "#{limit}=#{kib * 1024}:; (ulimit -f #{kib}; exec #{command}); #{limit}=unlimited:", flags:)
+  end
 
   def test_a_thousand_threads_of_an_ordinary_user
     run = execute!(*chiri_as_user, "record", "--", copy_for_user(crowds), "threads", CROWD)

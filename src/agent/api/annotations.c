@@ -14,14 +14,31 @@
 _Static_assert(sizeof(struct chiri_slot) == sizeof(((struct thread *)0)->labels[0]),
                "a slot is one of the thread's labels");
 
-static const char no_memory[] = "chiri's memory for names is spent; use fewer distinct labels";
+static const char no_memory[] = "chiri got no memory for the name; raise ulimit -v";
+
+static struct name *other_values;
+
+static struct name *lump_value(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        spool_count(thread->writer.spool, COUNTER_LUMPED_LABELS, 1);
+        thread_leave(thread);
+    }
+    if (!other_values)
+        failure_set(ENOMEM, no_memory);
+    return other_values;
+}
 
 const struct chiri_value *chiri_intern_bytes(const void *bytes, size_t size)
 {
-    struct name *name = bytes ? names_intern(bytes, size) : NULL;
-    if (bytes && !name)
-        failure_set(ENOMEM, no_memory);
-    return (const struct chiri_value *)name;
+    if (!bytes)
+        return NULL;
+    /* While there is memory for it. */
+    if (UNLIKELY(!other_values))
+        other_values = names_intern(LABEL_OTHER_VALUES, strlen(LABEL_OTHER_VALUES));
+    struct name *name = names_intern_in(NAMES_OF_LABELS, bytes, size);
+    return (const struct chiri_value *)(name ? name : lump_value());
 }
 
 const struct chiri_value *chiri_intern(const char *text)
@@ -33,10 +50,12 @@ static int find_slot(const char *key, struct chiri_slot **slot)
 {
     if (!key || !*key)
         return failure_set(EINVAL, "a label's key is empty; give it a name");
-    struct name *name = (struct name *)chiri_intern(key);
+    bool has_free_slot = !labels_keys[THREAD_LABEL_SLOTS - 1];
+    struct name *name = names_intern_in(has_free_slot ? NAMES_OF_CODE : NAMES_EXISTING, key,
+                                        strnlen(key, NAME_MAX_BYTES));
     struct thread *thread = thread_self();
-    if (!name || !thread)
-        return failure_set(ENOMEM, name ? "this thread has ended, or got no memory" : no_memory);
+    if (!thread || (!name && has_free_slot))
+        return failure_set(ENOMEM, thread ? no_memory : "this thread has ended, or got no memory");
     int index = labels_slot(name);
     if (index < 0)
         return failure_set(ENOSPC, "all 16 keys for labels are taken; use one of those");

@@ -13,12 +13,15 @@
 #include "agent/api/failure.h"
 #include "agent/api/folders.h"
 #include "agent/api/options.h"
+#include "agent/api/restore.h"
 #include "agent/heap/heap.h"
 #include "agent/runtime/lifecycle.h"
 #include "agent/runtime/thread.h"
 #include "common/base/clock.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 #include "common/spool/api.h"
+#include "common/spool/recorder.h"
 
 static struct {
     _Atomic bool is_started;
@@ -140,15 +143,16 @@ static int explain_start_failure(int failure)
 static int start_in_outer_recording(const struct chiri_options *options,
                                     const struct recording_settings *settings)
 {
-    uint32_t earlier = session->epoch ? session->spool->number : 0;
-    session_stop();
+    struct spool_header *earlier = session_stop_keeping_spool();
     outer.recording->was_paused = true;
     recording_set_paused(outer.recording, (options->flags & CHIRI_PAUSED) != 0);
     int failure = session_start(outer.folder);
+    if (earlier) {
+        earlier->is_discarded = !failure;
+        spool_close(earlier);
+    }
     if (failure)
         return explain_start_failure(failure);
-    if (earlier)
-        folders_remove_spool(outer.folder, earlier);
     outer.has_only_regions = true;
     note(false,
          "the program calls chiri_start, so the profile has only the regions that it marked");
@@ -184,6 +188,21 @@ static void close_own_recording(bool is_removed)
     region.own = NULL;
 }
 
+/* The link is for other commands, and the descriptor in case the program deletes the link. */
+static void share_spool(void *number)
+{
+    int descriptor = spool_open_file(region.folder, *(uint32_t *)number);
+    int failure = folders_share_spool(region.folder, outer.folder, *(uint32_t *)number);
+    if (descriptor >= 0) {
+        recorder_hand_over(outer.folder, RECORDER_HOLD_SPOOL, *(uint32_t *)number, descriptor);
+        SYSTEM_CALL(SYS_close, descriptor);
+    }
+    if (failure && failure != ENOENT) {
+        outer.recording->lost_image_errno = failure;
+        outer.recording->lost_images++;
+    }
+}
+
 static int start_own_recording(const struct chiri_options *options,
                                const struct recording_settings *settings)
 {
@@ -207,11 +226,8 @@ static int start_own_recording(const struct chiri_options *options,
         return_to_outer_recording();
         return explain_start_failure(failure);
     }
-    if (shared_number &&
-        (failure = folders_share_spool(region.folder, outer.folder, shared_number))) {
-        outer.recording->lost_image_errno = failure;
-        outer.recording->lost_images++;
-    }
+    if (shared_number)
+        private_files_run(share_spool, &shared_number);
     return 0;
 }
 
@@ -244,10 +260,27 @@ static int start_locked(const struct chiri_options *given, enum region_ending en
     return failure;
 }
 
-static int finish_own_recording(void)
+/* `spool` is NULL if this process has none. */
+static int run_on_own_recording(const char *verb, const char *output, struct spool_header *spool)
+{
+    static char folder[PATH_MAX];
+    struct recording *restored =
+        spool ? restore_if_deleted(region.folder, region.own, spool, folder) : NULL;
+    if (!restored)
+        return command_run(verb, output, region.folder);
+    int failure = command_run(verb, output, folder);
+    if (!failure)
+        folders_remove(folder, restored);
+    if (output == region.output)
+        folders_remove(region.folder, region.own);
+    recording_leave(restored);
+    return failure;
+}
+
+static int finish_own_recording(struct spool_header *spool)
 {
     bool is_saved = region.ending == REGION_SAVED;
-    int failure = is_saved ? command_run("finish", region.output, region.folder) : 0;
+    int failure = is_saved ? run_on_own_recording("finish", region.output, spool) : 0;
     close_own_recording(!is_saved);
     return failure;
 }
@@ -258,10 +291,13 @@ static int stop_locked(enum region_ending ending)
         return failure_set(ESRCH, "no profile is being recorded; call chiri_start first");
     bool finishes = owns_region() && region.own;
     write_usage();
-    session_stop();
+    struct spool_header *spool = session_stop_keeping_spool();
     region.is_started = false;
     return_to_outer_recording();
-    return finishes ? finish_own_recording() : 0;
+    int failure = finishes ? finish_own_recording(spool) : 0;
+    if (spool)
+        spool_close(spool);
+    return failure;
 }
 
 static int snapshot_locked(const char *path)
@@ -273,7 +309,8 @@ static int snapshot_locked(const char *path)
     if (failure)
         return failure;
     write_usage();
-    return command_run("snapshot", output, session_folder());
+    return owns_region() && region.own ? run_on_own_recording("snapshot", output, session->spool)
+                                       : command_run("snapshot", output, session_folder());
 }
 
 int region_start(const struct chiri_options *given, enum region_ending ending)
@@ -332,6 +369,6 @@ __attribute__((destructor(101))) static void finish_at_exit(void)
         return;
     write_usage();
     if (owns_region() && region.own)
-        finish_own_recording();
+        finish_own_recording(session->epoch ? session->spool : NULL);
     unlock(0, errno);
 }

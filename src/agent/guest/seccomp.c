@@ -72,7 +72,7 @@ static const struct call needed_calls[] = {
     { SYS_prctl, { PR_GET_NAME } },
     { SYS_prlimit64, { 0, RLIMIT_FSIZE } },
     { SYS_mmap, { 0, ADDRESS, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE } },
-    { SYS_mmap, { 0, ADDRESS, PROT_NONE, MAP_SHARED | MAP_NORESERVE } },
+    { SYS_mmap, { 0, ADDRESS, PROT_NONE, MAP_SHARED | MAP_NORESERVE | MAP_FIXED } },
     { SYS_mprotect, { ADDRESS, ADDRESS, READ_WRITE } },
     { SYS_madvise, { ADDRESS, ADDRESS, MADV_WILLNEED } },
     { SYS_madvise, { ADDRESS, ADDRESS, MADV_WIPEONFORK } },
@@ -86,10 +86,12 @@ static const struct call needed_calls[] = {
     { SYS_close, { DESCRIPTOR } },
     { SYS_newfstatat, { AT_FDCWD } },
     { SYS_readlinkat, { AT_FDCWD } },
-    { SYS_faccessat, { AT_FDCWD } },
     { SYS_socket, { AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC } },
     { SYS_connect, { DESCRIPTOR } },
+    { SYS_getsockopt, { DESCRIPTOR, SOL_SOCKET, SO_PEERCRED } },
     { SYS_sendmsg, { DESCRIPTOR } },
+    { SYS_ppoll, { ADDRESS, 1 } },
+    { SYS_recvmsg, { DESCRIPTOR } },
 };
 
 void seccomp_find_originals(void)

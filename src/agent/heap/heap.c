@@ -86,13 +86,11 @@ static spool_ref walk_to_tally(struct thread *thread, struct shortcut_query quer
                              .thread = thread->writer.thread,
                              .stack = stack_capture_in_hook(thread, query.start),
                              .labels = query.labels };
-    struct spool_tally *tally =
-        key.stack ? tree_tally(session->spool, key, HEAP_VALUE_COUNT) : NULL;
-    if (!tally) {
+    spool_ref ref = key.stack ? tree_tally_ref(session->spool, key, HEAP_VALUE_COUNT) : 0;
+    if (!ref) {
         balance_totals->missed_blocks++;
         return 0;
     }
-    spool_ref ref = ((char *)tally - (char *)session->spool) / SPOOL_UNIT_BYTES;
     struct heap_state *state = state_of(thread);
     if (++state->walks == (heap_mode == HEAP_EXACT ? EXACT_FIRST_WALKS : SAMPLED_FIRST_WALKS))
         state->shortcuts = shortcuts_create();

@@ -8,7 +8,8 @@
 
 enum {
     MAX_DUMPS = 4,
-    MAPPED_BYTES = 1 << 30,
+    FIRST_MAPPED_BYTES = 64 * 1024,
+    MOST_MAPPED_BYTES = 1 << 30,
     RECORDS_AT_A_TIME = 128,
     REST_NS = 500 * 1000,
     MAX_TABLE_BYTES = 64 * 1024,
@@ -25,6 +26,7 @@ enum {
 struct dump {
     uint64_t inode;
     _Atomic uintptr_t mapping;
+    size_t mapped_bytes;
     size_t offset;        /* of the next record */
     size_t unwind_offset; /* of the record that waits for its load, or 0 */
 };
@@ -60,14 +62,16 @@ static size_t kept_bytes;
 void dump_tables_follow(int descriptor, uint64_t inode)
 {
     for (size_t i = 0; i < MAX_DUMPS; i++) {
-        if (dumps[i].mapping && dumps[i].inode == inode)
+        if (dumps[i].mapped_bytes && dumps[i].inode == inode)
             return;
     }
     size_t index = dump_count++;
     if (index >= MAX_DUMPS)
         return;
     dumps[index].inode = inode;
-    dumps[index].mapping = (uintptr_t)system_map(MAPPED_BYTES, PROT_READ, MAP_SHARED, descriptor);
+    dumps[index].mapped_bytes = FIRST_MAPPED_BYTES;
+    dumps[index].mapping =
+        (uintptr_t)system_map(FIRST_MAPPED_BYTES, PROT_READ, MAP_SHARED, descriptor);
 }
 
 void dump_tables_unlock(void)
@@ -75,10 +79,24 @@ void dump_tables_unlock(void)
     atomic_flag_clear(&is_reading);
 }
 
-/* Zeroes stand for what has not been written. `size` is at most a page. */
-static void read_so_far(const struct dump *dump, size_t offset, void *into, size_t size)
+static bool map_up_to(struct dump *dump, size_t end)
 {
-    bool is_mapped = offset < MAPPED_BYTES - size;
+    if (end <= dump->mapped_bytes || end > MOST_MAPPED_BYTES)
+        return end <= dump->mapped_bytes;
+    size_t size = align_up(end + end / 4, FIRST_MAPPED_BYTES);
+    /* A fork must not find an address that the mapping has left. */
+    uintptr_t old = atomic_exchange(&dump->mapping, 0);
+    system_unlock((void *)old, dump->mapped_bytes);
+    long moved = SYSTEM_CALL(SYS_mremap, old, dump->mapped_bytes, size, MREMAP_MAYMOVE);
+    dump->mapped_bytes = moved < 0 ? dump->mapped_bytes : size;
+    dump->mapping = moved < 0 ? old : (uintptr_t)moved;
+    return moved >= 0;
+}
+
+/* Zeroes stand for what has not been written. `size` is at most a page. */
+static void read_so_far(struct dump *dump, size_t offset, void *into, size_t size)
+{
+    bool is_mapped = map_up_to(dump, offset + size);
     if (is_mapped && memory_copy(dump->mapping + offset, into, size))
         return;
     memset(into, 0, size);
@@ -127,7 +145,7 @@ static void publish(const struct table *table)
     }
 }
 
-static void add_table(const struct dump *dump, const struct record_start *start)
+static void add_table(struct dump *dump, const struct record_start *start)
 {
     const struct jitdump_load *load = &start->load;
     size_t offset = dump->unwind_offset + sizeof(struct jitdump_head);

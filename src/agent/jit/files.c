@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "agent/jit/dump_tables.h"
 #include "agent/runtime/lines.h"
@@ -11,6 +9,7 @@
 #include "common/base/private_files.h"
 #include "common/base/system_call.h"
 #include "common/spool/jitdump.h"
+#include "common/spool/recorder.h"
 
 enum { MAX_DUMPS = 16, MAX_MIRRORS = 256, PATH_BYTES = 1024 };
 enum { FIRST_SEARCH_GAP_NS = 50 * 1000 * 1000 };
@@ -43,38 +42,10 @@ void jit_files_start(void)
     last_search_ns = next_search_ns = 0;
 }
 
-static void send_descriptor(int sender, int descriptor)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = { 0 };
-    struct iovec one_byte = { .iov_base = control, .iov_len = 1 };
-    struct msghdr message = { .msg_iov = &one_byte,
-                              .msg_iovlen = 1,
-                              .msg_control = control,
-                              .msg_controllen = sizeof control };
-    struct cmsghdr rights = { .cmsg_len = CMSG_LEN(sizeof descriptor),
-                              .cmsg_level = SOL_SOCKET,
-                              .cmsg_type = SCM_RIGHTS };
-    memcpy(control, &rights, sizeof rights);
-    memcpy(control + CMSG_LEN(0), &descriptor, sizeof descriptor);
-    SYSTEM_CALL(SYS_sendmsg, sender, &message, MSG_NOSIGNAL);
-}
-
-/* A descriptor keeps its file even while it waits in the socket, so nobody is waited for. Without
- * a recorder to take it, the path has to do. */
+/* Without a recorder to take it, the path has to do. */
 static void hand_to_recorder(int descriptor)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    struct text path = text_over(address.sun_path, sizeof address.sun_path);
-    text_add(&path, session_folder());
-    text_add(&path, "/" JIT_SOCKET_FILE);
-    if (path.is_cut || SYSTEM_CALL(SYS_faccessat, AT_FDCWD, address.sun_path, F_OK) < 0)
-        return;
-    long sender = SYSTEM_CALL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (sender < 0)
-        return;
-    if (SYSTEM_CALL(SYS_connect, sender, &address, sizeof address) == 0)
-        send_descriptor((int)sender, descriptor);
-    SYSTEM_CALL(SYS_close, sender);
+    recorder_hand_over(session_folder(), RECORDER_HOLD_FILE, 0, descriptor);
 }
 
 enum { READ_FLAGS = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC };

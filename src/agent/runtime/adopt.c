@@ -7,6 +7,7 @@
 #include "agent/runtime/session.h"
 #include "agent/runtime/timer.h"
 #include "common/base/clock.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
 enum { MAX_ADOPTED_THREADS = 16384 };
@@ -15,7 +16,7 @@ static struct invitation {
     uint32_t tid;
     int timer;
     struct cpu_use use;
-} invitations[MAX_ADOPTED_THREADS];
+} * invitations; /* mapped by the first session that begins beside other threads */
 static _Atomic size_t invitation_count;
 
 static struct cpu_use read_use(uint32_t tid)
@@ -29,7 +30,10 @@ static struct cpu_use read_use(uint32_t tid)
 static void invite(uint32_t tid)
 {
     size_t count = invitation_count;
-    int timer = count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
+    if (!invitations)
+        invitations = system_map_zeroes(MAX_ADOPTED_THREADS * sizeof *invitations);
+    int timer =
+        invitations && count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
     if (timer < 0) {
         spool_count(session->spool, COUNTER_LOST_THREADS, 1);
         return;
@@ -38,7 +42,7 @@ static void invite(uint32_t tid)
     invitation_count = count + 1;
 }
 
-void adopt_other_threads(void)
+static void invite_all(void *caller_tid)
 {
     long directory =
         SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -51,12 +55,18 @@ void adopt_other_threads(void)
             const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
             uint64_t tid;
             lines_parse_number(entry->d_name, 10, &tid);
-            if (tid && tid != own_tid)
+            if (tid && tid != own_tid && tid != *(const uint32_t *)caller_tid)
                 invite(tid);
             offset += entry->d_reclen;
         }
     }
     SYSTEM_CALL(SYS_close, directory);
+}
+
+void adopt_other_threads(void)
+{
+    uint32_t tid = SYSTEM_CALL(SYS_gettid);
+    private_files_run(invite_all, &tid);
 }
 
 struct cpu_use adopt_use_since_invitation(uint32_t tid)

@@ -12,7 +12,9 @@
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/thread.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
+#include "common/spool/recorder.h"
 
 /* What the child of a fork needs of its parent's session, which it finds zeroed. */
 static struct session inherited;
@@ -85,6 +87,7 @@ static void end_fork(void)
 static void restart_in_child(void)
 {
     int saved_errno = errno;
+    private_files_reset();
     struct session parent = inherited;
     /* Another thread may have been halfway through writing it. */
     parent.spool = parent.recording ? parent.spool : NULL;
@@ -105,8 +108,7 @@ static void restart_in_child(void)
         session->spool = parent.spool;
         session->recording = parent.recording;
         parent.recording->lost_images++;
-        SYSTEM_CALL(SYS_mmap, parent.spool, parent.spool->capacity, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+        spool_detach(parent.spool);
     } else if (parent.spool) {
         uint32_t number = parent.spool->number;
         spool_close(parent.spool);
@@ -177,13 +179,13 @@ void session_wait_for_threads(void)
     atomic_thread_fence(memory_order_acquire);
 }
 
-int session_stop(void)
+struct spool_header *session_stop_keeping_spool(void)
 {
     session_lock();
     struct thread *self = thread_enter();
     if (!self) {
         session_unlock();
-        return ESRCH;
+        return NULL;
     }
     uint32_t epoch = atomic_exchange(&session->epoch, 0);
     inherited = (struct session){ 0 };
@@ -194,12 +196,19 @@ int session_stop(void)
             thread_part(thread);
     }
     FEATURES_CALL(stop, self);
-    spool_close(session->spool);
+    struct spool_header *spool = session->spool;
     recording_leave(session->recording);
     self->has_deferred_signal = false;
     thread_leave(self);
     session_unlock();
-    return 0;
+    return spool;
+}
+
+void session_stop(void)
+{
+    struct spool_header *spool = session_stop_keeping_spool();
+    if (spool)
+        spool_close(spool);
 }
 
 void lifecycle_before_raw_exit(void)
@@ -224,6 +233,7 @@ void lifecycle_load(void (*install)(bool is_recorded))
         if ((*row)->load)
             (*row)->load();
     }
+    recorder_set_key(secure_getenv(RECORDER_KEY_VARIABLE));
     const char *folder = secure_getenv(RECORDING_VARIABLE);
     if (folder)
         start_locked(folder, session_is_from_start());

@@ -13,8 +13,10 @@ void lifecycle_before_raw_exit(void);
 /* Joins the recording in `folder`, with all of the process's threads. Returns 0 or an errno;
  * EALREADY when there is a session. */
 int session_start(const char *folder);
-/* Afterwards the spool is complete and unmapped. Returns 0, or ESRCH when there is no session. */
-int session_stop(void);
+/* Afterwards the spool is complete and unmapped. Does nothing without a session. */
+void session_stop(void);
+/* The same, but the caller closes the spool. NULL without a session. */
+struct spool_header *session_stop_keeping_spool(void);
 /* Returns once the other threads that are inside the agent have left it. */
 void session_wait_for_threads(void);
 /* The session's, even after a fork that libc did not see; or NULL. Call with the lock. */

@@ -105,7 +105,7 @@ __attribute__((noinline)) static struct name *find_path(const char *name, uintpt
     size_t size = strlen(name);
     if (size > strlen(deleted) && strcmp(name + size - strlen(deleted), deleted) == 0)
         size -= strlen(deleted);
-    return names_intern(name, size);
+    return names_intern_in(NAMES_OF_FILES, name, size);
 }
 
 static void read_identity(const struct segments *segments, struct loaded_elf *elf)
@@ -144,15 +144,15 @@ bool loaded_elf_read(const struct dl_find_object *found, struct loaded_elf *elf)
     const char *name = map->l_name;
     if (elf->unwind.start == getauxval(AT_SYSINFO_EHDR)) {
         elf->image_size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
-        elf->path = names_intern("[vdso]", strlen("[vdso]"));
+        elf->path = names_intern_in(NAMES_OF_FILES, "[vdso]", strlen("[vdso]"));
     } else {
         bool is_lasting = name[0] == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0;
-        elf->path =
-            is_lasting ? names_intern(name, strlen(name)) : find_path(name, elf->unwind.start);
+        elf->path = is_lasting ? names_intern_in(NAMES_OF_FILES, name, strlen(name))
+                               : find_path(name, elf->unwind.start);
     }
     if (elf->path)
         read_identity(&segments, elf);
-    return elf->path != NULL;
+    return true;
 }
 
 bool loaded_elf_is_unchanged(const struct loaded_elf *elf)

@@ -9,7 +9,7 @@
 struct loaded_elf {
     struct unwind_module unwind;
     struct module_record record;
-    struct name *path;
+    struct name *path;           /* NULL if there was no memory for it */
     size_t image_size;           /* of the vDSO, which is in no file; else 0 */
     const void *loaded_build_id; /* NULL unless it lies in the first page */
 };

@@ -8,7 +8,7 @@
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum { SMALLEST_PAGE_BYTES = 4096, BLOCK_BYTES = 256 * 1024, ALIGNMENT = 16 };
+enum { SMALLEST_PAGE_BYTES = 4096, BLOCK_BYTES = 64 * 1024 };
 
 /* The kernel reads the new mask before it finds that the request means nothing. */
 static bool is_readable(uintptr_t page)
@@ -93,34 +93,40 @@ void memory_open_copying_window(struct copying_window *copying, uintptr_t low, u
 }
 
 struct block {
-    _Alignas(ALIGNMENT) _Atomic size_t used;
+    _Alignas(MEMORY_ALIGNMENT) _Atomic size_t used;
 };
 
-static _Atomic(struct block *) present_block;
+/* The first is there even if the program leaves no address space by the first sample. */
+static union {
+    struct block head;
+    char bytes[BLOCK_BYTES];
+} first_block;
+static _Atomic(struct block *) present_block = &first_block.head;
 static _Atomic size_t mapped_bytes;
 
 static void *map_within_cap(size_t size)
 {
     if (size > MEMORY_CAP_BYTES - mapped_bytes || mapped_bytes > MEMORY_CAP_BYTES)
         return NULL;
-    mapped_bytes += size;
-    return system_map_zeroes(size);
+    void *memory = system_map_zeroes(size);
+    mapped_bytes += memory ? size : 0;
+    return memory;
 }
 
 void *memory_take(size_t size)
 {
     if (size > BLOCK_BYTES / 4)
         return map_within_cap(size);
-    size = align_up(size, ALIGNMENT);
+    size = align_up(size, MEMORY_ALIGNMENT);
     struct block *block = present_block;
-    size_t start = block ? atomic_fetch_add(&block->used, size) : BLOCK_BYTES;
+    size_t start = sizeof *block + atomic_fetch_add(&block->used, size);
     if (start + size <= BLOCK_BYTES)
         return (char *)block + start;
 
     block = map_within_cap(BLOCK_BYTES);
     if (!block)
         return NULL;
-    block->used = sizeof *block + size;
+    block->used = size;
     present_block = block;
     return block + 1;
 }

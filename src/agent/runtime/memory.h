@@ -39,6 +39,6 @@ void memory_open_copying_window(struct copying_window *copying, uintptr_t low, u
 /* Zeroed, aligned to 16 bytes, never freed, and inherited by forks. NULL when the system or the
  * cap of MEMORY_CAP_BYTES refuses. Lock-free. */
 void *memory_take(size_t size);
-enum { MEMORY_CAP_BYTES = 256 << 20 };
+enum { MEMORY_CAP_BYTES = 256 << 20, MEMORY_ALIGNMENT = 16 };
 
 #endif

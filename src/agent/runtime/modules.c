@@ -25,6 +25,8 @@ static _Atomic(struct module *) buckets[BUCKETS];
 static _Atomic(struct module *) permanent_by_region[REGIONS][2];
 static const struct link_map *permanent_maps[MAX_PERMANENT];
 static _Atomic uint32_t module_count;
+/* Look-ups that failed for want of memory, and are not in a spool's count yet. */
+static _Atomic uint32_t lost_count;
 
 /* The linker's bounds of the agent's own code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -73,11 +75,14 @@ static struct module *create(const struct dl_find_object *found, uint64_t name_h
                              _Atomic(struct module *) *bucket)
 {
     struct loaded_elf elf;
-    if (module_count + 1 >= FRAME_MAX_MODULES || !loaded_elf_read(found, &elf))
+    bool is_read = loaded_elf_read(found, &elf);
+    struct module *module = is_read && elf.path && module_count + 1 < FRAME_MAX_MODULES
+                                ? memory_take(sizeof *module)
+                                : NULL;
+    if (!module) {
+        lost_count += is_read;
         return NULL;
-    struct module *module = memory_take(sizeof *module);
-    if (!module)
-        return NULL;
+    }
     module->elf = elf;
     module->elf.unwind.number = module->elf.record.number = ++module_count;
     if (modules_is_in_agent(elf.unwind.start))
@@ -155,8 +160,11 @@ static bool write_module(struct thread *thread, const struct loaded_elf *elf)
 const struct unwind_module *modules_find(struct thread *thread, uintptr_t address)
 {
     struct module *module = find(address);
-    if (!module)
+    if (!module) {
+        if (UNLIKELY(lost_count))
+            spool_count(thread->writer.spool, COUNTER_LOST_NAMES, atomic_exchange(&lost_count, 0));
         return NULL;
+    }
     if (UNLIKELY(atomic_load_explicit(&module->written_epoch, memory_order_relaxed) !=
                  thread->epoch) &&
         write_module(thread, &module->elf))

@@ -9,10 +9,20 @@ enum { ROOT_BITS = 10 };
 static _Atomic(struct name *) roots[1 << ROOT_BITS];
 static _Atomic uint32_t name_count;
 
-static struct name *create(const void *bytes, size_t size, uint64_t hash)
+/* Together they leave room under MEMORY_CAP_BYTES for modules and tables. */
+static const size_t pool_bytes[NAMES_EXISTING + 1] = {
+    [NAMES_OF_CODE] = 128 << 20,
+    [NAMES_OF_FILES] = 16 << 20,
+    [NAMES_OF_LABELS] = 32 << 20,
+};
+static _Atomic size_t used_bytes[NAMES_EXISTING + 1];
+
+static struct name *create(enum name_pool pool, const void *bytes, size_t size, uint64_t hash)
 {
-    struct name *name = memory_take(sizeof *name + size + 1);
+    size_t needed = align_up(sizeof(struct name) + size + 1, MEMORY_ALIGNMENT);
+    struct name *name = used_bytes[pool] < pool_bytes[pool] ? memory_take(needed) : NULL;
     if (name) {
+        used_bytes[pool] += needed;
         name->hash = hash;
         name->number = ++name_count;
         name->size = size;
@@ -21,7 +31,7 @@ static struct name *create(const void *bytes, size_t size, uint64_t hash)
     return name;
 }
 
-struct name *names_intern(const void *bytes, size_t size)
+struct name *names_intern_in(enum name_pool pool, const void *bytes, size_t size)
 {
     size = LESSER(size, NAME_MAX_BYTES);
     uint64_t hash = hash_bytes(bytes, size);
@@ -30,7 +40,7 @@ struct name *names_intern(const void *bytes, size_t size)
     for (uint64_t way = hash >> ROOT_BITS;; way >>= 1) {
         struct name *name = atomic_load_explicit(link, memory_order_acquire);
         if (!name) {
-            fresh = fresh ? fresh : create(bytes, size, hash);
+            fresh = fresh ? fresh : create(pool, bytes, size, hash);
             if (!fresh || atomic_compare_exchange_strong(link, &name, fresh))
                 return fresh;
         }
@@ -38,6 +48,15 @@ struct name *names_intern(const void *bytes, size_t size)
             return name;
         link = &name->children[way & 1];
     }
+}
+
+struct name *names_intern(const void *bytes, size_t size)
+{
+    struct name *name = names_intern_in(NAMES_OF_CODE, bytes, size);
+    const struct thread *thread = name ? NULL : current_thread;
+    if (thread && thread->is_busy && thread->epoch == session->epoch)
+        spool_count(thread->writer.spool, COUNTER_LOST_NAMES, 1);
+    return name;
 }
 
 void names_write(struct thread *thread, struct name *name)

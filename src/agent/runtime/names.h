@@ -16,7 +16,14 @@ struct name {
     char bytes[]; /* followed by a NUL */
 };
 
-/* Cuts at NAME_MAX_BYTES. NULL when the agent's memory is spent. Needs no session. */
+/* Each kind of name has its own share of the agent's memory, so that none can use up another's. */
+enum name_pool { NAMES_OF_CODE, NAMES_OF_FILES, NAMES_OF_LABELS, NAMES_EXISTING };
+
+/* Cuts at NAME_MAX_BYTES. NULL when the name is new and the pool is spent, as NAMES_EXISTING always
+ * is. Needs no session. */
+struct name *names_intern_in(enum name_pool pool, const void *bytes, size_t size);
+
+/* In NAMES_OF_CODE. A failure inside the agent is counted in the spool. */
 struct name *names_intern(const void *bytes, size_t size);
 
 void names_write(struct thread *thread, struct name *name);

@@ -42,10 +42,27 @@ static inline long system_call6(long number, long first, long second, long third
 /* SYSTEM_CALL(SYS_close, descriptor) */
 #define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
-/* NULL on failure. */
+/* Set once the program calls mlockall(), after which new mappings may be locked and filled. */
+__attribute__((weak, visibility("hidden"))) _Atomic bool system_may_lock_memory;
+
+static inline void system_unlock(const void *address, size_t size)
+{
+    if (UNLIKELY(system_may_lock_memory))
+        SYSTEM_CALL(SYS_munlock, address, size);
+}
+
+/* NULL on failure. The mapping is not locked: it begins as one page, which is unlocked and grown.
+ */
 static inline void *system_map(size_t size, int protection, int flags, int descriptor)
 {
-    long address = SYSTEM_CALL(SYS_mmap, NULL, size, protection, flags, descriptor, 0);
+    size_t first_size = system_may_lock_memory ? 1 : size;
+    long first = SYSTEM_CALL(SYS_mmap, NULL, first_size, protection, flags, descriptor, 0);
+    if (first < 0 || first_size == size)
+        return first < 0 ? NULL : (void *)first;
+    system_unlock((void *)first, first_size);
+    long address = SYSTEM_CALL(SYS_mremap, first, first_size, size, MREMAP_MAYMOVE);
+    if (address < 0)
+        SYSTEM_CALL(SYS_munmap, first, first_size);
     return address < 0 ? NULL : (void *)address;
 }
 

@@ -43,6 +43,8 @@ enum { TALLY_THREAD_SHIFT = 32, TALLY_METER_SHIFT = 56, SPOOL_MAX_THREADS = 1 <<
 enum { TALLY_VALUE, TALLY_SAMPLES, TALLY_SAMPLED_VALUES };
 
 enum { LABEL_KEY_SHIFT = 30 };
+/* Stands for every new value once a process has had too many. */
+#define LABEL_OTHER_VALUES "[too many labels]"
 
 struct spool_chunk {
     spool_ref previous;
@@ -63,6 +65,9 @@ enum spool_counter {
     COUNTER_START_CPU_NS,     /* the first thread's CPU clock when the agent started */
     COUNTER_ACCOUNTED_CPU_NS, /* how far along that clock its samples reach */
     COUNTER_BLOCKED_NS,       /* CPU time in which the signal could not come */
+    COUNTER_GROWTH_ERRNO,     /* why the spool last could not grow, below its capacity */
+    COUNTER_LOST_NAMES,       /* the agent had no memory for a name or a module */
+    COUNTER_LUMPED_LABELS,    /* label values that became LABEL_OTHER_VALUES */
     COUNTER_COUNT
 };
 
@@ -72,11 +77,15 @@ struct spool_header {
     uint32_t architecture;
     uint32_t number;      /* from 1, in the order in which the recording's images began */
     uint32_t forked_from; /* an image's number, or 0 */
+    /* Numbers of spools of the same image, or 0. The next counts only once this one names it. */
+    uint32_t replaces;
+    _Atomic uint32_t replaced_by;
     uint32_t pid;
-    uint32_t is_from_start; /* the agent was there when the image began */
+    uint16_t is_from_start; /* the agent was there when the image began */
+    uint16_t is_discarded;  /* no part of the profile */
     int64_t start_ns;
     char program[64];
-    uint64_t capacity;
+    _Atomic uint64_t capacity; /* falls if the program limits its address space */
     _Atomic uint64_t used;
     _Atomic uint64_t reserved; /* bytes that have their space on disk */
     _Atomic uint32_t failures; /* of reserving more */
@@ -97,7 +106,8 @@ enum record_type {
     RECORD_MODULE,
     RECORD_NAME,
     RECORD_NOTE,
-    RECORD_FIRST_RUBY = 32,
+    RECORD_FIRST_OF_FEATURES = 32,
+    RECORD_FIRST_RUBY = RECORD_FIRST_OF_FEATURES,
     RECORD_FIRST_JIT = 64,
     RECORD_FIRST_HEAP = 96,
     RECORD_FIRST_API = 112,

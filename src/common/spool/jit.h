@@ -17,10 +17,6 @@ enum {
     RECORD_JIT_MIRROR,
 };
 
-/* In the recording's folder: where the recorder takes descriptors of the program's files, so that
- * it can still read those that get deleted. */
-#define JIT_SOCKET_FILE "jit-files"
-
 enum jit_file_kind { JIT_FILE_MAP, JIT_FILE_DUMP };
 
 /* Followed by the path and its NUL. */

@@ -8,7 +8,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
+#include "common/spool/recorder.h"
 
 struct recording_settings recording_default_settings(void)
 {
@@ -64,32 +66,56 @@ static long check_size(long descriptor)
                                                                                        : -EPROTO;
 }
 
-static struct recording *map_file(const char *folder, enum recording_lock role, int *failure)
+int recording_open_file(const char *folder, const char *name, int flags)
 {
-    bool is_new = role == RECORDING_LOCK_RECORDER;
     long directory =
         SYSTEM_CALL(SYS_openat, AT_FDCWD, folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    long descriptor = directory;
-    if (directory >= 0) {
-        int flags = O_RDWR | O_NOFOLLOW | O_CLOEXEC | (is_new ? O_CREAT | O_EXCL : 0);
-        descriptor = SYSTEM_CALL(SYS_openat, directory, RECORDING_FILE, flags, S_IRUSR | S_IWUSR);
-    }
-    long result = descriptor;
-    if (descriptor >= 0) {
-        struct flock lock = { .l_type = F_RDLCK, .l_start = role, .l_len = 1 };
-        SYSTEM_CALL(SYS_fcntl, descriptor, F_OFD_SETLK, &lock);
-        result = is_new ? fill_with_zeroes(descriptor) : check_size(descriptor);
-        if (result == 0)
-            result = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct recording), PROT_READ | PROT_WRITE,
-                                 MAP_SHARED, descriptor, 0);
-        SYSTEM_CALL(SYS_close, descriptor);
-        if (result < 0 && is_new)
-            SYSTEM_CALL(SYS_unlinkat, directory, RECORDING_FILE, 0);
-    }
-    if (directory >= 0)
-        SYSTEM_CALL(SYS_close, directory);
-    *failure = result < 0 ? (int)-result : 0;
-    return result < 0 ? NULL : (struct recording *)result;
+    if (directory < 0)
+        return (int)directory;
+    struct stat status = { 0 };
+    long result = SYSTEM_CALL(SYS_fstat, directory, &status);
+    if (result == 0 && (flags & O_RDWR) && status.st_uid != SYSTEM_CALL(SYS_geteuid))
+        result = -EACCES;
+    if (result == 0)
+        result = SYSTEM_CALL(SYS_openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC,
+                             S_IRUSR | S_IWUSR);
+    SYSTEM_CALL(SYS_close, directory);
+    return (int)result;
+}
+
+struct opening {
+    const char *folder;
+    enum recording_lock role;
+    long result; /* the mapping, or -errno */
+};
+
+static void open_and_map(void *state)
+{
+    struct opening *opening = state;
+    bool is_new = opening->role == RECORDING_LOCK_RECORDER;
+    int descriptor = recording_open_file(opening->folder, RECORDING_FILE,
+                                         O_RDWR | (is_new ? O_CREAT | O_EXCL : 0));
+    opening->result = descriptor;
+    if (descriptor < 0 && !is_new)
+        descriptor = recorder_ask(opening->folder, RECORDER_OPEN_RECORDING, 0);
+    if (descriptor < 0)
+        return;
+    struct flock lock = { .l_type = F_RDLCK, .l_start = opening->role, .l_len = 1 };
+    SYSTEM_CALL(SYS_fcntl, descriptor, F_OFD_SETLK, &lock);
+    opening->result = is_new ? fill_with_zeroes(descriptor) : check_size(descriptor);
+    if (opening->result == 0)
+        opening->result = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct recording),
+                                      PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    SYSTEM_CALL(SYS_close, descriptor);
+}
+
+static struct recording *map_file(const char *folder, enum recording_lock role, int *failure)
+{
+    struct opening opening = { .folder = folder, .role = role };
+    *failure = private_files_run(open_and_map, &opening);
+    if (opening.result < 0)
+        *failure = (int)-opening.result;
+    return *failure ? NULL : (struct recording *)opening.result;
 }
 
 static struct recording *create_in(struct text *folder, const char *output, int *failure)
@@ -103,8 +129,13 @@ static struct recording *create_in(struct text *folder, const char *output, int 
     if (*failure)
         return NULL;
     struct recording *recording = map_file(folder->bytes, RECORDING_LOCK_RECORDER, failure);
-    if (!recording)
+    if (!recording) {
+        size_t size = folder->size;
+        text_add(folder, "/" RECORDING_FILE);
+        SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, 0);
+        folder->bytes[size] = '\0';
         SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, AT_REMOVEDIR);
+    }
     return recording;
 }
 

@@ -16,7 +16,10 @@
 
 /* Of this file and of spools. They are no stored format: only the chiri that made them reads them.
  */
-enum { RECORDING_VERSION = 1 };
+enum { RECORDING_VERSION = 2 };
+
+/* For readers, who cannot trust the count. */
+enum { RECORDING_MAX_IMAGES = 1 << 24 };
 
 /* What is measured. A mode is the meter of the same name. */
 enum meter {
@@ -63,6 +66,7 @@ struct recording_outcome {
 struct recording {
     char magic[8];
     uint32_t version;
+    uint32_t has_recorder; /* of recorder.h; it may have been killed since */
     _Atomic uint32_t was_paused;
     _Atomic uint32_t is_stopped; /* nothing more is wanted, from any process */
     _Atomic uint32_t is_paused;
@@ -102,6 +106,10 @@ struct recording_settings recording_default_settings(void);
 bool recording_place(size_t index, const char *output, struct text *place);
 /* How the names of the folders for `output` begin. */
 void recording_add_prefix(struct text *name, const char *output);
+
+/* A descriptor of a file in the folder, or -errno. Another user's folder can only be read: a
+ * stranger may have put it in the place of one that was deleted. */
+int recording_open_file(const char *folder, const char *name, int flags);
 
 /* These two return NULL and set `failure` to an errno. The mapping holds a lock that tells others
  * that the recording is in use: no descriptor stays open. */

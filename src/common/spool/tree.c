@@ -65,11 +65,12 @@ spool_ref tree_child(struct spool_header *spool, spool_ref parent, frame_word fr
 /* The frames to keep at each end of a stack: half as many whenever the room has halved. */
 static size_t end_frames_for(const struct spool_header *spool)
 {
-    uint64_t left = spool->capacity - atomic_load_explicit(&spool->used, memory_order_relaxed);
-    if (LIKELY(left >= spool->capacity / 4))
+    uint64_t capacity = atomic_load_explicit(&spool->capacity, memory_order_relaxed);
+    uint64_t left = capacity - atomic_load_explicit(&spool->used, memory_order_relaxed);
+    if (LIKELY(left >= capacity / 4))
         return STACK_MAX_FRAMES;
     size_t frames = LONGEST_END_FRAMES;
-    for (uint64_t room = spool->capacity / 8; frames > 1 && left < room; room /= 2)
+    for (uint64_t room = capacity / 8; frames > 1 && left < room; room /= 2)
         frames /= 2;
     return frames;
 }
@@ -125,20 +126,19 @@ spool_ref tree_label(struct spool_header *spool, spool_ref labels, uint32_t key,
                       frame_make(FRAME_LABEL, (uint64_t)key << LABEL_KEY_SHIFT | value));
 }
 
-struct spool_tally *tree_tally(struct spool_header *spool, struct tally_key key,
-                               uint32_t value_count)
+spool_ref tree_tally_ref(struct spool_header *spool, struct tally_key key, uint32_t value_count)
 {
     uint64_t packed = (uint64_t)key.meter << TALLY_METER_SHIFT |
                       (uint64_t)key.thread << TALLY_THREAD_SHIFT | key.labels;
     struct search search = search_begin(spool, key.stack, frame_make(FRAME_TALLY, packed));
     spool_ref found = search_on(spool, &search);
     if (LIKELY(found))
-        return spool_at(spool, found);
+        return found;
 
     spool_ref fresh = spool_allocate(
         spool, sizeof(struct spool_tally) + value_count * sizeof(int64_t), CACHE_LINE_BYTES);
     if (!fresh)
-        return NULL;
+        return 0;
     struct spool_tally *tally = spool_at(spool, fresh);
     tally->value_count = value_count;
     tally->created_ns = clock_now_ns();
@@ -146,5 +146,5 @@ struct spool_tally *tree_tally(struct spool_header *spool, struct tally_key key,
     tally->node.frame = search.frame;
     tally->node.parent = key.stack;
     spool_publish(&spool->last_tally, fresh, &tally->previous);
-    return spool_at(spool, insert(spool, &search, key.stack, fresh));
+    return insert(spool, &search, key.stack, fresh);
 }

@@ -36,8 +36,14 @@ struct tally_key {
 };
 
 /* A meter always asks for the same number of values. A tally has cache lines of its own. */
-struct spool_tally *tree_tally(struct spool_header *spool, struct tally_key key,
-                               uint32_t value_count);
+spool_ref tree_tally_ref(struct spool_header *spool, struct tally_key key, uint32_t value_count);
+
+static inline struct spool_tally *tree_tally(struct spool_header *spool, struct tally_key key,
+                                             uint32_t value_count)
+{
+    spool_ref ref = tree_tally_ref(spool, key, value_count);
+    return ref ? spool_at(spool, ref) : NULL;
+}
 
 /* For a value that only one thread ever writes. */
 static inline void tally_add_unshared(_Atomic int64_t *value, int64_t amount)

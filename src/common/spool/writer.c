@@ -12,7 +12,7 @@ void writer_open(struct spool_writer *writer, struct spool_header *spool,
     *writer = (struct spool_writer){
         .spool = spool,
         .thread = LESSER(number, SPOOL_MAX_THREADS - 1),
-        .timeline_bytes = LESSER(settings->timeline_bytes, spool->capacity / 2),
+        .timeline_bytes = settings->timeline_bytes,
     };
 }
 
@@ -95,9 +95,9 @@ void writer_note(struct spool_writer *writer, bool is_warning, const char *text)
  * samples as the one before: it lasts twice as long, and the budget is never reached. */
 static void update_timeline_level(struct spool_writer *writer, int64_t spent)
 {
+    uint64_t budget = LESSER(writer->timeline_bytes, writer->spool->capacity / 2);
     while (writer->timeline_level <= COARSEST_LEVEL &&
-           (uint64_t)spent >
-               writer->timeline_bytes - (writer->timeline_bytes >> (writer->timeline_level + 1)))
+           (uint64_t)spent > budget - (budget >> (writer->timeline_level + 1)))
         writer->timeline_level++;
 }
 

@@ -10,7 +10,7 @@
 /* Below these, a gap between the samples and the kernel's count is the ordinary cost of exiting. */
 enum { NOTABLE_GAP_PERCENT = 5, NOTABLE_GAP_MS = 30 };
 
-#define SPOOL_LIMIT_MEND "record for less time or at a lower rate, or raise ulimit -f and -v"
+#define SPOOL_LIMIT_FIX "record for less time or at a lower rate, or raise ulimit -f and -v"
 
 static int64_t sum_counter(const struct finalize *finalize, enum spool_counter counter)
 {
@@ -101,18 +101,38 @@ static void note_lack_of_room(const struct finalize *finalize)
     if (shortened)
         builder_note(finalize->profile, NOTE_WARNING,
                      "%s stacks lost their middle to " FRAME_NAME_OMITTED ", because a spool "
-                     "neared its size limit; " SPOOL_LIMIT_MEND,
+                     "neared its size limit; " SPOOL_LIMIT_FIX,
                      units_count(shortened).text);
     if (!samples && !records)
         return;
-    bool is_disk_full = false;
-    VECTOR_EACH(&finalize->images, image)
-        is_disk_full |= (*image)->header.failures > 0;
+    const char *cause = "a spool reached its size limit; " SPOOL_LIMIT_FIX;
+    VECTOR_EACH(&finalize->images, image) {
+        int64_t failure = (*image)->header.counters[COUNTER_GROWTH_ERRNO];
+        if (failure)
+            cause = failure == ENOSPC
+                        ? "the disk was full; set TMPDIR to a folder with free space"
+                        : "the program had used up its address space; raise ulimit -v";
+    }
     builder_note(finalize->profile, NOTE_WARNING,
                  "%s samples and %s other records were lost, because %s", units_count(samples).text,
-                 units_count(records).text,
-                 is_disk_full ? "the disk was full; set TMPDIR to a folder with free space"
-                              : "a spool reached its size limit; " SPOOL_LIMIT_MEND);
+                 units_count(records).text, cause);
+}
+
+static void note_lack_of_names(const struct finalize *finalize)
+{
+    int64_t labels = sum_counter(finalize, COUNTER_LUMPED_LABELS);
+    if (labels)
+        builder_note(finalize->profile, NOTE_WARNING,
+                     "%s label values read " LABEL_OTHER_VALUES ", because a process had no room "
+                     "for more distinct ones; label by kind, not by id",
+                     units_count(labels).text);
+    int64_t names = sum_counter(finalize, COUNTER_LOST_NAMES);
+    if (names)
+        builder_note(finalize->profile, NOTE_WARNING,
+                     "%s times the agent had no memory for the name of a method, class or library, "
+                     "so such frames are unnamed or count as generated code; raise ulimit -v and "
+                     "-d, or record for less time",
+                     units_count(names).text);
 }
 
 static void note_losses(const struct finalize *finalize)
@@ -120,14 +140,19 @@ static void note_losses(const struct finalize *finalize)
     struct profile *profile = finalize->profile;
     const struct recording *recording = finalize->recording;
     note_lack_of_room(finalize);
+    note_lack_of_names(finalize);
     int cause = recording->lost_image_errno;
-    const char *mend = cause == ENOSPC ? "; set TMPDIR to a folder with free space" : "";
+    const char *fix = cause == ENOSPC ? "; set TMPDIR to a folder with free space"
+                      : cause == ENOENT
+                          ? "; the program deleted them, so set TMPDIR to another folder"
+                      : cause == EMFILE ? "; raise ulimit -n"
+                                        : "";
     if (recording->lost_images)
         builder_note(profile, NOTE_WARNING,
                      "%s processes are missing, because they could not store their samples (%s)%s",
                      units_count(recording->lost_images).text, strerror(cause),
                      cause == EACCES ? "; if they changed their user, run chiri as that user"
-                                     : mend);
+                                     : fix);
     int64_t threads = sum_counter(finalize, COUNTER_LOST_THREADS);
     if (threads)
         builder_note(profile, NOTE_WARNING,
@@ -195,8 +220,10 @@ void account_for_recording(const struct finalize *finalize)
         facts_set_text(profile, FACT_COMMAND, recording->command);
     facts_set_number(profile, FACT_STARTED, UNIT_COUNT, recording->start_unix_ns);
     describe_modes(finalize);
-    describe_outcome(finalize);
+    if (!finalize->is_continued)
+        describe_outcome(finalize);
     describe_clock(finalize);
     note_losses(finalize);
-    note_unsampled_time(finalize);
+    if (!finalize->is_continued)
+        note_unsampled_time(finalize);
 }

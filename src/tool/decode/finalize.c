@@ -1,18 +1,20 @@
 #include "tool/decode/finalize.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tool/decode/account.h"
 #include "tool/decode/image.h"
+#include "tool/decode/spool_files.h"
 #include "tool/disasm/capture.h"
 #include "tool/model/builder.h"
-#include "tool/util/buffer.h"
 
-typedef VECTOR(uint32_t) number_list;
+struct decoder {
+    struct symbolizer *symbolizer; /* NULL before the first read */
+    VECTOR(struct spool_place) places;
+    struct word_map place_of_number; /* an index, plus one */
+};
 
 static void report(const struct finalize *finalize, const char *stage, size_t done, size_t total)
 {
@@ -47,92 +49,100 @@ static void choose_timeline(struct finalize *finalize)
     }
 }
 
-static int ascending(const void *left, const void *right)
+struct decoder *decoder_create(void)
 {
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+    return memory_allocate(1, sizeof(struct decoder));
 }
 
-static bool list_spools(const char *folder, number_list *numbers, struct error *error)
+void decoder_free(struct decoder *decoder)
 {
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return error_set(error,
-                         "cannot read the samples in %s: %s; if the program empties that folder, "
-                         "set TMPDIR to another",
-                         folder, strerror(errno));
-    for (struct dirent *entry; (entry = readdir(directory));) {
-        if (strncmp(entry->d_name, SPOOL_FILE_PREFIX, strlen(SPOOL_FILE_PREFIX)) == 0)
-            VECTOR_PUSH(numbers, strtoul(entry->d_name + strlen(SPOOL_FILE_PREFIX), NULL, 10));
-    }
-    closedir(directory);
-    VECTOR_SORT(numbers, ascending);
-    return true;
+    symbolizer_free(decoder->symbolizer);
+    VECTOR_EACH(&decoder->places, place)
+        spool_place_free(place);
+    VECTOR_FREE(&decoder->places);
+    word_map_free(&decoder->place_of_number);
+    free(decoder);
 }
 
-static bool read_more(int descriptor, struct buffer *bytes, uint64_t end)
+static struct spool_place *place_in(struct decoder *decoder, uint32_t number)
 {
-    while (bytes->size < end) {
-        ssize_t count =
-            read(descriptor, buffer_reserve(bytes, end - bytes->size), end - bytes->size);
-        if (count <= 0)
-            return false;
-        buffer_resize(bytes, bytes->size + count);
-    }
-    return true;
+    uint64_t *index = word_map_at(&decoder->place_of_number, number);
+    if (!*index)
+        *index = VECTOR_PUSH(&decoder->places, (struct spool_place){ 0 }) + 1;
+    return &decoder->places.items[*index - 1];
 }
 
-/* A copy, since the process may still be writing. Going on until the spool has stopped growing
- * makes it hold all that its earlier parts refer to. */
-static void copy_spool(int descriptor, struct buffer *bytes)
+/* A spool that was about to replace another when that was read repeats its levels. */
+static bool is_wanted(const struct finalize *finalize, const struct spool_header *header)
 {
-    enum { ATTEMPTS = 4 };
-    struct stat status;
-    struct spool_header header;
-    for (int attempt = 0; attempt < ATTEMPTS && fstat(descriptor, &status) == 0; attempt++) {
-        if (pread(descriptor, &header, sizeof header, 0) != sizeof header ||
-            header.used <= bytes->size ||
-            !read_more(descriptor, bytes, LESSER(header.used, (uint64_t)status.st_size)))
-            return;
-    }
+    const uint64_t *earlier = word_map_find(&finalize->image_of_number, header->replaces);
+    return !header->is_discarded &&
+           !(header->replaces && earlier &&
+             finalize->images.items[*earlier - 1]->header.replaced_by != header->number);
 }
 
-static void read_spool(struct finalize *finalize, uint32_t number)
+/* Returns the number of the spool that has replaced it, or 0. */
+static uint32_t read_spool(struct decoder *decoder, struct finalize *finalize, uint32_t number)
 {
-    char *path = memory_format("%s/" SPOOL_FILE_PREFIX "%u", finalize->folder, number);
-    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct buffer bytes = { 0 };
-    if (descriptor >= 0) {
-        posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
-        copy_spool(descriptor, &bytes);
-        close(descriptor);
-    }
-    /* One that is empty was never begun: its process died, or has counted itself as lost. */
-    if (descriptor < 0 || (bytes.size > 0 && !image_read(finalize, bytes.bytes, bytes.size)))
+    int descriptor = spool_files_open(finalize->folder, number);
+    if (descriptor < 0) {
         finalize->damaged_items++;
-    buffer_free(&bytes);
-    free(path);
+        return 0;
+    }
+    posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
+    struct spool_copy copy = { 0 };
+    /* One that is empty has not been begun: its process may have died, or counted itself as lost.
+     */
+    bool is_begun = spool_copy_read_header(descriptor, &copy.header) && copy.header.used &&
+                    (copy.header.magic[0] || copy.header.last_chunk);
+    bool is_spool = is_begun && spool_copy_is_spool(&copy.header);
+    if (is_spool && is_wanted(finalize, &copy.header)) {
+        spool_copy_take(&copy, descriptor, place_in(decoder, number));
+        image_read(finalize, &copy);
+    }
+    finalize->damaged_items += copy.damaged_items + (is_begun && !is_spool);
+    close(descriptor);
+    spool_copy_free(&copy);
+    return is_spool ? copy.header.replaced_by : 0;
 }
 
-bool finalize_folder(const char *folder, const struct recording *recording, struct profile *profile,
-                     progress_function *progress, struct error *error)
+static void read_spools(struct decoder *decoder, struct finalize *finalize, spool_numbers *numbers)
 {
-    number_list numbers = { 0 };
-    if (!list_spools(folder, &numbers, error))
-        return false;
+    struct word_map is_listed = { 0 };
+    VECTOR_EACH(numbers, number)
+        *word_map_at(&is_listed, *number) = true;
+    for (size_t i = 0; i < numbers->count; i++) {
+        report(finalize, "reading processes", i, numbers->count);
+        uint32_t next = read_spool(decoder, finalize, numbers->items[i]);
+        if (next && !(*word_map_at(&is_listed, next))++)
+            VECTOR_PUSH(numbers, next);
+    }
+    word_map_free(&is_listed);
+}
+
+bool decoder_read(struct decoder *decoder, const char *folder, const struct recording *recording,
+                  struct profile *profile, progress_function *progress, struct error *error)
+{
+    spool_numbers numbers = { 0 };
+    if (!spool_files_list(folder, recording, &numbers))
+        return error_set(error, "cannot read the samples in %s: %s", folder, strerror(errno));
+    bool is_continued = decoder->symbolizer != NULL;
+    if (is_continued)
+        symbolizer_begin_profile(decoder->symbolizer, profile);
+    else
+        decoder->symbolizer = symbolizer_create(profile);
     struct finalize finalize = {
         .recording = recording,
         .folder = folder,
         .profile = profile,
-        .symbolizer = symbolizer_create(profile),
+        .symbolizer = decoder->symbolizer,
         .progress = progress,
         .timeline_meter = METER_COUNT,
+        .is_continued = is_continued,
     };
     add_metrics(&finalize);
     choose_timeline(&finalize);
-    for (size_t i = 0; i < numbers.count; i++) {
-        report(&finalize, "reading processes", i, numbers.count);
-        read_spool(&finalize, numbers.items[i]);
-    }
+    read_spools(decoder, &finalize, &numbers);
     READERS_CALL(finish, &finalize);
     report(&finalize, "storing code and lines", 0, 0);
     capture_code(profile, finalize.symbolizer);
@@ -144,12 +154,20 @@ bool finalize_folder(const char *folder, const struct recording *recording, stru
     }
     report(&finalize, NULL, 0, 0);
 
-    symbolizer_free(finalize.symbolizer);
     VECTOR_EACH(&finalize.images, image)
         free(*image);
     VECTOR_FREE(&finalize.images);
     word_map_free(&finalize.image_of_number);
     word_map_free(&finalize.last_image_of_pid);
     VECTOR_FREE(&numbers);
+    return is_finished;
+}
+
+bool finalize_folder(const char *folder, const struct recording *recording, struct profile *profile,
+                     progress_function *progress, struct error *error)
+{
+    struct decoder *decoder = decoder_create();
+    bool is_finished = decoder_read(decoder, folder, recording, profile, progress, error);
+    decoder_free(decoder);
     return is_finished;
 }

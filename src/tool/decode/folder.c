@@ -8,6 +8,7 @@
 
 #include "common/spool/recording.h"
 #include "tool/decode/finalize.h"
+#include "tool/decode/spool_files.h"
 #include "tool/model/builder.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
@@ -34,24 +35,16 @@ void folder_remove(const char *folder)
     }
 }
 
-static int open_recording_file(const char *folder)
-{
-    char *path = memory_format("%s/" RECORDING_FILE, folder);
-    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    free(path);
-    return descriptor;
-}
-
 bool folder_is_recording(const char *path)
 {
-    int descriptor = open_recording_file(path);
+    int descriptor = spool_files_open_recording(path);
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
 /* Sets `has_recorder`, unless that is NULL. */
 static bool read_recording(const char *folder, struct recording *recording, bool *has_recorder)
 {
-    int descriptor = open_recording_file(folder);
+    int descriptor = spool_files_open_recording(folder);
     if (descriptor < 0)
         return false;
     struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };

@@ -1,16 +1,11 @@
 #include "tool/decode/image.h"
 
+#include "common/spool/events.h"
 #include "tool/decode/stacks.h"
 #include "tool/model/builder.h"
 
 enum { SAMPLES_BETWEEN_PROGRESS = 64 };
 
-struct chunk {
-    uint32_t thread;
-    struct cursor records;
-};
-
-typedef VECTOR(struct chunk) chunk_list;
 typedef void record_visitor(struct image *image, uint32_t thread, uint32_t type,
                             struct cursor record);
 
@@ -117,7 +112,7 @@ static void read_definition(struct image *image, uint32_t thread, uint32_t type,
 static void pass_to_readers(struct image *image, uint32_t thread, uint32_t type,
                             struct cursor record)
 {
-    if (type >= RECORD_FIRST_RUBY)
+    if (type >= RECORD_FIRST_OF_FEATURES)
         READERS_CALL(read_record, image, thread, type, record);
 }
 
@@ -194,39 +189,32 @@ static void read_sample(struct image *image, uint32_t thread, uint32_t type, str
         finalize->progress("naming samples", finalize->profile->events.count, 0);
 }
 
-/* Lists are in the order of publishing, not of offsets, so only a count ends one that loops. */
-static bool may_follow(struct image *image, size_t *followed, size_t least_item_bytes)
+static bool is_all_zero(const struct tally_values *values)
 {
-    bool may = ++*followed <= (size_t)(image->bytes.end - image->bytes.start) / least_item_bytes;
-    image->finalize->damaged_items += !may;
-    return may;
+    return memcmp(values, &(struct tally_values){ 0 }, sizeof *values) == 0;
 }
 
-static void read_tallies(struct image *image)
+static void read_tally(struct image *image, const struct copied_tally *tally)
 {
-    size_t followed = 0;
-    struct spool_tally tally;
-    for (spool_ref ref = image->header.last_tally;
-         ref && may_follow(image, &followed, sizeof tally); ref = tally.previous) {
-        struct cursor cursor = image_cursor_at(image, ref);
-        cursor_read(&cursor, &tally, sizeof tally);
-        uint64_t key = frame_payload(tally.node.frame);
-        struct measurement measurement = {
-            .meter = key >> TALLY_METER_SHIFT,
-            .thread = (key >> TALLY_THREAD_SHIFT) % SPOOL_MAX_THREADS,
-            .stack = tally.node.parent,
-            .labels = (spool_ref)key,
-            .time_ns = tally.created_ns,
-            .is_tally = true,
-        };
-        bool is_empty = true;
-        for (size_t i = 0; i < LESSER(tally.value_count, MODE_MAX_METRICS); i++)
-            is_empty &= (measurement.values[i] = (int64_t)cursor_u64(&cursor)) == 0;
-        if (cursor.failed || frame_kind_of(tally.node.frame) != FRAME_TALLY)
-            image->finalize->damaged_items++;
-        else if (!is_empty && offer_to_readers(image, &measurement))
-            image_add_measurement(image, &measurement);
-    }
+    _Static_assert((int)MODE_MAX_METRICS <= TALLY_MAX_VALUES,
+                   "a tally has a value for each metric");
+    uint64_t key = frame_payload(tally->key);
+    struct measurement measurement = {
+        .meter = key >> TALLY_METER_SHIFT,
+        .thread = (key >> TALLY_THREAD_SHIFT) % SPOOL_MAX_THREADS,
+        .stack = tally->stack,
+        .labels = (spool_ref)key,
+        .time_ns = tally->created_ns,
+        .is_tally = true,
+        .totals = tally->totals.items,
+    };
+    memcpy(measurement.values, &tally->changes, sizeof measurement.values);
+    const struct mode *mode = mode_of_meter(measurement.meter);
+    bool is_empty = is_all_zero(mode && mode->has_levels ? &tally->totals : &tally->changes);
+    if (frame_kind_of(tally->key) != FRAME_TALLY)
+        image->finalize->damaged_items++;
+    else if (!is_empty && offer_to_readers(image, &measurement))
+        image_add_measurement(image, &measurement);
 }
 
 static void read_sums_without_room(struct image *image)
@@ -245,37 +233,18 @@ static void read_sums_without_room(struct image *image)
     }
 }
 
-/* Newest first. */
-static chunk_list list_chunks(struct image *image)
+static void visit_records(struct image *image, const struct spool_copy *copy, record_visitor *visit)
 {
-    chunk_list chunks = { 0 };
-    size_t unclaimed_bytes = cursor_left(&image->bytes);
-    struct spool_chunk head;
-    for (spool_ref ref = image->header.last_chunk; ref; ref = head.previous) {
-        struct cursor cursor = image_cursor_at(image, ref);
-        cursor_read(&cursor, &head, sizeof head);
-        struct chunk chunk = { .thread = head.thread,
-                               .records = cursor_slice(&cursor, head.committed) };
-        if (cursor.failed || sizeof head + head.committed > unclaimed_bytes) {
-            image->finalize->damaged_items++;
-            break;
-        }
-        unclaimed_bytes -= sizeof head + head.committed;
-        VECTOR_PUSH(&chunks, chunk);
-    }
-    return chunks;
-}
-
-static void visit_records(struct image *image, const chunk_list *chunks, record_visitor *visit)
-{
-    for (size_t i = chunks->count; i-- > 0;) {
-        struct cursor records = chunks->items[i].records;
+    VECTOR_EACH(&copy->chunks, chunk) {
+        struct cursor records = spool_copy_records(copy, chunk);
         while (cursor_left(&records) > 0) {
+            uint64_t offset = cursor_offset(&records);
             struct record_head head;
             cursor_read(&records, &head, sizeof head);
             struct cursor record = cursor_slice(&records, head.size);
-            if (!record.failed)
-                visit(image, chunks->items[i].thread, head.type, record);
+            bool is_new = offset >= chunk->new_from && offset < chunk->new_until;
+            if (!record.failed && (is_new || !record_is_event(head.type)))
+                visit(image, chunk->thread, head.type, record);
             cursor_seek(&records, align_up(cursor_offset(&records), SPOOL_UNIT_BYTES));
         }
         image->finalize->damaged_items += records.failed && visit == read_definition;
@@ -322,15 +291,9 @@ static void release(struct image *image)
         word_map_free(maps[i]);
 }
 
-bool image_read(struct finalize *finalize, const void *bytes, size_t size)
+void image_read(struct finalize *finalize, const struct spool_copy *copy)
 {
-    struct spool_header header;
-    struct cursor cursor = cursor_over(bytes, size);
-    if (!cursor_read(&cursor, &header, sizeof header) ||
-        memcmp(header.magic, SPOOL_MAGIC, sizeof header.magic) != 0 ||
-        header.version != RECORDING_VERSION)
-        return false;
-
+    const struct spool_header header = copy->header;
     struct profile *profile = finalize->profile;
     struct image *image = memory_allocate(1, sizeof *image);
     struct process process = { .pid = header.pid,
@@ -342,25 +305,23 @@ bool image_read(struct finalize *finalize, const void *bytes, size_t size)
         .header = header,
         .forked_from = find_image(finalize, &finalize->image_of_number, header.forked_from),
         .process = builder_process(profile, process),
-        .bytes = cursor_over(bytes, size),
+        .bytes = cursor_over(copy->bytes.bytes, copy->bytes.size),
     };
     VECTOR_PUSH(&finalize->images, image);
     if (header.architecture == ARCHITECTURE_X86_64 || header.architecture == ARCHITECTURE_AARCH64)
         profile->architecture = header.architecture;
 
-    chunk_list chunks = list_chunks(image);
-    visit_records(image, &chunks, read_definition);
+    visit_records(image, copy, read_definition);
     READERS_CALL(begin_image, image);
-    visit_records(image, &chunks, pass_to_readers);
+    visit_records(image, copy, pass_to_readers);
     READERS_CALL(end_records, image);
-    visit_records(image, &chunks, read_sample);
-    read_tallies(image);
+    visit_records(image, copy, read_sample);
+    VECTOR_EACH(&copy->tallies, tally)
+        read_tally(image, tally);
     read_sums_without_room(image);
     add_startup(image);
     READERS_CALL(end_image, image);
-    VECTOR_FREE(&chunks);
     release(image);
     *word_map_at(&finalize->image_of_number, header.number) = finalize->images.count;
     *word_map_at(&finalize->last_image_of_pid, header.pid) = finalize->images.count;
-    return true;
 }

@@ -3,8 +3,8 @@
 #define TOOL_DECODE_IMAGE_H
 
 #include "tool/decode/reader.h"
+#include "tool/decode/spool_copy.h"
 
-/* Adds the spool to the profile, and its image to `finalize`. False if it is no spool. */
-bool image_read(struct finalize *finalize, const void *bytes, size_t size);
+void image_read(struct finalize *finalize, const struct spool_copy *copy);
 
 #endif

@@ -20,6 +20,7 @@ struct mode {
     enum meter meter;
     /* METER_BIT of those that it can be recorded with. One of a pair needs to say so. */
     uint32_t combines_with;
+    bool has_levels; /* such as live bytes: its tallies count in each profile, changed or not */
     /* The first is the default. A tally's values are these, in this order, and so are a sample's
      * value and count. Modes that name the same metric add to it. */
     struct mode_metric metrics[MODE_MAX_METRICS];

@@ -62,7 +62,8 @@ struct finalize {
                     [MODE_MAX_METRICS]; /* the profile's index of each mode's metrics */
     uint32_t timeline_meter;
     int64_t damaged_items;
-    bool has_regions; /* whose own times are then the profile's */
+    bool is_continued; /* an earlier profile has the beginning of the recording */
+    bool has_regions;  /* whose own times are then the profile's */
     void *states[READER_COUNT];
 };
 
@@ -82,9 +83,10 @@ struct measurement {
     uint32_t thread;
     spool_ref stack;
     spool_ref labels;
-    int64_t time_ns; /* a tally's is when it was made */
-    int64_t values[MODE_MAX_METRICS];
+    int64_t time_ns;                  /* a tally's is when it was made */
+    int64_t values[MODE_MAX_METRICS]; /* a tally's are its changes since the last profile */
     bool is_tally;
+    const int64_t *totals; /* a tally's values as they stand, for a mode that has levels */
     /* One more label, which a reader may set. */
     string_id label_key;
     string_id label_value;
@@ -95,8 +97,8 @@ struct reader {
     enum reader_id id;
     /* Images come in the order of their numbers, so a fork's parent has ended before it begins. */
     void (*begin_image)(struct image *image);
-    /* Every record that is not the runtime's own, in the order of each thread's writing, after
-     * all names, modules and threads are known, and before any sample. */
+    /* Every definition and every new event that is not the runtime's own, in the order of each
+     * thread's writing, after all names, modules and threads are known, and before any sample. */
     void (*read_record)(struct image *image, uint32_t thread, uint32_t type, struct cursor record);
     /* After the image's records, before its samples and tallies. */
     void (*end_records)(struct image *image);

@@ -9,6 +9,7 @@
 #include "tool/sources/agent/preload.h"
 #include "tool/sources/callgrind/source.h"
 #include "tool/sources/kernel/source.h"
+#include "tool/sources/server.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
 
@@ -66,10 +67,12 @@ bool run_record(struct run *run, struct error *error)
     environment_inherit(&run->environment);
     run->profile = builder_create();
 
+    struct server *server = server_start(run);
     bool is_recorded = source->record(run, error);
     recording_stop(run->recording);
     /* Past a limit on file size, fail with a message. Only now: the program would inherit this. */
     signal(SIGXFSZ, SIG_IGN);
+    server_finish(server, run);
     if (is_recorded && !save(run, error))
         return false;
     folder_remove(run->folder);

@@ -111,21 +111,16 @@ static void add_leftover_symbols(struct binary *binary)
     chosen_functions_add(binary->file, &binary->symbols);
 }
 
-void binary_open(struct binary *binary)
+static void read_files(struct binary *binary)
 {
-    if (binary->is_open)
-        return;
     binary->is_open = true;
-    char *trouble = open_file(binary);
+    binary->trouble = open_file(binary);
     struct elf_file *file = binary->file;
     if (!file || !debug_file_has_dwarf(file)) {
         struct debug_search search = { binary->identity.root, wanted_build_id(binary),
                                        binary->identity.path, file };
         binary->debug_file = debug_file_find(&search);
     }
-    if (!file)
-        warn(binary, trouble);
-    free(trouble);
 
     if (binary->debug_file)
         add_symbols(binary, binary->debug_file);
@@ -144,8 +139,18 @@ void binary_open(struct binary *binary)
     elf_file_release_descriptor(file);
 }
 
+void binary_open(struct binary *binary)
+{
+    if (!binary->is_open)
+        read_files(binary);
+    if (!binary->file && !binary->has_warned)
+        warn(binary, binary->trouble);
+    binary->has_warned = true;
+}
+
 void binary_close(struct binary *binary)
 {
+    free(binary->trouble);
     range_index_free(&binary->unwind_ranges);
     plt_close(&binary->plt);
     symbol_table_free(&binary->symbols);

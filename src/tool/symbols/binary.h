@@ -10,13 +10,12 @@
 #include "tool/util/word_map.h"
 
 struct binary {
-    struct profile *profile;
     struct binary_identity identity; /* its own copy; `root` is never NULL */
     struct arena arena;
-    module_id module; /* 0 until a function needs it */
 
     bool is_open;
     struct elf_file *file;            /* NULL when it is gone or has changed */
+    char *trouble;                    /* and then why */
     struct elf_file *debug_file;      /* or NULL */
     struct debug_info *debug;         /* or NULL */
     struct elf_file *mini_debug_file; /* or NULL */
@@ -28,7 +27,11 @@ struct binary {
     struct range_index unwind_ranges;
     bool has_unwind_ranges;
 
-    /* These two are the symbolizer's. */
+    /* The rest is for one profile, and the symbolizer's to clear. */
+    struct profile *profile; /* NULL until that names the binary */
+    bool has_warned;
+    module_id module; /* 0 until a function needs it */
+    struct arena profile_arena;
     struct function_rows *rows;
     struct word_map frame_lists; /* from an address to its struct frame_list */
 };
@@ -42,7 +45,7 @@ struct piece {
     const char *plt_callee; /* or NULL */
 };
 
-/* Reads the files, once, and warns if they are not the ones that ran. */
+/* Reads the files, once, and warns each profile if they are not the ones that ran. */
 void binary_open(struct binary *binary);
 void binary_close(struct binary *binary);
 module_id binary_module(struct binary *binary);

@@ -13,7 +13,6 @@ struct debug_scope {
     struct debug_scope *caller; /* NULL unless it is inlined */
     const char *call_file;      /* or NULL */
     uint32_t call_line;
-    uint32_t function; /* for the user of this file to remember its own; 0 at first */
 };
 
 struct debug_place {

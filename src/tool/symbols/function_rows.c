@@ -16,8 +16,9 @@ struct namesake {
 };
 
 struct function_rows {
-    struct word_map by_start;       /* of pieces that DWARF does not describe */
-    struct word_map shared;         /* by start: the row and the sharing, as a pair */
+    struct word_map by_start; /* of pieces that DWARF does not describe */
+    struct word_map shared;   /* by start: the row and the sharing, as a pair */
+    struct word_map by_scope;
     struct word_map by_declaration; /* of inlined functions */
     struct word_map by_full_name;   /* these two by a hash that includes the file */
     struct word_map by_short_name;  /* to a struct namesake */
@@ -46,6 +47,7 @@ void function_rows_free(struct function_rows *rows)
     if (!rows)
         return;
     word_map_free(&rows->by_start);
+    word_map_free(&rows->by_scope);
     word_map_free(&rows->shared);
     word_map_free(&rows->by_declaration);
     word_map_free(&rows->by_full_name);
@@ -77,7 +79,7 @@ static const char *public_alias(struct binary *binary, const char *name)
 {
     if (*name != '_' || demangle_is_mangled(name))
         return name;
-    const char *stem = arena_copy(&binary->arena, name, demangle_stem_length(name));
+    const char *stem = arena_copy(&binary->profile_arena, name, demangle_stem_length(name));
     bool is_ambiguous;
     const struct symbol *own = symbol_table_named(&binary->symbols, stem, &is_ambiguous);
     if (own && !is_ambiguous)
@@ -142,8 +144,9 @@ static function_id add_row_among_overloads(struct binary *binary, const struct c
     bool is_overloaded = demangle_is_mangled(candidate->symbol) &&
                          overloads_exist(&rows->overloads, &binary->symbols, candidate->symbol);
     *row = add_row(binary, candidate, is_overloaded ? name->size : candidate->short_length);
-    struct namesake namesake = { *row, arena_copy(&binary->arena, name->bytes, name->size) };
-    *first = (uintptr_t)arena_copy(&binary->arena, &namesake, sizeof namesake);
+    struct namesake namesake = { *row,
+                                 arena_copy(&binary->profile_arena, name->bytes, name->size) };
+    *first = (uintptr_t)arena_copy(&binary->profile_arena, &namesake, sizeof namesake);
     return *row;
 }
 
@@ -230,13 +233,14 @@ static function_id add_undescribed(struct binary *binary, const struct piece *pi
 function_id function_rows_of_piece(struct binary *binary, const struct piece *piece,
                                    struct debug_scope *scope)
 {
-    if (scope && !scope->function) {
+    uint64_t *known = scope ? word_map_at(&rows_of(binary)->by_scope, (uintptr_t)scope) : NULL;
+    if (known && !*known) {
         struct debug_function described = debug_info_describe(binary->debug, scope->entry);
-        scope->function = add_described(binary, &described,
-                                        piece->symbol ? symbol_of_piece(binary, piece) : NULL);
+        *known = add_described(binary, &described,
+                               piece->symbol ? symbol_of_piece(binary, piece) : NULL);
     }
-    if (scope && scope->function)
-        return scope->function;
+    if (known && *known)
+        return *known;
     uint64_t *row = word_map_at(&rows_of(binary)->by_start, piece->start);
     if (!*row)
         *row = add_undescribed(binary, piece);
@@ -263,14 +267,15 @@ function_id function_rows_of_shared(struct binary *binary, const struct piece *p
 
 function_id function_rows_of_inlined(struct binary *binary, struct debug_scope *scope)
 {
-    if (scope->function)
-        return scope->function;
+    uint64_t *known = word_map_at(&rows_of(binary)->by_scope, (uintptr_t)scope);
+    if (*known)
+        return *known;
     struct debug_function described = debug_info_describe(binary->debug, scope->entry);
     uint64_t *row =
         word_map_at(&rows_of(binary)->by_declaration, (uintptr_t)described.declaration.addr);
     if (!*row)
         *row = add_described(binary, &described, NULL);
-    return scope->function = *row;
+    return *known = *row;
 }
 
 bool function_rows_name_address(struct binary *binary, uint64_t address, struct buffer *name)

@@ -18,13 +18,48 @@ struct symbolizer *symbolizer_create(struct profile *profile)
     return symbolizer;
 }
 
+static void forget_profile(struct binary *binary)
+{
+    function_rows_free(binary->rows);
+    word_map_free(&binary->frame_lists);
+    arena_free(&binary->profile_arena);
+    binary->rows = NULL;
+    binary->profile = NULL;
+    binary->module = 0;
+    binary->has_warned = false;
+}
+
+static uint64_t hash_of_path(const struct binary_identity *identity)
+{
+    return hash_bytes(identity->path, strlen(identity->path));
+}
+
+void symbolizer_begin_profile(struct symbolizer *symbolizer, struct profile *profile)
+{
+    symbolizer->profile = profile;
+    hash_index_free(&symbolizer->by_path);
+    size_t kept = 0;
+    for (size_t i = 0; i < symbolizer->binaries.count; i++) {
+        struct binary *binary = symbolizer->binaries.items[i];
+        bool was_used = binary->profile != NULL;
+        forget_profile(binary);
+        if (was_used) {
+            hash_index_add(&symbolizer->by_path, hash_of_path(&binary->identity), kept);
+            symbolizer->binaries.items[kept++] = binary;
+        } else {
+            binary_close(binary);
+            free(binary);
+        }
+    }
+    symbolizer->binaries.count = kept;
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
     VECTOR_EACH(&symbolizer->binaries, binary) {
-        function_rows_free((*binary)->rows);
-        word_map_free(&(*binary)->frame_lists);
+        forget_profile(*binary);
         binary_close(*binary);
         free(*binary);
     }
@@ -54,11 +89,14 @@ struct binary *symbolizer_binary(struct symbolizer *symbolizer,
     struct binary_identity own = *identity;
     own.path = own.path ? own.path : "";
     own.root = own.root ? own.root : "";
-    uint64_t hash = hash_bytes(own.path, strlen(own.path));
+    uint64_t hash = hash_of_path(&own);
     struct hash_probe probe = hash_index_probe(&symbolizer->by_path, hash);
     for (uint32_t id; hash_index_next(&symbolizer->by_path, &probe, &id);) {
-        if (is_same(&symbolizer->binaries.items[id]->identity, &own))
-            return symbolizer->binaries.items[id];
+        struct binary *known = symbolizer->binaries.items[id];
+        if (is_same(&known->identity, &own)) {
+            known->profile = symbolizer->profile;
+            return known;
+        }
     }
 
     struct binary *binary = memory_allocate(1, sizeof *binary);
@@ -149,13 +187,13 @@ struct frame_list symbolizer_resolve(struct binary *binary, uint64_t address)
     binary_open(binary);
     struct frame frames[MOST_FRAMES];
     size_t count = describe(binary, address, frames);
-    frame_id *items = arena_allocate(&binary->arena, count * sizeof *items);
+    frame_id *items = arena_allocate(&binary->profile_arena, count * sizeof *items);
     for (size_t i = 0; i < count; i++) {
         frames[count - 1 - i].address = address;
         items[i] = builder_frame(binary->profile, frames[count - 1 - i]);
     }
     struct frame_list list = { items, count };
-    *known = (uintptr_t)arena_copy(&binary->arena, &list, sizeof list);
+    *known = (uintptr_t)arena_copy(&binary->profile_arena, &list, sizeof list);
     return list;
 }
 

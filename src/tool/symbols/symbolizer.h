@@ -1,4 +1,4 @@
-/* Turns addresses in ELF files into frames of one profile. */
+/* Turns addresses in ELF files into frames of a profile. */
 #ifndef TOOL_SYMBOLS_SYMBOLIZER_H
 #define TOOL_SYMBOLS_SYMBOLIZER_H
 
@@ -8,9 +8,13 @@
 struct symbolizer;
 struct binary;
 
-/* The profile must outlive the symbolizer. */
+/* The profile must last for as long as it is the symbolizer's and look-ups are made. */
 struct symbolizer *symbolizer_create(struct profile *profile);
 void symbolizer_free(struct symbolizer *symbolizer);
+
+/* Goes on with another profile. The files that the last one named stay open and indexed. Binaries
+ * and frames from before must be asked for again. */
+void symbolizer_begin_profile(struct symbolizer *symbolizer, struct profile *profile);
 
 /* The same identity gives the same binary. Nothing is read before the first look-up. A file that
  * is gone or has changed still gives a binary: its frames are unnamed, and the profile gets a
@@ -27,8 +31,8 @@ struct frame_list {
 };
 
 /* The frames at an address in the ELF file's terms: the function, then those inlined there, from
- * the outside in. There is at least one. Each address is worked out once; the list lives as long
- * as the symbolizer. */
+ * the outside in. There is at least one. Each address is worked out once; the list lives until
+ * the symbolizer's next profile. */
 struct frame_list symbolizer_resolve(struct binary *binary, uint64_t address);
 /* What symbolizer_resolve() gives, as a stack whose frames have no address. The binary must be
  * open. */

@@ -71,9 +71,7 @@ __attribute__((noinline)) static void find_tally(struct thread *thread, struct k
     /* A line's own count is then the same however often it has run before. */
     if (class.is_bookkeeping)
         key.stack = sites_named(thread, key.stack, "[VM caches]");
-    const struct spool_tally *tally =
-        known->stack && key.stack ? tree_tally(spool, key, OBJECTS_VALUE_COUNT) : NULL;
-    known->tally = tally ? ((const char *)tally - (char *)spool) / SPOOL_UNIT_BYTES : 0;
+    known->tally = known->stack && key.stack ? tree_tally_ref(spool, key, OBJECTS_VALUE_COUNT) : 0;
     known->generation = class.may_be_renamed ? 0 : generation;
 }
 

@@ -7,7 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/spool/jitdump.h"
-#include "tool/decode/jit/held_files.h"
+#include "tool/decode/held_files.h"
 #include "tool/decode/jit/jitdump_read.h"
 #include "tool/decode/jit/process.h"
 #include "tool/formats/limits.h"
@@ -24,8 +24,8 @@ static struct profile *profile_of(const struct jit_process *process)
 
 static int open_file(const struct jit_process *process, const struct jit_file *file)
 {
-    int descriptor = jit_open_held_file(process->image->finalize->folder, file->record.device,
-                                        file->record.inode);
+    int descriptor =
+        held_files_open(process->image->finalize->folder, file->record.device, file->record.inode);
     return descriptor >= 0 ? descriptor
                            : open(file->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }

@@ -37,7 +37,7 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
 {
     if (type == RECORD_MARKER)
         read_marker(image, thread, record);
-    else if (type == RECORD_REGION)
+    else if (type == RECORD_REGION && !image->finalize->is_continued && !image->header.replaced_by)
         read_region(image, record);
 }
 

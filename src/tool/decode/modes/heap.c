@@ -12,6 +12,7 @@ enum { ALLOC_BYTES, ALLOC_COUNT, PEAK_BYTES, LIVE_BYTES, LIVE_COUNT, TEMPORARY_C
 static const struct mode heap_mode = {
     .name = "heap",
     .meter = METER_HEAP,
+    .has_levels = true,
     .combines_with = METER_BIT(METER_CPU) | METER_BIT(METER_OBJECTS),
     .metrics = {
         [ALLOC_BYTES] = { "alloc_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT },
@@ -87,7 +88,8 @@ static int64_t whole_count(uint64_t *fraction, int64_t count)
 /* A copy of a spool in use may have a free without its allocation. */
 static int64_t difference(int64_t allocated, int64_t freed)
 {
-    return freed >= 0 && allocated > freed ? allocated - freed : 0;
+    int64_t left;
+    return !__builtin_sub_overflow(allocated, freed, &left) && left > 0 ? left : 0;
 }
 
 static bool read_measurement(struct image *image, struct measurement *measurement)
@@ -95,24 +97,27 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     struct image_heap *heap = image->states[READER_HEAP];
     if (measurement->meter != METER_HEAP)
         return false;
-    if (!heap || !measurement->is_tally) {
+    if (!heap || !measurement->totals) {
         image->finalize->damaged_items++;
         return true;
     }
-    const int64_t *tally = measurement->values;
+    const int64_t *tally = measurement->totals;
+    const int64_t *changes = measurement->values;
+    /* The next spool has taken over what is live. */
+    bool has_levels = !image->header.replaced_by;
     int64_t live_bytes = difference(tally[HEAP_ALLOCATED_BYTES], tally[HEAP_FREED_BYTES]);
     int64_t live_count = difference(tally[HEAP_ALLOCATED_COUNT], tally[HEAP_FREED_COUNT]);
     struct share share = { .bytes = tally[HEAP_PEAK_NUMBER] >= heap->totals.peak_number
                                         ? GREATER(tally[HEAP_PEAK_BYTES], 0)
                                         : live_bytes };
     const int64_t metrics[MODE_MAX_METRICS] = {
-        [ALLOC_BYTES] = GREATER(tally[HEAP_ALLOCATED_BYTES], 0),
+        [ALLOC_BYTES] = GREATER(changes[HEAP_ALLOCATED_BYTES], 0),
         [ALLOC_COUNT] =
-            whole_count(&heap->fractions[HEAP_ALLOCATED_COUNT], tally[HEAP_ALLOCATED_COUNT]),
-        [LIVE_BYTES] = live_bytes,
-        [LIVE_COUNT] = whole_count(&heap->fractions[HEAP_FREED_COUNT], live_count),
+            whole_count(&heap->fractions[HEAP_ALLOCATED_COUNT], changes[HEAP_ALLOCATED_COUNT]),
+        [LIVE_BYTES] = has_levels ? live_bytes : 0,
+        [LIVE_COUNT] = whole_count(&heap->fractions[HEAP_FREED_COUNT], has_levels ? live_count : 0),
         [TEMPORARY_COUNT] =
-            whole_count(&heap->fractions[HEAP_TEMPORARY_COUNT], tally[HEAP_TEMPORARY_COUNT]),
+            whole_count(&heap->fractions[HEAP_TEMPORARY_COUNT], changes[HEAP_TEMPORARY_COUNT]),
     };
     memcpy(measurement->values, metrics, sizeof metrics);
     share.sample = image_add_measurement(image, measurement);

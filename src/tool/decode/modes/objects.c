@@ -10,6 +10,7 @@ enum { OBJECTS, RETAINED_OBJECTS, RETAINED_BYTES };
 static const struct mode objects_mode = {
     .name = "objects",
     .meter = METER_OBJECTS,
+    .has_levels = true,
     .combines_with = METER_BIT(METER_CPU),
     .metrics = {
         [OBJECTS] = { "objects", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT },
@@ -63,8 +64,12 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
         return false;
     struct image_objects *objects = objects_of(image);
     int64_t *values = measurement->values;
-    struct survivors survivors = { .count = GREATER(values[OBJECTS_LIVE], 0),
-                                   .bytes = GREATER(values[OBJECTS_LIVE_BYTES], 0) };
+    struct survivors survivors = { 0 };
+    /* Otherwise the next spool has taken over what is live. */
+    if (measurement->totals && !image->header.replaced_by) {
+        survivors.count = GREATER(measurement->totals[OBJECTS_LIVE], 0);
+        survivors.bytes = GREATER(measurement->totals[OBJECTS_LIVE_BYTES], 0);
+    }
     objects->unfollowed += (uint64_t)values[OBJECTS_UNFOLLOWED];
     values[OBJECTS] = GREATER(values[OBJECTS_MADE], 0);
     values[RETAINED_OBJECTS] = values[RETAINED_BYTES] = 0;

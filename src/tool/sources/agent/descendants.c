@@ -1,46 +1,38 @@
 #include "tool/sources/agent/descendants.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/spool/format.h"
+#include "tool/decode/spool_copy.h"
+#include "tool/decode/spool_files.h"
 #include "tool/sources/launch/run.h"
 #include "tool/util/word_map.h"
 
 typedef VECTOR(struct spool_header) header_list;
 
 /* A fork inherits its parent's lock, before it has a spool of its own. */
-static bool is_in_use(int folder)
+static bool is_in_use(const char *folder)
 {
-    int descriptor = openat(folder, RECORDING_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int descriptor = spool_files_open_recording(folder);
     struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_AGENT, .l_len = 1 };
     bool is_locked = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     close(descriptor);
     return is_locked;
 }
 
-static int by_number(const void *left, const void *right)
-{
-    return COMPARE(((const struct spool_header *)left)->number,
-                   ((const struct spool_header *)right)->number);
-}
-
-static header_list read_headers(DIR *folder)
+static header_list read_headers(const struct run *run)
 {
     header_list headers = { 0 };
-    for (struct dirent *entry; (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, SPOOL_FILE_PREFIX, strlen(SPOOL_FILE_PREFIX)) != 0)
-            continue;
-        int descriptor =
-            openat(dirfd(folder), entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    spool_numbers numbers = { 0 };
+    spool_files_list(run->folder, run->recording, &numbers);
+    VECTOR_EACH(&numbers, number) {
+        int descriptor = spool_files_open(run->folder, *number);
         struct spool_header header;
-        if (read(descriptor, &header, sizeof header) == sizeof header &&
-            memcmp(header.magic, SPOOL_MAGIC, sizeof header.magic) == 0)
+        if (spool_copy_read_header(descriptor, &header) && spool_copy_is_spool(&header))
             VECTOR_PUSH(&headers, header);
         close(descriptor);
     }
-    VECTOR_SORT(&headers, by_number);
+    VECTOR_FREE(&numbers);
     return headers;
 }
 
@@ -66,13 +58,9 @@ static void add_processes(const header_list *headers, pid_t program, descendant_
 
 bool descendants_find(void *run, pid_t program, descendant_list *found)
 {
-    DIR *folder = opendir(((const struct run *)run)->folder);
-    if (!folder)
-        return false;
-    bool has_others = is_in_use(dirfd(folder));
-    header_list headers = read_headers(folder);
+    bool has_others = is_in_use(((const struct run *)run)->folder);
+    header_list headers = read_headers(run);
     add_processes(&headers, program, found);
     VECTOR_FREE(&headers);
-    closedir(folder);
     return has_others;
 }

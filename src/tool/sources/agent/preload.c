@@ -8,7 +8,6 @@
 
 #include "tool/model/builder.h"
 #include "tool/sources/agent/descendants.h"
-#include "tool/sources/agent/jit_files.h"
 #include "tool/symbols/elf_file.h"
 #include "tool/util/file.h"
 
@@ -127,7 +126,6 @@ static bool prepare_environment(struct run *run, struct error *error)
     if (collector)
         environment_set(&run->environment, "INTEL_JIT_PROFILER64", collector);
     free(collector);
-    jit_files_listen(run->folder);
     return true;
 }
 
@@ -138,11 +136,8 @@ static bool run_program(struct run *run, struct error *error)
         return false;
     launch.survivors.finder = (struct descendant_finder){ descendants_find, run };
     bool has_started = launch_release(&launch, error);
-    if (has_started) {
-        while (!launch_poll(&launch, jit_files_receive(run->folder)))
-            continue;
-        jit_files_receive(run->folder);
-    }
+    while (has_started && !launch_poll(&launch, -1))
+        continue;
     run_close_launch(run, &launch);
     return has_started;
 }

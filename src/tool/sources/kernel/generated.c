@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/spool/jitdump.h"
-#include "tool/decode/jit/held_files.h"
+#include "tool/decode/held_files.h"
 #include "tool/process/live_files.h"
 #include "tool/process/proc.h"
 
@@ -50,7 +50,7 @@ static void hold(const struct spools *spools, const char *path, int flags)
                          ? open(own_path, O_RDONLY | O_CLOEXEC)
                          : -1;
     if (descriptor >= 0)
-        jit_hold_file(spools->folder, descriptor);
+        held_files_add(spools->folder, descriptor);
     free(own_path);
     close(handle);
 }
