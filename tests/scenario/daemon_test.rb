@@ -53,6 +53,11 @@ class DaemonTest < Scenario
     @survivor = nil
   end
 
+  def test_a_daemons_instructions_are_counted
+    chiri("record", "-m", "instructions", "--", daemons, "twice", 1000)
+    assert_operator rows.fetch("work_as_daemon")["self"], :>, 1_000_000
+  end
+
   def test_rubys_daemon_is_followed
     helpers = File.join(ROOT, "tests/gauntlet/gauntlet")
     record("ruby", "-r", helpers, "-e", "def serve = burn_ms(300); Process.daemon; serve")

@@ -1,4 +1,6 @@
 #include "tool/sources/callgrind/source.h"
+#include "common/base/clock.h"
+#include "tool/process/proc.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -83,6 +85,54 @@ static void keep_dumps(const char *folder, unsigned *kept_count)
     closedir(directory);
 }
 
+static bool has_contents(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+/* Each process has a log from its start, and a last dump only if it ended in good order. */
+static bool has_ended(const char *folder, const char *log_name)
+{
+    char *path = memory_format("%s/" DUMP_PREFIX "%s", folder, log_name + strlen(LOG_PREFIX));
+    bool is_dumped = has_contents(path);
+    free(path);
+    return is_dumped;
+}
+
+/* The kernel keeps Valgrind's own command line for a process, which ends with the program's. */
+static bool runs_command(pid_t pid, char *const *words)
+{
+    struct buffer wanted = { 0 };
+    struct buffer line = { 0 };
+    for (; *words; words++)
+        buffer_add(&wanted, *words, strlen(*words) + 1);
+    bool is_same = proc_read(pid, "cmdline", &line) && line.size >= wanted.size &&
+                   wanted.size > 0 &&
+                   memcmp(line.bytes + line.size - wanted.size, wanted.bytes, wanted.size) == 0;
+    buffer_free(&wanted);
+    buffer_free(&line);
+    return is_same;
+}
+
+static bool find_descendants(void *context, pid_t program, descendant_list *found)
+{
+    const struct run *run = context;
+    DIR *directory = opendir(run->folder);
+    if (!directory)
+        return false;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        if (!has_prefix(entry->d_name, LOG_PREFIX) || has_ended(run->folder, entry->d_name))
+            continue;
+        pid_t pid = (pid_t)strtol(entry->d_name + strlen(LOG_PREFIX), NULL, 10);
+        if (pid != program)
+            VECTOR_PUSH(found,
+                        (struct descendant){ pid, runs_command(pid, run->words), clock_now_ns() });
+    }
+    closedir(directory);
+    return found->count > 0;
+}
+
 static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, struct error *error)
 {
     char *files[] = { file_option("callgrind-out-file", run->folder, DUMP_PREFIX),
@@ -102,6 +152,7 @@ static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, stru
     struct launch launch;
     bool has_run = run_prepare_launch(run, &launch, valgrind, words.items, error);
     if (has_run) {
+        launch.survivors.finder = (struct descendant_finder){ find_descendants, run };
         has_run = launch_release(&launch, error);
         for (unsigned kept_count = 0; has_run && !launch_poll(&launch, WATCH_MS);)
             keep_dumps(run->folder, &kept_count);
@@ -112,21 +163,6 @@ static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, stru
     free(files[0]);
     free(files[1]);
     return has_run;
-}
-
-static bool has_contents(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_size > 0;
-}
-
-/* Each process has a log from its start, and a last dump only if it ended in good order. */
-static bool has_ended(const char *folder, const char *log_name)
-{
-    char *path = memory_format("%s/" DUMP_PREFIX "%s", folder, log_name + strlen(LOG_PREFIX));
-    bool is_dumped = has_contents(path);
-    free(path);
-    return is_dumped;
 }
 
 /* Warns if Valgrind itself ended the process. Returns whether its counts are missing for a reason
