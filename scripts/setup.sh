@@ -58,23 +58,30 @@ install_node_modules() {
   npm ci --silent --no-audit --no-fund
 }
 
-# Sets CHIRI_RUBIES, the Rubies to test besides the system's, unless it is set.
+# Installs each version of Ruby that is missing, and prints their paths, joined by colons.
+install_rubies() {
+  local version prefix rubies=()
+  for version in "$@"; do
+    prefix=$PWD/build/rubies/$version
+    if [ ! -x "$prefix/bin/ruby" ]; then
+      say "installing Ruby $version from conda-forge"
+      micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "ruby=$version" >/dev/null || return
+    fi
+    rubies+=("$prefix/bin/ruby")
+  done
+  (IFS=: && echo "${rubies[*]}")
+}
+
+# Unless CHIRI_RUBIES is set, sets it to the Rubies to test besides the system's, and CHIRI_OLD_RUBIES
+# to conda-forge's oldest release of each series, which get one short test of each feature.
 find_rubies() {
   [ -z "${CHIRI_RUBIES+set}" ] || return 0
-  local version prefix rubies=()
   if ! command -v micromamba >/dev/null; then
     say "without micromamba only the system's Ruby is tested; CHIRI_RUBIES may list others"
     [ -z "${CI:-}" ]
     return
   fi
-  for version in 3.3 3.4 4.0; do
-    prefix=$PWD/build/rubies/$version
-    if [ ! -x "$prefix/bin/ruby" ]; then
-      say "installing Ruby $version from conda-forge"
-      micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "ruby=$version" >/dev/null
-    fi
-    rubies+=("$prefix/bin/ruby")
-  done
-  CHIRI_RUBIES=$(IFS=: && echo "${rubies[*]}")
-  export CHIRI_RUBIES
+  CHIRI_RUBIES=$(install_rubies 3.2 3.3 3.4 4.0)
+  CHIRI_OLD_RUBIES=$(install_rubies 3.1.0 3.2.2 3.3.3 3.4.1 4.0.2)
+  export CHIRI_RUBIES CHIRI_OLD_RUBIES
 }

@@ -77,10 +77,28 @@ static bool is_definition(struct stack_window *memory, ruby_value entry)
     return type != RUBY_DEFINITION_INHERITED && type != RUBY_DEFINITION_UNDEFINED;
 }
 
+/* Once a module is prepended to a class, the class's own methods are in an ancestor that stands for
+ * it. */
+static ruby_value origin_of(const struct ruby_target *target, struct stack_window *memory,
+                            ruby_value class)
+{
+    struct ruby_object object;
+    ruby_value ancestor = class;
+    for (int links = 0; links < MAX_PROBES && ruby_is_pointer(ancestor); links++) {
+        ancestor = ruby_read_word(memory, ancestor + target->layout.class_super);
+        if (!read_typed(memory, ancestor, RUBY_TYPE_INCLUDED, &object))
+            break;
+        if (object.class == class)
+            return ancestor;
+    }
+    return class;
+}
+
 bool ruby_class_defines(const struct ruby_target *target, struct stack_window *memory,
                         ruby_value class, ruby_id name)
 {
     const struct ruby_layout *layout = &target->layout;
+    class = origin_of(target, memory, class);
     if (ruby_is_pointer(class) && layout->class_storage == RUBY_CLASS_IN_TABLE)
         class = ruby_read_word(memory, class + layout->class_variables);
     uintptr_t address =

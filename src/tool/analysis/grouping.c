@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/hash.h"
 #include "tool/analysis/labels.h"
 #include "tool/util/word_map.h"
 
@@ -98,6 +99,17 @@ static uint32_t group_function(struct grouper *grouper, function_id id)
                      text_or(profile, function->name, "[unknown]"));
 }
 
+/* Functions that share a line have a row each, but "block in f" is a part of f's line. */
+static uint64_t identify_line(const struct profile *profile, const struct frame *frame,
+                              string_id file)
+{
+    const struct function *function = &profile->functions.items[frame->function];
+    const char *name = profile_string(profile, function->name);
+    const char *inside = function->kind == FUNCTION_RUBY ? strstr(name, " in ") : NULL;
+    name = inside ? inside + strlen(" in ") : name;
+    return hash_combine(hash_bytes(name, strlen(name)), word_pair(frame->line, file));
+}
+
 static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
 {
     const struct profile *profile = grouper->profile;
@@ -109,8 +121,8 @@ static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
             return 0;
         if (!file || !frame->line)
             return group_by_text(grouper, function->name, frame->function);
-        return group_formatted(grouper, word_pair(frame->line, file), frame->function, "%s:%u",
-                               profile_string(profile, file), frame->line);
+        return group_formatted(grouper, identify_line(profile, frame, file), frame->function,
+                               "%s:%u", profile_string(profile, file), frame->line);
     }
     string_id module = profile->modules.items[function->module].name;
     if (file || function->kind == FUNCTION_PSEUDO || !module)
@@ -118,6 +130,33 @@ static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
                              file || function->kind != FUNCTION_PSEUDO ? file : function->name, 0);
     return group_formatted(grouper, word_pair(1, module), 0, "[no source: %s]",
                            profile_string(profile, module));
+}
+
+/* Of a function and the blocks on its line, the one that cost most by itself names the row. */
+static void choose_functions_of_lines(const struct profile *profile, struct grouping *grouping)
+{
+    struct word_map costs = { 0 };
+    uint64_t *most = memory_allocate(grouping->groups.count, sizeof *most);
+    frame_id *lines = memory_allocate(profile->stacks.count, sizeof *lines);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct stack *stack = &profile->stacks.items[i];
+        lines[i] = grouping->of_frame[stack->frame] ? stack->frame : lines[stack->parent];
+    }
+    for (size_t i = 0; profile->metrics.count > 0 && i < profile->samples.count; i++) {
+        frame_id frame = lines[profile->samples.items[i].stack];
+        function_id function = profile->frames.items[frame].function;
+        uint32_t group = grouping->of_frame[frame];
+        int64_t value = profile_sample_values(profile, i)[profile->default_metric];
+        uint64_t *cost = word_map_at(&costs, word_pair(group, function));
+        *cost += (uint64_t)GREATER(value, 0);
+        if (*cost > most[group]) {
+            most[group] = *cost;
+            grouping->groups.items[group].function = function;
+        }
+    }
+    free(lines);
+    free(most);
+    word_map_free(&costs);
 }
 
 static void group_frames(struct grouper *grouper)
@@ -138,6 +177,8 @@ static void group_frames(struct grouper *grouper)
     }
     free(of_function);
     grouper->grouping->of_frame = of_frame;
+    if (kind == BY_LINE)
+        choose_functions_of_lines(profile, grouper->grouping);
 }
 
 static uint32_t group_task(struct grouper *grouper, uint32_t index, uint32_t id, string_id name)

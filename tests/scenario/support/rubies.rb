@@ -1,5 +1,5 @@
 # The Rubies that tests and benchmarks run programs on: the one that runs this file, and those in
-# CHIRI_RUBIES, a list of paths joined by colons.
+# CHIRI_RUBIES, a list of paths joined by colons. CHIRI_OLD_RUBIES lists early patch releases likewise.
 require "open3"
 require "rbconfig"
 
@@ -16,8 +16,11 @@ module Rubies
 
   def paths = [RbConfig.ruby, *ENV.fetch("CHIRI_RUBIES", "").split(":")].map { File.realpath(_1) }.uniq
 
-  def all
-    @all ||= paths.flat_map do |path|
+  def all = @all ||= variants_of(paths)
+  def old = @old ||= variants_of(ENV.fetch("CHIRI_OLD_RUBIES", "").split(":"))
+
+  def variants_of(paths)
+    paths.flat_map do |path|
       [nil, "yjit", "zjit"].filter_map do |jit|
         description, = Open3.capture3(path, *(jit && "--#{jit}"), "--version")
         version = description[/\Aruby (\d+\.\d+\.\d+)/, 1]
@@ -30,7 +33,7 @@ module Rubies
   def jits = all.select(&:jit)
 
   # Each Ruby once, with YJIT where it has it.
-  def fastest = all.reject { _1.jit == "zjit" }.reverse.uniq(&:path).reverse
+  def fastest(variants = all) = variants.reject { _1.jit == "zjit" }.reverse.uniq(&:path).reverse
 
   # For a test class: `test_on(Rubies.all, "a_behaviour") { |ruby| ... }` defines a test for each.
   module Tests

@@ -32,57 +32,13 @@ static const struct {
     [WAIT_IDLE] = { "[idle]", "idle" },
 };
 
-/* Ruby waits for all of these on a condition or in poll, so the system call does not tell. */
-static const struct {
-    const char *prefix;
-    enum wait_kind kind;
-} ruby_waits[] = {
-    { "Kernel#sleep", WAIT_SLEEP },
-    { "Kernel.sleep", WAIT_SLEEP },
-    { "Thread.stop", WAIT_SLEEP },
-    { "Thread#join", WAIT_LOCK },
-    { "Thread#value", WAIT_LOCK },
-    { "Thread::", WAIT_LOCK },
-    { "Monitor#", WAIT_LOCK },
-    { "Ractor", WAIT_LOCK },
-    { "Process.wait", WAIT_CHILD },
-    { "Process::Status.wait", WAIT_CHILD },
-    { "Kernel#system", WAIT_CHILD },
-    { "IO#", WAIT_IO },
-    { "IO.", WAIT_IO },
-    { "Kernel#select", WAIT_IO },
-    { "Kernel#`", WAIT_IO },
-    { "BasicSocket#", WAIT_IO },
-    { "Socket", WAIT_IO },
-    { "TCP", WAIT_IO },
-    { "UNIX", WAIT_IO },
-    { "UDP", WAIT_IO },
-    { "Addrinfo.", WAIT_IO },
-    { "OpenSSL::SSL::SSLSocket#", WAIT_IO },
-};
-
-static enum wait_kind refine_by_ruby_method(const struct profile *profile, stack_id stack,
-                                            enum wait_kind kind)
-{
-    if (kind != WAIT_LOCK && kind != WAIT_IO && kind != WAIT_SLEEP)
-        return kind;
-    while (stack && profile_leaf_function(profile, stack)->kind != FUNCTION_RUBY)
-        stack = profile->stacks.items[stack].parent;
-    const char *method = profile_string(profile, profile_leaf_function(profile, stack)->name);
-    for (size_t i = 0; i < COUNT_OF(ruby_waits); i++) {
-        if (strncmp(method, ruby_waits[i].prefix, strlen(ruby_waits[i].prefix)) == 0)
-            return ruby_waits[i].kind;
-    }
-    return kind;
-}
-
 static bool extend_stack(struct image *image, struct stack_step *step)
 {
     uint64_t kind = frame_payload(step->word) - PSEUDO_FIRST_WAIT;
     if (frame_kind_of(step->word) != FRAME_PSEUDO || kind >= WAIT_KIND_COUNT)
         return false;
     struct profile *profile = image->finalize->profile;
-    const char *name = waits[refine_by_ruby_method(profile, step->stack, kind)].frame;
+    const char *name = waits[kind].frame;
     step->stack =
         builder_stack(profile, step->stack, builder_pseudo_frame(profile, name, CATEGORY_WAITING));
     return true;

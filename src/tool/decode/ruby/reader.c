@@ -1,6 +1,7 @@
 /* Reads what the Ruby agent wrote. */
 #include "tool/decode/ruby/image.h"
 #include "tool/decode/ruby/method.h"
+#include "tool/decode/ruby/waits.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 
@@ -138,6 +139,8 @@ static void end_records(struct image *image)
 static bool extend_stack(struct image *image, struct stack_step *step)
 {
     const struct ruby_image *ruby = image->states[READER_RUBY];
+    if (ruby)
+        step->word = ruby_waits_refine(ruby->profile, step->stack, step->word);
     enum frame_kind kind = frame_kind_of(step->word);
     if (kind == FRAME_RUBY)
         step->stack = ruby_stack_with_word(ruby_of(image), step->stack, step->word);
