@@ -97,24 +97,6 @@ class ObjectsTest < GemScenario
     assert_equal !ruby.at_least?("4.0"), run.err.match?(/stopped\s+at\s+the\s+first\s+Ractor/)
   end
 
-  test_on EACH, "a_rescued_overflow_of_the_machine_stack_stops_the_count" do |ruby|
-    ["load_deep", "Thread.new { load_deep }.join", "Fiber.new { load_deep }.resume"].each do |call|
-      run = record_source(ruby, <<~RUBY, flags: EXACT)
-        class Before; end
-        def load_deep
-          Marshal.load("\\x04\\b" + "[\\x06" * 200_000 + "0")
-        rescue SystemStackError
-          puts "rescued"
-        end
-        GC.disable
-        100.times { Before.new }
-        #{call}
-      RUBY
-      assert_equal ["rescued\n", 100], [run.out, counts["Before"]]
-      assert_match(/stack\s+was\s+about\s+to\s+overflow/, run.err)
-    end
-  end
-
   test_on NEWEST, "threads_fibers_and_deep_stacks_keep_their_roots" do |ruby|
     record_source(ruby, <<~RUBY, flags: EXACT)
       class Leaf; end

@@ -53,7 +53,9 @@ struct shadow {
     const _Atomic uint32_t *changes;
     uint32_t changes_seen;
     int64_t changes_if_usual;
-    uintptr_t context; /* the hooks' own */
+    /* The hooks' own: whose calls these are, and down to where its machine stack has room. */
+    uintptr_t context;
+    uintptr_t checked_stack;
     _Atomic int64_t unused_values[CALL_VALUE_COUNT];
     /* Functions that a signal handler called while the thread was inside the agent. */
     _Atomic uint32_t late_count;

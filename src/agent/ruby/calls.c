@@ -10,6 +10,7 @@
 #include "agent/calls/shadow.h"
 #include "agent/ruby/api.h"
 #include "agent/ruby/interrupts.h"
+#include "agent/ruby/machine_stack.h"
 #include "agent/ruby/moment.h"
 #include "agent/ruby/names.h"
 #include "agent/ruby/vm.h"
@@ -17,6 +18,8 @@
 enum { CALIBRATION_DEPTH = 9 };
 
 static ruby_value (*evaluate)(const char *source, int *state);
+static void (*raise_error)(ruby_value class, const char *format, ...);
+static const ruby_value *stack_error;
 static bool is_hooked;
 static ruby_value practice_object;
 
@@ -154,10 +157,17 @@ static void on_return(struct thread *thread, struct shadow *shadow, const struct
         shadow->top--;
 }
 
-__attribute__((noinline)) static void on_any_event(struct thread *thread, struct shadow *shadow,
-                                                   const struct ruby_event *event,
-                                                   uintptr_t position)
+static inline uintptr_t position_of(const struct ruby_event *event)
 {
+    return (uintptr_t)event->frame - (event->kind >= EVENT_C_CALL);
+}
+
+static void on_any_event(void *argument)
+{
+    const struct ruby_event *event = argument;
+    struct thread *thread = current_thread;
+    struct shadow *shadow = *shadow_slot(thread);
+    uintptr_t position = position_of(event);
     if (event->kind & (EVENT_CALL | EVENT_C_CALL)) {
         on_call(thread, shadow, event, position);
     } else if (event->kind != EVENT_THREAD_END) {
@@ -194,6 +204,27 @@ static inline bool on_usual_event(struct thread *thread, struct shadow *shadow,
     return true;
 }
 
+/* Leaves the agent. A call that would overflow the machine stack within a few more levels, and then
+ * inside this hook, gets its exception now. */
+__attribute__((noinline)) static void on_unusual_event(struct thread *thread, struct shadow *shadow,
+                                                       const struct ruby_event *event,
+                                                       uintptr_t machine_stack)
+{
+    enum machine_stack_room room = machine_stack_room();
+    if (shadow->context != (uintptr_t)event->context)
+        shadow->checked_stack = UINTPTR_MAX;
+    bool overflows = room == STACK_ROOM_NONE && (event->kind & (EVENT_CALL | EVENT_C_CALL));
+    if (LIKELY(room == STACK_ROOM_PLENTY)) {
+        shadow->checked_stack = LESSER(shadow->checked_stack, machine_stack);
+        on_any_event((void *)event);
+    } else if (!overflows) {
+        thread_call_with_room(thread, MACHINE_STACK_PLENTY_BYTES, on_any_event, (void *)event);
+    }
+    thread_leave(thread);
+    if (overflows)
+        raise_error(*stack_error, "stack level too deep");
+}
+
 static void on_event(ruby_value unused, const struct ruby_event *event)
 {
     (void)unused;
@@ -202,10 +233,13 @@ static void on_event(ruby_value unused, const struct ruby_event *event)
         return;
     struct shadow *shadow = shadow_of(thread);
     if (LIKELY(shadow)) {
-        uintptr_t position = (uintptr_t)event->frame - (event->kind >= EVENT_C_CALL);
+        uintptr_t machine_stack = (uintptr_t)__builtin_dwarf_cfa();
         shadow_advance(shadow);
-        if (UNLIKELY(!on_usual_event(thread, shadow, event, position)))
-            on_any_event(thread, shadow, event, position);
+        if (UNLIKELY(machine_stack < shadow->checked_stack ||
+                     !on_usual_event(thread, shadow, event, position_of(event)))) {
+            on_unusual_event(thread, shadow, event, machine_stack);
+            return;
+        }
     }
     thread_leave(thread);
 }
@@ -256,8 +290,10 @@ static void begin_tracing(void)
     if (!shadow_is_wanted || !session->epoch)
         return;
     evaluate = (__typeof__(evaluate))ruby_symbol("rb_eval_string_protect");
+    raise_error = (__typeof__(raise_error))ruby_symbol("rb_raise");
+    stack_error = ruby_symbol("rb_eSysStackError");
     if (!ruby_vm_is_readable() || !ruby_api.rb_add_event_hook2 || !ruby_api.rb_remove_event_hook ||
-        !evaluate) {
+        !evaluate || !raise_error || !stack_error) {
         explain_refusal();
         return;
     }

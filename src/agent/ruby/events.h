@@ -9,6 +9,7 @@ enum {
     EVENT_RETURN = 0x10,
     EVENT_C_CALL = 0x20,
     EVENT_C_RETURN = 0x40,
+    EVENT_RAISE = 0x80,
     EVENT_THREAD_END = 0x800,
     /* These leave JIT code alone. Their hooks must not allocate or run Ruby code. */
     EVENT_NEW_OBJECT = 0x100000,

@@ -20,14 +20,17 @@ static struct {
     ruby_value (*rb_gc_enable)(void);
     ruby_value (*rb_gc_disable)(void);
     void (*rb_gc)(void);
+    size_t (*rb_gc_stat)(ruby_value key);
     void (*rb_objspace_each_objects)(page_visitor *visit, void *context);
     size_t (*rb_obj_memsize_of)(ruby_value object);
     size_t (*rb_gc_obj_slot_size)(ruby_value object); /* NULL where all slots are alike */
 } gc;
 
+static ruby_value objects_made_key;
+
 #define BIND(name) (gc.name = (__typeof__(gc.name))ruby_symbol(#name))
 
-/* No event tells of a compaction, but each object is asked to mend its references. */
+/* No event tells of a compaction, but each object is asked to update its references. */
 bool collector_prepare(void (*after_compaction)(void *unused))
 {
     static struct data_type listener = { .name = "chiri" };
@@ -36,8 +39,10 @@ bool collector_prepare(void (*after_compaction)(void *unused))
     BIND(rb_gc_obj_slot_size);
     if (!BIND(rb_data_typed_object_wrap) || !BIND(rb_gc_register_mark_object) ||
         !BIND(rb_gc_location) || !BIND(rb_gc_enable) || !BIND(rb_gc_disable) || !BIND(rb_gc) ||
-        !BIND(rb_objspace_each_objects) || !BIND(rb_obj_memsize_of))
+        !BIND(rb_objspace_each_objects) || !BIND(rb_obj_memsize_of) || !BIND(rb_gc_stat))
         return false;
+    objects_made_key = ruby_api.rb_id2sym(ruby_api.rb_intern("total_allocated_objects"));
+    collector_objects_made(); /* the first call makes symbols */
     listener.compact = after_compaction;
     gc.rb_gc_register_mark_object(gc.rb_data_typed_object_wrap(0, &listener, &listener));
     return true;
@@ -75,6 +80,11 @@ static int visit_page(void *start, void *end, size_t stride, void *context)
 void collector_visit(void (*visit)(ruby_value object, void *context), void *context)
 {
     gc.rb_objspace_each_objects(visit_page, &(struct visitor){ visit, context });
+}
+
+size_t collector_objects_made(void)
+{
+    return gc.rb_gc_stat(objects_made_key);
 }
 
 size_t collector_slot_bytes(ruby_value object)

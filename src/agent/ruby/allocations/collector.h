@@ -17,6 +17,9 @@ void collector_collect(void);
 /* Other Ractors stand still meanwhile. `visit` must not allocate. */
 void collector_visit(void (*visit)(ruby_value object, void *context), void *context);
 
+/* Since the VM began. Hooks may call it. */
+size_t collector_objects_made(void);
+
 size_t collector_slot_bytes(ruby_value object);
 /* With the memory that it owns, as ObjectSpace.memsize_of counts. Not for hooks. */
 size_t collector_all_bytes(ruby_value object);

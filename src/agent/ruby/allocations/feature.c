@@ -9,9 +9,11 @@
 #include "agent/ruby/allocations/census.h"
 #include "agent/ruby/allocations/classes.h"
 #include "agent/ruby/allocations/collector.h"
+#include "agent/ruby/allocations/gap.h"
 #include "agent/ruby/allocations/odds.h"
 #include "agent/ruby/api.h"
 #include "agent/ruby/interrupts.h"
+#include "agent/ruby/machine_stack.h"
 #include "agent/ruby/vm.h"
 #include "common/spool/objects.h"
 
@@ -30,17 +32,26 @@ static bool stops_at_ractor;
 
 static void follow_stage(void *unused);
 static struct ruby_job job = { .run = follow_stage };
-static ruby_event_hook on_event;
+static ruby_event_hook on_new_object, on_collection, on_raise;
 
 static bool advance(enum stage from, enum stage to)
 {
     return atomic_compare_exchange_strong(&stage, &from, to);
 }
 
+static void add_hook(ruby_event_hook *hook, uint32_t events)
+{
+    ruby_api.rb_add_event_hook2(hook, events, ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
+}
+
 static void unhook(void)
 {
-    if (is_hooked)
-        ruby_api.rb_remove_event_hook(on_event);
+    if (is_hooked) {
+        gap_close();
+        ruby_api.rb_remove_event_hook(on_new_object);
+        ruby_api.rb_remove_event_hook(on_collection);
+        ruby_api.rb_remove_event_hook(on_raise);
+    }
     is_hooked = false;
     census_clear();
 }
@@ -77,24 +88,38 @@ static inline bool is_counting(void)
     return atomic_load_explicit(&stage, memory_order_relaxed) == STAGE_COUNTING;
 }
 
-/* Ruby turns an overflow in C code into an exception by jumping out of its SIGSEGV handler. From a
- * hook, that leaves the VM's lock held or the thread inside the agent, and the program hangs. */
-static inline bool is_stack_nearly_full(void)
+static void add_object(void *event)
 {
-    enum { ROOM_BYTES = 128 * 1024 };
-    const struct thread *thread = current_thread;
-    bool has_room =
-        thread && thread_stack_holds(thread, (uintptr_t)__builtin_frame_address(0), ROOM_BYTES);
-    return !has_room && ruby_api.ruby_stack_check();
+    census_add(current_thread, event);
 }
 
-static inline void on_new_object(const struct ruby_event *event)
+/* This hook cannot raise the overflow early, as that of calls does. It takes itself off, and a job
+ * puts it back at the first safe point that has room. */
+__attribute__((noinline)) static void count_on_short_stack(const struct ruby_event *event,
+                                                           enum machine_stack_room room)
 {
-    if (UNLIKELY(is_stack_nearly_full())) {
-        give_up(RECORD_OBJECTS_MET_OVERFLOW);
+    struct thread *thread = is_counting() || begin_counting() ? thread_enter() : NULL;
+    if (!thread) {
+        if (room == STACK_ROOM_NONE && stage == STAGE_OFF)
+            unhook();
         return;
     }
-    if ((LIKELY(is_counting()) || begin_counting()) && odds_pick()) {
+    if (is_counting() && odds_pick() && session_is_measuring())
+        thread_call_with_room(thread, MACHINE_STACK_PLENTY_BYTES, add_object, (void *)event);
+    if (room == STACK_ROOM_NONE) {
+        ruby_api.rb_remove_event_hook(on_new_object);
+        gap_open(thread, &job);
+    }
+    thread_leave(thread);
+}
+
+static void on_new_object(ruby_value unused, const struct ruby_event *event)
+{
+    (void)unused;
+    enum machine_stack_room room = machine_stack_room();
+    if (UNLIKELY(room != STACK_ROOM_PLENTY)) {
+        count_on_short_stack(event, room);
+    } else if ((LIKELY(is_counting()) || begin_counting()) && odds_pick()) {
         struct thread *thread = thread_enter();
         if (LIKELY(thread)) {
             if (LIKELY(is_counting() && session_is_measuring()))
@@ -117,15 +142,22 @@ static inline void on_free_object(ruby_value object)
     thread_leave(thread);
 }
 
-static void on_event(ruby_value unused, const struct ruby_event *event)
+static void on_collection(ruby_value unused, const struct ruby_event *event)
 {
     (void)unused;
-    if (event->kind == EVENT_NEW_OBJECT)
-        on_new_object(event);
-    else if (LIKELY(event->kind == EVENT_FREE_OBJECT))
+    if (LIKELY(event->kind == EVENT_FREE_OBJECT)) {
         on_free_object(event->object);
-    else
-        census_forget_addresses();
+        return;
+    }
+    census_forget_addresses();
+    gap_trigger_closer(); /* the overflow may not have come after all */
+}
+
+/* A job is triggered for one fiber, which may die of the overflow before its next safe point. */
+static void on_raise(ruby_value unused, const struct ruby_event *event)
+{
+    (void)unused, (void)event;
+    gap_trigger_closer();
 }
 
 static void count_if_ractor(ruby_value object, void *count)
@@ -150,9 +182,9 @@ static ruby_value prepare_and_hook(ruby_value unused)
     if (stops_at_ractor && has_other_ractors()) {
         give_up(RECORD_OBJECTS_MET_RACTOR);
     } else if (!is_hooked) {
-        ruby_api.rb_add_event_hook2(on_event,
-                                    EVENT_NEW_OBJECT | EVENT_FREE_OBJECT | EVENT_END_OF_MARKING,
-                                    ruby_api.nil, HOOK_IS_SAFE | HOOK_TAKES_RAW_EVENT);
+        add_hook(on_new_object, EVENT_NEW_OBJECT);
+        add_hook(on_collection, EVENT_FREE_OBJECT | EVENT_END_OF_MARKING);
+        add_hook(on_raise, EVENT_RAISE);
         is_hooked = true;
     }
     return true;
@@ -183,6 +215,8 @@ static void follow_stage(void *unused)
         unhook();
     else if (!is_hooked)
         hook();
+    else if (machine_stack_room() == STACK_ROOM_PLENTY && gap_close())
+        add_hook(on_new_object, EVENT_NEW_OBJECT);
 }
 
 static void on_vm_ready(void)
@@ -198,6 +232,7 @@ static ruby_value find_what_is_retained(ruby_value unused)
     struct thread *self = thread_self();
     if (!self || !advance(STAGE_COUNTING, STAGE_COLLECTING))
         return unused;
+    gap_close();
     self->is_on_errand = true;
     collector_collect();
     struct thread *thread = thread_enter();

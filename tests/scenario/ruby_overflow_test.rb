@@ -1,0 +1,23 @@
+# A rescued overflow of the machine stack ends neither the counting nor the program's own tracing.
+require_relative "support/ruby_scenario"
+
+class RubyOverflowTest < RubyScenario
+  PROGRAM = File.join(ROOT, "tests/programs/ruby_overflows.rb")
+  OUTPUT = "SystemStackError 100\n" * 5
+
+  %w[calls objects safe_points blocks].each do |kind|
+    rubies = kind == "safe_points" ? Rubies.interpreters : Rubies.interpreters.values_at(0, -1).uniq
+
+    test_on rubies, "calls_are_counted_after_a_recursion_with_#{kind}" do |ruby|
+      assert_equal OUTPUT, record_ruby(ruby, PROGRAM, kind, flags: %w[-m calls], rlimit_stack: 2 << 20).out
+      assert_equal 500, rows.dig("Object#after", "calls")
+    end
+
+    test_on rubies, "objects_are_counted_after_a_recursion_with_#{kind}" do |ruby|
+      run = record_ruby(ruby, PROGRAM, kind, flags: %w[-m objects --exact], rlimit_stack: 2 << 20)
+      assert_equal OUTPUT, run.out
+      assert_equal 500, rows("--by", "label:class").dig("After", "self")
+      refute_match(/^warning/, run.err)
+    end
+  end
+end
