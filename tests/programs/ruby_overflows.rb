@@ -1,6 +1,6 @@
 # Overflows the machine stack in the way that ARGV names, in five places. After each it makes 100 calls of
 # Object#after and 100 of After, and prints what it rescued and how many calls its own TracePoint saw.
-class After; end # rubocop:disable Lint/EmptyClass
+class After; end
 
 def after = After.new
 def nest(*first) = 100_000.times.inject([]) { |inner, _| [*first, inner] }

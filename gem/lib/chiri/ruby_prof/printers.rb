@@ -3,6 +3,13 @@ require_relative "../private_file"
 module RubyProf
   # Prints each thread as text. Options: min_percent, max_percent, filter_by and sort_method.
   class AbstractPrinter
+    # After the first line come those that only style ruby-prof's own pages. MultiPrinter gives each printer all.
+    OPTIONS = %i[min_percent max_percent filter_by sort_method path profile
+                 application editor_uri expansion graph min_time nonzero print_file threshold title].freeze
+    # The steps of ruby-prof's printers, which a subclass may have replaced.
+    STEPS = %i[print_threads print_header print_column_headers print_methods print_footer setup_options].freeze
+    private_constant :OPTIONS, :STEPS
+
     def self.needs_dir? = false
 
     def initialize(result)
@@ -11,11 +18,21 @@ module RubyProf
 
     def print(output = $stdout, options = {}, **keywords)
       @output = output
-      @options = options.merge(keywords)
+      accept(options.merge(keywords))
       @result.threads.each { print_thread(_1) }
     end
 
     private
+
+    def accept(options)
+      unknown = options.keys - OPTIONS
+      raise ArgumentError, "chiri's #{self.class} has no option #{unknown.first.inspect}" if unknown.any?
+
+      step = STEPS.find { respond_to?(_1, true) }
+      raise NotImplementedError, "chiri's printers never call #{self.class}##{step}; override print" if step
+
+      @options = options
+    end
 
     def sort_method = @options[:sort_method] || usual_order
     def usual_order = :total_time
@@ -120,6 +137,7 @@ module RubyProf
     def print(options = {})
       raise ArgumentError, "#{self.class}#print writes files; give it path: FOLDER" unless options.is_a?(Hash)
 
+      accept(options)
       @result.threads.each_with_index do |thread, index|
         name = ["callgrind.out", Process.pid, *(thread.fiber_id if index.positive?)].join(".")
         text = "events: #{@result.measure_mode_string}\n\n#{thread.methods.map { describe(_1) }.join}"
@@ -149,8 +167,9 @@ module RubyProf
 
   # chiri's own HTML report stands in for each of ruby-prof's pages.
   class GraphHtmlPrinter < AbstractPrinter
-    def print(output = $stdout, _options = {}, **)
-      output << @result.result.export(export_format, metric: @result.measure.metric, frames: :ruby)
+    def print(output = $stdout, options = {}, **keywords)
+      accept(options.merge(keywords))
+      output << @result.export(export_format)
     end
 
     private
@@ -173,16 +192,21 @@ module RubyProf
     KINDS = { flat: [FlatPrinter, "flat.txt"], graph: [GraphPrinter, "graph.txt"],
               graph_html: [GraphHtmlPrinter, "graph.html"], stack: [CallStackPrinter, "stack.html"],
               call_tree: [CallInfoPrinter, "call_tree.txt"], dot: [DotPrinter, "dot"],
-              tree: [CallTreePrinter] }.freeze
+              flame_graph: [FlameGraphPrinter, "flame_graph.html"], tree: [CallTreePrinter] }.freeze
     private_constant :KINDS
 
     def self.needs_dir? = true
 
     def initialize(result, printers = %i[flat graph_html])
+      unknown = printers - KINDS.keys
+      raise ArgumentError, "no printer #{unknown.first.inspect}; choose from #{KINDS.keys.join(", ")}" if unknown.any?
+
       @printers = KINDS.slice(*printers).values.map { |kind, suffix| [kind.new(result), suffix] }
     end
 
     def print(options = {})
+      raise ArgumentError, "#{self.class}#print writes files; give it path: FOLDER" unless options.is_a?(Hash)
+
       stem = File.join(options[:path] || ".", options[:profile] || "profile")
       @printers.each do |printer, suffix|
         suffix ? Chiri::PrivateFile.open("#{stem}.#{suffix}") { printer.print(_1, options) } : printer.print(options)

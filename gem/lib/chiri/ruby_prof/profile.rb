@@ -11,7 +11,8 @@ module RubyProf
          Kernel#initialize_dup Kernel#public_send Kernel#send Kernel#tap Proc#call Proc#yield Range#each
          String#gsub String#gsub! String#sub String#sub!]
     ).freeze
-    private_constant :ITERATORS, :COMMON_METHODS
+    OPTIONS = %i[measure_mode include_threads exclude_threads exclude_common merge_fibers allow_exceptions].freeze
+    private_constant :ITERATORS, :COMMON_METHODS, :OPTIONS
 
     attr_reader :measure_mode
     # The Chiri::Result, once stopped.
@@ -25,7 +26,7 @@ module RubyProf
       is_known = Chiri::Measure::ALL.each_index.include?(@measure_mode)
       raise ArgumentError, "Unknown measure mode: #{@measure_mode.inspect}" unless is_known
 
-      @options = options
+      @options = check(options)
       @excluded_methods = options[:exclude_common] ? COMMON_METHODS.dup : []
       @ruby_threads = {}
       @running = @paused = false
@@ -92,10 +93,21 @@ module RubyProf
     end
 
     def threads
-      return [] unless result
+      return [] unless @scratch
 
+      @threads = nil if @running
       @threads ||= Reader.new(measure, @excluded_methods, merges: @options[:merge_fibers])
-                         .threads(result, @ruby_threads).select { wanted?(_1) }
+                         .threads(finished_result, @ruby_threads).select { wanted?(_1.id) }
+    end
+
+    # In one of chiri's formats, without the excluded methods and threads.
+    def export(format)
+      tids = finished_result.rows(by: :thread, metric: measure.metric).map { _1.name[/(\d+)\)\z/, 1].to_i }
+      wanted = tids.select { wanted?(@ruby_threads.fetch(_1, _1)) }
+      raise Chiri::Error, "every thread of the profile is excluded" if wanted.empty? && tids.any?
+
+      hidden = /\A(#{@excluded_methods.map { Regexp.escape(_1) }.join("|")})\z/ if @excluded_methods.any?
+      result.export(format, metric: measure.metric, frames: :ruby, hide: hidden, thread: (wanted if wanted != tids))
     end
 
     # Makes one thread of all the threads and fibers that begin with the same method.
@@ -110,6 +122,9 @@ module RubyProf
     def exclude_singleton_methods!(owner, *names) = exclude_methods!(owner.singleton_class, names)
 
     def exclude_methods!(owner, *names)
+      raise ArgumentError, "chiri can exclude only the methods of named classes" if owner.to_s.match?(/:0x\h+>/)
+
+      @threads = nil
       prefix = owner.singleton_class? ? "#{owner.to_s[/:(.*)>/, 1]}." : "#{owner.name}#"
       @excluded_methods.concat(names.flatten.map { "#{prefix}#{_1}" })
       self
@@ -118,6 +133,20 @@ module RubyProf
     def inspect = "#<RubyProf::Profile #{measure_mode_string}>"
 
     private
+
+    def check(options)
+      name, = options.find { |key, value| value && !OPTIONS.include?(key) }
+      hint = "; use measure_mode: RubyProf::ALLOCATIONS" if name == :track_allocations
+      raise ArgumentError, "chiri's RubyProf::Profile has no option #{name.inspect}#{hint}" if name
+
+      options
+    end
+
+    def finished_result
+      raise Chiri::Error, "the profile is still running; call stop first" if @running
+
+      result or raise Chiri::Error, "the profile has no result in this process; start it after the fork"
+    end
 
     # An interrupt may come before or after the profile has started.
     def start_chiri
@@ -137,9 +166,9 @@ module RubyProf
       [::Thread.current, *::Thread.list].each { @ruby_threads[_1.native_thread_id] ||= _1.object_id }
     end
 
-    def wanted?(thread)
+    def wanted?(id)
       included, excluded = @options.values_at(:include_threads, :exclude_threads).map { _1&.map(&:object_id) }
-      (included.nil? || included.include?(thread.id)) && !excluded&.include?(thread.id)
+      (included.nil? || included.include?(id)) && !excluded&.include?(id)
     end
   end
 end
