@@ -1,15 +1,24 @@
 // What every part of the page is given.
 import { Palette } from "./colors.js";
+import { memo } from "./memo.js";
 import { Model } from "./model.js";
+import { FUNCTION_FLAG } from "./profile.js";
 import { Store } from "./state.js";
 import { Tooltip } from "./tooltip.js";
 
 /** @import { Profile } from "./profile.js" */
-/** @typedef {{element: HTMLElement, update: () => void, focus?: () => void}} Part */
+/** @typedef {{element: HTMLElement, update: () => void, focus?: () => void, leave?: () => void}} Part */
 
 const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
 
 export class App {
+  /** The state, changed so that the selected function's frames show. */
+  #revealing;
+  #revealed;
+  #hideOthers = memo((/** @type {number[]} */ hide, /** @type {number} */ id) =>
+    hide.filter((other) => other !== id),
+  );
+
   /**
    * @param {Profile} profile
    * @param {Record<string, string>} start
@@ -19,6 +28,8 @@ export class App {
     this.profile = profile;
     this.store = new Store(profile, start, render);
     this.model = new Model(profile, this.store);
+    this.#revealing = { state: this.state };
+    this.#revealed = new Model(profile, this.#revealing);
     this.tooltip = new Tooltip();
     this.palette = this.#makePalette();
     PREFERS_DARK.addEventListener("change", () => this.store.refresh());
@@ -26,6 +37,25 @@ export class App {
 
   get state() {
     return this.store.state;
+  }
+
+  /** The choices under which the selected function's frames show. */
+  get choicesThatReveal() {
+    const { selected, hide, allocators } = this.state;
+    const flags = this.profile.functions.flags[selected];
+    return {
+      frames: flags & FUNCTION_FLAG.plumbing ? "all" : "mixed",
+      allocators: allocators || Boolean(flags & FUNCTION_FLAG.allocator),
+      hide: this.#hideOthers(hide, selected),
+    };
+  }
+
+  /** The model to ask about the selected function: one that shows it, if its frames are hidden. */
+  get modelOfSelected() {
+    const { selected } = this.state;
+    if (selected < 0 || this.model.shows(selected)) return this.model;
+    this.#revealing.state = { ...this.state, ...this.choicesThatReveal };
+    return this.#revealed.shows(selected) ? this.#revealed : this.model;
   }
 
   get isDark() {
@@ -44,7 +74,7 @@ export class App {
   }
 
   toggleTheme() {
-    this.store.set({ theme: this.isDark ? "light" : "dark" });
+    this.store.go({ theme: this.isDark ? "light" : "dark" });
   }
 
   /** @param {number} id */

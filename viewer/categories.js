@@ -32,7 +32,7 @@ class Ballot {
  * @param {Shape} shape
  * @param {Float64Array} values By sample.
  */
-export function chiefCategories(profile, shape, values) {
+export function dominantCategories(profile, shape, values) {
   const { stacks, samples, frames } = profile;
   const totals = new Float64Array(stacks.parent.length);
   samples.stack.forEach((stack, sample) => (totals[stack] += Math.abs(values[sample])));

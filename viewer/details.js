@@ -1,7 +1,8 @@
 // The side panel: the selected function with its callers and callees, or else the whole selection.
+import { callingLines, placeOfFrame } from "./calling_lines.js";
 import { button, make, refill, swatch } from "./dom.js";
-import { figuresGrid, figuresOfFunctions, markChange, whereabouts } from "./figures.js";
-import { foldTemplates, formatCount, formatShare } from "./format.js";
+import { figuresGrid, figuresOfFunctions, markChange, locationOf } from "./figures.js";
+import { baseName, foldTemplates, formatCount, formatShare } from "./format.js";
 import { memo } from "./memo.js";
 import { placeOf } from "./profile.js";
 import { addTo, breakDown } from "./totals.js";
@@ -13,6 +14,7 @@ import { addTo, breakDown } from "./totals.js";
  * @typedef {object} Kind How the keys of a list are shown, and what a click on one does.
  * @property {(key: number) => string} name
  * @property {(key: number) => void} choose
+ * @property {(key: number) => string} [title] The whole of the name.
  * @property {(key: number) => string} [color]
  * @property {(key: number) => string} [remark]
  * @property {"self" | "total"} [part] What the values are, where the keys are functions.
@@ -96,7 +98,7 @@ export class Details {
   /** @param {number} id */
   #function(id) {
     const { app } = this;
-    const { model, profile, store } = app;
+    const { modelOfSelected: model, profile, store } = app;
     const figures = figuresOfFunctions(model)(id);
     const neighbours = oncePerMeasure((measure) => measure.neighbours(id));
     const calls = model.calls?.neighbours(id);
@@ -119,18 +121,40 @@ export class Details {
       "header",
       {},
       make("div", "heading", make("h2", {}, profile.functions.name[id]), close),
-      make("p", { class: "muted", title: placeOf(profile, id) }, whereabouts(app, id)),
+      make("p", { class: "muted", title: placeOf(profile, id) }, locationOf(app, id)),
       figuresGrid(model, figures),
+      model !== app.model &&
+        make(
+          "p",
+          "caveat hidden-frames",
+          "Its frames are hidden, so the views charge this to its callers. ",
+          button("more", () => store.go(app.choicesThatReveal), "Show them"),
+        ),
       this.#actions(),
     );
     const isBeneath = (/** @type {number} */ stack) => beneathSelected[shape.nodeOfStack[stack]];
     const hasBreakdowns = !profile.hasEdgesOnly && !model.value.countsCalls;
     return [
       header,
+      hasBreakdowns && profile.hasRuby && !profile.isComparison && this.#callingLines(figures.total),
       list("callers"),
       list("callees"),
       ...(hasBreakdowns ? this.#breakdowns(isBeneath, figures.total) : []),
     ];
+  }
+
+  /** @param {number} whole */
+  #callingLines(whole) {
+    const { modelOfSelected, profile, store } = this.app;
+    const functionOf = (/** @type {number} */ frame) => profile.frames.function[frame];
+    /** @type {Kind} */
+    const lines = {
+      name: (frame) =>
+        `${baseName(placeOfFrame(profile, frame))} ${profile.functions.name[functionOf(frame)]}`,
+      title: (frame) => `${placeOfFrame(profile, frame)} in ${profile.functions.name[functionOf(frame)]}`,
+      choose: (frame) => store.go({ selected: functionOf(frame), frame, tab: "source", code: "source" }),
+    };
+    return this.#list("Ruby lines that lead to it", lines, () => callingLines(modelOfSelected), whole);
   }
 
   #actions() {
@@ -185,7 +209,7 @@ export class Details {
    * @param {number} whole
    */
   #list(title, kind, read, whole) {
-    const { model } = this.app;
+    const model = this.app.modelOfSelected;
     const values = read(model.value);
     const before = model.before && read(model.before);
     const keys = before ? new Set([...values.keys(), ...before.keys()]) : values.keys();
@@ -205,7 +229,7 @@ export class Details {
           ];
       const attributes = {
         class: "entry",
-        title: `${kind.name(key)}: ${model.format(value)}`,
+        title: `${(kind.title ?? kind.name)(key)}: ${model.format(value)}`,
         style: `--share:${share}%`,
       };
       const name = make("span", "name", foldTemplates(kind.name(key), LONGEST_NAME));

@@ -6,7 +6,8 @@ import { placeOf } from "./profile.js";
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Change, Model } from "./model.js" */
+/** @import { Model } from "./model.js" */
+/** @import { Change } from "./noise.js" */
 /** @import { Column } from "./table.js" */
 /** @typedef {{id: number, total: number, self: number, totalBefore: number, selfBefore: number, calls: number}} Figures */
 /** @typedef {Column<Figures> & {rank: (figures: Figures) => number}} FigureColumn */
@@ -106,7 +107,7 @@ export function figuresGrid(model, figures) {
  * @param {App} app
  * @param {number} id
  */
-export function whereabouts({ profile }, id) {
+export function locationOf({ profile }, id) {
   return [profile.functions.module[id], baseName(placeOf(profile, id))].filter(Boolean).join(" · ");
 }
 
@@ -143,7 +144,15 @@ function shareBar(part, whole) {
  */
 function valueColumn(model, key, title, rank) {
   const show = (/** @type {number} */ value) => (value ? model.format(value) : make("span", "faint", "–"));
-  return { key, title, width: "84px", isNumber: true, rank, cell: (figures) => [show(rank(figures))] };
+  return {
+    key,
+    title,
+    width: "84px",
+    narrow: "70px",
+    isNumber: true,
+    rank,
+    cell: (figures) => [show(rank(figures))],
+  };
 }
 
 /**
@@ -155,7 +164,7 @@ function plainColumns(model, part) {
   const column = valueColumn(model, part, TITLES[part], (figures) => figures[part]);
   const whole = model.value.total;
   const cell = (/** @type {Figures} */ figures) => [figures[part] !== 0 && shareBar(figures[part], whole)];
-  return [column, { ...column, key: "", title: "", width: "100px", cell }];
+  return [column, { ...column, key: "", title: "", width: "100px", narrow: "", cell }];
 }
 
 /**
@@ -168,9 +177,14 @@ function comparedColumns(model, part) {
   const size = (/** @type {Figures} */ figures) => Math.abs(figures[part] - before(figures));
   const change = valueColumn(model, `${part}-change`, `${TITLES[part]} change`, size);
   return [
-    { ...change, width: "108px", cell: (figures) => [markChange(model, changeOf(figures, part))] },
-    valueColumn(model, `${part}-before`, "Before", before),
-    valueColumn(model, part, "After", (figures) => figures[part]),
+    {
+      ...change,
+      width: "108px",
+      narrow: "96px",
+      cell: (figures) => [markChange(model, changeOf(figures, part))],
+    },
+    { ...valueColumn(model, `${part}-before`, "Before", before), narrow: "" },
+    { ...valueColumn(model, part, "After", (figures) => figures[part]), narrow: "" },
   ];
 }
 
@@ -185,7 +199,7 @@ export function figureColumns(model, order) {
     model.before ? comparedColumns(model, part) : plainColumns(model, part),
   );
   const calls = (/** @type {Figures} */ figures) => figures.calls;
-  const counted = { ...valueColumn(model, "calls", "Calls", calls), width: "104px" };
+  const counted = { ...valueColumn(model, "calls", "Calls", calls), width: "104px", narrow: "80px" };
   return model.calls
     ? [...columns, { ...counted, cell: (figures) => [formatCount(figures.calls)] }]
     : columns;

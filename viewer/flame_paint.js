@@ -11,7 +11,7 @@ import { foldTemplates, formatGrowth } from "./format.js";
  * @property {Branch} branch
  * @property {number} x
  * @property {number} width
- * @property {boolean} isRest It stands for `branch` and its narrower siblings.
+ * @property {boolean} isRemainder It stands for `branch` and its narrower siblings.
  */
 
 export const ROW = 20;
@@ -35,16 +35,16 @@ export function layOut(root, span, pixels, lastDepth) {
   const origin = span.left * root.width;
   /** @type {Box[]} */
   const boxes = [];
-  /** @type {(branch: Branch, right: number, isRest: boolean) => void} */
-  const place = (branch, right, isRest) => {
+  /** @type {(branch: Branch, right: number, isRemainder: boolean) => void} */
+  const place = (branch, right, isRemainder) => {
     const x = Math.max(0, (branch.left - origin) * scale);
     const width = Math.min(pixels, (right - origin) * scale) - x;
-    if (width > 0.25) boxes.push({ branch, x, width, isRest });
+    if (width > 0.25) boxes.push({ branch, x, width, isRemainder });
   };
   place(root, root.width, false);
   // The list grows as it is walked, which gives the boxes row by row.
-  for (const { branch, isRest } of boxes) {
-    if (isRest || branch.depth >= lastDepth) continue;
+  for (const { branch, isRemainder } of boxes) {
+    if (isRemainder || branch.depth >= lastDepth) continue;
     const { children } = branch;
     for (const child of children) {
       const last = child.width * scale < NARROWEST ? children[children.length - 1] : child;
@@ -144,14 +144,14 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
   const ratio = devicePixelRatio;
   const snap = (/** @type {number} */ x) => Math.round(x * ratio) / ratio;
   for (const box of boxes) {
-    const { branch, isRest } = box;
+    const { branch, isRemainder } = box;
     const y = branch.depth * ROW - top;
     if (y < -ROW || y > height) continue;
     const x = snap(box.x);
     const width = Math.max(0.5, snap(box.x + box.width) - x - (box.width > 3 ? 1 : 0.5));
-    const isFaded = Boolean(matches && (isRest || !matches[branch.id]));
+    const isFaded = Boolean(matches && (isRemainder || !matches[branch.id]));
     const isAboveZoom = branch.depth < zoomDepth;
-    context.globalAlpha = isRest || isAboveZoom ? 0.42 : 1;
+    context.globalAlpha = isRemainder || isAboveZoom ? 0.42 : 1;
     const color = isFaded ? palette.theme.faded : colorOf(app, branch);
     context.fillStyle = color;
     if (width < NARROWEST_ROUNDED) context.fillRect(x, y, width, ROW - 1);
@@ -160,7 +160,7 @@ export function paint(app, context, boxes, { top, height, zoomDepth }) {
       context.roundRect(x, y, width, ROW - 1, 2.5);
       context.fill();
     }
-    if (isRest) continue;
+    if (isRemainder) continue;
     if (branch.parent && branch.id === state.selected && width > 2) {
       context.strokeStyle = palette.text;
       context.beginPath();

@@ -1,6 +1,6 @@
 // The flame graph: zooming, pointing and moving about by keyboard.
 import { bindKeys, button, make, prepareCanvas, refill, swatch } from "./dom.js";
-import { figuresGrid, figuresOfBranch, whereabouts } from "./figures.js";
+import { figuresGrid, figuresOfBranch, locationOf } from "./figures.js";
 import { layOut, nameOf, paint, ROW } from "./flame_paint.js";
 import { formatShare } from "./format.js";
 
@@ -32,7 +32,7 @@ export class FlameView {
   /** @type {{root?: Branch, zoomed?: Branch}} */
   #shown = {};
   #animation = 0;
-  /** Where the pointer rests, while the frames move beneath it.
+  /** Where the pointer is, while the frames move beneath it.
    * @type {MouseEvent | null}
    */
   #pointer = null;
@@ -78,7 +78,7 @@ export class FlameView {
       this.#cursor = zoomed.path;
       this.#reveal(zoomed.depth, Math.floor(this.scroller.clientHeight / ROW / 2));
     }
-    return this.#glide(
+    return this.#animate(
       target,
       root === oldRoot && !matchMedia("(prefers-reduced-motion)").matches ? ZOOM_MS : 0,
     );
@@ -97,7 +97,7 @@ export class FlameView {
    * @param {Span} target
    * @param {number} durationMs
    */
-  #glide(target, durationMs) {
+  #animate(target, durationMs) {
     cancelAnimationFrame(this.#animation);
     const from = this.#span;
     const start = performance.now();
@@ -160,7 +160,7 @@ export class FlameView {
     const box = this.#boxAt(event);
     this.scroller.classList.remove("has-cursor");
     if (box) this.#zoom(box.branch);
-    else this.app.store.set({ selected: -1 });
+    else this.app.store.go({ selected: -1 });
   }
 
   /** @param {MouseEvent | null} event */
@@ -173,8 +173,8 @@ export class FlameView {
     if (!event || !box) return app.tooltip.hide();
     const { branch } = box;
     const siblings = branch.parent?.children ?? [];
-    const others = box.isRest ? siblings.length - siblings.indexOf(branch) - 1 : 0;
-    const origin = branch.parent && [app.profile.categories[branch.category], whereabouts(app, branch.id)];
+    const others = box.isRemainder ? siblings.length - siblings.indexOf(branch) - 1 : 0;
+    const origin = branch.parent && [app.profile.categories[branch.category], locationOf(app, branch.id)];
     return app.tooltip.show(
       event,
       make("div", "title", nameOf(app, branch)),
@@ -215,7 +215,7 @@ export class FlameView {
     this.#cursor = branch.path;
     this.scroller.classList.add("has-cursor");
     const isInSight = this.#cursor.every((id, i) => id === (zoomed.path[i] ?? id));
-    store.set({ selected: branch.id, zoom: (isInSight ? zoomed : branch).path });
+    store.adjust({ selected: branch.id, zoom: (isInSight ? zoomed : branch).path });
     this.#reveal(branch.depth, 2);
     this.#spoken.textContent = `${nameOf(this.app, branch)}, ${model.format(figuresOfBranch(branch).total)}`;
   }

@@ -1,6 +1,6 @@
 // The table of functions.
 import { make } from "./dom.js";
-import { figureColumns, figuresOfFunctions, functionName, whereabouts } from "./figures.js";
+import { figureColumns, figuresOfFunctions, functionName, locationOf } from "./figures.js";
 import { memo } from "./memo.js";
 import { Table } from "./table.js";
 
@@ -24,10 +24,10 @@ export class FunctionsView {
     this.table = new Table(
       { id: "functions", label: "Functions", role: "grid", rowHeight: 24 },
       {
-        select: (selected) => app.store.set({ selected: (this.#shown = selected) }),
+        select: (selected) => app.store.adjust({ selected: (this.#shown = selected) }),
         activate: (selected) => app.store.go({ selected, tab: "source" }),
         sort: (key) =>
-          app.store.set({ sort: this.#sort.key === key && !this.#sort.isReversed ? `-${key}` : key }),
+          app.store.go({ sort: this.#sort.key === key && !this.#sort.isReversed ? `-${key}` : key }),
       },
     );
     this.element = make("div", "view", this.table.element);
@@ -48,11 +48,17 @@ export class FunctionsView {
         ...column,
         cell: (/** @type {number} */ id) => column.cell(figures(id)),
       })),
-      { key: "name", title: "Function", width: "minmax(240px, 3fr)", cell: (id) => functionName(app, id) },
+      {
+        key: "name",
+        title: "Function",
+        width: "minmax(240px, 3fr)",
+        narrow: "minmax(0, 1fr)",
+        cell: (id) => functionName(app, id),
+      },
     ];
     if (!model.before) {
-      const cell = (/** @type {number} */ id) => [make("span", "name muted", whereabouts(app, id))];
-      columns.push({ key: "module", title: "Where", width: "minmax(100px, 1.5fr)", cell });
+      const cell = (/** @type {number} */ id) => [make("span", "name muted", locationOf(app, id))];
+      columns.push({ key: "module", title: "Where", width: "minmax(100px, 1.5fr)", narrow: "", cell });
     }
     const { key, isReversed } = this.#sort;
     const current = rows.indexOf(state.selected);

@@ -26,7 +26,7 @@ export function makeHelp(version) {
   const close = button({ class: "icon", "aria-label": "Close" }, () => dialog.close(), "×");
   const heading = make("div", "heading", make("h2", {}, "Keys"), close);
   dialog.append(heading, make("dl", {}, ...rows), make("p", "faint", `chiri ${version}`));
-  // While it is open, the page's own keys rest.
+  // While it is open, the page's own keys do nothing.
   dialog.addEventListener("keydown", (event) => event.stopPropagation());
   return dialog;
 }

@@ -19,6 +19,8 @@ import { baseName } from "./format.js";
 const WARNINGS = {
   missing:
     "The file was not found when this page was written; chiri view --source-map OLD=NEW says where it is.",
+  withheld:
+    "The text is left out: the file has changed, or nothing but the profile says that it is the program's source. chiri view --source-map FOLDER=FOLDER puts it in.",
   changed: "The file has changed since the profile was made, so the costs may stand beside the wrong lines.",
   newer: "The file is newer than the code that ran, so the costs may stand beside the wrong lines.",
 };

@@ -10,8 +10,8 @@ async function start() {
 }
 
 start().catch((error) => {
-  const mend =
+  const advice =
     "Write it again with chiri view, and open it in Firefox 115, Chrome 111, Safari 16.4 or later.";
-  fill(document.body, placeholder("This report cannot be read", `${error}. ${mend}`));
+  fill(document.body, placeholder("This report cannot be read", `${error}. ${advice}`));
   throw error;
 });

@@ -14,8 +14,9 @@ export class Measure {
    * @param {Uint8Array} mask
    * @param {Float64Array | null} fractions
    * @param {boolean} isBefore It measures the earlier run of a comparison.
+   * @param {"values" | "counts"} column
    */
-  constructor(profile, shape, metric, mask, fractions, isBefore) {
+  constructor(profile, shape, metric, mask, fractions, isBefore, column) {
     const { samples, edges, callees } = profile;
     /** @param {{firstBefore: number, values: Float64Array[]}} table */
     const run = ({ firstBefore, values }) => ({
@@ -23,7 +24,7 @@ export class Measure {
       first: isBefore ? firstBefore : 0,
       last: isBefore ? values[metric].length : firstBefore,
     });
-    const { values, first, last } = run(samples);
+    const { values, first, last } = run({ ...samples, values: samples[column] });
     this.profile = profile;
     this.shape = shape;
     this.countsCalls = Boolean(profile.metrics[metric].flags & METRIC_FLAG.countsCalls);

@@ -1,11 +1,13 @@
 // What the views show: the profile as the present state selects it. Each step is computed when
 // first asked for, and again only when one of its inputs has changed.
 import { Branch } from "./branch.js";
-import { chiefCategories } from "./categories.js";
+import { dominantCategories } from "./categories.js";
 import { formatValue } from "./format.js";
 import { Measure } from "./measure.js";
 import { memo } from "./memo.js";
+import { Noise } from "./noise.js";
 import { FUNCTION_FLAG } from "./profile.js";
+import { findMatches } from "./search.js";
 import { buildShape, nodesBeneath } from "./shape.js";
 import { sumByNode } from "./totals.js";
 import { fractionsInRange, maskByContent, maskByThread, timing } from "./weights.js";
@@ -13,28 +15,8 @@ import { fractionsInRange, maskByContent, maskByThread, timing } from "./weights
 /** @import { Forest } from "./branch.js" */
 /** @import { Profile } from "./profile.js" */
 /** @import { Shape } from "./shape.js" */
-/** @import { Store } from "./state.js" */
-/** @import { Noise } from "./unpack.js" */
-/** @typedef {{before: number, after: number, id?: number, part?: "self" | "total"}} Change Of a function, or else of the whole. */
-
-/**
- * A name matches if it holds the text, or matches it as a regular expression.
- * @param {Profile} profile
- * @param {string} search
- */
-function findMatches({ functions }, search) {
-  if (!search) return null;
-  const text = search.toLowerCase();
-  let pattern = /(?!)/;
-  try {
-    pattern = new RegExp(search, "i");
-  } catch {
-    // Such as "operator(": it is plain text.
-  }
-  return Uint8Array.from(functions.name, (name) =>
-    Number(name.toLowerCase().includes(text) || pattern.test(name)),
-  );
-}
+/** @import { Change } from "./noise.js" */
+/** @import { State } from "./state.js" */
 
 /**
  * @param {Shape} shape
@@ -72,7 +54,7 @@ function widthsOf(value, before, widths) {
  * @param {boolean} inverted
  * @param {string} widths
  */
-function plantTree(value, before, calls, categories, inverted, widths) {
+function buildTree(value, before, calls, categories, inverted, widths) {
   const sums = { value: value.nodes, before: before?.nodes ?? null, calls: calls?.nodes ?? null };
   return Branch.root({
     shape: value.shape,
@@ -93,12 +75,17 @@ export class Model {
   #fractions = memo(fractionsInRange);
   #timing = memo(timing);
   #measures = { value: measureOnce(), before: measureOnce(), calls: measureOnce() };
-  #categories = memo(chiefCategories);
-  #root = memo(plantTree);
-  #noise = memo(
-    (/** @type {Noise} */ { functions }) =>
-      new Map(functions.map(([name, self, total]) => [name, { self, total }])),
-  );
+  #categories = memo(dominantCategories);
+  #root = memo(buildTree);
+  #noise = memo((/** @type {Measure} */ before, /** @type {Measure} */ after) => {
+    const [later, earlier] = this.profile.runs.map(({ metrics }) => metrics[this.metricIndex].countUnit);
+    const count = (/** @type {boolean} */ isBefore) =>
+      new Measure(this.profile, this.shape, this.metricIndex, this.#sampleMask, null, isBefore, "counts");
+    return new Noise(
+      { values: before, counts: count(true), unit: earlier },
+      { values: after, counts: count(false), unit: later },
+    );
+  });
   #matches = memo(findMatches);
   #matched = memo(sumMatches);
   #beneath = memo((/** @type {Shape} */ shape, /** @type {number} */ id) => {
@@ -108,7 +95,7 @@ export class Model {
 
   /**
    * @param {Profile} profile
-   * @param {Store} store
+   * @param {{state: State}} store
    */
   constructor(profile, store) {
     this.profile = profile;
@@ -205,10 +192,21 @@ export class Model {
    * Whether two runs of the same program could well differ by as much.
    * @param {Change} change
    */
-  isNoise({ before, after, id = -1, part = "total" }) {
-    const noise = this.profile.noise[this.metricIndex];
-    const factor = this.#noise(noise).get(this.profile.functions.name[id])?.[part] ?? noise.whole;
-    return Math.round(after - before) ** 2 <= factor * (Math.abs(before) + Math.abs(after));
+  isNoise(change) {
+    const { before } = this;
+    return before !== null && this.#noise(before, this.value).covers(change);
+  }
+
+  /**
+   * Whether the function has a cost in the frames that are shown.
+   * @param {number} id
+   */
+  shows(id) {
+    return [this.value, this.before, this.calls].some((measure) => measure?.functions.total[id]);
+  }
+
+  get #sampleMask() {
+    return this.#mask(this.profile, this.contentMask, this.state.thread, this.state.process);
   }
 
   /**
@@ -217,8 +215,15 @@ export class Model {
    */
   #measure(role, metric) {
     const { profile, state } = this;
-    const mask = this.#mask(profile, this.contentMask, state.thread, state.process);
     const fractions = this.isRangeApplied ? this.#fractions(profile, state.range) : null;
-    return this.#measures[role](profile, this.shape, metric, mask, fractions, role === "before");
+    return this.#measures[role](
+      profile,
+      this.shape,
+      metric,
+      this.#sampleMask,
+      fractions,
+      role === "before",
+      "values",
+    );
   }
 }

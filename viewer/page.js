@@ -18,12 +18,14 @@ import { TreeView } from "./tree_view.js";
 /** @import { Profile } from "./profile.js" */
 
 export class Page {
-  #stage = make("div", { class: "stage", role: "tabpanel" });
+  #stage = make("div", { class: "stage", role: "tabpanel", tabindex: -1 });
   #nothing = placeholder(
     "Nothing to show",
     "No sample has a value for this metric under the filters in force.",
   );
   #wantsFocus = false;
+  /** @type {Part | null} */
+  #view = null;
 
   /**
    * @param {Profile} profile
@@ -67,6 +69,8 @@ export class Page {
 
   render() {
     const { app } = this;
+    const focused = document.activeElement;
+    const isInPanel = Boolean(focused?.closest("#details"));
     app.applyTheme();
     for (const part of this.parts) part.update();
     const tab = currentTab(app);
@@ -75,10 +79,18 @@ export class Page {
     const element = view?.element ?? this.#nothing;
     if (element !== this.#stage.firstChild) {
       app.tooltip.hide();
+      this.#view?.leave?.();
       fill(this.#stage, element);
+      // Whoever opened a view from the side panel goes on in that view.
+      this.#wantsFocus ||= isInPanel && Boolean(view && this.#view);
     }
+    this.#view = view;
     view?.update();
-    if (this.#wantsFocus) view?.focus?.();
+    const hasLostFocus = focused !== document.body && document.activeElement === document.body;
+    if (this.#wantsFocus || hasLostFocus || focused === this.#stage) {
+      view?.focus?.();
+      if (!this.#stage.contains(document.activeElement)) this.#stage.focus();
+    }
     this.#wantsFocus = false;
   }
 
@@ -119,7 +131,7 @@ export class Page {
 
   #escape() {
     const { state, store } = this.app;
-    if (state.search) store.set({ search: "" });
+    if (state.search) store.go({ search: "" });
     else if (state.zoom.length || state.selected >= 0) store.go({ zoom: [], selected: -1 });
     else store.go(activeFilters(this.app).at(-1)?.[2] ?? { window: [] });
   }
@@ -131,10 +143,9 @@ export class Page {
       this.#focusView();
     };
     const switchCode = () => {
-      app.store.set({
-        code: app.state.tab === "source" && app.state.code === "assembly" ? "source" : "assembly",
-      });
-      show("source");
+      const isAssembly = app.state.tab === "source" && app.state.code === "assembly";
+      app.store.go({ tab: "source", code: isAssembly ? "source" : "assembly" });
+      this.#focusView();
     };
     bindKeys(document, {
       ...Object.fromEntries(tabsOf(app.profile).map(([tab], index) => [index + 1, () => show(tab)])),

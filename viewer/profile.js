@@ -59,7 +59,7 @@ function readThreads(columns, strings) {
  * @param {Record<string, Float64Array>} columns
  * @param {string[]} strings
  */
-function addStandIns(columns, strings) {
+function addPlaceholders(columns, strings) {
   const first = columns["function.name"].length;
   const names = ["[hidden]", "[not in Ruby]", "[no stack]"].map((name) => strings.push(name) - 1);
   for (const name of Object.keys(columns).filter((key) => key.startsWith("function."))) {
@@ -82,7 +82,7 @@ export function readProfile(page) {
   const texts = (/** @type {string} */ name) => Array.from(columns[name], (id) => strings[id]);
   const times = (/** @type {string} */ name) => columns[name].map((time) => time * NS_PER_STORED_TIME);
   const values = (/** @type {string} */ table) => metrics.map((_, i) => columns[`${table}.value${i}`]);
-  const standIns = addStandIns(columns, strings);
+  const placeholders = addPlaceholders(columns, strings);
   const kinds = bytes("function.kind");
   return {
     version: page.version,
@@ -90,10 +90,10 @@ export function readProfile(page) {
     runs: page.profiles,
     isComparison: Boolean(before),
     isNormalized: page.normalizes,
-    noise: page.noise,
+    bracketedNames: page.bracketedNames,
     hasEdgesOnly: packed.hasEdgesOnly,
     hasRuby: kinds.includes(KIND.ruby),
-    standIns,
+    placeholders,
     strings,
     metrics,
     timelineMetric: packed.timelineMetric,
@@ -120,6 +120,8 @@ export function readProfile(page) {
       thread: ids("sample.thread"),
       labels: ids("sample.labels"),
       values: values("sample"),
+      /** In a comparison: how many samples are behind each value. */
+      counts: metrics.map((_, i) => columns[`sample.count${i}`]),
       /** In a comparison, the earlier run's samples and edges start here. */
       firstBefore: after.columns["sample.stack"].length,
     },

@@ -122,9 +122,9 @@ export function buildShape(profile, frames, hide, hidesAllocators) {
     isLeafShown[stack] = Number(seen !== HIDDEN && (seen !== HIDDEN_AT_LEAF || !atLeaf[parent]));
     atLeaf[stack] = isLeafShown[stack] ? node : isRuby ? caller : atLeaf[parent];
   }
-  const { hidden, notRuby, noStack } = profile.standIns;
-  const standIn = table.child(0, frames === "ruby" && !hide.length ? notRuby : hidden);
-  for (let stack = 1; stack < count; stack++) atLeaf[stack] ||= standIn;
+  const { hidden, notRuby, noStack } = profile.placeholders;
+  const placeholder = table.child(0, frames === "ruby" && !hide.length ? notRuby : hidden);
+  for (let stack = 1; stack < count; stack++) atLeaf[stack] ||= placeholder;
   atLeaf[0] = table.child(0, noStack);
   return { ...inPreorder(table, atLeaf), isLeafShown };
 }

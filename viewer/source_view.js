@@ -35,6 +35,8 @@ export class SourceView {
   #costs = memo(costsOf);
   #arrows = memo(routeJumps);
   #current = -1;
+  #shownFrame = -1;
+  #wasDetached = false;
   /** @type {Sheet | undefined} */
   #shown;
 
@@ -54,12 +56,16 @@ export class SourceView {
     this.element = make("div", "view", this.#heading, this.table.element);
   }
 
+  leave() {
+    this.#wasDetached = true;
+  }
+
   focus() {
     this.table.element.focus();
   }
 
   update() {
-    const { model, state } = this.app;
+    const { modelOfSelected: model, state } = this.app;
     const id = this.#subject;
     const isAssembly = state.code === "assembly";
     const sheet = this.#sheet(id, isAssembly);
@@ -70,13 +76,17 @@ export class SourceView {
     const costs = this.#costs(model.value, id, sheet, isAssembly);
     const rows = [...sheet.lines.keys(), ...(costs.total[sheet.lines.length] ? [sheet.lines.length] : [])];
     const hottest = rows.reduce((best, row) => (costs.total[row] > costs.total[best] ? row : best));
-    const isNew = sheet !== this.#shown;
-    if (isNew) [this.#shown, this.#current] = [sheet, hottest];
-    const warmth = (/** @type {number} */ row) =>
+    const isNew = sheet !== this.#shown || state.frame !== this.#shownFrame;
+    if (isNew) {
+      this.#shown = sheet;
+      this.#shownFrame = state.frame;
+      this.#current = sheet.rowOfFrame.get(state.frame) ?? hottest;
+    }
+    const intensity = (/** @type {number} */ row) =>
       26 * Math.sqrt(Math.max(0, costs.total[row] / costs.total[hottest]) || 0);
     const attributes = (/** @type {number} */ row) => ({
       class: isAssembly && sheet.lines[row]?.place ? "row instruction" : "row",
-      style: `--warmth:${warmth(row).toFixed(1)}%`,
+      style: `--intensity:${intensity(row).toFixed(1)}%`,
     });
     this.table.show({
       columns: this.#columns(sheet, costs, id, isAssembly),
@@ -84,9 +94,10 @@ export class SourceView {
       current: this.#current,
       attributes,
     });
-    if (!isNew) return;
-    this.table.element.scrollTop = 0;
-    this.table.reveal(hottest, 8);
+    // A table that was taken off the page has lost its scroll position.
+    if (isNew) this.table.element.scrollTop = 0;
+    if (isNew || this.#wasDetached) this.table.reveal(this.#current, 8);
+    this.#wasDetached = false;
   }
 
   /** The selected function, or else the one with the most self cost that has code to show. */
@@ -130,10 +141,10 @@ export class SourceView {
    * @returns {Column<number>[]}
    */
   #columns({ lines }, costs, id, isAssembly) {
-    const { model } = this.app;
+    const model = this.app.modelOfSelected;
     const whole = model.value.functions.total[id];
     /** @type {Line} */
-    const rest = {
+    const remainder = {
       kind: "origin",
       place: "",
       text: "",
@@ -159,9 +170,12 @@ export class SourceView {
       cell: (row) => [drawJumps(arrows, row, this.#current, ROW_HEIGHT)],
     };
     return [
-      cost("Self", "76px", costs.self, (value) => model.format(value)),
+      { ...cost("Self", "76px", costs.self, (value) => model.format(value)), narrow: "" },
       cost("Total", "76px", costs.total, (value) => model.format(value)),
-      cost("Share", "60px", costs.total, (value) => make("span", "muted", formatShare(value, whole))),
+      {
+        ...cost("Share", "60px", costs.total, (value) => make("span", "muted", formatShare(value, whole))),
+        narrow: "",
+      },
       {
         title: isAssembly ? "Address" : "Line",
         width: `${widest(({ place }) => place.length) * 7.3 + 30}px`,
@@ -172,7 +186,7 @@ export class SourceView {
       {
         title: "",
         width: `minmax(${letters * 7.3 + 30}px, 1fr)`,
-        cell: (row) => describeLine(lines[row] ?? rest),
+        cell: (row) => describeLine(lines[row] ?? remainder),
       },
     ];
   }

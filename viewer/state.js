@@ -36,6 +36,8 @@ function defaults() {
     process: -1,
     category: -1,
     selected: -1,
+    /** The frame of the selected function whose line the source view opens at. */
+    frame: -1,
     /** Pairs of key and value, which a sample must all have. */
     labels: list(),
     /** Functions. */
@@ -65,12 +67,13 @@ function isValid(profile, name, value) {
   const numbers = /** @type {number[]} */ ([value].flat());
   if (!numbers.every(Number.isSafeInteger)) return false;
   if (name === "range" || name === "window") return numbers.length === 2 && numbers[0] < numbers[1];
-  /** @type {Record<string, unknown[]>} */
+  /** @type {Record<string, ArrayLike<unknown>>} */
   const tables = {
     thread: profile.threads,
     process: profile.processes,
     category: profile.categories,
     labels: profile.labels.pairs,
+    frame: profile.frames.function,
   };
   return numbers.every((id) => id >= 0 && id < (tables[name] ?? profile.functions.name).length);
 }
@@ -99,6 +102,8 @@ function parse(profile, base, parameters) {
 export class Store {
   #timer = 0;
   #frame = 0;
+  /** The names of the fields that the last step of the history changed. */
+  #lastStep = "";
 
   /**
    * @param {Profile} profile
@@ -110,27 +115,44 @@ export class Store {
     this.start = parse(profile, defaults(), new URLSearchParams(start));
     const read = () => parse(profile, this.start, new URLSearchParams(location.hash.slice(1)));
     this.state = read();
-    addEventListener("hashchange", () => this.set(read()));
+    addEventListener("hashchange", () => {
+      clearTimeout(this.#timer);
+      this.#lastStep = "";
+      this.#apply(read());
+    });
   }
 
-  /** @param {Partial<State>} changes */
-  set(changes) {
-    const fields = Object.entries(changes).filter(
-      ([name, value]) => String(value) !== String(this.state[/** @type {keyof State} */ (name)]),
-    );
-    this.state = { ...this.state, ...Object.fromEntries(fields) };
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#save(), URL_DELAY_MS);
-    this.refresh();
-  }
-
-  /** A change that the browser's Back undoes.
+  /** A step that the browser's Back undoes.
    * @param {Partial<State>} changes
    */
   go(changes) {
     const previous = this.#save();
-    this.set(changes);
-    if (this.#fragment() !== previous) history.pushState(null, "", this.#fragment());
+    this.#apply(changes);
+    if (this.#fragment() === previous) return;
+    history.pushState(null, "", this.#fragment());
+    this.#lastStep = Object.keys(changes).join();
+  }
+
+  /** Like go(), but a run of changes to the same fields, as from typing or dragging, is one step.
+   * @param {Partial<State>} changes
+   */
+  adjust(changes) {
+    if (Object.keys(changes).join() !== this.#lastStep) {
+      this.go(changes);
+      return;
+    }
+    this.#apply(changes);
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#save(), URL_DELAY_MS);
+  }
+
+  /** @param {Partial<State>} changes */
+  #apply(changes) {
+    const fields = Object.entries("selected" in changes ? { frame: -1, ...changes } : changes).filter(
+      ([name, value]) => String(value) !== String(this.state[/** @type {keyof State} */ (name)]),
+    );
+    this.state = { ...this.state, ...Object.fromEntries(fields) };
+    this.refresh();
   }
 
   refresh() {

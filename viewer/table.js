@@ -7,6 +7,7 @@ import { bindKeys, button, fill, make, refill } from "./dom.js";
  * @typedef {object} Column
  * @property {string} title
  * @property {string} width A track of a CSS grid.
+ * @property {string} [narrow] Its track in a narrow table; "" leaves it out there.
  * @property {(row: Row) => Child[]} cell
  * @property {string} [key] It can be sorted by.
  * @property {boolean} [isNumber]
@@ -29,11 +30,16 @@ import { bindKeys, button, fill, make, refill } from "./dom.js";
  */
 
 const SPARE_ROWS = 4;
+const NARROW_PIXELS = 600;
 
 /** @template Row */
 export class Table {
   /** @type {Contents<Row>} */
   #contents = { columns: [], rows: [], current: -1 };
+  /** Those that there is room for.
+   * @type {Column<Row>[]}
+   */
+  #columns = [];
   #pending = 0;
   #head = make("div", { class: "row head", role: "row" });
   #rows = make("div", { class: "rows", role: "rowgroup" });
@@ -56,7 +62,7 @@ export class Table {
       // A key both scrolls and selects; the rows are then made once.
       this.#pending ||= requestAnimationFrame(() => this.#draw());
     });
-    new ResizeObserver(() => this.#draw()).observe(this.element);
+    new ResizeObserver(() => this.show(this.#contents)).observe(this.element);
     this.#rows.addEventListener("click", (event) => this.#click(event));
     const page = () => Math.floor(this.element.clientHeight / rowHeight) - 2;
     bindKeys(this.element, {
@@ -81,10 +87,15 @@ export class Table {
   /** @param {Contents<Row>} contents */
   show(contents) {
     this.#contents = contents;
-    this.element.style.setProperty("--columns", contents.columns.map(({ width }) => width).join(" "));
+    const isNarrow = this.element.clientWidth < NARROW_PIXELS;
+    this.#columns = contents.columns
+      .map((column) => (isNarrow ? { ...column, width: column.narrow ?? column.width } : column))
+      .filter(({ width }) => width);
+    this.element.classList.toggle("narrow", isNarrow);
+    this.element.style.setProperty("--columns", this.#columns.map(({ width }) => width).join(" "));
     this.element.setAttribute("aria-rowcount", String(contents.rows.length + 1));
     this.#rows.style.height = `${contents.rows.length * this.rowHeight}px`;
-    refill(this.#head, ...contents.columns.map((column) => this.#heading(column)));
+    refill(this.#head, ...this.#columns.map((column) => this.#heading(column)));
     this.#draw();
   }
 
@@ -104,10 +115,11 @@ export class Table {
    */
   reveal(index, margin) {
     const room = this.element.clientHeight - this.#head.offsetHeight;
-    const least = (index + 1 + margin) * this.rowHeight - room;
+    const spare = Math.max(0, Math.min(margin, Math.floor((room / this.rowHeight - 1) / 2)));
+    const least = (index + 1 + spare) * this.rowHeight - room;
     this.element.scrollTop = Math.min(
       Math.max(this.element.scrollTop, least),
-      (index - margin) * this.rowHeight,
+      (index - spare) * this.rowHeight,
     );
   }
 
@@ -138,12 +150,12 @@ export class Table {
   #draw() {
     cancelAnimationFrame(this.#pending);
     this.#pending = 0;
-    const { columns, rows, current, attributes } = this.#contents;
+    const { rows, current, attributes } = this.#contents;
     const first = Math.max(0, Math.floor(this.element.scrollTop / this.rowHeight) - SPARE_ROWS);
     const count = Math.ceil(this.element.clientHeight / this.rowHeight) + 2 * SPARE_ROWS;
     const elements = rows.slice(first, first + count).map((row, offset) => {
       const index = first + offset;
-      const cells = columns.map(({ cell, isNumber }) =>
+      const cells = this.#columns.map(({ cell, isNumber }) =>
         make("div", { class: isNumber ? "cell number" : "cell", role: "gridcell" }, ...cell(row)),
       );
       const place = {

@@ -93,8 +93,8 @@ export class Timeline {
     });
     this.#canvas.addEventListener("pointerleave", () => tooltip.hide());
     bindKeys(this.scroller, {
-      ArrowLeft: ({ shiftKey }) => this.#nudge(-1, shiftKey),
-      ArrowRight: ({ shiftKey }) => this.#nudge(1, shiftKey),
+      ArrowLeft: (key) => this.#nudge(-1, key),
+      ArrowRight: (key) => this.#nudge(1, key),
       ArrowUp: () => this.#stepThread(-1),
       ArrowDown: () => this.#stepThread(1),
       Enter: () => store.go({ window: store.state.range }),
@@ -125,7 +125,7 @@ export class Timeline {
     const move = (/** @type {PointerEvent} */ event) => {
       const time = Math.round(this.plot.time(xOf(event)));
       if ((!hasMoved && Math.abs(xOf(event) - xOf(press)) < 3) || time === anchor) return;
-      store[hasMoved ? "set" : "go"]({ range: [Math.min(anchor, time), Math.max(anchor, time)] });
+      store[hasMoved ? "adjust" : "go"]({ range: [Math.min(anchor, time), Math.max(anchor, time)] });
       hasMoved = true;
     };
     const release = () => {
@@ -139,9 +139,9 @@ export class Timeline {
 
   /**
    * @param {number} direction
-   * @param {boolean} movesEndOnly
+   * @param {KeyboardEvent} key
    */
-  #nudge(direction, movesEndOnly) {
+  #nudge(direction, { shiftKey: movesEndOnly, repeat }) {
     const { from, to } = this.plot.grid;
     const step = (to - from) / KEY_STEPS;
     let [start, end] = this.app.state.range;
@@ -151,7 +151,7 @@ export class Timeline {
       const shift = Math.max(from - start, Math.min(to - end, direction * step));
       [start, end] = [start + shift, end + shift];
     }
-    this.app.store.set({ range: [Math.round(start), Math.round(end)] });
+    this.app.store[repeat ? "adjust" : "go"]({ range: [Math.round(start), Math.round(end)] });
   }
 
   /** @param {number} direction */
@@ -159,7 +159,7 @@ export class Timeline {
     const threads = this.tracks.filter((track) => track.kind === "thread");
     const index = threads.findIndex(({ thread }) => thread === this.app.state.thread) + direction;
     const track = threads[Math.min(index, threads.length - 1)];
-    this.app.store.set({ thread: track?.thread ?? -1, process: -1 });
+    this.app.store.go({ thread: track?.thread ?? -1, process: -1 });
     this.scroller.scrollTop = (this.tracks.indexOf(track) - 1) * this.trackHeight;
   }
 

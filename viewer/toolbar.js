@@ -120,10 +120,7 @@ export class Toolbar {
       all: "All frames",
     });
     const hasChoice = profile.hasRuby || store.state.frames === "ruby";
-    const frameOptions =
-      hasChoice && !profile.hasEdgesOnly && !profile.isComparison
-        ? frames.map((pair) => option(...pair))
-        : [];
+    const frameOptions = hasChoice && !profile.hasEdgesOnly ? frames.map((pair) => option(...pair)) : [];
     const idAfter = (/** @type {string} */ value, /** @type {string} */ letter) =>
       value[0] === letter ? Number(value.slice(1)) : -1;
     this.pickers = {
@@ -148,9 +145,9 @@ export class Toolbar {
       this.#switches,
       make("div", "search", this.#found, this.search),
     );
-    this.search.addEventListener("input", () => store.set({ search: this.search.value }));
+    this.search.addEventListener("input", () => store.adjust({ search: this.search.value }));
     const leave = () => {
-      store.set({ search: "" });
+      store.go({ search: "" });
       focusView();
     };
     bindKeys(this.search, { Enter: focusView, Escape: leave });
@@ -217,7 +214,6 @@ export class Toolbar {
           store.go({ code }),
         ),
       model.hasAllocators &&
-        !profile.isComparison &&
         model.metric.isMemory &&
         button({ class: "small", "aria-pressed": state.allocators }, showAllocators, "Allocator frames"),
     ];

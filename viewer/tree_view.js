@@ -1,6 +1,6 @@
 // The call tree, from the roots or from the leaves.
 import { bindKeys, make } from "./dom.js";
-import { figureColumns, figuresOfBranch, functionName, whereabouts } from "./figures.js";
+import { figureColumns, figuresOfBranch, functionName, locationOf } from "./figures.js";
 import { memo } from "./memo.js";
 import { Table } from "./table.js";
 
@@ -58,7 +58,7 @@ export class TreeView {
         select: (row, _index, target) => {
           this.#cursor = row.fold;
           if (target?.matches(".twisty")) this.#toggle(row);
-          app.store.set({ selected: row.branch.id });
+          app.store.adjust({ selected: row.branch.id });
         },
         activate: (row) => this.#toggle(row),
       },
@@ -75,15 +75,23 @@ export class TreeView {
     const { model } = this.app;
     const { rows } = this;
     const depth = rows.reduce((most, { branch }) => Math.max(most, branch.depth), 0);
-    const figures = figureColumns(model, model.before ? ["total"] : ["total", "self"]).map((column) => ({
-      ...column,
-      cell: (/** @type {TreeRow} */ { branch }) => column.cell(figuresOfBranch(branch)),
-    }));
+    const figures = figureColumns(model, model.before ? ["total"] : ["total", "self"]).map(
+      (column, index) => ({
+        ...column,
+        narrow: index === 0 ? column.narrow : "",
+        cell: (/** @type {TreeRow} */ { branch }) => column.cell(figuresOfBranch(branch)),
+      }),
+    );
     const title = model.state.inverted ? "Function, then its callers" : "Function, then its callees";
     this.table.show({
       columns: [
         ...figures,
-        { title, width: `minmax(${depth * INDENT + 300}px, 1fr)`, cell: (row) => this.#name(row) },
+        {
+          title,
+          width: `minmax(${depth * INDENT + 300}px, 1fr)`,
+          narrow: "minmax(0, 1fr)",
+          cell: (row) => this.#name(row),
+        },
       ],
       rows,
       current: rows.findIndex(({ fold }) => fold === this.#cursor),
@@ -102,10 +110,10 @@ export class TreeView {
   #name({ branch }) {
     const { app } = this;
     return [
-      make("span", { class: "indent", style: `width:${(branch.depth - 1) * INDENT}px` }),
+      make("span", { class: "indent", style: `--indent:${(branch.depth - 1) * INDENT}px` }),
       make("span", "twisty"),
       ...functionName(app, branch.id, app.palette.category(branch.category)),
-      make("span", "name where", whereabouts(app, branch.id)),
+      make("span", "name where", locationOf(app, branch.id)),
     ];
   }
 
@@ -141,10 +149,10 @@ export class TreeView {
     const pending = [{ branch: root, fold: this.#folds[Number(inverted)], isFound: !matches }];
     for (let next; (next = pending.pop());) {
       const { branch, fold, isFound } = next;
-      const invites = above
+      const opensByDefault = above
         ? above[branch.nodes[0]] > 0
         : !inverted && branch.width >= root.width * OPEN_SHARE;
-      const isOpen = branch === root || (fold.isOpen ?? (invites && rows.length < MOST_ROWS_OPENED));
+      const isOpen = branch === root || (fold.isOpen ?? (opensByDefault && rows.length < MOST_ROWS_OPENED));
       if (branch !== root) rows.push({ branch, fold, isOpen });
       for (const child of isOpen ? branch.children.toReversed() : []) {
         const isChildFound = isFound || Boolean(matches?.[child.id]);

@@ -2,9 +2,8 @@
 // a NUL, and the columns that the JSON lists, as signed LEB128 numbers.
 
 /**
- * @typedef {{name: string, unit: string, flags: number, isMemory: boolean}} Metric
- * @typedef {{whole: number, functions: [name: string, self: number, total: number][]}} Noise
- *   A change is noise up to the root of one of these factors times the sum of before and after.
+ * @typedef {{name: string, unit: string, flags: number, isMemory: boolean, countUnit: number}} Metric
+ *   In a comparison, one sample adds `countUnit` to the metric's column of counts; 0 if it is exact.
  * @typedef {{name: string, text: string, unit: string, number: number}} Fact
  *
  * @typedef {object} Instruction
@@ -39,7 +38,7 @@
  * @property {Record<string, string>} start The first state, in the words of the URL.
  * @property {string[]} filters Those that were applied before the page was written.
  * @property {Record<number, Listing>} listings By function.
- * @property {Noise[]} noise By metric, in a comparison.
+ * @property {string} bracketedNames A regular expression for names such as [kernel].
  * @property {boolean} normalizes The earlier profile is to be scaled to the later one's totals.
  * @property {Packed[]} profiles One; or two to compare, the later one first.
  */

@@ -36,7 +36,8 @@ static void show(const struct profile *profile, size_t choice)
         report_print(&terminal, shown, &options, &error);
     }
     struct comparison comparison =
-        comparison_create((const struct profile *[]){ profile, shown }, key, choice % 2);
+        comparison_create((const struct profile *[]){ profile, shown },
+                          (const struct profile *[]){ profile, profile }, key, choice % 2);
     diff_print(&terminal, &comparison, 0);
     comparison_free(&comparison);
     profile_free(shown);

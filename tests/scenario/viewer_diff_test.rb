@@ -50,6 +50,38 @@ class ViewerDiffTest < ViewerScenario
     assert_equal ["0"], changes.values.map(&:first).uniq
   end
 
+  # The noise of a caller that takes a hidden callee's heavy samples is that of those samples.
+  def test_verdicts_are_the_commands_whichever_frames_are_hidden
+    write_runs
+    { [] => -> {}, %w[--frames ruby] => -> { pick "Frames", "Ruby frames" }, %w[--normalize] => -> {},
+      %w[--hide leaf] => -> { select_function("leaf") || press("h") } }.each do |flags, choose|
+      expected = chiri!("diff", "--json", *flags, "before.txt", "after.txt").json["rows"].to_h do |row|
+        [row["name"], [row, row["total"]].map { _1["significant"] }]
+      end
+      compare(*flags)
+      assert_equal expected, verdicts, flags.inspect
+      compare(*flags & ["--normalize"])
+      choose.call
+      assert_equal expected, verdicts, "#{flags} in the page"
+    end
+  end
+
+  def write_runs
+    { "before.txt" => 0, "after.txt" => 5 }.each do |name, growth|
+      samples = (1..16).flat_map do |i|
+        [{ stack: ["vm", "m#{i}"], values: [50, 50] },
+         { stack: ["vm", "m#{i}", "leaf"], values: [(100 + (i * growth)) * 1000, 100 + (i * growth)] }]
+      end
+      make_profile(name, samples:, functions: { vm: PLUMBING, **(1..16).to_h { ["m#{_1}", RUBY] } })
+    end
+  end
+
+  # Whether self and total changed beyond noise, by name.
+  def verdicts
+    press "2"
+    table("functions").to_h { |row| [row.last, row.values_at(0, 3).map { _1.match?(/\A[+−]/) }] }
+  end
+
   def test_metrics_are_matched_by_name
     make_profile("before.txt", metrics: [%w[a count], %w[b count]],
                                samples: [{ stack: %w[f], values: [1, 20] }])

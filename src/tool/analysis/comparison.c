@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/row_matching.h"
+#include "tool/analysis/sampling.h"
 #include "tool/analysis/tally.h"
 #include "tool/model/builder.h"
 
@@ -52,10 +54,30 @@ bool comparison_check(const struct profile *const profiles[2], const char *const
 }
 
 /* The ids of threads and processes differ from run to run. */
-static size_t lasting_length(const char *name, enum grouping_kind kind)
+static size_t length_without_id(const char *name, enum grouping_kind kind)
 {
     const char *id = kind == BY_THREAD || kind == BY_PROCESS ? strrchr(name, '(') : NULL;
     return id && id > name + 1 ? (size_t)(id - name - 1) : strlen(name);
+}
+
+/* The earlier profile's rows take the names that they have in the later one. */
+static void rename_matches(struct side sides[2])
+{
+    struct grouping *earlier = &sides[0].grouping;
+    uint32_t *matches =
+        row_matching_create((const struct profile *[]){ sides[0].profile, sides[1].profile },
+                            (const struct grouping *[]){ earlier, &sides[1].grouping });
+    for (size_t i = 1; i < earlier->groups.count; i++) {
+        const char **name = &earlier->groups.items[i].name;
+        if (matches[i] == ROW_DISPLACED) {
+            char *marked = memory_format("%s (before)", *name);
+            *name = arena_copy(&earlier->names, marked, strlen(marked));
+            free(marked);
+        } else if (matches[i]) {
+            *name = sides[1].grouping.groups.items[matches[i]].name;
+        }
+    }
+    free(matches);
 }
 
 /* Renumbers the side's groups as the shared names. */
@@ -65,7 +87,7 @@ static void share_groups(struct side *side, struct profile *names)
     uint32_t *shared = memory_allocate(grouping->groups.count, sizeof *shared);
     for (size_t i = 1; i < grouping->groups.count; i++) {
         const char *name = grouping->groups.items[i].name;
-        shared[i] = builder_bytes(names, name, lasting_length(name, grouping->key.kind));
+        shared[i] = builder_bytes(names, name, length_without_id(name, grouping->key.kind));
     }
     uint32_t *groups = grouping->of_frame ? grouping->of_frame : grouping->of_sample;
     size_t count = grouping->of_frame ? side->profile->frames.count : side->profile->samples.count;
@@ -74,65 +96,24 @@ static void share_groups(struct side *side, struct profile *names)
     free(shared);
 }
 
-/* Allocations are sampled by their bytes, so those tell how many samples a count of blocks had. */
-static size_t find_sampled_metric(const struct profile *profile)
-{
-    const char *name = metrics_name(profile, profile->default_metric);
-    int stem = (int)strcspn(name, "_");
-    int found = -1;
-    static const char *const endings[] = { "bytes", "space" };
-    for (size_t i = 0; i < COUNT_OF(endings) && found < 0; i++) {
-        char *bytes = memory_format("%.*s_%s", stem, name, endings[i]);
-        found = strncmp(name, "retained", stem) == 0 ? -1 : profile_find_metric(profile, bytes);
-        free(bytes);
-    }
-    return found >= 0 ? (size_t)found : profile->default_metric;
-}
-
-static int64_t smallest_value(const struct profile *profile, size_t metric)
-{
-    int64_t smallest = 0;
-    for (size_t i = 0; i < profile->samples.count; i++) {
-        int64_t value = llabs(profile_sample_values(profile, i)[metric]);
-        smallest = value && (!smallest || value < smallest) ? value : smallest;
-    }
-    return smallest;
-}
-
-/* Tallies `counter` over the samples that have some of `metric`. */
-static struct cost *tally_where_measured(const struct side *side, size_t counter, size_t metric)
-{
-    struct profile measured = *side->profile;
-    int64_t *values = memory_allocate(measured.sample_values.count, sizeof *values);
-    for (size_t i = 0; i < measured.samples.count; i++) {
-        const int64_t *all = profile_sample_values(side->profile, i);
-        values[i * measured.metrics.count + counter] = all[metric] ? all[counter] : 0;
-    }
-    measured.sample_values.items = values;
-    struct cost *costs = tally_groups(&measured, &side->grouping, counter);
-    free(values);
-    return costs;
-}
-
-/* Without a count of samples, the lightest stack is taken to be one sample. */
-static void count_samples(struct side *side)
+static void count_samples(struct side *side, const struct profile *source)
 {
     const struct profile *profile = side->profile;
-    size_t metric = profile->default_metric;
-    int64_t sample_count = metrics_count_samples(profile, metric);
-    bool is_counted = sample_count > 0;
-    size_t counter =
-        is_counted ? (size_t)metrics_find_samples(profile, metric) : find_sampled_metric(profile);
-    side->counts = is_counted ? tally_where_measured(side, counter, metric)
-                              : tally_groups(profile, &side->grouping, counter);
-    if (metrics_have(profile, metric, METRIC_EXACT | METRIC_COUNTS_CALLS) ||
-        profile->has_edges_only)
-        return;
-    side->count_unit = is_counted ? 1 : (double)smallest_value(profile, counter);
-    double total = fabs((double)(is_counted ? sample_count : profile_total(profile, counter)));
+    struct sampling sampling = sampling_of(source, profile->default_metric);
+    /* The same profile, with the counts as its metric's values. */
+    struct profile counted = *profile;
+    int64_t *values = memory_allocate(profile->sample_values.count, sizeof *values);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        values[i * profile->metrics.count + sampling.counter] =
+            sampling_count(&sampling, profile, i);
+    counted.sample_values.items = values;
+    side->counts = tally_groups(&counted, &side->grouping, sampling.counter);
+    side->count_unit = (double)sampling.unit;
+    double total = fabs((double)profile_total(&counted, sampling.counter));
     if (total > 0)
         side->usual_weight =
-            fabs((double)profile_total(profile, metric)) * side->count_unit / total;
+            fabs((double)profile_total(profile, sampling.metric)) * side->count_unit / total;
+    free(values);
 }
 
 /* What one sample of a row weighs. */
@@ -227,7 +208,8 @@ static void add_rows(struct comparison *comparison, const struct side sides[2])
 }
 
 struct comparison comparison_create(const struct profile *const profiles[2],
-                                    struct grouping_key key, bool normalize)
+                                    const struct profile *const sources[2], struct grouping_key key,
+                                    bool normalize)
 {
     struct comparison comparison = {
         .metric = metrics_name(profiles[1], profiles[1]->default_metric),
@@ -240,16 +222,18 @@ struct comparison comparison_create(const struct profile *const profiles[2],
     int64_t wholes[2];
     for (size_t i = 0; i < 2; i++) {
         sides[i] = (struct side){ profiles[i], grouping_create(profiles[i], key), .scale = 1 };
-        share_groups(&sides[i], comparison.names);
         wholes[i] = profile_total(profiles[i], profiles[i]->default_metric);
     }
+    rename_matches(sides);
+    for (size_t i = 0; i < 2; i++)
+        share_groups(&sides[i], comparison.names);
     if (normalize && wholes[0] > 0 && wholes[1] > 0)
         sides[0].scale = (double)wholes[1] / (double)wholes[0];
     double weights[2];
     for (size_t i = 0; i < 2; i++) {
         VECTOR_EXTEND(&sides[i].grouping.groups, comparison.names->strings.count);
         sides[i].costs = tally_groups(profiles[i], &sides[i].grouping, profiles[i]->default_metric);
-        count_samples(&sides[i]);
+        count_samples(&sides[i], sources[i]);
         weights[i] = weight_of(&sides[i], 0, 0);
     }
     comparison.has_totals = sides[1].grouping.of_frame != NULL;

@@ -3,7 +3,7 @@
  * The samples that land in a row are taken as a Poisson count. If nothing changed, the difference
  * of two sums A and B, of samples that weigh a and b, has the variance A*b + B*a. A change is
  * significant beyond 3 standard deviations, or more where so many rows are compared that 3 would
- * flag one of them in over 5% of comparisons. */
+ * flag one of them in over 5% of comparisons. viewer/noise.js makes the same test. */
 #ifndef TOOL_ANALYSIS_COMPARISON_H
 #define TOOL_ANALYSIS_COMPARISON_H
 
@@ -48,9 +48,11 @@ static inline bool change_is_significant(struct change change)
 bool comparison_check(const struct profile *const profiles[2], const char *const paths[2],
                       struct error *error);
 
-/* Rows match by name. `normalize` scales the first profile to the second's total. */
+/* `profiles` are selections from `sources`. Rows match by name, and files and lines as
+ * row_matching.h says. `normalize` scales the first profile to the second's total. */
 struct comparison comparison_create(const struct profile *const profiles[2],
-                                    struct grouping_key key, bool normalize);
+                                    const struct profile *const sources[2], struct grouping_key key,
+                                    bool normalize);
 void comparison_free(struct comparison *comparison);
 
 /* The row whose self grew most, significantly and by more than `percent` of the first profile's

@@ -1,7 +1,5 @@
 #include "tool/views/annotate.h"
 
-#include <string.h>
-
 #include "tool/cli/input.h"
 #include "tool/disasm/capture.h"
 #include "tool/model/builder.h"
@@ -13,17 +11,6 @@ static const struct option_spec annotate_options[] = {
       "Look for the sources of the folder OLD in NEW; may be repeated" },
     { 0 },
 };
-
-static bool add_source_maps(const struct arguments *arguments, struct sources *sources,
-                            struct error *error)
-{
-    VECTOR_EACH(&arguments->options, option) {
-        if (strcmp(option->spec->name, "source-map") == 0 &&
-            !sources_add_map(sources, option->value, error))
-            return false;
-    }
-    return true;
-}
 
 /* Gives the selected profile. The function is chosen first, because its code may have to be added.
  */
@@ -58,9 +45,10 @@ static bool annotate(const struct arguments *arguments, struct error *error)
     VECTOR_FREE(&selection.filters);
     if (!profile)
         return false;
-    struct sources *sources = sources_create(profile);
-    bool has_maps = add_source_maps(arguments, sources, error);
-    if (has_maps) {
+    struct sources *sources = input_sources(
+        arguments, arguments_operand(arguments, 1, DEFAULT_PROFILE_PATH), profile, error);
+    bool is_valid = sources != NULL;
+    if (is_valid) {
         struct terminal terminal = terminal_of(stdout);
         struct annotate_options options = { .with_instructions = arguments_has(arguments, "asm"),
                                             .shows_all = arguments_has(arguments, "all") };
@@ -68,7 +56,7 @@ static bool annotate(const struct arguments *arguments, struct error *error)
     }
     sources_free(sources);
     profile_free(profile);
-    return has_maps;
+    return is_valid;
 }
 
 static int run_annotate(const struct arguments *arguments, struct error *error)

@@ -74,7 +74,9 @@ static bool write_page(const char *path, const struct request *request,
                                     .selection = &request->selection,
                                     .normalizes = comparison->is_normalized };
     struct buffer page = { 0 };
-    html_render_diff(&page, profiles[0], profiles[1], &options);
+    html_render_diff(&page, (const struct profile *[]){ profiles[0], profiles[1] },
+                     (const struct profile *[]){ request->sources[0], request->sources[1] },
+                     &options);
     unsigned readers = file_readers(request->paths[0]) & file_readers(request->paths[1]);
     bool is_written = file_write(path, page.bytes, page.size, readers, error);
     buffer_free(&page);
@@ -109,8 +111,9 @@ static bool compare(const struct arguments *arguments, const struct request *req
     if (request->key.kind == BY_LABEL && !labels_exist(profiles[0], request->key.label) &&
         !labels_require(profiles[1], request->key.label, error))
         return false;
-    struct comparison comparison =
-        comparison_create(profiles, request->key, arguments_has(arguments, "normalize"));
+    struct comparison comparison = comparison_create(
+        profiles, (const struct profile *[]){ request->sources[0], request->sources[1] },
+        request->key, arguments_has(arguments, "normalize"));
     struct terminal terminal = terminal_of(stdout);
     if (arguments_has(arguments, "json"))
         diff_print_json(stdout, &comparison, request->limit);

@@ -64,7 +64,7 @@ static int run_doctor(const struct arguments *arguments, struct error *error)
 static const struct command doctor_command = {
     .name = "doctor",
     .rank = 75,
-    .summary = "Say what works on this machine, and how to mend what does not",
+    .summary = "Say what works on this machine, and how to fix what does not",
     .usage = "[--json]",
     .description = "Tries each clock and each Ruby in PATH in a short recording, and checks this "
                    "user's permissions, the hardware counters and the debug symbols. It changes "

@@ -102,3 +102,20 @@ struct profile *input_open_selected_totals(const struct arguments *arguments, co
 {
     return open_selected(arguments, path, frames, true, error);
 }
+
+struct sources *input_sources(const struct arguments *arguments, const char *path,
+                              const struct profile *profile, struct error *error)
+{
+    struct sources *sources = sources_create(profile);
+    sources_point_at(sources, path);
+    VECTOR_EACH(&arguments->options, option) {
+        if (strcmp(option->spec->name, "binary") == 0)
+            sources_point_at(sources, option->value);
+        if (strcmp(option->spec->name, "source-map") == 0 &&
+            !sources_add_map(sources, option->value, error)) {
+            sources_free(sources);
+            return NULL;
+        }
+    }
+    return sources;
+}

@@ -4,6 +4,7 @@
 
 #include "tool/analysis/selection.h"
 #include "tool/cli/arguments.h"
+#include "tool/disasm/sources.h"
 #include "tool/model/profile.h"
 
 /* The options that input_open() reads, for a command's row. */
@@ -30,5 +31,10 @@ struct profile *input_open_totals(const struct arguments *arguments, const char 
                                   struct error *error);
 struct profile *input_open_selected_totals(const struct arguments *arguments, const char *path,
                                            enum frame_choice frames, struct error *error);
+
+/* The sources of the profile that was read from `path`, under --source-map and --binary. NULL on an
+ * error. */
+struct sources *input_sources(const struct arguments *arguments, const char *path,
+                              const struct profile *profile, struct error *error);
 
 #endif

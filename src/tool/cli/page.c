@@ -1,7 +1,5 @@
 #include "tool/cli/page.h"
 
-#include <string.h>
-
 #include "tool/cli/input.h"
 #include "tool/util/file.h"
 #include "tool/views/html.h"
@@ -12,20 +10,27 @@ const struct option_spec page_options[] = {
     { 0 },
 };
 
-static bool render(const struct arguments *arguments, const struct profile *profile,
-                   struct html_options options, struct buffer *page, struct error *error)
+bool page_render(const struct arguments *arguments, const char *input,
+                 const struct profile *profile, const struct selection *selection,
+                 struct buffer *page, struct error *error)
 {
-    options.omits_code = arguments_has(arguments, "no-code");
-    options.sources = sources_create(profile);
-    bool is_valid = true;
-    VECTOR_EACH(&arguments->options, option) {
-        if (is_valid && strcmp(option->spec->name, "source-map") == 0)
-            is_valid = sources_add_map(options.sources, option->value, error);
-    }
-    if (is_valid)
-        html_render(page, profile, &options);
-    sources_free(options.sources);
-    return is_valid;
+    struct sources *sources = input_sources(arguments, input, profile, error);
+    if (!sources)
+        return false;
+    struct html_options options = { .title = file_base_name(input),
+                                    .selection = selection,
+                                    .sources =
+                                        arguments_has(arguments, "no-code") ? NULL : sources };
+    html_render(page, profile, &options);
+    size_t count;
+    const char *withheld = sources_withheld(sources, &count);
+    if (withheld)
+        command_say(
+            "the page lacks the text of %s%s, which nothing but the profile shows to be the "
+            "program's source; if it is, give its folder as --source-map FOLDER=FOLDER",
+            count > 1 ? "files such as " : "", withheld);
+    sources_free(sources);
+    return true;
 }
 
 bool page_make(const struct arguments *arguments, const char *input, struct buffer *page,
@@ -36,13 +41,10 @@ bool page_make(const struct arguments *arguments, const char *input, struct buff
     if (input_selection(arguments, FRAMES_MIXED, &selection, error))
         profile = input_open(arguments, input, error);
     /* The page gets every frame, so that its reader can choose again. */
-    struct selection whole = selection;
-    whole.frames = FRAMES_ALL;
-    whole.keeps_allocators = true;
+    struct selection whole = selection_with_every_frame(selection);
     if (profile)
         profile = selection_consume(profile, &whole, error);
-    struct html_options options = { .title = file_base_name(input), .selection = &selection };
-    bool is_made = profile && render(arguments, profile, options, page, error);
+    bool is_made = profile && page_render(arguments, input, profile, &selection, page, error);
     profile_free(profile);
     VECTOR_FREE(&selection.filters);
     return is_made;

@@ -6,6 +6,7 @@
 
 #include "tool/analysis/metrics.h"
 #include "tool/cli/input.h"
+#include "tool/cli/page.h"
 #include "tool/util/units.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -89,7 +90,8 @@ static bool open_shell(struct shell *shell, const struct arguments *arguments, s
 
 static int run_shell(const struct arguments *arguments, struct error *error)
 {
-    struct shell shell = { .path = arguments_operand(arguments, 0, DEFAULT_PROFILE_PATH) };
+    struct shell shell = { .arguments = arguments,
+                           .path = arguments_operand(arguments, 0, DEFAULT_PROFILE_PATH) };
     bool is_done = open_shell(&shell, arguments, error) && run_lines(&shell);
     profile_free(shell.selected);
     profile_free(shell.source);
@@ -106,7 +108,7 @@ static const struct command shell_command = {
     .description = "Loads a profile once and takes commands such as top, tree, peek, list, disasm, "
                    "focus and web, from a prompt with history and completion, or from a pipe. The "
                    "command help lists them all. FILE defaults to " DEFAULT_PROFILE_PATH ".",
-    .options = { selection_options, input_options },
+    .options = { selection_options, input_options, page_options },
     .examples = "chiri shell\nprintf 'focus parse\\ntop 5 -cum\\n' | chiri shell server.chiri",
     .most_operands = 1,
     .run = run_shell,

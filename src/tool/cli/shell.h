@@ -3,9 +3,11 @@
 #define TOOL_CLI_SHELL_H
 
 #include "tool/analysis/selection.h"
+#include "tool/cli/arguments.h"
 #include "tool/views/report.h"
 
 struct shell {
+    const struct arguments *arguments;
     const char *path;
     struct profile *source;
     struct selection selection;

@@ -3,6 +3,8 @@
 #include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
 #include "tool/cli/command.h"
+#include "tool/cli/input.h"
+#include "tool/cli/page.h"
 #include "tool/cli/shell.h"
 #include "tool/disasm/capture.h"
 #include "tool/util/file.h"
@@ -102,12 +104,14 @@ SHELL_COMMAND(run_annotate)
     if (!profile)
         return false;
     struct terminal terminal = terminal_of(stdout);
-    struct sources *sources = sources_create(profile);
-    annotate_print(&terminal, profile, sources, function,
-                   (struct annotate_options){ .with_instructions = command->variant });
+    struct sources *sources = input_sources(shell->arguments, shell->path, profile, error);
+    bool is_valid = sources != NULL;
+    if (is_valid)
+        annotate_print(&terminal, profile, sources, function,
+                       (struct annotate_options){ .with_instructions = command->variant });
     sources_free(sources);
     profile_free(profile);
-    return true;
+    return is_valid;
 }
 
 /* A filter replaces the earlier ones of its kind. */
@@ -194,10 +198,9 @@ static bool write_page(const struct shell *shell, const char *path, struct error
     if (!profile)
         return false;
     struct buffer page = { 0 };
-    html_render(&page, profile,
-                &(struct html_options){ .title = file_base_name(shell->path),
-                                        .selection = &shell->selection });
-    bool is_written = file_write(path, page.bytes, page.size, file_readers(shell->path), error);
+    bool is_written =
+        page_render(shell->arguments, shell->path, profile, &shell->selection, &page, error) &&
+        file_write(path, page.bytes, page.size, file_readers(shell->path), error);
     buffer_free(&page);
     profile_free(profile);
     return is_written;

@@ -1,5 +1,5 @@
 /* The text of a profile's source files: embedded, or read from disk and checked against what the
- * profile remembers of them. Each file is read once. */
+ * profile remembers of them. Each file is read once, and only if source_access.h allows it. */
 #ifndef TOOL_DISASM_SOURCES_H
 #define TOOL_DISASM_SOURCES_H
 
@@ -9,6 +9,7 @@ enum { TAB_COLUMNS = 8 };
 
 enum source_state {
     SOURCE_MISSING,
+    SOURCE_WITHHELD,  /* it is there, but the user has not pointed at it */
     SOURCE_SAME,      /* as it was when the profile was made */
     SOURCE_UNCHECKED, /* the profile does not remember it */
     SOURCE_CHANGED,   /* since the profile was made */
@@ -23,7 +24,7 @@ struct source_text {
 
 struct sources;
 
-/* The profile must outlive it. */
+/* The profile must outlive it. The working folder counts as pointed at. */
 struct sources *sources_create(const struct profile *profile);
 void sources_free(struct sources *sources);
 
@@ -31,6 +32,12 @@ void sources_free(struct sources *sources);
  * stands for all relative paths. Add rules before the first look-up; the first that finds a file
  * wins. */
 bool sources_add_map(struct sources *sources, const char *rule, struct error *error);
+
+/* The user named `path`, which is the profile or its binary: so its folder is pointed at too. */
+void sources_point_at(struct sources *sources, const char *path);
+
+/* The path of the first file that was withheld so far, or NULL; and how many were. */
+const char *sources_withheld(const struct sources *sources, size_t *count);
 
 /* It lives as long as `sources`. */
 const struct source_text *sources_get(struct sources *sources, string_id path);

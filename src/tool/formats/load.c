@@ -4,6 +4,7 @@
 #include <iconv.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "tool/formats/gzip.h"
 #include "tool/formats/limits.h"
@@ -148,8 +149,8 @@ struct profile *load_file(const char *path, const struct load_options *options, 
     bool is_regular = (is_standard_input ? fstat(0, &status) : stat(path, &status)) == 0 &&
                       S_ISREG(status.st_mode);
     struct load_options dated = options ? *options : (struct load_options){ 0 };
-    if (is_regular)
-        dated.written_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+    struct timespec written = is_regular ? status.st_mtim : (struct timespec){ time(NULL) + 1 };
+    dated.written_ns = GREATER(written.tv_sec * NS_PER_SECOND + written.tv_nsec, 1);
     struct buffer contents = { 0 };
     struct profile *profile = NULL;
     if (file_read(path, is_regular ? LIMIT_FILE_BYTES : LIMIT_STREAM_BYTES, &contents, error)) {

@@ -6,6 +6,7 @@
 #include "tool/disasm/capture.h"
 #include "tool/model/builder.h"
 #include "tool/util/file.h"
+#include "tool/util/project.h"
 
 enum { MOST_LISTED = 3 };
 
@@ -190,11 +191,50 @@ static void warn_of_missing(const struct mapped_files *files)
     buffer_free(&list);
 }
 
+/* A profile can name any path. Its build id or inode shows that the file is one that really ran. */
+static bool is_vouched_for(const struct mapped_file *file)
+{
+    struct stat status;
+    const char *path = file->binary->file->path;
+    if (file->build_id.size || file->is_replaced || !path ||
+        (stat(path, &status) == 0 && status.st_ino == file->inode))
+        return true;
+    char *real_path = realpath(path, NULL);
+    bool is_pointed_at = real_path && project_holds(".", real_path);
+    free(real_path);
+    return is_pointed_at;
+}
+
+/* Any other file lends its names, but neither its code nor its build id, which would get it read
+ * again later. */
+static void withhold_code(struct mapped_files *files)
+{
+    struct profile *profile = files->profile;
+    bool *is_withheld = memory_allocate(profile->modules.count, sizeof *is_withheld);
+    VECTOR_EACH(&files->files, file) {
+        const struct binary *binary = (*file)->binary;
+        if (binary && binary->module && !is_vouched_for(*file)) {
+            is_withheld[binary->module] = true;
+            profile->modules.items[binary->module].build_id = 0;
+        }
+    }
+    size_t kept = 0;
+    VECTOR_EACH(&profile->code, code) {
+        if (!is_withheld[profile->functions.items[code->function].module])
+            profile->code.items[kept++] = *code;
+    }
+    profile->code.count = kept;
+    builder_drop_indexes(profile);
+    free(is_withheld);
+}
+
 void mapped_files_finish(struct mapped_files *files)
 {
     warn_of_missing(files);
     if (files->symbolizer)
         capture_code(files->profile, files->symbolizer);
+    if (files->written_ns)
+        withhold_code(files);
     mapped_files_free(files);
 }
 

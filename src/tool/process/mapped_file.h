@@ -27,7 +27,7 @@ struct mapped_file {
 struct mapped_files {
     struct profile *profile;
     const char *program; /* --binary, or NULL */
-    int64_t written_ns;  /* when the recording was written, or 0 */
+    int64_t written_ns;  /* when the recording was written; 0 for one that chiri has just made */
     struct symbolizer *symbolizer;
     VECTOR(struct mapped_file *) files;
     struct word_map by_identity;

@@ -1,4 +1,4 @@
-/* The notes of a profile, and a mend for each flaw that matters and that no note deals with. */
+/* The notes of a profile, and advice on each important flaw that no note covers. */
 #include <string.h>
 
 #include "tool/model/facts.h"

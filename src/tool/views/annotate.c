@@ -43,6 +43,12 @@ static void warn_of_source(const struct annotation *annotation, const struct sou
                      "warning: %s changed after the code that ran was made from it, so its lines "
                      "may be the wrong ones; build and record again",
                      source->path);
+    else if (source->state == SOURCE_WITHHELD && is_needed)
+        terminal_say(
+            terminal, STYLE_YELLOW,
+            "%s is not shown: it has changed, or nothing but the profile says that it is "
+            "the program's source; if it is, give its folder as --source-map FOLDER=FOLDER",
+            source->path);
     else if (source->state == SOURCE_MISSING && is_needed && strspn(source->path, "<("))
         terminal_say(terminal, STYLE_PLAIN, "%s is no file, so only its line numbers are known",
                      source->path);

@@ -1,10 +1,9 @@
 #include "tool/views/html.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "tool/analysis/comparison.h"
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/pattern.h"
 #include "tool/formats/gzip.h"
 #include "tool/util/escape.h"
 #include "tool/util/json_writer.h"
@@ -49,6 +48,7 @@ static void add_start(struct buffer *json, const struct profile *profile,
     struct selection selection = options->selection ? *options->selection : (struct selection){ 0 };
     int metric = options->metric ? profile_find_metric(profile, options->metric) : -1;
     json_add_text(json, "version", CHIRI_VERSION);
+    json_add_text(json, "bracketedNames", pattern_bracketed_names);
     json_open_array(json, "categories");
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         json_add_text(json, NULL, category_name(category));
@@ -71,40 +71,6 @@ static void add_start(struct buffer *json, const struct profile *profile,
     json_close_array(json);
 }
 
-/* Noise grows as the root of what was measured, so with this the viewer can judge any part of a
- * row, and of the whole row it says what chiri diff does. */
-static double noise_factor(struct change change)
-{
-    double noise = change.noise ? (double)change.noise + 0.5 : 0;
-    return noise ? noise * noise / (fabs((double)change.before) + fabs((double)change.after)) : 0;
-}
-
-/* For the metric in place `index` of both runs. */
-static void add_noise(struct buffer *json, const struct html_run runs[2], size_t index,
-                      bool normalizes)
-{
-    struct profile after = *runs[0].profile;
-    struct profile before = *runs[1].profile;
-    after.default_metric = runs[0].metrics[index];
-    before.default_metric = runs[1].metrics[index];
-    struct comparison comparison =
-        comparison_create((const struct profile *[]){ &before, &after },
-                          (struct grouping_key){ BY_FUNCTION }, normalizes);
-    json_open_object(json, NULL);
-    json_add_real(json, "whole", noise_factor(comparison.whole));
-    json_open_array(json, "functions");
-    VECTOR_EACH(&comparison.rows, row) {
-        json_open_array(json, NULL);
-        html_data_add_text(json, NULL, row->name);
-        json_add_real(json, NULL, noise_factor(row->self));
-        json_add_real(json, NULL, noise_factor(row->total));
-        json_close_array(json);
-    }
-    json_close_array(json);
-    json_close_object(json);
-    comparison_free(&comparison);
-}
-
 static void add_data(struct buffer *page, const struct html_run *runs, size_t run_count,
                      const struct html_options *options)
 {
@@ -115,12 +81,8 @@ static void add_data(struct buffer *page, const struct html_run *runs, size_t ru
     for (size_t i = 0; i < run_count; i++)
         html_data_add_run(&data, &runs[i]);
     json_close_array(&data.json);
-    json_open_array(&data.json, "noise");
-    for (size_t i = 0; run_count == 2 && i < runs[0].metric_count; i++)
-        add_noise(&data.json, runs, i, options->normalizes);
-    json_close_array(&data.json);
     json_open_object(&data.json, "listings");
-    if (run_count == 1 && !options->omits_code)
+    if (run_count == 1 && options->sources)
         html_listings_add(&data.json, runs[0].profile, options->sources);
     json_close_object(&data.json);
     json_close_object(&data.json);
@@ -168,12 +130,16 @@ void html_render(struct buffer *page, const struct profile *profile,
     render(page, &run, 1, options);
 }
 
-void html_render_diff(struct buffer *page, const struct profile *before,
-                      const struct profile *after, const struct html_options *options)
+void html_render_diff(struct buffer *page, const struct profile *const profiles[2],
+                      const struct profile *const sources[2], const struct html_options *options)
 {
+    const struct profile *before = profiles[0];
+    const struct profile *after = profiles[1];
     struct html_run runs[] = {
-        { .profile = after, .title = title_or(options->title, "after") },
-        { .profile = before, .title = title_or(options->before_title, "before") },
+        { .profile = after, .source = sources[1], .title = title_or(options->title, "after") },
+        { .profile = before,
+          .source = sources[0],
+          .title = title_or(options->before_title, "before") },
     };
     for (size_t metric = 0; metric < after->metrics.count; metric++) {
         int other = profile_find_metric(before, metrics_name(after, metric));

@@ -15,18 +15,18 @@ struct html_options {
     /* The reader's choice of frames and allocators; or NULL. For them to be switched in the page,
      * pass a profile that has them all. Its filters are only named: the caller has applied them. */
     const struct selection *selection;
-    struct sources *sources; /* the profile's, with the user's maps; or NULL */
+    struct sources *sources; /* the profile's; NULL for a page without code */
     bool normalizes;         /* a comparison scales the earlier profile to the later one's total */
-    bool omits_code;         /* the page holds neither source nor assembly */
 };
 
 /* These append the page to `page`. */
 void html_render(struct buffer *page, const struct profile *profile,
                  const struct html_options *options);
 /* A differential flame graph and tables, over the metrics that the profiles share by name and
- * unit. The caller has checked that they share one. */
-void html_render_diff(struct buffer *page, const struct profile *before,
-                      const struct profile *after, const struct html_options *options);
+ * unit. The caller has checked that they share one. They are selections from `sources`, the earlier
+ * first. */
+void html_render_diff(struct buffer *page, const struct profile *const profiles[2],
+                      const struct profile *const sources[2], const struct html_options *options);
 
 /* Hands the file to the user's browser, without waiting for that. False if there is none. */
 bool html_open_in_browser(const char *path);

@@ -9,7 +9,7 @@
 #include "tool/views/html.h"
 
 /* An opener that is going to fail does so at once; a browser may run for days. */
-enum { PATIENCE_MS = 400, POLL_MS = 10 };
+enum { WAIT_MS = 400, POLL_MS = 10 };
 
 static bool is_set(const char *variable)
 {
@@ -34,9 +34,9 @@ static bool spawn_detached(char *const *words, pid_t *pid)
     return is_started;
 }
 
-static bool survives(pid_t pid)
+static bool runs_or_succeeds(pid_t pid)
 {
-    for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += POLL_MS) {
+    for (int waited_ms = 0; waited_ms < WAIT_MS; waited_ms += POLL_MS) {
         int status;
         if (waitpid(pid, &status, WNOHANG) == pid)
             return WIFEXITED(status) && WEXITSTATUS(status) == 0;
@@ -62,7 +62,7 @@ static bool try_command(char *command, char *path)
     VECTOR_PUSH(&words, has_path ? NULL : path);
     VECTOR_PUSH(&words, NULL);
     pid_t pid;
-    bool is_open = spawn_detached(words.items, &pid) && survives(pid);
+    bool is_open = spawn_detached(words.items, &pid) && runs_or_succeeds(pid);
     VECTOR_FREE(&words);
     return is_open;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/sampling.h"
 #include "tool/analysis/tally.h"
 #include "tool/util/escape.h"
 #include "tool/util/json_writer.h"
@@ -95,6 +96,12 @@ static void add_values(struct html_data *data, const struct html_run *run)
         snprintf(name, sizeof name, "edge.value%zu", i);
         ADD_COLUMN(data, name, &profile->edges, false,
                    profile_edge_values(profile, row - profile->edges.items)[run->metrics[i]]);
+        if (!run->source)
+            continue;
+        struct sampling sampling = sampling_of(run->source, run->metrics[i]);
+        snprintf(name, sizeof name, "sample.count%zu", i);
+        ADD_COLUMN(data, name, &profile->samples, false,
+                   sampling_count(&sampling, profile, row - profile->samples.items));
     }
 }
 
@@ -150,6 +157,8 @@ static void add_metrics(struct buffer *json, const struct html_run *run)
         html_data_add_text(json, "unit", metrics_unit(profile, metric));
         json_add_integer(json, "flags", profile->metrics.items[metric].flags);
         json_add_bool(json, "isMemory", metrics_is_memory(profile, metric));
+        json_add_integer(json, "countUnit",
+                         run->source ? sampling_of(run->source, metric).unit : 0);
         json_close_object(json);
     }
     json_close_array(json);

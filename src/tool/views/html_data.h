@@ -13,6 +13,7 @@ struct html_data {
 /* One profile of a page. The profiles of a comparison list the same metrics in the same order. */
 struct html_run {
     const struct profile *profile;
+    const struct profile *source; /* in a comparison, what the profile is a selection from */
     const char *title;
     uint32_t metrics[PROFILE_MAX_METRICS];
     size_t metric_count;

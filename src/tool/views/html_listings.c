@@ -68,11 +68,10 @@ static void add_source_line(struct buffer *json, const char *key, const char *te
 
 static void add_files(struct buffer *json, const struct listing *listing)
 {
-    static const char *const states[] = { [SOURCE_MISSING] = "missing",
-                                          [SOURCE_SAME] = "same",
-                                          [SOURCE_UNCHECKED] = "unchecked",
-                                          [SOURCE_CHANGED] = "changed",
-                                          [SOURCE_NEWER] = "newer" };
+    static const char *const states[] = {
+        [SOURCE_MISSING] = "missing",     [SOURCE_WITHHELD] = "withheld", [SOURCE_SAME] = "same",
+        [SOURCE_UNCHECKED] = "unchecked", [SOURCE_CHANGED] = "changed",   [SOURCE_NEWER] = "newer"
+    };
     json_open_array(json, "files");
     VECTOR_EACH(&listing->files, file) {
         json_open_object(json, NULL);
@@ -193,7 +192,6 @@ static void add_listing(struct buffer *json, const struct profile *profile, stru
 
 void html_listings_add(struct buffer *json, const struct profile *profile, struct sources *sources)
 {
-    struct sources *own = sources ? NULL : sources_create(profile);
     struct candidate *candidates = rank_functions(profile);
     size_t left =
         LESSER(GREATER(STACK_BUDGET / profile->stacks.count, LEAST_LISTINGS), MOST_LISTINGS);
@@ -201,10 +199,8 @@ void html_listings_add(struct buffer *json, const struct profile *profile, struc
     for (size_t i = 0; i < profile->functions.count && left > 0 && json->size < end; i++) {
         if (!candidates[i].has_place || candidates[i].weight <= 0)
             continue;
-        add_listing(json, profile, own ? own : sources, candidates[i].function);
+        add_listing(json, profile, sources, candidates[i].function);
         left--;
     }
     free(candidates);
-    if (own)
-        sources_free(own);
 }

@@ -6,8 +6,7 @@
 #include "tool/disasm/sources.h"
 #include "tool/util/buffer.h"
 
-/* Appends to the open JSON object a member for each of the functions that matter most. `sources`
- * may be NULL. */
+/* Appends to the open JSON object a member for each of the functions that matter most. */
 void html_listings_add(struct buffer *json, const struct profile *profile, struct sources *sources);
 
 #endif

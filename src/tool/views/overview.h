@@ -9,7 +9,7 @@
 /* Times, memory and faults; quality; and whatever the profile's modes add. */
 void overview_print(const struct terminal *terminal, const struct profile *profile);
 
-/* The profile's notes, and the mend for each flaw of quality that matters. */
+/* The profile's notes, and advice on each important flaw in its quality. */
 void overview_print_advice(const struct terminal *terminal, const struct profile *profile);
 /* The same without the warnings. */
 void overview_print_hints(const struct terminal *terminal, const struct profile *profile);

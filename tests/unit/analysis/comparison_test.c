@@ -39,6 +39,7 @@ static int count_alarms(int before_period_ms, int after_period_ms, int f0_ms)
         struct profile *after = simulate(&seed, after_period_ms, f0_ms);
         struct comparison comparison =
             comparison_create((const struct profile *[]){ before, after },
+                              (const struct profile *[]){ before, after },
                               (struct grouping_key){ BY_FUNCTION }, false);
         struct changed_row row;
         alarms += comparison_find_regression(&comparison, 0, &row);
@@ -73,6 +74,7 @@ static struct change change_of(const char *metric, const char *unit, uint32_t fl
     }
     struct comparison comparison =
         comparison_create((const struct profile *[]){ profiles[0], profiles[1] },
+                          (const struct profile *[]){ profiles[0], profiles[1] },
                           (struct grouping_key){ BY_FUNCTION }, false);
     struct change change = comparison.rows.items[0].self;
     comparison_free(&comparison);
