@@ -46,6 +46,7 @@ static const struct call perf_calls[] = {
     { SYS_fcntl, { DESCRIPTOR, F_SETFL, O_ASYNC } },
     { SYS_process_vm_readv, { 1 } },
     { SYS_getrusage, { RUSAGE_THREAD } },
+    { SYS_mincore, { ADDRESS, ADDRESS, ADDRESS } },
 };
 
 static const struct call needed_calls[] = {

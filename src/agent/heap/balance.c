@@ -57,7 +57,7 @@ void balance_open_account(struct account *account, struct spool_writer *writer)
 }
 
 /* The level before is written too: it may have lasted long, and been left out when it began. */
-void balance_hand_in(struct account *account)
+static void hand_in(struct account *account, size_t level_count)
 {
     struct heap_totals *totals = balance_totals;
     int64_t change = account->held_bytes;
@@ -67,13 +67,19 @@ void balance_hand_in(struct account *account)
     struct heap_level levels[] = { { peek(&totals->changed_ns), before },
                                    { now_ns, before + change } };
     poke(&totals->changed_ns, now_ns);
-    if (!account->writer)
+    if (!account->writer || !level_count)
         return;
     if (now_ns >= peek(&totals->next_level_ns)) {
         poke(&totals->next_level_ns,
              now_ns + GREATER((now_ns - start_ns) / LEVELS_PER_AGE, NS_PER_MS));
-        writer_add(account->writer, RECORD_HEAP_LEVELS, levels, sizeof levels, NULL, 0);
+        writer_add(account->writer, RECORD_HEAP_LEVELS, levels, level_count * sizeof *levels, NULL,
+                   0);
     }
+}
+
+void balance_hand_in(struct account *account)
+{
+    hand_in(account, 2);
 }
 
 static inline void keep_share_of_peak(struct spool_tally *tally)
@@ -87,37 +93,73 @@ static inline void keep_share_of_peak(struct spool_tally *tally)
     }
 }
 
-static inline void change_live_bytes(struct account *account, int64_t change)
+/* The peak is looked for only before the heap shrinks, and by the tool at the end. So a mapping
+ * that is retracted soon has had no part in it. */
+static inline void look_for_peak(const struct account *account)
 {
     struct heap_totals *totals = balance_totals;
+    int64_t live = peek(&totals->live_bytes) + account->held_bytes;
+    if (UNLIKELY(live > peek(&totals->peak_bytes))) {
+        poke(&totals->peak_bytes, live);
+        poke(&totals->peak_ns, peek(&totals->changed_ns));
+        add_shared(&totals->peak_number, 1);
+    }
+}
+
+static inline void change_live_bytes(struct account *account, int64_t change)
+{
     balance_watcher *watcher = atomic_load_explicit(&balance_watching, memory_order_relaxed);
     account->held_bytes += change;
     account->changes++;
     uint64_t most = LESSER(account->changes / CHANGES_PER_HELD_BYTE, MOST_HELD_BYTES);
     if (UNLIKELY((uint64_t)account->held_bytes + most > 2 * most || watcher))
         balance_hand_in(account);
-    int64_t live = peek(&totals->live_bytes) + account->held_bytes;
-    if (change > 0 && UNLIKELY(live > peek(&totals->peak_bytes))) {
-        poke(&totals->peak_bytes, live);
-        poke(&totals->peak_ns, peek(&totals->changed_ns));
-        add_shared(&totals->peak_number, 1);
-    }
     if (UNLIKELY(watcher && account->writer))
-        watcher(change, live);
+        watcher(change, peek(&balance_totals->live_bytes));
 }
 
-void balance_allocate(struct account *account, struct spool_tally *tally, struct weight weight)
+static inline void add_allocated(struct spool_tally *tally, struct weight weight)
 {
     keep_share_of_peak(tally);
     tally_add_unshared(&tally->values[HEAP_ALLOCATED_BYTES], weight.bytes);
     tally_add_unshared(&tally->values[HEAP_ALLOCATED_COUNT], weight.count);
+}
+
+void balance_allocate(struct account *account, struct spool_tally *tally, struct weight weight)
+{
+    add_allocated(tally, weight);
     change_live_bytes(account, weight.bytes);
 }
 
 void balance_free(struct account *account, struct spool_tally *tally, struct weight weight)
 {
+    look_for_peak(account);
     keep_share_of_peak(tally);
     add_shared(&tally->values[HEAP_FREED_BYTES], weight.bytes);
     add_shared(&tally->values[HEAP_FREED_COUNT], weight.count);
     change_live_bytes(account, -weight.bytes);
+}
+
+/* The new level reaches the curve with the next change. */
+int64_t balance_map(struct account *account, struct spool_tally *tally, struct weight weight)
+{
+    add_allocated(tally, weight);
+    account->held_bytes += weight.bytes;
+    hand_in(account, 1);
+    balance_watcher *watcher = balance_watching;
+    if (watcher && account->writer)
+        watcher(weight.bytes, peek(&balance_totals->live_bytes));
+    return peek(&balance_totals->peak_number);
+}
+
+void balance_retract(struct account *account, struct spool_tally *tally, struct weight weight,
+                     int64_t peak_number)
+{
+    add_allocated(tally, (struct weight){ -weight.bytes, -weight.count });
+    if (peek(&balance_totals->peak_number) != peak_number) {
+        add_shared(&tally->values[HEAP_PEAK_BYTES], -weight.bytes);
+        add_shared(&balance_totals->peak_bytes, -weight.bytes);
+    }
+    account->held_bytes -= weight.bytes;
+    hand_in(account, 0);
 }

@@ -30,4 +30,11 @@ void balance_allocate(struct account *account, struct spool_tally *tally, struct
 /* On any. */
 void balance_free(struct account *account, struct spool_tally *tally, struct weight weight);
 
+/* For a mapping, which may yet turn out to be a stack. Its tally is written by one thread at a
+ * time, whichever that is. Returns what balance_retract() needs. */
+int64_t balance_map(struct account *account, struct spool_tally *tally, struct weight weight);
+/* As if it had never been allocated. */
+void balance_retract(struct account *account, struct spool_tally *tally, struct weight weight,
+                     int64_t peak_number);
+
 #endif

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "agent/heap/mappings.h"
 #include "agent/heap/shortcuts.h"
 #include "agent/runtime/labels.h"
 #include "agent/runtime/modules.h"
@@ -40,6 +39,7 @@ struct visit {
 _Atomic(enum heap_mode) heap_mode;
 static _Atomic size_t guests;
 static uintptr_t page_bytes;
+static _Atomic bool lacks_hooks;
 
 static inline struct heap_state *state_of(struct thread *thread)
 {
@@ -161,7 +161,7 @@ static inline __attribute__((always_inline)) void add_block(struct thread *threa
     }
     state->last_address = 0;
     blocks_foresee(address);
-    if (session_is_measuring())
+    if (session_is_measuring() && !thread->is_on_errand)
         block.tally = find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL, caller);
     if (!block.tally)
         return;
@@ -179,11 +179,19 @@ static bool is_agents_own_work(void)
     return thread && thread->is_busy && !state_of(thread)->is_visiting;
 }
 
+static inline void measure_mappings_if_due(struct visit *visit)
+{
+    if (UNLIKELY(atomic_load_explicit(&mappings_sparse_count, memory_order_relaxed)) &&
+        visit->thread)
+        mappings_measure_if_due(visit->account);
+}
+
 void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller)
 {
     int saved_errno = errno;
     struct visit visit;
     if (address && begin_visit(&visit, true)) {
+        measure_mappings_if_due(&visit);
         if (LIKELY(visit.thread))
             add_block(visit.thread, (uintptr_t)address, size, kind, caller);
         else if (session_is_measuring() && !is_agents_own_work())
@@ -197,6 +205,7 @@ void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t
 static inline void count_free(struct visit *visit, uintptr_t address, const struct block *block)
 {
     struct weight weight = weight_of(block);
+    measure_mappings_if_due(visit);
     balance_free(visit->account, tally_of(block), weight);
     struct heap_state *state = visit->thread ? state_of(visit->thread) : NULL;
     if (state && address == state->last_address && block->tally == state->last_tally &&
@@ -279,50 +288,91 @@ static bool begin_visit_as_thread(struct visit *visit)
     return visit->thread != NULL;
 }
 
-void heap_add_mapping(void *address, size_t size, bool is_only_reserved)
+/* The same for a thread that may be ending, and only gives memory back. */
+static bool begin_visit_to_remove(struct visit *visit)
+{
+    return !(current_thread && current_thread->is_busy) && begin_visit(visit, false);
+}
+
+static struct address_range pages_at(void *address, size_t size)
+{
+    return (struct address_range){ (uintptr_t)address,
+                                   align_up((uintptr_t)address + size, page_bytes) };
+}
+
+void heap_add_mapping(void *address, size_t size, enum mapping_use use)
 {
     int saved_errno = errno;
     struct visit visit;
-    if (!begin_visit_as_thread(&visit))
+    if (!(use == MAPPING_NONE ? begin_visit_to_remove(&visit) : begin_visit_as_thread(&visit)))
         return;
-    struct spool_tally *tally = is_only_reserved ? NULL : find_mapping_tally(visit.thread);
-    size = align_up(size, page_bytes);
-    if ((tally || is_only_reserved) &&
-        !mappings_add((uintptr_t)address, (uintptr_t)address + size, tally))
-        balance_totals->unfollowed_blocks++;
-    if (tally)
-        balance_allocate(visit.account, tally, (struct weight){ (int64_t)size, HEAP_COUNT_ONE });
+    bool counts = use == MAPPING_USED || use == MAPPING_SPARSE;
+    mappings_add(visit.account, pages_at(address, size), use,
+                 counts ? find_mapping_tally(visit.thread) : NULL);
     end_visit(&visit);
     errno = saved_errno;
 }
 
-void heap_use_reserved(void *address, size_t size, bool is_used)
+void heap_protect(void *address, size_t size, bool is_writable)
 {
     int saved_errno = errno;
     struct visit visit;
-    if (!begin_visit_as_thread(&visit))
+    if (!size || !begin_visit_as_thread(&visit))
         return;
-    uintptr_t start = (uintptr_t)address;
-    uintptr_t end = start + align_up(size, page_bytes);
+    struct address_range range = pages_at(address, size);
     struct spool_tally *tally =
-        is_used && mappings_has_unused(start, end) ? find_mapping_tally(visit.thread) : NULL;
-    if (tally || !is_used)
-        mappings_set_use(visit.account, start, end, tally);
+        is_writable && mappings_would_count(range) ? find_mapping_tally(visit.thread) : NULL;
+    if (tally || !is_writable)
+        mappings_protect(visit.account, range, tally);
     end_visit(&visit);
     errno = saved_errno;
 }
 
-bool heap_remove_mappings(void *address, size_t size, uint64_t moment)
+void heap_exclude_stack(void *address, size_t size)
 {
-    /* A handler may have interrupted the holder of the mappings' lock. */
     struct visit visit;
-    if ((current_thread && current_thread->is_busy) || !begin_visit(&visit, false))
-        return false;
-    uintptr_t start = (uintptr_t)address;
-    bool has_any =
-        mappings_remove(visit.account, start, start + align_up(size, page_bytes), moment);
+    if (!size || !heap_is_on() || !begin_visit_to_remove(&visit))
+        return;
+    struct address_range range = pages_at(address, size);
+    range.start = align_down(range.start, page_bytes);
+    if (range.start < range.end)
+        mappings_exclude_stack(visit.account, range);
     end_visit(&visit);
-    return has_any;
+}
+
+static void measure_mappings(struct address_range range)
+{
+    struct visit visit;
+    if (!mappings_sparse_count || !begin_visit_to_remove(&visit))
+        return;
+    mappings_measure(visit.account, range);
+    end_visit(&visit);
+}
+
+uint64_t heap_before_unmap(void *address, size_t size)
+{
+    measure_mappings(pages_at(address, size));
+    return mappings_sequence();
+}
+
+enum mapping_use heap_remove_mappings(void *address, size_t size, uint64_t sequence)
+{
+    struct visit visit;
+    if (!begin_visit_to_remove(&visit))
+        return MAPPING_NONE;
+    enum mapping_use use = mappings_remove(visit.account, pages_at(address, size), sequence);
+    end_visit(&visit);
+    return use;
+}
+
+void heap_note_missing_hooks(void)
+{
+    lacks_hooks = true;
+    struct visit visit;
+    if (!heap_is_on() || !begin_visit(&visit, false))
+        return;
+    balance_totals->lacks_hooks = true;
+    end_visit(&visit);
 }
 
 /* A program that is not position-independent answers for a function whose address it takes. */
@@ -352,11 +402,22 @@ static bool start(const struct recording_settings *settings, bool is_forked)
         session->recording->lost_images++;
         return false;
     }
+    balance_totals->lacks_hooks = lacks_hooks;
     page_bytes = getauxval(AT_PAGESZ);
     sampling_start(settings);
     shortcuts_prepare();
     heap_mode = settings->is_exact ? HEAP_EXACT : HEAP_SAMPLED;
     return true;
+}
+
+static void before_stop(void)
+{
+    measure_mappings((struct address_range){ 0, UINTPTR_MAX });
+}
+
+static void at_exit(struct thread *thread)
+{
+    mappings_measure(&state_of(thread)->account, (struct address_range){ 0, UINTPTR_MAX });
 }
 
 static void stop(struct thread *thread)
@@ -392,7 +453,9 @@ static void thread_end(struct thread *thread)
 static const struct feature heap_feature = {
     .id = FEATURE_HEAP,
     .start = start,
+    .before_stop = before_stop,
     .stop = stop,
+    .at_exit = at_exit,
     .thread_start = thread_start,
     .thread_end = thread_end,
 };

@@ -4,6 +4,7 @@
 #define AGENT_HEAP_HEAP_H
 
 #include "agent/heap/blocks.h"
+#include "agent/heap/mappings.h"
 #include "agent/heap/sampling.h"
 
 enum heap_mode { HEAP_OFF, HEAP_SAMPLED, HEAP_EXACT };
@@ -43,12 +44,18 @@ void heap_end_resize(const struct heap_resize *resize, bool is_freed);
 /* Removes each block of BLOCK_COLLECTED that `is_alive` denies. */
 void heap_sweep(bool (*is_alive)(void *address));
 
-/* For anonymous mappings, after the system call. Only what was added before `moment`, which
- * mappings_moment() gave ahead of the call, is removed; the result tells whether there was any. */
-void heap_add_mapping(void *address, size_t size, bool is_only_reserved);
-bool heap_remove_mappings(void *address, size_t size, uint64_t moment);
-/* What was mapped as only reserved counts for as long as it is used. */
-void heap_use_reserved(void *address, size_t size, bool is_used);
+/* For mappings, after the system call. A new one replaces any that were at its place. */
+void heap_add_mapping(void *address, size_t size, enum mapping_use use);
+/* Only what was added before `sequence`, which heap_before_unmap() gave ahead of the call, is
+ * removed. Returns how that was counted, or MAPPING_NONE. */
+uint64_t heap_before_unmap(void *address, size_t size);
+enum mapping_use heap_remove_mappings(void *address, size_t size, uint64_t sequence);
+void heap_protect(void *address, size_t size, bool is_writable);
+/* The program says that this is a stack. */
+void heap_exclude_stack(void *address, size_t size);
+
+/* Some allocator's entry points could not be hooked. For any thread at any time. */
+void heap_note_missing_hooks(void);
 
 /* Whether the program's calls of malloc come to this library. Not for handlers. */
 bool heap_sees_malloc(void);

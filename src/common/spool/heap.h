@@ -32,12 +32,14 @@ enum { HEAP_DEFAULT_INTERVAL_BYTES = 32768 };
 struct heap_totals {
     _Atomic int64_t live_bytes; /* less what threads have not handed in yet */
     _Atomic int64_t changed_ns;
+    /* As of the last free. If more is live now, the peak is now. */
     _Atomic int64_t peak_bytes;
     _Atomic int64_t peak_ns;
     _Atomic int64_t peak_number;
     _Atomic int64_t next_level_ns;
     _Atomic int64_t missed_blocks;     /* are in no tally */
     _Atomic int64_t unfollowed_blocks; /* are, but their freeing cannot be */
+    _Atomic int64_t lacks_hooks;       /* on some allocator's entry points */
 };
 
 /* RECORD_HEAP_LEVELS is an array of these. */

@@ -7,10 +7,35 @@
 
 struct allocator hook_malloc_library = { .kind = BLOCK_MALLOC };
 struct allocator hook_collector_library = { .kind = BLOCK_COLLECTED };
+struct allocator hook_libraries[HOOK_MOST_LIBRARIES];
+_Atomic size_t hook_library_count;
 
 /* The allocator that a hook has called. An exception may leave it set, so it only counts for calls
- * that come from that allocator, or through its jumps, and the next one that does not clears it. */
+ * that come from an allocator, or through its jumps, and the next one that does not clears it. */
 static THREAD_LOCAL const struct allocator *entered;
+
+size_t hook_add_library(uintptr_t start, size_t size)
+{
+    size_t index = 0;
+    while (index < hook_library_count && hook_libraries[index].size)
+        index++;
+    if (index == HOOK_MOST_LIBRARIES)
+        return index;
+    hook_libraries[index].start = start;
+    atomic_thread_fence(memory_order_release);
+    hook_libraries[index].size = size;
+    hook_library_count += index == hook_library_count;
+    return index;
+}
+
+bool hook_is_in_library(uintptr_t address)
+{
+    for (size_t i = 0; i < hook_library_count; i++) {
+        if (hook_is_in(&hook_libraries[i], address))
+            return true;
+    }
+    return false;
+}
 
 void hook_locate(struct allocator *allocator, const void *function)
 {
@@ -41,40 +66,56 @@ static void *find_beside(uintptr_t caller, const char *name)
     return function;
 }
 
+/* A look-up that succeeds does that. */
+void hook_clear_loader_error(void)
+{
+    (void)!dlsym(RTLD_NEXT, "malloc");
+}
+
 hooked_function *hook_find(const char *name, uintptr_t caller)
 {
     int saved_errno = errno;
     void *function = dlsym(RTLD_NEXT, name);
     if (!function && caller)
         function = find_beside(caller, name);
-    /* A look-up that succeeds takes the error away, which is not the program's to see. */
     if (!function)
-        (void)!dlsym(RTLD_NEXT, "malloc");
+        hook_clear_loader_error();
     errno = saved_errno;
     return (hooked_function *)function;
 }
 
-static inline bool is_nested(const struct hook *hook, uintptr_t caller)
+inline bool hook_is_nested(const struct allocator *allocator, uintptr_t caller)
 {
-    return UNLIKELY(entered == hook->allocator) &&
-           (hook_is_in(hook->allocator, caller) || modules_is_in_agent(caller));
+    return UNLIKELY(entered == allocator) &&
+           (hook_is_in(allocator, caller) || modules_is_in_agent(caller) ||
+            hook_is_in_library(caller));
+}
+
+size_t hook_enter(const struct allocator *allocator)
+{
+    entered = allocator;
+    return sampling_bytes_left;
+}
+
+/* The calls that were not recorded must not bring the next sample nearer. */
+void hook_leave(size_t bytes_left)
+{
+    entered = NULL;
+    sampling_bytes_left = bytes_left;
 }
 
 void *hook_call(const struct hook *hook, uintptr_t first, uintptr_t second, uintptr_t third)
 {
-    /* The calls that are not recorded must not bring the next sample nearer. */
-    size_t bytes_left = sampling_bytes_left;
-    entered = hook->allocator;
+    size_t bytes_left = hook_enter(hook->allocator);
     void *result = hook->next(first, second, third);
-    entered = NULL;
-    sampling_bytes_left = bytes_left;
+    hook_leave(bytes_left);
     return result;
 }
 
 void *hook_allocate(uintptr_t first, uintptr_t second, uintptr_t third, const struct hook *hook,
                     size_t size, uintptr_t caller)
 {
-    if (is_nested(hook, caller))
+    if (hook_is_nested(hook->allocator, caller))
         return hook->next(first, second, third);
     return heap_add_block(hook_call(hook, first, second, third), size, hook->allocator->kind,
                           caller);
@@ -83,7 +124,7 @@ void *hook_allocate(uintptr_t first, uintptr_t second, uintptr_t third, const st
 void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *hook,
                   bool is_passed_over, uintptr_t caller)
 {
-    if (is_nested(hook, caller))
+    if (hook_is_nested(hook->allocator, caller))
         return hook->next((uintptr_t)old, size, third);
     enum block_kind kind = hook->allocator->kind;
     struct heap_resize resize = heap_begin_resize(old, kind);

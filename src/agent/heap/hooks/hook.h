@@ -9,6 +9,7 @@
 
 /* Any allocator's function: all take and give words, and ignore those that they do not need. */
 typedef void *hooked_function(uintptr_t first, uintptr_t second, uintptr_t third);
+typedef uintptr_t wide_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 /* The library that implements an allocator. */
 struct allocator {
@@ -19,6 +20,12 @@ struct allocator {
 
 extern struct allocator hook_malloc_library __attribute__((visibility("hidden")));
 extern struct allocator hook_collector_library __attribute__((visibility("hidden")));
+
+enum { HOOK_MOST_LIBRARIES = 64 };
+
+/* The code of every allocator whose entry points are hooked. An entry without a size is free. */
+extern struct allocator hook_libraries[HOOK_MOST_LIBRARIES] __attribute__((visibility("hidden")));
+extern _Atomic size_t hook_library_count __attribute__((visibility("hidden")));
 
 /* A function that is hidden. */
 struct hook {
@@ -32,6 +39,16 @@ static inline bool hook_is_in(const struct allocator *allocator, uintptr_t addre
     return address - allocator->start < allocator->size;
 }
 
+/* Returns its index, or HOOK_MOST_LIBRARIES. For one thread at a time. */
+size_t hook_add_library(uintptr_t start, size_t size);
+bool hook_is_in_library(uintptr_t address);
+
+static inline size_t hook_multiply(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
 /* Sets the bounds to those of the library that holds `function`. */
 void hook_locate(struct allocator *allocator, const void *function);
 
@@ -39,8 +56,16 @@ void hook_locate(struct allocator *allocator, const void *function);
  * one that dlopen() has brought in for the library there, and which then stays loaded. Takes the
  * loader's lock. */
 hooked_function *hook_find(const char *name, uintptr_t caller);
+/* After a look-up that may have failed, whose error is not the program's to see. */
+void hook_clear_loader_error(void);
 
-/* Makes the call, so that those which the allocator makes of itself meanwhile are not recorded. */
+/* Between these two, the calls that the allocator makes of itself or of another are not recorded.
+ * The result of the first is for the second. */
+size_t hook_enter(const struct allocator *allocator);
+void hook_leave(size_t bytes_left);
+bool hook_is_nested(const struct allocator *allocator, uintptr_t caller);
+
+/* Makes the call between those two. */
 void *hook_call(const struct hook *hook, uintptr_t first, uintptr_t second, uintptr_t third);
 
 /* These make the call and record it, unless the allocator is only calling itself. */

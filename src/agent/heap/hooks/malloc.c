@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/heap/hooks/hook.h"
+#include "agent/heap/hooks/redirect.h"
+#include "agent/heap/hooks/stubs.h"
 
 enum {
     MALLOC,
@@ -67,7 +68,7 @@ static bool find_allocator(void)
     for (size_t i = 0; i < HOOK_COUNT; i++)
         found[i] = hook_find(hooks[i].name, 0);
     for (size_t i = 0; i < HOOK_COUNT; i++)
-        hooks[i].next = found[i];
+        hooks[i].next = i == FREE ? found[i] : stubs_shield(found[i]);
     hook_locate(&hook_malloc_library, (void *)found[MALLOC]);
     return is_found = true;
 }
@@ -83,16 +84,10 @@ static void *first_malloc(uintptr_t size, uintptr_t second, uintptr_t third)
     return find_allocator() ? hooks[MALLOC].next(size, second, third) : allocate_early(size);
 }
 
-static size_t product(size_t count, size_t size)
-{
-    size_t bytes;
-    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
-}
-
 static void *first_calloc(uintptr_t count, uintptr_t size, uintptr_t third)
 {
     return find_allocator() ? hooks[CALLOC].next(count, size, third)
-                            : allocate_early(product(count, size));
+                            : allocate_early(hook_multiply(count, size));
 }
 
 static void *first_realloc(uintptr_t old, uintptr_t size, uintptr_t third)
@@ -118,9 +113,17 @@ EXPORTED void *malloc(size_t size)
     return hook_on_allocation(&hooks[MALLOC], size, size, 0, 0);
 }
 
+__attribute__((noinline)) static void *calloc_for_loader(size_t count, size_t size)
+{
+    redirect_new_libraries();
+    return hook_on_allocation(&hooks[CALLOC], hook_multiply(count, size), count, size, 0);
+}
+
 EXPORTED void *calloc(size_t count, size_t size)
 {
-    return hook_on_allocation(&hooks[CALLOC], product(count, size), count, size, 0);
+    if (redirect_is_due(size, CALLER()))
+        return calloc_for_loader(count, size);
+    return hook_on_allocation(&hooks[CALLOC], hook_multiply(count, size), count, size, 0);
 }
 
 EXPORTED void *realloc(void *old, size_t size)

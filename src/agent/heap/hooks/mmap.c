@@ -1,116 +1,224 @@
-/* Anonymous mappings. Those of the allocators are left out, since their blocks are counted, and so
- * are stacks. Address space that is only reserved counts once mprotect() lets it be written. libc's
- * own never come here. */
+/* Anonymous mappings and the program's break. Those of the allocators are left out, since their
+ * blocks are counted. libc's own never come here. */
+#include "agent/heap/hooks/mmap.h"
+
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/auxv.h>
+#include <ucontext.h>
 
-#include "agent/heap/hooks/hook.h"
-#include "agent/heap/mappings.h"
 #include "agent/jit/files.h"
+#include "agent/runtime/modules.h"
 #include "common/base/system_call.h"
 
-static __typeof__(&mmap) next_mmap;
-static __typeof__(&munmap) next_munmap;
-static __typeof__(&mremap) next_mremap;
-static __typeof__(&mprotect) next_mprotect;
+/* These serve an allocator that starts up before the agent has. */
+#define DEFINE_EARLY(name)                                                                 \
+    static uintptr_t early_##name(uintptr_t first, uintptr_t second, uintptr_t third,      \
+                                  uintptr_t fourth, uintptr_t fifth, uintptr_t sixth)      \
+    {                                                                                      \
+        long result = SYSTEM_CALL(SYS_##name, first, second, third, fourth, fifth, sixth); \
+        if (result < 0)                                                                    \
+            errno = (int)-result;                                                          \
+        return GREATER(result, -1);                                                        \
+    }                                                                                      \
+    static wide_function *next_##name = early_##name;
+
+DEFINE_EARLY(mmap)
+DEFINE_EARLY(munmap)
+DEFINE_EARLY(mremap)
+DEFINE_EARLY(mprotect)
 
 /* Before it has a single class, a Ruby VM maps some 400 MB for tables that it barely touches. */
 enum { RUBY_RESERVE_BYTES = 1 << 20 };
 static struct allocator ruby_library;
 static const uintptr_t *ruby_object_class;
 
+static void find_next(wide_function **next, const char *name)
+{
+    uintptr_t found = (uintptr_t)hook_find(name, 0);
+    if (found)
+        *next = (wide_function *)found;
+}
+
 __attribute__((constructor(102))) static void on_load(void)
 {
     hook_locate(&ruby_library, dlsym(RTLD_DEFAULT, "ruby_sysinit"));
     ruby_object_class = dlsym(RTLD_DEFAULT, "rb_cObject");
-    next_mmap = (__typeof__(&mmap))(void (*)(void))hook_find("mmap", 0);
-    next_munmap = (__typeof__(&munmap))(void (*)(void))hook_find("munmap", 0);
-    next_mremap = (__typeof__(&mremap))(void (*)(void))hook_find("mremap", 0);
-    next_mprotect = (__typeof__(&mprotect))(void (*)(void))hook_find("mprotect", 0);
+    find_next(&next_mmap, "mmap");
+    find_next(&next_munmap, "munmap");
+    find_next(&next_mremap, "mremap");
+    find_next(&next_mprotect, "mprotect");
 }
 
-/* For an allocator that starts up before the agent has. */
-static long as_libc_gives(long result)
+static uintptr_t call(wide_function *next, const uintptr_t *words)
 {
-    if (result < 0)
-        errno = (int)-result;
-    return result < 0 ? -1 : result;
+    return next(words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 static bool is_watched(uintptr_t caller)
 {
     return heap_is_on() && !hook_is_in(&hook_malloc_library, caller) &&
-           !hook_is_in(&hook_collector_library, caller);
+           !hook_is_in(&hook_collector_library, caller) && !hook_is_in_library(caller) &&
+           !modules_is_in_agent(caller);
 }
 
-static bool is_heap(size_t size, int flags, uintptr_t caller)
+static enum mapping_use use_of(size_t size, int protection, int flags, uintptr_t caller)
 {
     bool is_ruby_reserve = size >= RUBY_RESERVE_BYTES && hook_is_in(&ruby_library, caller) &&
                            ruby_object_class && !*ruby_object_class;
-    return (flags & MAP_ANONYMOUS) && !(flags & (MAP_STACK | MAP_GROWSDOWN)) && !is_ruby_reserve;
+    if (!(flags & MAP_ANONYMOUS) || (flags & (MAP_STACK | MAP_GROWSDOWN)) || is_ruby_reserve)
+        return MAPPING_NONE;
+    if (!(protection & PROT_WRITE))
+        return MAPPING_RESERVED;
+    return flags & MAP_NORESERVE ? MAPPING_SPARSE : MAPPING_USED;
 }
 
-EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int descriptor,
+uintptr_t mmap_on_map(wide_function *next, const uintptr_t *words, uintptr_t caller)
+{
+    size_t size = words[1];
+    int protection = (int)words[2];
+    int flags = (int)words[3];
+    jit_files_before_mmap(protection, flags, (int)words[4]);
+    uintptr_t result = call(next, words);
+    if ((void *)result != MAP_FAILED && is_watched(caller))
+        heap_add_mapping((void *)result, size, use_of(size, protection, flags, caller));
+    return result;
+}
+
+uintptr_t mmap_on_unmap(wide_function *next, const uintptr_t *words, uintptr_t caller)
+{
+    if (!is_watched(caller))
+        return call(next, words);
+    uint64_t sequence = heap_before_unmap((void *)words[0], words[1]);
+    uintptr_t result = call(next, words);
+    if ((int)result == 0)
+        heap_remove_mappings((void *)words[0], words[1], sequence);
+    return result;
+}
+
+uintptr_t mmap_on_remap(wide_function *next, const uintptr_t *words, uintptr_t caller)
+{
+    if (!is_watched(caller))
+        return call(next, words);
+    void *old = (void *)words[0];
+    size_t old_size = words[1];
+    uint64_t sequence = heap_before_unmap(old, old_size);
+    uintptr_t result = call(next, words);
+    if ((void *)result != MAP_FAILED)
+        heap_add_mapping((void *)result, words[2],
+                         old_size ? heap_remove_mappings(old, old_size, sequence) : MAPPING_NONE);
+    return result;
+}
+
+/* Code that is no longer writable is still in use. */
+uintptr_t mmap_on_protect(wide_function *next, const uintptr_t *words, uintptr_t caller)
+{
+    int protection = (int)words[2];
+    uintptr_t result = call(next, words);
+    if ((int)result == 0 && (protection == PROT_NONE || (protection & PROT_WRITE)) &&
+        is_watched(caller))
+        heap_protect((void *)words[0], words[1], protection != PROT_NONE);
+    return result;
+}
+
+uintptr_t mmap_on_sbrk(wide_function *next, const uintptr_t *words, uintptr_t caller)
+{
+    uintptr_t result = call(next, words);
+    if ((intptr_t)result == -1 || !is_watched(caller))
+        return result;
+    uintptr_t old_end = align_up(result, getauxval(AT_PAGESZ));
+    uintptr_t end = align_up(result + words[0], getauxval(AT_PAGESZ));
+    if (end > old_end)
+        heap_add_mapping((void *)old_end, end - old_end, MAPPING_USED);
+    else if (end < old_end)
+        heap_remove_mappings((void *)end, old_end - end, UINT64_MAX);
+    return result;
+}
+
+EXPORTED void *mmap(void *hint, size_t size, int protection, int flags, int descriptor,
                     off_t offset)
 {
-    jit_files_before_mmap(protection, flags, descriptor);
-    if (UNLIKELY(!next_mmap))
-        return (void *)as_libc_gives(
-            SYSTEM_CALL(SYS_mmap, wish, size, protection, flags, descriptor, offset));
-    if (!is_watched(CALLER()))
-        return next_mmap(wish, size, protection, flags, descriptor, offset);
-    void *address = next_mmap(wish, size, protection, flags, descriptor, offset);
-    if (address == MAP_FAILED)
-        return address;
-    heap_remove_mappings(address, size, UINT64_MAX);
-    if (is_heap(size, flags, CALLER()))
-        heap_add_mapping(address, size, !(protection & PROT_WRITE));
-    return address;
+    const uintptr_t words[] = { (uintptr_t)hint, size, protection, flags, descriptor, offset };
+    return (void *)mmap_on_map(next_mmap, words, CALLER());
 }
 
 EXPORTED __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 
 EXPORTED int munmap(void *address, size_t size)
 {
-    if (UNLIKELY(!next_munmap))
-        return (int)as_libc_gives(SYSTEM_CALL(SYS_munmap, address, size));
-    if (!is_watched(CALLER()))
-        return next_munmap(address, size);
-    uint64_t moment = mappings_moment();
-    int result = next_munmap(address, size);
-    if (result == 0)
-        heap_remove_mappings(address, size, moment);
-    return result;
+    return (int)mmap_on_unmap(next_munmap, (uintptr_t[6]){ (uintptr_t)address, size }, CALLER());
 }
 
 EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 {
-    va_list rest;
-    va_start(rest, flags);
-    void *wish = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
-    va_end(rest);
-    if (UNLIKELY(!next_mremap))
-        return (void *)as_libc_gives(SYSTEM_CALL(SYS_mremap, old, old_size, size, flags, wish));
-    uint64_t moment = mappings_moment();
-    void *address = next_mremap(old, old_size, size, flags, wish);
-    if (address == MAP_FAILED || !is_watched(CALLER()))
-        return address;
-    bool was_counted = old_size && heap_remove_mappings(old, old_size, moment);
-    heap_remove_mappings(address, size, UINT64_MAX);
-    if (was_counted)
-        heap_add_mapping(address, size, false);
-    return address;
+    va_list more;
+    va_start(more, flags);
+    void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(more, void *) : NULL;
+    va_end(more);
+    const uintptr_t words[6] = { (uintptr_t)old, old_size, size, flags, (uintptr_t)target };
+    return (void *)mmap_on_remap(next_mremap, words, CALLER());
 }
 
-/* Code that is no longer writable is still in use. */
 EXPORTED int mprotect(void *address, size_t size, int protection)
 {
-    if (UNLIKELY(!next_mprotect))
-        return (int)as_libc_gives(SYSTEM_CALL(SYS_mprotect, address, size, protection));
-    if (!is_watched(CALLER()) || (protection != PROT_NONE && !(protection & PROT_WRITE)))
-        return next_mprotect(address, size, protection);
-    int result = next_mprotect(address, size, protection);
-    if (result == 0)
-        heap_use_reserved(address, size, protection != PROT_NONE);
-    return result;
+    const uintptr_t words[6] = { (uintptr_t)address, size, protection };
+    return (int)mmap_on_protect(next_mprotect, words, CALLER());
+}
+
+static uintptr_t next_makecontext;
+
+__attribute__((used, noinline)) static uintptr_t before_makecontext(const ucontext_t *context)
+{
+    heap_exclude_stack(context->uc_stack.ss_sp, context->uc_stack.ss_size);
+    return next_makecontext;
+}
+
+/* Ends in a jump, which leaves any number of arguments where they are. */
+void mmap_makecontext(void) __attribute__((visibility("hidden")));
+__asm__(".pushsection .text\n"
+        ".balign 16\n"
+        ".type mmap_makecontext, %function\n"
+        "mmap_makecontext:\n"
+        ".cfi_startproc\n"
+#if defined(__x86_64__)
+        "endbr64\n"
+        ".irp name, rdi, rsi, rdx, rcx, r8, r9, rax\n"
+        "push %\\name\n"
+        ".cfi_adjust_cfa_offset 8\n"
+        ".endr\n"
+        "call before_makecontext\n"
+        "mov %rax, %r11\n"
+        ".irp name, rax, r9, r8, rcx, rdx, rsi, rdi\n"
+        "pop %\\name\n"
+        ".cfi_adjust_cfa_offset -8\n"
+        ".endr\n"
+        "jmp *%r11\n"
+#else
+        "hint 34\n" /* bti c */
+        "stp x29, x30, [sp, -80]!\n"
+        ".cfi_adjust_cfa_offset 80\n"
+        ".cfi_rel_offset x30, 8\n"
+        "stp x0, x1, [sp, 16]\n"
+        "stp x2, x3, [sp, 32]\n"
+        "stp x4, x5, [sp, 48]\n"
+        "stp x6, x7, [sp, 64]\n"
+        "bl before_makecontext\n"
+        "mov x16, x0\n"
+        "ldp x0, x1, [sp, 16]\n"
+        "ldp x2, x3, [sp, 32]\n"
+        "ldp x4, x5, [sp, 48]\n"
+        "ldp x6, x7, [sp, 64]\n"
+        "ldp x29, x30, [sp], 80\n"
+        ".cfi_adjust_cfa_offset -80\n"
+        ".cfi_restore x30\n"
+        "br x16\n"
+#endif
+        ".cfi_endproc\n"
+        ".size mmap_makecontext, . - mmap_makecontext\n"
+        ".popsection");
+
+uintptr_t mmap_hook_makecontext(uintptr_t original)
+{
+    next_makecontext = original;
+    return (uintptr_t)mmap_makecontext;
 }

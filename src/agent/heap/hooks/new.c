@@ -3,7 +3,7 @@
  * there these are built on malloc too. */
 #include <stdlib.h>
 
-#include "agent/heap/hooks/hook.h"
+#include "agent/heap/hooks/stubs.h"
 #include "common/base/registry.h"
 
 enum { IS_ALIGNED = 1, IS_NOTHROW = 2 };
@@ -26,6 +26,8 @@ __attribute__((constructor(102))) static void on_load(void)
         struct operator_hook *each = (*row)->hook;
         each->hook.next = hook_find(each->hook.name, 0);
         each->is_allocators_own = hook_is_in(&hook_malloc_library, (uintptr_t)each->hook.next);
+        if (each->is_allocators_own && each->hook.name[2] == 'n')
+            each->hook.next = stubs_shield(each->hook.next);
     }
 }
 
@@ -56,6 +58,12 @@ __attribute__((noinline)) static void *new_by_malloc(size_t size, uintptr_t seco
 HOOK_INLINE void *on_new(const struct operator_hook *which, int traits, size_t size,
                          uintptr_t second, uintptr_t third)
 {
+    /* jemalloc builds these on aligned_alloc(), whose hook must not give the block a second chance.
+     */
+    if ((traits & IS_ALIGNED) && which->is_allocators_own)
+        return heap_passes_over(size)
+                   ? hook_call(&which->hook, size, second, third)
+                   : hook_allocate(size, second, third, &which->hook, size, CALLER());
     if (which->is_allocators_own)
         return hook_on_allocation(&which->hook, size, size, second, third);
     if (LIKELY(which->hook.next))

@@ -28,6 +28,7 @@ REGISTRY_ADD(chiri_modes, heap_mode);
 struct share {
     uint32_t sample;
     int64_t bytes;
+    int64_t live_bytes;
 };
 
 struct image_heap {
@@ -109,7 +110,8 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     int64_t live_count = difference(tally[HEAP_ALLOCATED_COUNT], tally[HEAP_FREED_COUNT]);
     struct share share = { .bytes = tally[HEAP_PEAK_NUMBER] >= heap->totals.peak_number
                                         ? GREATER(tally[HEAP_PEAK_BYTES], 0)
-                                        : live_bytes };
+                                        : live_bytes,
+                           .live_bytes = live_bytes };
     const int64_t metrics[MODE_MAX_METRICS] = {
         [ALLOC_BYTES] = GREATER(changes[HEAP_ALLOCATED_BYTES], 0),
         [ALLOC_COUNT] =
@@ -121,7 +123,7 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     };
     memcpy(measurement->values, metrics, sizeof metrics);
     share.sample = image_add_measurement(image, measurement);
-    if (share.bytes)
+    if (share.bytes || live_bytes)
         VECTOR_PUSH(&heap->peak_shares, share);
     heap->peak_bytes = (int64_t)((uint64_t)heap->peak_bytes + (uint64_t)share.bytes);
     heap->live_bytes = (int64_t)((uint64_t)heap->live_bytes + (uint64_t)live_bytes);
@@ -130,7 +132,14 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
 
 static void end_image(struct image *image)
 {
-    const struct image_heap *heap = image->states[READER_HEAP];
+    struct image_heap *heap = image->states[READER_HEAP];
+    /* The agent looks for a peak only when the heap is about to shrink. */
+    if (heap && heap->live_bytes > heap->peak_bytes) {
+        heap->peak_bytes = heap->live_bytes;
+        heap->totals.peak_ns = heap->totals.changed_ns;
+        VECTOR_EACH(&heap->peak_shares, share)
+            share->bytes = share->live_bytes;
+    }
     if (!heap || !heap->peak_bytes)
         return;
     /* Each just after the change that led to it. */
@@ -213,16 +222,22 @@ static void finish(struct finalize *finalize)
     heap_flag_wrappers(finalize->profile);
     uint64_t missed = 0;
     uint64_t unfollowed = 0;
+    bool lacks_hooks = false;
     VECTOR_EACH(&finalize->images, image) {
         struct image_heap *heap = (*image)->states[READER_HEAP];
         if (!heap)
             continue;
         missed += (uint64_t)heap->totals.missed_blocks;
         unfollowed += (uint64_t)heap->totals.unfollowed_blocks;
+        lacks_hooks |= heap->totals.lacks_hooks != 0;
         VECTOR_FREE(&heap->peak_shares);
         free(heap);
     }
     note_losses(finalize->profile, missed, unfollowed);
+    if (lacks_hooks)
+        builder_note(finalize->profile, NOTE_WARNING,
+                     "the agent could not change an allocator's symbol table, so calls that bypass "
+                     "malloc and free are not seen: leaks may be missing, or false");
 }
 
 static const struct reader heap_reader = {
