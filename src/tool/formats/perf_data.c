@@ -1,5 +1,5 @@
 /* perf.data: the samples of perf_file.h, placed by perf_stacks.h, counted by perf_counters.h. */
-#include "tool/formats/perf_counters.h"
+#include "tool/formats/perf_deferred.h"
 #include "tool/formats/perf_file.h"
 #include "tool/formats/perf_stacks.h"
 #include "tool/model/builder.h"
@@ -11,7 +11,9 @@ struct data_reader {
     struct perf_file file;
     struct perf_stacks stacks;
     struct perf_counters counters;
-    struct word_map readings; /* an event's id, to its count at the last sample */
+    struct perf_deferred deferred;
+    struct word_map readings; /* a hash of what counted, to its count at the last sample */
+    struct word_map forks;    /* how many threads have had an id */
     uint64_t lost_in_buffers;
     uint64_t lost_samples;
     size_t unreadable;
@@ -24,21 +26,42 @@ bool perf_data_detect(const struct format_input *input)
            (memcmp(input->bytes, "PERFILE2", 8) == 0 || memcmp(input->bytes, "2ELIFREP", 8) == 0);
 }
 
-/* In a group that only its leader samples, each member counted the difference since last time. */
-static bool count_readings(struct data_reader *reader, const struct perf_source *leader,
-                           struct perf_sample *sample, struct sample place, struct error *error)
+/* A sample that is being counted. */
+struct placed_sample {
+    struct perf_sample fields;
+    struct sample place;
+    bool is_in_kernel;
+};
+
+static bool count(struct data_reader *reader, const struct placed_sample *sample,
+                  const struct perf_source *source, uint64_t period, struct error *error)
 {
+    struct perf_hit hit = { source->name, period, (int64_t)sample->fields.time_ns };
+    if (!sample->fields.is_deferred)
+        return perf_counters_add(&reader->counters, sample->place, hit, error);
+    perf_deferred_add_hit(
+        &reader->deferred,
+        (struct deferred_hit){ sample->place, hit, sample->fields.cookie, sample->is_in_kernel });
+    return true;
+}
+
+/* In a group that only its leader samples, each member counted the difference since last time. An
+ * inherited event has one id in all threads, and a count in each. */
+static bool count_readings(struct data_reader *reader, const struct perf_event_attr *leader,
+                           struct placed_sample *sample, struct error *error)
+{
+    uint32_t tid = sample->fields.tid;
+    uint64_t thread = leader->inherit ? word_pair(*word_map_at(&reader->forks, tid), tid) : 0;
     uint64_t id;
-    uint64_t count;
-    while (perf_sample_next_reading(&leader->attributes, &sample->readings, &id, &count)) {
+    uint64_t total;
+    while (perf_sample_next_reading(leader, &sample->fields.readings, &id, &total)) {
         const uint64_t *index = word_map_find(&reader->file.source_of_id, id);
-        uint64_t *last = word_map_at(&reader->readings, id);
-        struct perf_hit hit = { .period = count - *last, .time_ns = (int64_t)sample->time_ns };
-        *last = count;
-        if (!index || (int64_t)hit.period <= 0)
-            continue;
-        hit.event = reader->file.sources.items[*index].name;
-        if (!perf_counters_add(&reader->counters, place, hit, error))
+        const uint64_t counter[] = { id, thread };
+        uint64_t *last = word_map_at(&reader->readings, hash_bytes(counter, sizeof counter));
+        uint64_t period = total - *last;
+        *last = total;
+        if (index && (int64_t)period > 0 &&
+            !count(reader, sample, &reader->file.sources.items[*index], period, error))
             return false;
     }
     return true;
@@ -48,19 +71,36 @@ static bool read_sample(struct data_reader *reader, struct perf_event_header hea
                         struct cursor body, struct error *error)
 {
     const struct perf_source *source = perf_file_source(&reader->file, header.type, body);
-    struct perf_sample sample;
-    if (!source || !perf_sample_parse(&source->attributes, body, &sample)) {
+    struct placed_sample sample = { .is_in_kernel = perf_is_in_kernel(header) };
+    if (!source || !perf_sample_parse(&source->attributes, body, &sample.fields)) {
         reader->unreadable++;
         return true;
     }
-    reader->with_copies += cursor_left(&sample.copy.stack) > 0;
-    struct sample place;
-    if (!perf_stacks_place(&reader->stacks, header, &sample, &place, error))
+    reader->with_copies += cursor_left(&sample.fields.copy.stack) > 0;
+    if (!perf_stacks_place(&reader->stacks, header, &sample.fields, &sample.place, error))
         return false;
-    if (cursor_left(&sample.readings) && (source->attributes.read_format & PERF_FORMAT_ID))
-        return count_readings(reader, source, &sample, place, error);
-    struct perf_hit hit = { source->name, sample.period, (int64_t)sample.time_ns };
-    return perf_counters_add(&reader->counters, place, hit, error);
+    if (cursor_left(&sample.fields.readings) && (source->attributes.read_format & PERF_FORMAT_ID))
+        return count_readings(reader, &source->attributes, &sample, error);
+    return count(reader, &sample, source, sample.fields.period, error);
+}
+
+/* The cookie, the chain, and then the fields that every record ends with, the thread first. */
+static bool read_deferred_chain(struct data_reader *reader, struct cursor body, struct error *error)
+{
+    uint64_t cookie = cursor_u64(&body);
+    uint64_t depth = cursor_u64(&body);
+    struct perf_sample sample = { .chain = cursor_slice(&body,
+                                                        LESSER(depth, UINT32_MAX) * sizeof depth) };
+    sample.pid = cursor_u32(&body);
+    sample.tid = cursor_u32(&body);
+    struct sample place;
+    if (body.failed)
+        return true;
+    if (!perf_stacks_place(&reader->stacks, (struct perf_event_header){ 0 }, &sample, &place,
+                           error))
+        return false;
+    perf_deferred_add_stack(&reader->deferred, cookie, place.stack);
+    return true;
 }
 
 static bool read_record(struct data_reader *reader, struct perf_record record, struct error *error)
@@ -69,18 +109,25 @@ static bool read_record(struct data_reader *reader, struct perf_record record, s
     struct cursor body = perf_file_body(&reader->file, record, &header);
     if (header.type == PERF_RECORD_SAMPLE)
         return read_sample(reader, header, body, error);
-    if (header.type == PERF_RECORD_LOST && cursor_bytes(&body, sizeof(uint64_t)))
-        reader->lost_in_buffers += cursor_u64(&body);
-    else if (header.type == PERF_RECORD_LOST_SAMPLES)
-        reader->lost_samples += cursor_u64(&body);
+    if (header.type == PERF_RECORD_DEFERRED_CHAIN)
+        return read_deferred_chain(reader, body, error);
+    struct cursor fields = body;
+    if (header.type == PERF_RECORD_LOST_SAMPLES)
+        reader->lost_samples += cursor_u64(&fields);
+    else if (header.type == PERF_RECORD_LOST && cursor_bytes(&fields, sizeof(uint64_t)))
+        reader->lost_in_buffers += cursor_u64(&fields);
+    else if (header.type == PERF_RECORD_FORK && cursor_bytes(&fields, 2 * sizeof(uint32_t)))
+        ++*word_map_at(&reader->forks, cursor_u32(&fields));
     return perf_stacks_follow(&reader->stacks, header, body, error);
 }
 
 static void prepare(struct data_reader *reader, const struct format_input *input)
 {
     struct perf_file *file = &reader->file;
-    VECTOR_EACH(&file->sources, source)
+    VECTOR_EACH(&file->sources, source) {
         source->name = perf_source_name(reader->profile, source);
+        perf_counters_list(&reader->counters, source->name);
+    }
     reader->profile->architecture = file->architecture;
     perf_stacks_open(&reader->stacks, file, input);
 }
@@ -124,10 +171,13 @@ bool perf_data_read(const struct format_input *input, struct profile *profile, s
     for (size_t i = 0; is_sound && i < reader.file.records.count; i++)
         is_sound = read_record(&reader, reader.file.records.items[i], error) ||
                    error_prefix(error, "record %s", units_count((int64_t)i + 1).text);
+    is_sound = is_sound && perf_deferred_count(&reader.deferred, &reader.counters, error);
     add_notes(&reader);
+    perf_deferred_free(&reader.deferred);
     perf_counters_finish(&reader.counters);
     perf_stacks_finish(&reader.stacks);
     perf_file_close(&reader.file);
     word_map_free(&reader.readings);
+    word_map_free(&reader.forks);
     return is_sound;
 }

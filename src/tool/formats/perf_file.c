@@ -439,8 +439,9 @@ string_id perf_source_name(struct profile *profile, const struct perf_source *so
     uint64_t config = source->attributes.config;
     if (source->name)
         return source->name;
-    if (source->attributes.type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware))
-        return builder_string(profile, hardware[config]);
+    /* The upper half of a hardware event's number is the kind of core. */
+    if (source->attributes.type == PERF_TYPE_HARDWARE && (uint32_t)config < COUNT_OF(hardware))
+        return builder_string(profile, hardware[(uint32_t)config]);
     if (source->attributes.type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software))
         return builder_string(profile, software[config]);
     return builder_format(profile, "event-%u-0x%" PRIx64, source->attributes.type, config);

@@ -1,33 +1,11 @@
-/* What `perf script` prints: for each sample a heading, then its frames from the leaf.
- *
- *     COMMAND [PID/]TID [CPU] TIME: PERIOD EVENT: [a lone frame, or a tracepoint's text]
- *             ADDRESS SYMBOL+OFFSET (FILE)
- *
- * -F may leave out any field but the command and the id. */
+/* What `perf script` prints: for each sample a heading, then its frames from the leaf. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "tool/formats/import.h"
 #include "tool/formats/limits.h"
-#include "tool/formats/perf_counters.h"
-#include "tool/util/text.h"
-#include "tool/util/word_map.h"
-
-enum { MOST_WORDS = 24 };
-
-struct word {
-    char *text;
-    size_t size;
-};
-
-struct heading {
-    struct word command;
-    struct word event;
-    uint32_t pid;
-    uint32_t tid;
-    uint64_t period;
-    int64_t time_ns;
-    char *rest;
-};
+#include "tool/formats/perf_deferred.h"
+#include "tool/formats/perf_script_line.h"
 
 struct listed_frame {
     uint64_t address;
@@ -41,149 +19,43 @@ struct listed_frame {
 struct script_reader {
     struct profile *profile;
     struct perf_counters counters;
+    struct perf_deferred deferred;
     struct word_map process_names;
+    unsigned fields; /* of the last heading */
     bool lists_files;
-    bool is_in_sample;
+    bool lists_symbols;
+
+    enum { IN_NOTHING, IN_SAMPLE, IN_DEFERRED_CHAIN } place;
     bool has_lone_frame; /* the heading's, which a stack replaces */
+    bool has_cookie;
+    uint64_t cookie;
     thread_id thread;
     struct perf_hit hit;
     VECTOR(struct listed_frame) frames;
 };
 
-static bool parse_time(struct word word, int64_t *time_ns)
+static bool is_chain_frame(const char *line)
 {
-    char *next = word.text;
-    uint64_t seconds;
-    if (!text_take_number(&next, 10, &seconds) || *next++ != '.')
-        return false;
-    int64_t fraction_ns = 0;
-    for (int64_t scale = NS_PER_SECOND / 10; text_is_digit(*next); scale /= 10)
-        fraction_ns += (*next++ - '0') * scale;
-    *time_ns = seconds < UINT32_MAX ? (int64_t)seconds * NS_PER_SECOND + fraction_ns : 0;
-    return *next == ':' && next + 1 == word.text + word.size;
+    return *line == '\t' && perf_text_is_frame(line);
 }
 
-static bool take_id(char **text, uint32_t *id)
+/* Without a heading, only perf's padding tells such a line from other text. */
+static bool is_padded_chain_frame(const char *line)
 {
-    uint64_t number = 0;
-    bool is_taken = text_take(text, "-1") || text_take_number(text, 10, &number);
-    *id = number;
-    return is_taken;
-}
-
-static bool parse_ids(struct word word, struct heading *heading)
-{
-    char *next = word.text;
-    heading->pid = 0;
-    if (!take_id(&next, &heading->tid))
-        return false;
-    if (*next == '/') {
-        next++;
-        heading->pid = heading->tid;
-        if (!take_id(&next, &heading->tid))
-            return false;
-    }
-    return next == word.text + word.size;
-}
-
-static bool is_number(struct word word)
-{
-    return strspn(word.text, "0123456789") == word.size;
-}
-
-static bool ends_in_colon(struct word word)
-{
-    return word.text[word.size - 1] == ':';
-}
-
-/* A command may hold spaces and numbers, so the id is sought backwards from `end`, over the CPU
- * and the letters of -F misc. */
-static bool parse_command(const struct word *words, size_t end, struct heading *heading)
-{
-    for (size_t i = end; i-- > 0 && end - i <= 3;) {
-        if (parse_ids(words[i], heading)) {
-            heading->command.text = words[0].text;
-            heading->command.size = i ? words[i - 1].text + words[i - 1].size - words[0].text : 0;
-            return true;
-        }
-        if (words[i].text[0] != '[' && words[i].size > 2)
-            break;
-    }
-    return false;
-}
-
-/* Reads the period and the event, from words[at] on. */
-static void parse_event(const struct word *words, size_t at, size_t count, struct heading *heading)
-{
-    /* An address is followed by a name, and a period by an event, an address or nothing. */
-    if (at < count && is_number(words[at]) &&
-        (at + 1 == count || ends_in_colon(words[at + 1]) ||
-         strspn(words[at + 1].text, "0123456789abcdef") == words[at + 1].size)) {
-        char *digits = words[at++].text;
-        text_take_number(&digits, 10, &heading->period);
-    }
-    if (at < count && ends_in_colon(words[at])) {
-        heading->event = words[at++];
-        heading->event.size--;
-    }
-    heading->rest = words[at - 1].text + words[at - 1].size;
-}
-
-static bool parse_heading(char *line, struct heading *heading)
-{
-    struct word words[MOST_WORDS];
-    size_t count = 0;
-    for (line = text_skip_space(line); *line && count < MOST_WORDS; line = text_skip_space(line)) {
-        words[count] = (struct word){ line, strcspn(line, " \t\r\v\f") };
-        line += words[count++].size;
-    }
-    *heading = (struct heading){ .command.text = line, .event.text = line, .rest = line };
-    for (size_t i = 1; i < count; i++) {
-        if (parse_time(words[i], &heading->time_ns) && parse_command(words, i, heading)) {
-            parse_event(words, i + 1, count, heading);
-            return true;
-        }
-    }
-    heading->time_ns = 0;
-    for (size_t i = 2; i < count; i++) {
-        if (!ends_in_colon(words[i]))
-            continue;
-        size_t end = i - (i > 2 && is_number(words[i - 1]) && parse_command(words, i - 1, heading));
-        if (!parse_command(words, end, heading))
-            return false;
-        parse_event(words, end, count, heading);
-        return true;
-    }
-    return count >= 2 && parse_command(words, count, heading);
-}
-
-static bool is_frame(char *line)
-{
-    uint64_t address;
-    return text_take_number(&line, 16, &address) && (!*line || text_is_space(*line));
-}
-
-static bool is_event_name(struct word event)
-{
-    return event.size > 0 && event.text[0] >= 'a' && event.text[0] <= 'z';
+    enum { WIDTH = 16 };
+    size_t blanks = is_chain_frame(line) ? strspn(line + 1, " ") : 0;
+    return *line == '\t' && blanks + strspn(line + 1 + blanks, "0123456789abcdef") == WIDTH;
 }
 
 bool perf_script_detect(const struct format_input *input)
 {
     struct line_reader lines = import_first_lines(input);
     bool is_found = false;
-    bool follows_heading = false;
     size_t seen = 0;
     for (char *line; !is_found && seen < 32 && (line = lines_next(&lines));) {
-        if (!*line || *line == '#')
-            continue;
-        seen++;
-        struct heading heading;
-        is_found = follows_heading && *line == '\t' && is_frame(line);
-        follows_heading = parse_heading(line, &heading);
-        is_found |= follows_heading && is_event_name(heading.event) &&
-                    (heading.time_ns || (is_frame(heading.rest) && text_ends_with(line, ")")));
-        is_found |= follows_heading && heading.time_ns && is_frame(heading.rest);
+        struct perf_heading heading;
+        is_found = is_padded_chain_frame(line) || perf_heading_parse(line, &lines, 0, &heading);
+        seen += *line && *line != '#' && !strstr(line, "PERF_RECORD_");
     }
     lines_free(&lines);
     return is_found;
@@ -222,9 +94,15 @@ static void add_frame(struct script_reader *reader, char *line)
 {
     struct listed_frame frame = { 0 };
     text_take_number(&line, 16, &frame.address);
+    if (text_take(&line, "(cookie)")) {
+        reader->has_cookie = true;
+        reader->cookie = frame.address;
+        return;
+    }
     char *path = cut_file(line);
     reader->lists_files |= *path != '\0';
     line = text_skip_space(line);
+    reader->lists_symbols |= *line != '\0';
     cut_offset(line);
     cut_offset(path);
     frame.is_inlined = strcmp(path, "inlined") == 0;
@@ -232,23 +110,32 @@ static void add_frame(struct script_reader *reader, char *line)
         frame.module = import_module(reader->profile, path, "");
     if (strcmp(line, FRAME_NAME_UNKNOWN) != 0)
         frame.symbol = builder_string(reader->profile, line);
+    if (!*line && !*path)
+        frame.symbol = builder_format(reader->profile, "0x%" PRIx64, frame.address);
     VECTOR_PUSH(&reader->frames, frame);
 }
 
 /* -F +srcline follows a frame with "FILE:LINE", or with "MODULE[ADDRESS]" when it knows none. */
 static bool add_source_line(struct script_reader *reader, char *line)
 {
-    if (!reader->frames.count || !text_is_space(*line))
+    char *trailer = perf_text_trailer(line);
+    if (!reader->frames.count || *line != ' ' || !trailer || perf_text_frame(line, trailer))
+        return false;
+    static const char mark[] = " (inlined)";
+    bool is_inlined = trailer - line > (ptrdiff_t)strlen(mark) &&
+                      strncmp(trailer - strlen(mark), mark, strlen(mark)) == 0;
+    const char *end = trailer - (is_inlined ? strlen(mark) : 0);
+    line = text_skip_space(line);
+    char *colon = end > line ? memrchr(line, ':', end - line) : NULL;
+    char *digits = colon ? colon + 1 : NULL;
+    uint64_t number = 0;
+    bool has_line = colon && (text_take_number(&digits, 10, &number) || text_take(&digits, "?")) &&
+                    digits == end;
+    if (!has_line && (end <= line || end[-1] != ']'))
         return false;
     struct listed_frame *frame = &reader->frames.items[reader->frames.count - 1];
-    line = text_skip_space(line);
-    frame->is_inlined |= strcmp(cut_file(line), "inlined") == 0;
-    char *colon = strrchr(line, ':');
-    char *digits = colon ? colon + 1 : NULL;
-    uint64_t number;
-    if (!colon || !text_take_number(&digits, 10, &number) || *digits)
-        return text_ends_with(line, "]") || text_ends_with(line, ":?");
-    if (number > 0 && number < UINT32_MAX) {
+    frame->is_inlined |= is_inlined;
+    if (has_line && number > 0 && number < UINT32_MAX) {
         frame->file = builder_bytes(reader->profile, line, colon - line);
         frame->line = number;
     }
@@ -278,9 +165,10 @@ static frame_id make_frame(struct profile *profile, struct listed_frame listed)
 
 static bool finish_sample(struct script_reader *reader, struct error *error)
 {
-    if (!reader->is_in_sample)
+    if (reader->place == IN_NOTHING)
         return true;
-    reader->is_in_sample = false;
+    bool is_sample = reader->place == IN_SAMPLE;
+    reader->place = IN_NOTHING;
     struct profile *profile = reader->profile;
     struct sample sample = { .thread = reader->thread };
     struct listed_frame caller = { 0 };
@@ -293,15 +181,26 @@ static bool finish_sample(struct script_reader *reader, struct error *error)
         if (!import_push_once(profile, &sample.stack, make_frame(profile, listed), error))
             return false;
     }
-    return perf_counters_add(&reader->counters, sample, reader->hit, error);
+    if (!is_sample)
+        perf_deferred_add_stack(&reader->deferred, reader->cookie, sample.stack);
+    else if (reader->has_cookie)
+        perf_deferred_add_hit(&reader->deferred,
+                              (struct deferred_hit){ sample, reader->hit, reader->cookie, true });
+    else
+        return perf_counters_add(&reader->counters, sample, reader->hit, error);
+    return true;
 }
 
-static void start_sample(struct script_reader *reader, const struct heading *heading)
+static bool start_sample(struct script_reader *reader, const struct perf_heading *heading,
+                         struct error *error)
 {
     struct profile *profile = reader->profile;
-    if (strncmp(text_skip_space(heading->rest), "PERF_RECORD_", strlen("PERF_RECORD_")) == 0 ||
-        strncmp(heading->event.text, "PERF_RECORD_", strlen("PERF_RECORD_")) == 0)
-        return;
+    char *trailer = perf_text_trailer(heading->rest);
+    if (!trailer)
+        return error_set(error, "perf prints brstacksym with no space after a sample's symbol; add "
+                                "dso to -F, or leave out brstacksym");
+    if (!finish_sample(reader, error))
+        return false;
     string_id command = builder_bytes(profile, heading->command.text, heading->command.size);
     uint64_t *process_name = word_map_at(&reader->process_names, heading->pid);
     if (!*process_name || heading->pid == heading->tid)
@@ -312,43 +211,98 @@ static void start_sample(struct script_reader *reader, const struct heading *hea
     reader->thread = builder_thread(profile, thread);
     reader->hit = (struct perf_hit){ .period = heading->period, .time_ns = heading->time_ns };
     reader->hit.event = builder_bytes(profile, heading->event.text, heading->event.size);
-    reader->is_in_sample = true;
-    reader->has_lone_frame = is_frame(heading->rest);
-    if (reader->has_lone_frame)
-        add_frame(reader, heading->rest);
+    reader->fields = heading->fields;
+    reader->place = IN_SAMPLE;
+    reader->has_cookie = false;
+    char *frame = perf_text_frame(heading->rest, trailer);
+    *trailer = '\0';
+    reader->has_lone_frame = frame;
+    if (frame)
+        add_frame(reader, frame);
+    return true;
+}
+
+static bool add_chain_frame(struct script_reader *reader, char *line, struct error *error)
+{
+    reader->frames.count -= reader->has_lone_frame && reader->frames.count;
+    reader->has_lone_frame = false;
+    add_frame(reader, line);
+    /* Finishing refuses a stack that is too deep. */
+    return reader->frames.count <= LIMIT_STACK_DEPTH || finish_sample(reader, error);
+}
+
+/* --header lists the events in the order of perf's command line. */
+static void read_comment(struct script_reader *reader, char *line)
+{
+    if (!text_take(&line, "# event : name = "))
+        return;
+    const char *end = strstr(line, ", ");
+    perf_counters_list(&reader->counters, builder_bytes(reader->profile, line,
+                                                        end ? (size_t)(end - line) : strlen(line)));
+}
+
+static bool read_unindented_line(struct script_reader *reader, struct line_reader *lines,
+                                 char *line, struct error *error)
+{
+    static const char deferred_mark[] = "DEFERRED CALLCHAIN [cookie: ";
+    char *cookie = strstr(line, deferred_mark);
+    if (cookie || strstr(line, "PERF_RECORD_") || strstr(line, "\tmetric:")) {
+        bool is_sound = finish_sample(reader, error);
+        if (cookie && text_take(&cookie, deferred_mark) &&
+            text_take_number(&cookie, 16, &reader->cookie))
+            reader->place = IN_DEFERRED_CHAIN;
+        return is_sound;
+    }
+    struct perf_heading heading;
+    bool is_heading = perf_heading_parse(line, lines, reader->fields, &heading);
+    /* A heading of few fields can look like the lines that follow a frame. */
+    bool is_sure =
+        is_heading &&
+        (heading.time_ns || heading.tid ||
+         (*heading.rest && heading.fields == reader->fields && perf_text_trailer(line) != line));
+    if (!is_sure && reader->place != IN_NOTHING &&
+        (add_source_line(reader, line) || perf_line_is_extra(line)))
+        return true;
+    if (is_heading)
+        return start_sample(reader, &heading, error);
+    if (reader->place != IN_NOTHING && perf_text_is_frame(line))
+        return add_chain_frame(reader, line, error);
+    if (*line == '#')
+        read_comment(reader, line);
+    else
+        lines_skip(lines);
+    return true;
 }
 
 static bool read_line(struct script_reader *reader, struct line_reader *lines, char *line,
                       struct error *error)
 {
-    struct heading heading;
-    bool is_frame_line = reader->is_in_sample && is_frame(line);
-    if (!(is_frame_line && *line == '\t') && parse_heading(line, &heading) &&
-        (!is_frame_line || heading.time_ns || heading.event.size || !text_is_space(*line))) {
-        if (!finish_sample(reader, error))
-            return false;
-        start_sample(reader, &heading);
-    } else if (is_frame_line) {
-        reader->frames.count -= reader->has_lone_frame;
-        reader->has_lone_frame = false;
-        add_frame(reader, line);
-    } else if (!add_source_line(reader, line)) {
-        lines_skip(lines);
-    }
-    /* Finishing refuses a stack that is too deep. */
-    return reader->frames.count <= LIMIT_STACK_DEPTH || finish_sample(reader, error);
+    /* Where -F leaves a heading no field, blank lines part the samples. */
+    if (!*line)
+        return reader->fields || finish_sample(reader, error);
+    if (reader->place == IN_NOTHING && !reader->fields && is_padded_chain_frame(line))
+        start_sample(reader, &(struct perf_heading){ .rest = strchr(line, '\0') }, error);
+    if (reader->place != IN_NOTHING && is_chain_frame(line))
+        return add_chain_frame(reader, line, error);
+    /* Other lines after a tab are instructions, or the details of a record. */
+    return (*line == '\t' && !is_chain_frame(line)) ||
+           read_unindented_line(reader, lines, line, error);
 }
 
-/* A last line without its newline is whole if it ends as a frame or a heading does. */
+/* A last line without its newline is whole if it goes on to the end of a frame or a heading. */
 static bool drop_if_cut(struct script_reader *reader, const struct line_reader *lines, char *line)
 {
     if (lines->next != lines->end || lines->end[-1] == lines->terminator || !reader->lists_files ||
-        text_ends_with(line, ")") || text_ends_with(line, ":") || add_source_line(reader, line))
+        !*line || *line == '#' || text_ends_with(line, ")") || text_ends_with(line, ":"))
+        return false;
+    const char *trailer = perf_text_trailer(line + (*line == '\t'));
+    if (!trailer || *trailer || *line == '|' || add_source_line(reader, line))
         return false;
     builder_note(reader->profile, NOTE_WARNING,
                  "the file ends early, inside line %zu: showing the samples before that",
                  lines->number);
-    reader->is_in_sample &= !text_is_space(*line) || reader->has_lone_frame;
+    if (text_is_space(*line) && !reader->has_lone_frame)
+        reader->place = IN_NOTHING;
     return true;
 }
 
@@ -359,12 +313,17 @@ bool perf_script_read(const struct format_input *input, struct profile *profile,
     struct line_reader lines = lines_over(input->bytes, input->size);
     bool is_sound = true;
     for (char *line; is_sound && (line = lines_next(&lines));) {
-        if (*line && *line != '#' && !drop_if_cut(&reader, &lines, line))
+        if (!drop_if_cut(&reader, &lines, line))
             is_sound = read_line(&reader, &lines, line, error);
     }
     is_sound = (is_sound && finish_sample(&reader, error)) ||
                error_prefix(error, "line %zu", lines.number);
     is_sound = is_sound && import_finish_lines(&lines, "a sample or a frame", profile, error);
+    is_sound = is_sound && perf_deferred_count(&reader.deferred, &reader.counters, error);
+    if (profile->samples.count && !reader.lists_symbols)
+        builder_note(profile, NOTE_WARNING,
+                     "the text names no functions; run perf script again with -F +ip,+sym");
+    perf_deferred_free(&reader.deferred);
     perf_counters_finish(&reader.counters);
     VECTOR_FREE(&reader.frames);
     word_map_free(&reader.process_names);

@@ -62,6 +62,18 @@ static struct stack_copy take_copy(struct cursor *body, const struct perf_event_
     return copy;
 }
 
+static void take_cookie(struct perf_sample *sample)
+{
+    struct cursor end = sample->chain;
+    size_t size = cursor_left(&end) - 2 * sizeof(uint64_t);
+    if (size > cursor_left(&end))
+        return;
+    struct cursor start = cursor_slice(&end, size);
+    sample->is_deferred = cursor_u64(&end) == PERF_CONTEXT_COOKIE;
+    sample->cookie = cursor_u64(&end);
+    sample->chain = sample->is_deferred ? start : sample->chain;
+}
+
 bool perf_sample_parse(const struct perf_event_attr *attributes, struct cursor body,
                        struct perf_sample *sample)
 {
@@ -83,6 +95,7 @@ bool perf_sample_parse(const struct perf_event_attr *attributes, struct cursor b
     sample->readings = fields & PERF_SAMPLE_READ ? take_readings(&body, attributes->read_format)
                                                  : cursor_over(NULL, 0);
     sample->chain = take_words(&body, fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&body) : 0, 1);
+    take_cookie(sample);
     if (fields & PERF_SAMPLE_RAW)
         cursor_bytes(&body, cursor_u32(&body));
     if (fields & PERF_SAMPLE_BRANCH_STACK)

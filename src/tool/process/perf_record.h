@@ -7,6 +7,10 @@
 #include "common/unwind/unwind.h"
 #include "tool/process/address_space.h"
 
+/* PERF_RECORD_CALLCHAIN_DEFERRED and PERF_CONTEXT_USER_DEFERRED, which older headers lack. */
+enum { PERF_RECORD_DEFERRED_CHAIN = 22 };
+#define PERF_CONTEXT_COOKIE ((uint64_t)-640)
+
 static inline bool perf_is_in_kernel(struct perf_event_header header)
 {
     return (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
@@ -33,6 +37,8 @@ struct perf_sample {
     uint64_t period;
     struct cursor readings; /* of PERF_SAMPLE_READ: see perf_sample_next_reading() */
     struct cursor chain;    /* words, from the leaf, with PERF_CONTEXT_ marks among them */
+    bool is_deferred; /* the user's part of the chain is in a later record, with this cookie */
+    uint64_t cookie;
     struct stack_copy copy; /* empty for a 32-bit program */
 };
 
