@@ -85,6 +85,36 @@ class ImportTextTest < Scenario
     assert_equal 1, selves("--by", "category", "input")["kernel"]
   end
 
+  def test_folded_lines_with_two_counts_are_before_and_after
+    write("input", "main;parse 30 45\nmain;load;parse 5 5\nmain;draw 10 12\n")
+    assert_equal({ "parse" => 50, "draw" => 12 }, selves("input"))
+    assert_equal({ "parse" => 35, "draw" => 10 }, selves("--metric", "before", "input"))
+    assert_equal({ "job 1" => 5, "job 2" => 4 }, selves_of("main;job 1 5\nmain;job 2 4\n"))
+  end
+
+  def test_callgrind_names_may_be_defined_after_their_use
+    write("input", "events: Ir\nob=(1) app\nfl=(1) a.c\nfn=(1) main\n1 20\ncob=(2)\ncfi=(2)\ncfn=(2)\n" \
+                   "calls=1 5\n1 80\n\nob=(2) libp.so\nfl=(2) p.c\nfn=(2) parse\n5 80\n")
+    assert_equal([["parse", "libp.so", 80, 80], ["main", "app", 20, 100]],
+                 rows("input").values.map { _1.values_at("name", "module", "self", "total") })
+  end
+
+  def test_a_go_heap_in_text_carries_its_own_names
+    write("input", "heap profile: 3: 30 [3: 30] @ heap/2\n2: 20 [2: 20] @ 0x40 0x4b61a5 0x4b6171\n" \
+                   "#\t0x4b61a4\tmain.grow+0x144\t\t/src/m.go:5\n#\t0x4b6170\tmain.main+0x110\t\t/src/m.go:10\n\n" \
+                   "1: 10 [1: 10] @ 0x21\n#\t0x20\n\n# runtime.MemStats\n# Alloc = 30\n")
+    assert_equal({ "main.main:10;main.grow:5" => 20, "0x20" => 10 }, folded("--lines", "input"))
+  end
+
+  def test_cpuprofile_urls_are_decoded_and_paths_are_not
+    { "file:///my%20app/%C3%A9.js" => "/my app/é.js", "https://x.test/a%20b.js" => "https://x.test/a b.js",
+      "/100%25/a.js" => "/100%25/a.js" }.each do |url, file|
+      text = CPUPROFILE.sub('"functionName": "work"') { "\"url\": \"#{url}\", \"lineNumber\": 0" }
+      assert_equal 7, selves_of(text, "--by", "file")[file]
+      assert_equal 7, selves_of(text)["(anonymous #{File.basename(file)}:1)"]
+    end
+  end
+
   def test_folded_fractions_keep_their_total
     text = "a 0.5\nb 0.5\nc 1.25\nc 1.75\n"
     assert_equal 4, total(write("input", text))
@@ -152,6 +182,7 @@ class ImportTextTest < Scenario
                                                             end => /corrupt near byte/,
       Zlib.gunzip(pprof)[0..-3] => /at byte \d+: .*cut or corrupt/,
       SPEEDSCOPE[0..-9] => /JSON ends early, at byte/,
+      STACKPROF * 2 => /more follows the JSON's end/, "{\"a\":\"#{"; " * (1 << 20)}\"}" => /unknown format/,
       STACKPROF.sub("7,", "7") => /corrupt at line \d+, column/,
       STACKPROF.sub("7,", "\"7\",") => /raw\[3\] is not a count/,
       SPEEDSCOPE.sub('"at": 13', '"at": 1') => /events\[2\].*out of order/,

@@ -22,6 +22,7 @@ struct callgrind_reader {
     struct line_reader lines;
     struct error *error;
     struct word_map names; /* (kind, number) to a string */
+    bool has_looked_ahead;
     struct word_map units; /* an event's name to its unit */
 
     /* From the header. */
@@ -74,22 +75,51 @@ bool callgrind_detect(const struct format_input *input)
     return is_found;
 }
 
+static bool take_name_number(char **text, uint64_t *number)
+{
+    return text_take(text, "(") && text_take_number(text, 10, number) && text_take(text, ")");
+}
+
+/* Some writers use a number before the line that defines it. */
+static void look_ahead_for_names(struct callgrind_reader *reader)
+{
+    struct line_reader lines =
+        lines_over(reader->lines.next, reader->lines.end - reader->lines.next);
+    for (char *line; (line = lines_next(&lines));) {
+        line = text_skip_space(line);
+        size_t length = key_length(line);
+        char *rest = line + length + 1;
+        uint64_t number;
+        if (length < 2 || line[length] != '=' || !take_name_number(&rest, &number) || !*rest)
+            continue;
+        /* The keys end in ob, in fn, or in fl, fi and fe. */
+        char last = line[length - 1];
+        enum name_kind kind = last == 'b' ? NAME_OBJECT : last == 'n' ? NAME_FUNCTION : NAME_FILE;
+        uint64_t *name = word_map_at(&reader->names, number << 2 | kind);
+        *name = *name ? *name : builder_string(reader->profile, text_skip_space(rest));
+    }
+    lines_free(&lines);
+    reader->has_looked_ahead = true;
+}
+
 /* "(7) name" defines a number, "(7)" uses it, and anything else is the name itself. */
 static bool read_name(struct callgrind_reader *reader, enum name_kind kind, char *text,
                       string_id *name)
 {
     char *rest = text;
     uint64_t number;
-    if (!text_take(&rest, "(") || !text_take_number(&rest, 10, &number) || !text_take(&rest, ")")) {
+    if (!take_name_number(&rest, &number)) {
         *name = builder_string(reader->profile, text_skip_space(text));
     } else if (*rest) {
         *name = builder_string(reader->profile, text_skip_space(rest));
         *word_map_at(&reader->names, number << 2 | kind) = *name;
     } else {
+        if (!word_map_find(&reader->names, number << 2 | kind) && !reader->has_looked_ahead)
+            look_ahead_for_names(reader);
         const uint64_t *known = word_map_find(&reader->names, number << 2 | kind);
         if (!known)
             return lines_fail(&reader->lines, reader->error,
-                              "the name (%" PRIu64 ") is used before it is defined", number);
+                              "the name (%" PRIu64 ") is defined nowhere in the file", number);
         *name = *known;
     }
     if (strcmp(profile_string(reader->profile, *name), CALLGRIND_UNKNOWN) == 0 &&

@@ -41,15 +41,14 @@ static frame_id frame_of(struct profile *profile, const json_t *node)
     const json_t *call = json_object_get(node, "callFrame");
     const json_t *place = call ? call : node;
     struct function function = { .name = json_member_string(profile, place, "functionName") };
-    function.file = json_member_string(profile, place, "url");
-    const char *url = profile_string(profile, function.file);
-    if (strncmp(url, "file:///", strlen("file:///")) == 0)
-        function.file = builder_string(profile, url + strlen("file://"));
+    const char *url = json_string_value(json_object_get(place, "url"));
+    function.file = import_url(profile, url ? url : "");
     if (function.file)
         function.first_line = json_member_line(place, "lineNumber") + (call != NULL);
     if (!function.name && function.file)
-        function.name =
-            builder_format(profile, "(anonymous %s:%u)", file_base_name(url), function.first_line);
+        function.name = builder_format(profile, "(anonymous %s:%u)",
+                                       file_base_name(profile_string(profile, function.file)),
+                                       function.first_line);
     else if (!function.name)
         function.name = builder_string(profile, "(anonymous)");
     return import_frame(profile, function, (struct frame){ .file = function.file });

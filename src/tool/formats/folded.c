@@ -1,4 +1,5 @@
-/* Folded stacks, as FlameGraph's scripts pass them: "root;caller;leaf COUNT". */
+/* Folded stacks, as FlameGraph's scripts pass them: "root;caller;leaf COUNT". difffolded.pl
+ * writes two counts, from before and after. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -23,6 +24,8 @@ struct folded_reader {
     VECTOR(frame_id) frame_of_name;
     struct word_map stacks;   /* by the hash of their text, which many lines may repeat */
     VECTOR(double) fractions; /* of each sample */
+    bool has_two_counts;
+    double carried_before;
 };
 
 /* Ruby's "#<Class:Foo>#bar" and "#toplevel" are frames. */
@@ -74,6 +77,8 @@ static bool split_line(char *line, struct count *count)
 bool folded_detect(const struct format_input *input)
 {
     size_t size = LESSER(input->size, LIMIT_DETECTION_BYTES);
+    if (size > 1 && (!memcmp(input->bytes, "{\"", 2) || !memcmp(input->bytes, "[{", 2)))
+        return false; /* JSON is often one line, too long to see its end */
     size_t controls = 0;
     for (size_t i = 0; i < size; i++)
         controls += (uint8_t)input->bytes[i] < '\t';
@@ -99,6 +104,25 @@ bool folded_detect(const struct format_input *input)
            (flat + nested > others || (nested && nested * 8 >= others));
 }
 
+/* A name may end in a number too. So every line must have two, and no stack may come twice, as it
+ * would for "worker 1" and "worker 2". */
+static bool has_two_counts(const struct format_input *input)
+{
+    struct line_reader lines = lines_over(input->bytes, input->size);
+    struct word_map stacks = { 0 };
+    bool is_possible = true;
+    for (char *line; is_possible && (line = lines_next(&lines));) {
+        struct count count;
+        if (!is_comment(text_skip_space(line)) && split_line(line, &count))
+            is_possible = split_line(line, &count) &&
+                          (*word_map_at(&stacks, hash_bytes(line, strlen(line))))++ == 0;
+    }
+    is_possible &= stacks.entries.count > 0;
+    word_map_free(&stacks);
+    lines_free(&lines);
+    return is_possible;
+}
+
 /* FlameGraph marks kernel, JIT and inlined frames with _[k], _[j] and _[i]. */
 static frame_id make_frame(struct profile *profile, const char *name, size_t size)
 {
@@ -119,7 +143,7 @@ static frame_id make_frame(struct profile *profile, const char *name, size_t siz
 }
 
 static bool add_line(struct folded_reader *reader, const char *frames, struct count count,
-                     struct error *error)
+                     struct count before, struct error *error)
 {
     struct profile *profile = reader->profile;
     uint64_t *known = word_map_at(&reader->stacks, hash_bytes(frames, strlen(frames)));
@@ -138,6 +162,10 @@ static bool add_line(struct folded_reader *reader, const char *frames, struct co
     *known = stack;
     uint32_t sample = import_sample(profile, (struct sample){ .stack = stack });
     builder_add_to_sample(profile, sample, 0, count.whole);
+    if (reader->has_two_counts)
+        builder_add_to_sample(profile, sample, 1,
+                              before.whole +
+                                  import_round(before.fraction, &reader->carried_before));
     if (count.fraction != 0) {
         VECTOR_EXTEND(&reader->fractions, sample + 1);
         reader->fractions.items[sample] += count.fraction;
@@ -170,19 +198,26 @@ static void add_fractions(struct folded_reader *reader)
 
 bool folded_read(const struct format_input *input, struct profile *profile, struct error *error)
 {
-    struct folded_reader reader = { .profile = profile };
+    struct folded_reader reader = { .profile = profile, .has_two_counts = has_two_counts(input) };
     struct line_reader lines = lines_over(input->bytes, input->size);
-    builder_metric(profile, "samples", UNIT_COUNT, 0);
+    builder_metric(profile, reader.has_two_counts ? "after" : "samples", UNIT_COUNT, 0);
+    if (reader.has_two_counts) {
+        builder_metric(profile, "before", UNIT_COUNT, 0);
+        builder_note(profile, NOTE_WARNING,
+                     "each line ends in two counts, as from difffolded.pl: they are the metrics "
+                     "before and after");
+    }
     bool is_sound = true;
     for (char *line; is_sound && (line = lines_next(&lines));) {
         struct count count;
+        struct count before = { 0 };
         if (!*line || is_comment(text_skip_space(line)))
             continue;
-        if (!split_line(line, &count))
+        if (!split_line(line, &count) || (reader.has_two_counts && !split_line(line, &before)))
             lines_skip(&lines);
-        else if (count.whole == INT64_MAX)
+        else if (count.whole == INT64_MAX || before.whole == INT64_MAX)
             is_sound = lines_fail(&lines, error, "the count is above the limit of 2^62");
-        else if (!add_line(&reader, text_skip_space(line), count, error))
+        else if (!add_line(&reader, text_skip_space(line), count, before, error))
             is_sound = error_prefix(error, "line %zu", lines.number);
     }
     is_sound = is_sound && import_finish_lines(&lines, "\"FRAME;FRAME COUNT\"", profile, error);
@@ -219,6 +254,7 @@ void folded_write(const struct profile *profile, const struct export_options *op
     size_t *path_size = memory_allocate(tree.nodes.count, sizeof *path_size);
     struct buffer path = { 0 };
     struct buffer plain = { 0 };
+    size_t start = output->size;
     buffer_reserve(&path, 1);
     buffer_reserve(&plain, 1);
     for (size_t i = 1; i < tree.nodes.count; i++) {
@@ -233,6 +269,10 @@ void folded_write(const struct profile *profile, const struct export_options *op
             buffer_format(output, " %" PRId64 "\n", node->self);
         }
     }
+    /* Where every leaf's name ends in a number, a repeated stack shows that it is no count. */
+    if (has_two_counts(
+            &(struct format_input){ buffer_string(output) + start, output->size - start }))
+        buffer_format(output, "%s 0\n", path.bytes);
     buffer_free(&plain);
     buffer_free(&path);
     free(path_size);

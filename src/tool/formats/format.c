@@ -22,6 +22,7 @@ static const struct format formats[] = {
     { "chiri", chiri_detect, chiri_read },
     { "perf.data", perf_data_detect, perf_data_read },
     { "gperftools CPU", gperftools_cpu_detect, gperftools_cpu_read },
+    { "firefox", firefox_detect, firefox_read, firefox_write },
     { "speedscope", speedscope_detect, speedscope_read, speedscope_write },
     { "cpuprofile", cpuprofile_detect, cpuprofile_read },
     { "StackProf", stackprof_detect, stackprof_read },
@@ -30,7 +31,6 @@ static const struct format formats[] = {
     { "callgrind", callgrind_detect, callgrind_read, callgrind_write, .has_edges = true },
     { "perf script", perf_script_detect, perf_script_read },
     { "folded", folded_detect, folded_read, folded_write },
-    { "firefox", .write = firefox_write },
 };
 
 const struct format *format_named(const char *name)

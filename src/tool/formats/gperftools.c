@@ -262,6 +262,55 @@ static void add_unsampled(struct profile *profile, uint32_t sample, uint32_t met
     }
 }
 
+/* Go follows a row with its frames from the leaf, as "#\tADDRESS\tNAME+OFFSET\tFILE:LINE". Those of
+ * its allocator are left out. 0 for another line. */
+static frame_id parse_go_frame(struct address_reader *reader, char *line)
+{
+    struct profile *profile = reader->profile;
+    uint64_t address;
+    if (!text_take(&line, "#") || strncmp(text_skip_space(line), "0x", 2) != 0 ||
+        !text_take_number(&line, 16, &address))
+        return 0;
+    char *name = text_skip_space(line);
+    char *offset = strstr(name, "+0x");
+    if (!offset)
+        return *name ? 0 : import_unnamed_frame(&reader->files, NULL, address, false);
+    struct function function = { .name = builder_bytes(profile, name, offset - name) };
+    struct frame frame = { 0 };
+    char *path = text_skip_space(offset + strcspn(offset, " \t"));
+    char *colon = strrchr(path, ':');
+    if (colon) {
+        function.file = frame.file = builder_bytes(profile, path, colon - path);
+        frame.line = (uint32_t)strtoul(colon + 1, NULL, 10);
+    }
+    return import_frame(profile, function, frame);
+}
+
+/* By the names that follow the row, if any do, and else by its addresses. */
+static bool take_row_sample(struct address_reader *reader, struct line_reader *lines,
+                            uint32_t *sample, struct error *error)
+{
+    VECTOR(frame_id) frames = { 0 };
+    for (char *line; (line = lines_peek(lines)) && frames.count <= LIMIT_STACK_DEPTH;) {
+        frame_id frame = parse_go_frame(reader, line);
+        if (!frame && *line)
+            break;
+        if (frame)
+            VECTOR_PUSH(&frames, frame);
+        lines_next(lines);
+    }
+    if (!frames.count)
+        return take_sample(reader, sample, error);
+    reader->addresses.count = 0;
+    stack_id stack = 0;
+    bool is_sound = true;
+    while (is_sound && frames.count)
+        is_sound = import_push(reader->profile, &stack, frames.items[--frames.count], error);
+    VECTOR_FREE(&frames);
+    *sample = import_sample(reader->profile, (struct sample){ .stack = stack });
+    return is_sound;
+}
+
 static bool read_heap_rows(struct address_reader *reader, struct line_reader *lines,
                            const struct heap_header *header, struct error *error)
 {
@@ -280,7 +329,7 @@ static bool read_heap_rows(struct address_reader *reader, struct line_reader *li
             continue;
         }
         uint32_t sample;
-        if (!take_sample(reader, &sample, error))
+        if (!take_row_sample(reader, lines, &sample, error))
             return error_prefix(error, "line %zu", lines->number);
         add_unsampled(profile, sample, profile->metrics.count - 2, row.objects, row.bytes,
                       header->sampling_bytes);

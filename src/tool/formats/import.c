@@ -1,5 +1,6 @@
 #include "tool/formats/import.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -105,6 +106,24 @@ frame_id import_frame(struct profile *profile, struct function function, struct 
     }
     frame.function = builder_function(profile, function);
     return builder_frame(profile, frame);
+}
+
+string_id import_url(struct profile *profile, const char *url)
+{
+    /* A plain path is not encoded, and may hold a percent sign. */
+    bool is_encoded = *url != '/' && strstr(url, "://");
+    struct buffer plain = { 0 };
+    url += strncmp(url, "file:///", strlen("file:///")) == 0 ? strlen("file://") : 0;
+    for (; *url; url++) {
+        bool is_escape =
+            is_encoded && *url == '%' && isxdigit((uint8_t)url[1]) && isxdigit((uint8_t)url[2]);
+        buffer_add_byte(&plain,
+                        is_escape ? (char)strtol((char[]){ url[1], url[2], 0 }, NULL, 16) : *url);
+        url += is_escape ? 2 : 0;
+    }
+    string_id id = builder_bytes(profile, plain.bytes, plain.size);
+    buffer_free(&plain);
+    return id;
 }
 
 module_id import_module(struct profile *profile, const char *path, const char *build_id)

@@ -32,6 +32,9 @@ frame_id import_frame(struct profile *profile, struct function function, struct 
 /* A function with only its name, demangled where that is mangled. */
 struct function import_function_named(struct profile *profile, string_id name);
 
+/* A script's place: a file: URL as its path, and any URL without its percent-encoding. */
+string_id import_url(struct profile *profile, const char *url);
+
 /* A module by its path; 0 for an empty one. */
 module_id import_module(struct profile *profile, const char *path, const char *build_id);
 

@@ -1,5 +1,6 @@
 #include "tool/formats/json.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -9,21 +10,14 @@
 #include "tool/util/text.h"
 #include "tool/util/units.h"
 
-static const char *end_of_line(const char *next, const char *end)
-{
-    const char *newline = memchr(next, '\n', end - next);
-    return newline ? newline : end;
-}
-
-static bool starts_comment(const char *next, const char *end)
-{
-    return *next == '#' || (*next == '/' && next + 1 < end && next[1] == '/');
-}
-
+/* Steps over white space and comment lines. */
 static const char *skip_blanks(const char *next, const char *end)
 {
-    while (next < end && (text_is_space(*next) || starts_comment(next, end)))
-        next = text_is_space(*next) ? next + 1 : end_of_line(next, end);
+    for (bool is_comment = false; next < end; next++) {
+        is_comment = *next == '#' || *next == '/' || (is_comment && *next != '\n');
+        if (!is_comment && !text_is_space(*next))
+            break;
+    }
     return next;
 }
 
@@ -79,77 +73,88 @@ static unsigned surrogate_at(const char *next, const char *end)
     return digit == '8' || digit == '9' || digit == 'a' || digit == 'b' ? 0xd800 : 0;
 }
 
-/* Copies a string's inside, with what jansson would refuse turned into visible escapes. */
-static void mend_string(const char *next, const char *end, struct buffer *output)
+/* The parser refuses a whole file for one name that is not Unicode, such as the half of a surrogate
+ * pair that V8 and Python write. Gives the text with those escaped, or leaves `escaped` empty. */
+static void escape_names(const char *next, const char *end, struct buffer *escaped)
 {
-    while (next < end) {
-        char bytes[5] = { 0 };
-        memcpy(bytes, next, LESSER(end - next, 4));
-        uint32_t character;
-        size_t length = utf8_decode(bytes, &character);
+    const char *clean = next;
+    for (size_t length; next < end; next += length) {
+        length = *next == '\\' ? 2 : 1;
         unsigned surrogate = surrogate_at(next, end);
-        if (surrogate == 0xd800 && surrogate_at(next + 6, end) == 0xdc00)
-            length = 12;
-        else if (surrogate)
-            buffer_add_byte(output, '\\');
-        else if (*next == '\\')
-            length = LESSER(end - next, 2);
+        if ((uint8_t)*next >= 0x80) {
+            char bytes[5] = "";
+            memcpy(bytes, next, LESSER(end - next, 4));
+            length = utf8_decode(bytes, &(uint32_t){ 0 });
+        } else if (surrogate) {
+            length = surrogate == 0xd800 && surrogate_at(next + 6, end) == 0xdc00 ? 12 : 0;
+        }
         if (length)
-            buffer_add(output, next, length);
-        else
-            buffer_format(output, "\\\\x%02x", (uint8_t)*next);
-        next += GREATER(length, 1);
+            continue;
+        buffer_add(escaped, clean, next - clean);
+        buffer_format(escaped, surrogate ? "\\\\" : "\\\\x%02x", (uint8_t)*next);
+        length = 1;
+        clean = next + 1;
     }
+    if (escaped->size)
+        buffer_add(escaped, clean, end - clean);
 }
 
-/* Copies the input as strict JSON with the same lines, and checks the limits. */
-static bool mend(const struct format_input *input, struct buffer *output, struct error *error)
+static size_t count_bytes(const char *next, const char *end, char wanted)
 {
-    const char *end = input->bytes + input->size;
-    const char *clean = input->bytes;
-    size_t values = 0;
-    ptrdiff_t depth = 0;
-    for (const char *next = clean; next < end; next++) {
-        if (*next == '"' || starts_comment(next, end)) {
-            bool is_string = *next == '"';
-            buffer_add(output, clean, next + is_string - clean);
-            clean = is_string ? closing_quote(next, end) : end_of_line(next, end);
-            if (is_string)
-                mend_string(next + 1, clean, output);
-            next = clean - (clean == end);
-            continue;
-        }
-        bool opens = *next == '[' || *next == '{';
-        values += opens || *next == ',';
-        depth += opens - (*next == ']' || *next == '}');
-        if (depth > LIMIT_NESTING || values > LIMIT_VALUES)
-            return error_set(error, "at byte %s the JSON passes the limit of %s %s",
-                             units_count(next - input->bytes).text,
-                             units_count(values > LIMIT_VALUES ? LIMIT_VALUES : LIMIT_NESTING).text,
-                             values > LIMIT_VALUES ? "values" : "levels of nesting");
-    }
-    buffer_add(output, clean, end - clean);
-    return true;
+    size_t count = 0;
+    for (; next < end; next++)
+        count += *next == wanted;
+    return count;
+}
+
+static json_t *parse(const char *text, size_t size, json_error_t *cause)
+{
+    size_t flags = JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK;
+    json_t *root = json_loadb(text, size, flags, cause);
+    if (!root && json_error_code(cause) == json_error_numeric_overflow)
+        root = json_loadb(text, size, flags | JSON_DECODE_INT_AS_REAL, cause);
+    return root;
+}
+
+static void explain(const json_error_t *cause, size_t line, size_t size, struct error *error)
+{
+    if (json_error_code(cause) == json_error_premature_end_of_input)
+        error_set(error, "the JSON ends early, at byte %s (line %zu); copy the file again",
+                  units_count((int64_t)size).text, line);
+    else if (json_error_code(cause) == json_error_stack_overflow)
+        error_set(error, "at line %zu the JSON passes the limit of %s levels of nesting", line,
+                  units_count(LIMIT_NESTING).text);
+    else
+        error_set(error, "the JSON is corrupt at line %zu, column %d: %s", line, cause->column,
+                  cause->text);
 }
 
 json_t *json_input_parse(const struct format_input *input, struct error *error)
 {
-    struct buffer strict = { 0 };
-    json_t *root = NULL;
-    if (mend(input, &strict, error)) {
-        json_error_t cause;
-        root = json_loadb(buffer_string(&strict), strict.size, JSON_ALLOW_NUL, &cause);
-        if (!root && json_error_code(&cause) == json_error_numeric_overflow)
-            root = json_loadb(strict.bytes, strict.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
-                              &cause);
-        if (!root && json_error_code(&cause) == json_error_premature_end_of_input)
-            error_set(error, "the JSON ends early, at byte %s (line %d); copy the file again",
-                      units_count(input->size).text, cause.line);
-        else if (!root)
-            error_set(error, "the JSON is corrupt at line %d, column %d: %s", cause.line,
-                      cause.column, cause.text);
+    const char *end = input->bytes + input->size;
+    const char *text = skip_blanks(input->bytes, end);
+    if (count_bytes(text, end, ',') > LIMIT_VALUES) {
+        error_set(error, "the JSON passes the limit of %s values", units_count(LIMIT_VALUES).text);
+        return NULL;
     }
-    buffer_free(&strict);
+    size_t lines_before = count_bytes(input->bytes, text, '\n');
+    struct buffer escaped = { 0 };
+    escape_names(text, end, &escaped);
+    if (escaped.size) {
+        text = escaped.bytes;
+        end = text + escaped.size;
+    }
+    json_error_t cause;
+    json_t *root = parse(text, end - text, &cause);
+    if (!root) {
+        explain(&cause, lines_before + cause.line, input->size, error);
+    } else if (end - text < INT_MAX && skip_blanks(text + cause.position, end) != end) {
+        error_set(error, "more follows the JSON's end, at line %zu; give chiri one profile a file",
+                  lines_before + 1 + count_bytes(text, text + cause.position, '\n'));
+        json_decref(root);
+        root = NULL;
+    }
+    buffer_free(&escaped);
     return root;
 }
 
@@ -177,11 +182,4 @@ bool json_member_is(const json_t *object, const char *key, const char *text)
 {
     const char *value = json_string_value(json_object_get(object, key));
     return value && strcmp(value, text) == 0;
-}
-
-void json_add_separator(struct buffer *output)
-{
-    char last = output->bytes[output->size - 1];
-    if (last != '[' && last != '{')
-        buffer_add_byte(output, ',');
 }

@@ -2,9 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tool/formats/json.h"
 #include "tool/formats/timeline.h"
-#include "tool/util/escape.h"
+#include "tool/util/json_writer.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
 
@@ -30,13 +29,10 @@ static void add_stack(struct speedscope_writer *writer, stack_id stack)
             *number = writer->frames.entries.count;
         VECTOR_PUSH(&writer->path, *number - 1);
     }
-    json_add_separator(writer->output);
-    buffer_add_byte(writer->output, '[');
-    while (writer->path.count) {
-        json_add_separator(writer->output);
-        buffer_format(writer->output, "%" PRIu32, writer->path.items[--writer->path.count]);
-    }
-    buffer_add_byte(writer->output, ']');
+    json_open_array(writer->output, NULL);
+    while (writer->path.count)
+        json_add_integer(writer->output, NULL, writer->path.items[--writer->path.count]);
+    json_close_array(writer->output);
 }
 
 static void add_thread_name(struct speedscope_writer *writer, thread_id id)
@@ -47,7 +43,7 @@ static void add_thread_name(struct speedscope_writer *writer, thread_id id)
     buffer_add_string(&name, profile_string(profile, thread->name));
     if (thread->tid)
         buffer_format(&name, thread->name ? " (%" PRIu32 ")" : "thread %" PRIu32, thread->tid);
-    escape_json(writer->output, name.size ? name.bytes : timeline_title(profile));
+    json_add_text(writer->output, "name", name.size ? name.bytes : timeline_title(profile));
     buffer_free(&name);
 }
 
@@ -60,11 +56,12 @@ static int64_t add_thread(struct speedscope_writer *writer, const struct slice *
     const char *unit =
         profile_string(profile, profile->metrics.items[writer->options->metric].unit);
     bool is_known = strcmp(unit, UNIT_NANOSECONDS) == 0 || strcmp(unit, UNIT_BYTES) == 0;
-    json_add_separator(output);
-    buffer_add_string(output, "\n{\"type\":\"sampled\",\"name\":");
+    json_open_object(output, NULL);
+    json_add_text(output, "type", "sampled");
     add_thread_name(writer, thread);
-    buffer_format(output, ",\"unit\":\"%s\",\"samples\":[", is_known ? unit : "none");
-    struct buffer weights = { 0 };
+    json_add_text(output, "unit", is_known ? unit : "none");
+    json_open_array(output, "samples");
+    VECTOR(int64_t) weights = { 0 };
     int64_t total = 0;
     while (slice < end) {
         stack_id stack = slice->stack;
@@ -72,13 +69,18 @@ static int64_t add_thread(struct speedscope_writer *writer, const struct slice *
         for (; slice < end && slice->stack == stack; slice++)
             weight += slice->value;
         add_stack(writer, stack);
-        buffer_format(&weights, "%s%" PRId64, weights.size ? "," : "", weight);
+        VECTOR_PUSH(&weights, weight);
         total += weight;
     }
-    buffer_add_string(output, "],\"weights\":[");
-    buffer_add_string(output, buffer_string(&weights));
-    buffer_format(output, "],\"startValue\":0,\"endValue\":%" PRId64 "}", total);
-    buffer_free(&weights);
+    json_close_array(output);
+    json_open_array(output, "weights");
+    VECTOR_EACH(&weights, weight)
+        json_add_integer(output, NULL, *weight);
+    json_close_array(output);
+    json_add_integer(output, "startValue", 0);
+    json_add_integer(output, "endValue", total);
+    json_close_object(output);
+    VECTOR_FREE(&weights);
     return total;
 }
 
@@ -86,20 +88,21 @@ static void add_frames(struct speedscope_writer *writer)
 {
     const struct profile *profile = writer->profile;
     struct buffer *output = writer->output;
+    json_open_object(output, "shared");
+    json_open_array(output, "frames");
     VECTOR_EACH(&writer->frames.entries, entry) {
         const struct function *function = &profile->functions.items[entry->key >> 32];
         uint32_t line = writer->options->with_lines ? (uint32_t)entry->key : function->first_line;
-        json_add_separator(output);
-        buffer_add_string(output, "\n{\"name\":");
-        escape_json(output, profile_string(profile, function->name));
-        if (function->file) {
-            buffer_add_string(output, ",\"file\":");
-            escape_json(output, profile_string(profile, function->file));
-        }
+        json_open_object(output, NULL);
+        json_add_text(output, "name", profile_string(profile, function->name));
+        if (function->file)
+            json_add_text(output, "file", profile_string(profile, function->file));
         if (line)
-            buffer_format(output, ",\"line\":%" PRIu32, line);
-        buffer_add_byte(output, '}');
+            json_add_integer(output, "line", line);
+        json_close_object(output);
     }
+    json_close_array(output);
+    json_close_object(output);
 }
 
 static bool events_fit(const struct profile *profile)
@@ -116,10 +119,11 @@ void speedscope_write(const struct profile *profile, const struct export_options
     struct speedscope_writer writer = { .profile = profile, .options = options, .output = output };
     struct timeline timeline = timeline_build(profile, options->metric, events_fit(profile));
     const struct slice *slices = timeline.slices.items;
-    buffer_add_string(output, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-                              "\"exporter\":\"chiri@" CHIRI_VERSION "\",\"name\":");
-    escape_json(output, timeline_title(profile));
-    buffer_add_string(output, ",\"profiles\":[");
+    json_open_object(output, NULL);
+    json_add_text(output, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_add_text(output, "exporter", "chiri@" CHIRI_VERSION);
+    json_add_text(output, "name", timeline_title(profile));
+    json_open_array(output, "profiles");
     size_t busiest = 0;
     int64_t most = 0;
     for (size_t first = 0, end, index = 0; first < timeline.slices.count; first = end, index++) {
@@ -130,9 +134,11 @@ void speedscope_write(const struct profile *profile, const struct export_options
     }
     if (!timeline.slices.count)
         add_thread(&writer, NULL, NULL, 0);
-    buffer_format(output, "],\n\"activeProfileIndex\":%zu,\"shared\":{\"frames\":[", busiest);
+    json_close_array(output);
+    json_add_integer(output, "activeProfileIndex", (int64_t)busiest);
     add_frames(&writer);
-    buffer_add_string(output, "]}}\n");
+    json_close_object(output);
+    buffer_add_byte(output, '\n');
     VECTOR_FREE(&writer.path);
     word_map_free(&writer.frames);
     timeline_free(&timeline);

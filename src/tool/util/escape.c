@@ -1,26 +1,21 @@
 #include "tool/util/escape.h"
 
+#include <iconv.h>
 #include <string.h>
 
 size_t utf8_decode(const char *text, uint32_t *character)
 {
-    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-    const uint8_t *bytes = (const uint8_t *)text;
-    *character = bytes[0];
-    if (bytes[0] < 0x80)
+    enum { LONGEST_BYTES = 4, LAST_CHARACTER = 0x10ffff };
+    static iconv_t converter;
+    *character = (uint8_t)*text;
+    if (*character < 0x80)
         return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t value = bytes[0] & (0x7f >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (bytes[i] & 0x3f);
-    }
-    *character = value;
-    bool is_surrogate = value >= 0xd800 && value < 0xe000;
-    return value < smallest[length] || value > 0x10ffff || is_surrogate ? 0 : length;
+    converter = converter ? converter : iconv_open("WCHAR_T", "UTF-8");
+    char *from = (char *)text;
+    char *to = (char *)character;
+    iconv(converter, &from, &(size_t){ strnlen(text, LONGEST_BYTES) }, &to,
+          &(size_t){ sizeof *character });
+    return *character <= LAST_CHARACTER ? (size_t)(from - text) : 0;
 }
 
 static bool is_control(uint32_t character)

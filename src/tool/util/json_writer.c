@@ -11,7 +11,7 @@ static void start_value(struct buffer *json, const char *key, bool starts_line)
         return;
     char last = json->bytes[json->size - 1];
     if (last != '{' && last != '[')
-        buffer_add_string(json, starts_line ? "," : ", ");
+        buffer_add_string(json, key ? ", " : ",");
     if (starts_line)
         buffer_add_string(json, "\n  ");
     if (key) {
@@ -64,6 +64,22 @@ void json_add_bool(struct buffer *json, const char *key, bool value)
 {
     start_value(json, key, false);
     buffer_add_string(json, value ? "true" : "false");
+}
+
+void json_add_null(struct buffer *json, const char *key)
+{
+    start_value(json, key, false);
+    buffer_add_string(json, "null");
+}
+
+void json_add_decimal(struct buffer *json, const char *key, int64_t millionths)
+{
+    enum { MILLION = 1000000 };
+    uint64_t size = millionths < 0 ? -(uint64_t)millionths : (uint64_t)millionths;
+    start_value(json, key, false);
+    buffer_format(json, "%s%" PRIu64, millionths < 0 ? "-" : "", size / MILLION);
+    if (size % MILLION)
+        buffer_format(json, ".%06" PRIu64, size % MILLION);
 }
 
 void json_print(struct buffer *json, FILE *stream)

@@ -17,6 +17,9 @@ void json_add_integer(struct buffer *json, const char *key, int64_t number);
 /* null when it is not finite. */
 void json_add_real(struct buffer *json, const char *key, double number);
 void json_add_bool(struct buffer *json, const char *key, bool value);
+void json_add_null(struct buffer *json, const char *key);
+/* Exactly `millionths` / 1,000,000. */
+void json_add_decimal(struct buffer *json, const char *key, int64_t millionths);
 
 /* Prints the document with a final newline, and releases it. */
 void json_print(struct buffer *json, FILE *stream);

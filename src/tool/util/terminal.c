@@ -1,5 +1,6 @@
 #include "tool/util/terminal.h"
 
+#include <langinfo.h>
 #include <locale.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,13 +19,11 @@ static const char *setting(const char *name)
 
 static bool locale_is_unicode(void)
 {
-    static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *locale = setting(variables[i]);
-        if (locale)
-            return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
-    }
-    return false;
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+    bool is_unicode = locale && strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+    if (locale)
+        freelocale(locale);
+    return is_unicode;
 }
 
 struct terminal terminal_of(FILE *stream)

@@ -1,6 +1,28 @@
 #include "tool/util/text.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <string.h>
+
+void text_decode(const char **bytes, size_t *size, struct buffer *storage)
+{
+    if (*size >= 3 && memcmp(*bytes, "\xef\xbb\xbf", 3) == 0) {
+        *bytes += 3;
+        *size -= 3;
+    } else if (*size >= 2 && (!memcmp(*bytes, "\xff\xfe", 2) || !memcmp(*bytes, "\xfe\xff", 2))) {
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        char *from = (char *)*bytes;
+        char *to = buffer_reserve(storage, *size * 2);
+        /* EINVAL: the bytes are only the start of a file, and end inside a character. */
+        if (iconv(converter, &from, &(size_t){ *size }, &to, &(size_t){ *size * 2 }) != SIZE_MAX ||
+            errno == EINVAL) {
+            buffer_resize(storage, to - storage->bytes);
+            *bytes = storage->bytes;
+            *size = storage->size;
+        }
+        iconv_close(converter);
+    }
+}
 
 struct line_reader lines_over(const char *bytes, size_t size)
 {
@@ -30,6 +52,14 @@ char *lines_next(struct line_reader *lines)
     }
     buffer_add(&lines->line, start, stop - start);
     return lines->line.bytes;
+}
+
+char *lines_peek(struct line_reader *lines)
+{
+    struct line_reader ahead = *lines;
+    char *line = lines_next(&ahead);
+    lines->line = ahead.line;
+    return line;
 }
 
 void lines_skip(struct line_reader *lines)

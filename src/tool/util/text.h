@@ -7,6 +7,10 @@
 
 enum { LIMIT_LINE_BYTES = 16 << 20 };
 
+/* Where a file's bytes become text. A byte-order mark is dropped, and UTF-16 after one, as
+ * PowerShell writes it, becomes UTF-8 in `storage`. All else stays as it is: see escape.h. */
+void text_decode(const char **bytes, size_t *size, struct buffer *storage);
+
 struct line_reader {
     const char *next;
     const char *end;
@@ -23,6 +27,9 @@ struct line_reader lines_over(const char *bytes, size_t size);
 /* The next line without the white space at its end, or NULL. A NUL in it reads \x00. The caller
  * may change it; it holds until the next call. */
 char *lines_next(struct line_reader *lines);
+
+/* The same, but the line is not used up. */
+char *lines_peek(struct line_reader *lines);
 
 /* Counts the last line as one that could not be understood. */
 void lines_skip(struct line_reader *lines);

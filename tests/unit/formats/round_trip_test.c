@@ -155,6 +155,11 @@ TEST(speedscope_keeps_stacks_and_lines)
     assert_round_trips("speedscope", KEEPS_CALLERS | KEEPS_LINES);
 }
 
+TEST(firefox_keeps_stacks_lines_and_threads)
+{
+    assert_round_trips("firefox", KEEPS_CALLERS | KEEPS_LINES | KEEPS_THREADS);
+}
+
 TEST(callgrind_keeps_own_costs_by_line)
 {
     assert_round_trips("callgrind", KEEPS_LINES);
@@ -265,6 +270,7 @@ int main(void)
         cmocka_unit_test(speedscope_keeps_stacks_and_lines),
         cmocka_unit_test(callgrind_keeps_own_costs_by_line),
         cmocka_unit_test(damage_gives_a_valid_profile_or_a_message),
+        cmocka_unit_test(firefox_keeps_stacks_lines_and_threads),
         cmocka_unit_test(firefox_weights_add_up_even_where_events_cover_only_a_part),
         cmocka_unit_test(firefox_has_markers_and_memory_as_changes),
     };

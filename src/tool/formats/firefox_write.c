@@ -3,10 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tool/formats/json.h"
 #include "tool/formats/timeline.h"
 #include "tool/model/facts.h"
-#include "tool/util/escape.h"
+#include "tool/util/json_writer.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
 
@@ -15,10 +14,14 @@ enum { MOST_COLUMNS = 10, CATEGORY_OTHER = CATEGORY_COUNT, RESOURCE_LIBRARY = 1 
 /* A value that is written as null. */
 #define NONE INT64_MIN
 
+/* How a column's numbers are written. */
+enum cell_kind { CELL_INTEGER, CELL_BOOL, CELL_MILLISECONDS, CELL_MARK };
+
 struct table {
     const char *name;
     const char *keys[MOST_COLUMNS];
-    struct buffer columns[MOST_COLUMNS];
+    enum cell_kind kinds[MOST_COLUMNS];
+    VECTOR(int64_t) columns[MOST_COLUMNS];
     size_t length;
     struct word_map rows; /* what a row stands for, to its index plus 1 */
 };
@@ -39,34 +42,25 @@ static const struct table empty_tables[TABLE_COUNT] = {
                    "nativeSymbol", "innerWindowID", "implementation", "column" } },
     [FUNCTIONS] = { "funcTable",
                     { "isJS", "relevantForJS", "name", "resource", "fileName", "lineNumber",
-                      "columnNumber" } },
+                      "columnNumber" },
+                    { CELL_BOOL, CELL_BOOL } },
     [RESOURCES] = { "resourceTable", { "lib", "name", "host", "type" } },
     [SYMBOLS] = { "nativeSymbols", { "libIndex", "address", "name", "functionSize" } },
-    [SAMPLES] = { "samples", { "time", "weight", "stack" } },
-    [MARKERS] = { "markers", { "startTime", "data", "name", "endTime", "phase", "category" } },
+    [SAMPLES] = { "samples", { "time", "weight", "stack" }, { CELL_MILLISECONDS } },
+    [MARKERS] = { "markers",
+                  { "startTime", "data", "name", "endTime", "phase", "category" },
+                  { CELL_MILLISECONDS, CELL_MARK } },
 };
 
-static struct buffer *next_cell(struct table *table, size_t column)
+/* Returns the row's index. */
+static int64_t add_row(struct table *table, const int64_t values[static MOST_COLUMNS])
 {
-    if (table->length)
-        buffer_add_byte(&table->columns[column], ',');
-    return &table->columns[column];
-}
-
-/* Ends a row, whose columns from `first` on are these numbers, and returns its index. */
-static int64_t end_row(struct table *table, size_t first, const int64_t *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (values[i] == NONE)
-            buffer_add_string(next_cell(table, first + i), "null");
-        else
-            buffer_format(next_cell(table, first + i), "%" PRId64, values[i]);
-    }
+    for (size_t i = 0; i < MOST_COLUMNS && table->keys[i]; i++)
+        VECTOR_PUSH(&table->columns[i], values[i]);
     return (int64_t)table->length++;
 }
 
-#define END_ROW(table, first, ...) \
-    end_row(table, first, (int64_t[]){ __VA_ARGS__ }, COUNT_OF(((int64_t[]){ __VA_ARGS__ })))
+#define ADD_ROW(table, ...) add_row(table, (int64_t[MOST_COLUMNS]){ __VA_ARGS__ })
 
 /* Gives the index of the row for `key`, and whether the caller must now add it. */
 static bool is_new(struct word_map *rows, uint64_t key, int64_t *index)
@@ -77,14 +71,6 @@ static bool is_new(struct word_map *rows, uint64_t key, int64_t *index)
         *number = rows->entries.count;
     *index = (int64_t)*number - 1;
     return was_missing;
-}
-
-static void add_milliseconds(struct buffer *output, int64_t ns)
-{
-    uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    buffer_format(output, "%s%" PRIu64, ns < 0 ? "-" : "", size / NS_PER_MS);
-    if (size % NS_PER_MS)
-        buffer_format(output, ".%06" PRIu64, size % NS_PER_MS);
 }
 
 static int64_t string_row(struct thread_writer *writer, string_id id)
@@ -99,7 +85,7 @@ static int64_t resource_row(struct thread_writer *writer, module_id id)
     int64_t index = -1;
     if (id && is_new(&writer->tables[RESOURCES].rows, id, &index)) {
         int64_t name = string_row(writer, writer->profile->modules.items[id].name);
-        END_ROW(&writer->tables[RESOURCES], 0, id - 1, name, NONE, RESOURCE_LIBRARY);
+        ADD_ROW(&writer->tables[RESOURCES], id - 1, name, NONE, RESOURCE_LIBRARY);
     }
     return index;
 }
@@ -112,13 +98,11 @@ static int64_t function_row(struct thread_writer *writer, function_id id)
     int64_t index;
     if (!is_new(&table->rows, id, &index))
         return index;
-    buffer_add_string(next_cell(table, 0), function->kind == FUNCTION_RUBY ? "true" : "false");
-    buffer_add_string(next_cell(table, 1), function->kind == FUNCTION_PSEUDO ? "true" : "false");
     int64_t name = string_row(writer, function->name);
     int64_t resource = resource_row(writer, function->module);
     int64_t file = function->file ? string_row(writer, function->file) : NONE;
-    return END_ROW(table, 2, name, resource, file,
-                   function->first_line ? function->first_line : NONE, NONE);
+    return ADD_ROW(table, function->kind == FUNCTION_RUBY, function->kind == FUNCTION_PSEUDO, name,
+                   resource, file, function->first_line ? function->first_line : NONE, NONE);
 }
 
 /* Newer versions take a stack's category from its frame, so each category has a frame of its own.
@@ -130,7 +114,7 @@ static int64_t frame_row(struct thread_writer *writer, const struct stack *stack
     if (!is_new(&writer->tables[FRAMES].rows, word_pair(stack->frame, stack->category), &index))
         return index;
     int64_t function = function_row(writer, frame->function);
-    return END_ROW(&writer->tables[FRAMES], 0, function, frame->line ? frame->line : NONE,
+    return ADD_ROW(&writer->tables[FRAMES], function, frame->line ? frame->line : NONE,
                    stack->category, 0, -1, 0, NONE, NONE, NONE, NONE);
 }
 
@@ -146,25 +130,63 @@ static int64_t stack_row(struct thread_writer *writer, stack_id id)
         id = writer->path.items[--writer->path.count];
         const struct stack *stack = &writer->profile->stacks.items[id];
         int64_t frame = frame_row(writer, stack);
-        row = END_ROW(table, 0, frame, row, stack->category, 0);
+        row = ADD_ROW(table, frame, row, stack->category, 0);
         *word_map_at(&table->rows, id) = row + 1;
     }
     return row;
 }
 
+static void add_cell(struct buffer *output, enum cell_kind kind, int64_t value)
+{
+    if (kind == CELL_MARK) {
+        json_open_object(output, NULL);
+        json_add_text(output, "type", "Mark");
+        json_close_object(output);
+    } else if (kind == CELL_MILLISECONDS) {
+        json_add_decimal(output, NULL, value);
+    } else if (kind == CELL_BOOL) {
+        json_add_bool(output, NULL, value);
+    } else if (value == NONE) {
+        json_add_null(output, NULL);
+    } else {
+        json_add_integer(output, NULL, value);
+    }
+}
+
+/* Frees the table. */
 static void add_table(struct buffer *output, struct table *table, const char *weight_type)
 {
-    buffer_format(output, ",\n\"%s\":{\"length\":%zu", table->name, table->length);
+    json_open_object(output, table->name);
+    json_add_integer(output, "length", (int64_t)table->length);
     if (weight_type)
-        buffer_format(output, ",\"weightType\":\"%s\"", weight_type);
+        json_add_text(output, "weightType", weight_type);
     for (size_t i = 0; i < MOST_COLUMNS && table->keys[i]; i++) {
-        buffer_format(output, ",\"%s\":[", table->keys[i]);
-        buffer_add_string(output, buffer_string(&table->columns[i]));
-        buffer_add_byte(output, ']');
-        buffer_free(&table->columns[i]);
+        json_open_array(output, table->keys[i]);
+        VECTOR_EACH(&table->columns[i], value)
+            add_cell(output, table->kinds[i], *value);
+        json_close_array(output);
+        VECTOR_FREE(&table->columns[i]);
     }
-    buffer_add_byte(output, '}');
+    json_close_object(output);
     word_map_free(&table->rows);
+}
+
+/* `words` ends with NULL. */
+static void add_words(struct buffer *output, const char *key, const char *const *words)
+{
+    json_open_array(output, key);
+    for (; *words; words++)
+        json_add_text(output, NULL, *words);
+    json_close_array(output);
+}
+
+#define ADD_WORDS(output, key, ...) add_words(output, key, (const char *[]){ __VA_ARGS__, NULL })
+
+static void add_pid(struct buffer *output, uint32_t pid)
+{
+    char text[sizeof "4294967295"];
+    snprintf(text, sizeof text, "%" PRIu32, pid);
+    json_add_text(output, "pid", text);
 }
 
 static const char *weight_type_of(const struct profile *profile, uint32_t metric)
@@ -178,39 +200,33 @@ static const char *weight_type_of(const struct profile *profile, uint32_t metric
 static void add_sample(struct thread_writer *writer, const struct slice *slice, bool is_time)
 {
     struct table *table = &writer->tables[SAMPLES];
-    add_milliseconds(next_cell(table, 0), slice->time_ns);
-    if (is_time)
-        add_milliseconds(next_cell(table, 1), slice->value);
-    else
-        buffer_format(next_cell(table, 1), "%" PRId64, slice->value);
-    int64_t stack = stack_row(writer, slice->stack);
-    END_ROW(table, 2, stack);
+    table->kinds[1] = is_time ? CELL_MILLISECONDS : CELL_INTEGER;
+    ADD_ROW(table, slice->time_ns, slice->value, stack_row(writer, slice->stack));
 }
 
 static void add_marker(struct thread_writer *writer, const struct marker *marker)
 {
-    struct table *table = &writer->tables[MARKERS];
-    add_milliseconds(next_cell(table, 0), marker->time_ns);
-    buffer_add_string(next_cell(table, 1), "{\"type\":\"Mark\"}");
-    int64_t name = string_row(writer, marker->name);
-    END_ROW(table, 2, name, NONE, 0, CATEGORY_OTHER);
+    ADD_ROW(&writer->tables[MARKERS], marker->time_ns, 0, string_row(writer, marker->name), NONE, 0,
+            CATEGORY_OTHER);
 }
 
 static void add_thread_header(const struct profile *profile, thread_id id, struct buffer *output)
 {
     const struct thread *thread = &profile->threads.items[id];
     const struct process *process = &profile->processes.items[thread->process];
-    json_add_separator(output);
-    buffer_add_string(output, "\n{\"name\":");
-    escape_json(output, thread->name ? profile_string(profile, thread->name) : "thread");
-    buffer_add_string(output, ",\"processName\":");
-    escape_json(output,
-                process->name ? profile_string(profile, process->name) : timeline_title(profile));
-    buffer_format(output,
-                  ",\"isMainThread\":%s,\"pid\":\"%" PRIu32 "\",\"tid\":%" PRIu32
-                  ",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":"
-                  "null,\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[]",
-                  thread->tid == process->pid ? "true" : "false", process->pid, thread->tid);
+    json_open_object(output, NULL);
+    json_add_text(output, "name", thread->name ? profile_string(profile, thread->name) : "thread");
+    json_add_text(output, "processName",
+                  process->name ? profile_string(profile, process->name) : timeline_title(profile));
+    json_add_bool(output, "isMainThread", thread->tid == process->pid);
+    add_pid(output, process->pid);
+    json_add_integer(output, "tid", thread->tid);
+    json_add_text(output, "processType", "default");
+    json_add_integer(output, "processStartupTime", 0);
+    json_add_null(output, "processShutdownTime");
+    json_add_integer(output, "registerTime", 0);
+    json_add_null(output, "unregisterTime");
+    ADD_WORDS(output, "pausedRanges", NULL);
 }
 
 /* Writes the thread out, and releases the writer. */
@@ -220,12 +236,11 @@ static void finish_thread(struct thread_writer *writer, thread_id id, const char
     add_thread_header(writer->profile, id, output);
     for (size_t i = 0; i < TABLE_COUNT; i++)
         add_table(output, &writer->tables[i], i == SAMPLES ? weight_type : NULL);
-    buffer_add_string(output, ",\n\"stringArray\":[");
-    VECTOR_EACH(&writer->strings.entries, entry) {
-        json_add_separator(output);
-        escape_json(output, profile_string(writer->profile, entry->key));
-    }
-    buffer_add_string(output, "]}");
+    json_open_array(output, "stringArray");
+    VECTOR_EACH(&writer->strings.entries, entry)
+        json_add_text(output, NULL, profile_string(writer->profile, entry->key));
+    json_close_array(output);
+    json_close_object(output);
     word_map_free(&writer->strings);
     VECTOR_FREE(&writer->path);
 }
@@ -290,21 +305,20 @@ static void add_counters(const struct profile *profile, const uint32_t *first_th
     VECTOR_SORT(&points, by_curve_and_time);
     for (size_t next = 0; next < points.count;) {
         const struct point *first = &points.items[next];
-        struct table table = { "samples", { "time", "count" } };
+        struct table table = { "samples", { "time", "count" }, { CELL_MILLISECONDS } };
         for (uint64_t level = 0; next < points.count && points.items[next].name == first->name &&
                                  points.items[next].process == first->process;
-             level = points.items[next++].value) {
-            add_milliseconds(next_cell(&table, 0), points.items[next].time_ns);
-            END_ROW(&table, 1, (int64_t)(points.items[next].value - level));
-        }
-        json_add_separator(output);
-        buffer_add_string(output, "\n{\"category\":\"Memory\",\"description\":\"\",\"name\":");
-        escape_json(output, profile_string(profile, first->name));
-        buffer_format(output, ",\"pid\":\"%" PRIu32 "\",\"mainThreadIndex\":%" PRIu32,
-                      profile->processes.items[first->process].pid,
-                      first_threads[first->process] - 1);
+             level = points.items[next++].value)
+            ADD_ROW(&table, points.items[next].time_ns,
+                    (int64_t)(points.items[next].value - level));
+        json_open_object(output, NULL);
+        json_add_text(output, "category", "Memory");
+        json_add_text(output, "description", "");
+        json_add_text(output, "name", profile_string(profile, first->name));
+        add_pid(output, profile->processes.items[first->process].pid);
+        json_add_integer(output, "mainThreadIndex", first_threads[first->process] - 1);
         add_table(output, &table, NULL);
-        buffer_add_byte(output, '}');
+        json_close_object(output);
     }
     VECTOR_FREE(&points);
 }
@@ -316,13 +330,12 @@ static void add_libraries(const struct profile *profile, struct buffer *output)
         const char *const keys[] = { "name", "debugName", "path", "debugPath", "codeId" };
         const string_id texts[] = { module->name, module->name, module->path, module->path,
                                     module->build_id };
-        json_add_separator(output);
-        buffer_add_string(output, "\n{\"arch\":\"\",\"breakpadId\":\"\"");
-        for (size_t i = 0; i < COUNT_OF(keys); i++) {
-            buffer_format(output, ",\"%s\":", keys[i]);
-            escape_json(output, profile_string(profile, texts[i]));
-        }
-        buffer_add_byte(output, '}');
+        json_open_object(output, NULL);
+        json_add_text(output, "arch", "");
+        json_add_text(output, "breakpadId", "");
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            json_add_text(output, keys[i], profile_string(profile, texts[i]));
+        json_close_object(output);
     }
 }
 
@@ -348,8 +361,7 @@ static int64_t interval_ns(const struct timeline *timeline)
     return median;
 }
 
-static void add_meta(const struct profile *profile, const struct timeline *timeline,
-                     struct buffer *output)
+static void add_categories(struct buffer *output)
 {
     static const char *const colors[CATEGORY_COUNT] = {
         [CATEGORY_NATIVE] = "blue",       [CATEGORY_LIBRARY] = "lightblue",
@@ -360,23 +372,42 @@ static void add_meta(const struct profile *profile, const struct timeline *timel
         [CATEGORY_VM] = "brown",          [CATEGORY_WAITING] = "transparent",
         [CATEGORY_PROFILER] = "lightred",
     };
-    buffer_add_string(output, "{\"meta\":{\"version\":28,\"preprocessedProfileVersion\":48,"
-                              "\"importedFrom\":\"chiri " CHIRI_VERSION "\",\"product\":");
-    escape_json(output, timeline_title(profile));
-    buffer_add_string(output, ",\"startTime\":");
-    add_milliseconds(output, facts_number(profile, FACT_STARTED, 0));
-    buffer_add_string(output, ",\"interval\":");
-    add_milliseconds(output, interval_ns(timeline));
-    buffer_add_string(output,
-                      ",\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
-                      "\"symbolicationNotSupported\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-                      "\"markerSchema\":[{\"name\":\"Mark\",\"display\":[\"marker-chart\","
-                      "\"marker-table\",\"timeline-overview\"],\"data\":[]}],\"categories\":[");
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        buffer_format(output, "\n{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]},",
-                      category_name(category), colors[category] ? colors[category] : "grey");
-    buffer_add_string(output,
-                      "\n{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]}]}");
+    json_open_array(output, "categories");
+    for (int category = 0; category <= CATEGORY_OTHER; category++) {
+        bool is_own = category < CATEGORY_COUNT;
+        json_open_object(output, NULL);
+        json_add_text(output, "name", is_own ? category_name(category) : "Other");
+        json_add_text(output, "color", is_own && colors[category] ? colors[category] : "grey");
+        ADD_WORDS(output, "subcategories", "Other");
+        json_close_object(output);
+    }
+    json_close_array(output);
+}
+
+static void add_meta(const struct profile *profile, const struct timeline *timeline,
+                     struct buffer *output)
+{
+    json_open_object(output, "meta");
+    json_add_integer(output, "version", 28);
+    json_add_integer(output, "preprocessedProfileVersion", 48);
+    json_add_text(output, "importedFrom", "chiri " CHIRI_VERSION);
+    json_add_text(output, "product", timeline_title(profile));
+    json_add_decimal(output, "startTime", facts_number(profile, FACT_STARTED, 0));
+    json_add_decimal(output, "interval", interval_ns(timeline));
+    json_add_integer(output, "processType", 0);
+    json_add_integer(output, "stackwalk", 1);
+    json_add_bool(output, "symbolicated", true);
+    json_add_bool(output, "symbolicationNotSupported", true);
+    json_add_bool(output, "sourceCodeIsNotOnSearchfox", true);
+    json_open_array(output, "markerSchema");
+    json_open_object(output, NULL);
+    json_add_text(output, "name", "Mark");
+    ADD_WORDS(output, "display", "marker-chart", "marker-table", "timeline-overview");
+    ADD_WORDS(output, "data", NULL);
+    json_close_object(output);
+    json_close_array(output);
+    add_categories(output);
+    json_close_object(output);
 }
 
 void firefox_write(const struct profile *profile, const struct export_options *options,
@@ -384,15 +415,20 @@ void firefox_write(const struct profile *profile, const struct export_options *o
 {
     struct timeline timeline = timeline_build(profile, options->metric, true);
     uint32_t *first_threads = memory_allocate(profile->processes.count, sizeof *first_threads);
+    json_open_object(output, NULL);
     add_meta(profile, &timeline, output);
-    buffer_add_string(output, ",\n\"libs\":[");
+    json_open_array(output, "libs");
     add_libraries(profile, output);
-    buffer_add_string(output, "],\n\"threads\":[");
+    json_close_array(output);
+    json_open_array(output, "threads");
     add_threads(profile, &timeline, weight_type_of(profile, options->metric), first_threads,
                 output);
-    buffer_add_string(output, "],\n\"counters\":[");
+    json_close_array(output);
+    json_open_array(output, "counters");
     add_counters(profile, first_threads, output);
-    buffer_add_string(output, "]}\n");
+    json_close_array(output);
+    json_close_object(output);
+    buffer_add_byte(output, '\n');
     free(first_threads);
     timeline_free(&timeline);
 }
