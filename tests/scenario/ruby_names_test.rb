@@ -45,16 +45,18 @@ class RubyNamesTest < RubyScenario
     assert_empty rows.keys.grep(/_erb_|__tilt_\d/)
   end
 
-  def test_a_shared_line_names_the_function_that_spent_the_time
+  def test_a_shared_line_names_the_functions_that_spent_something_on_it
     file = write("app.rb", <<~RUBY)
       def few = 10.times { Object.new }; def many = 1000.times { Object.new }
-      def both = [Object.new, 100.times { Object.new }]
-      few; many; both
+      def light = [Object.new]; def heavy = [Object.new, Object.new, Object.new]
+      few; many; light; 100.times { heavy }
     RUBY
     record_ruby(SYSTEM, file, flags: %w[-m objects --exact])
-    lines = chiri!("report", "--json", "--by", "line").json["rows"].select { _1["self"] >= 10 }
-    assert_equal [["#{file}:1", "block in Object#many"], ["#{file}:2", "block in Object#both"],
-                  ["#{file}:1", "block in Object#few"]],
-                 lines.map { _1.values_at("name", "function") }.select { _1.first.start_with?(file) }
+    by_line = %w[--by line --label class=^Object$]
+    lines = rows(*by_line).values_at("#{file}:1", "#{file}:2").map { _1.values_at("self", "function") }
+    assert_equal [[1010, "block in Object#many"], [301, "Object#heavy"]], lines
+    assert_match(/app.rb:2 +Object#heavy, Object#light$/, chiri!("report", *by_line).out)
+    assert_equal "Object#light", rows(*by_line, "--focus", "light").dig("#{file}:2", "function")
+    assert_match(/app.rb:2 +Object#light$/, chiri!("report", "--tree", "--limit", "0", *by_line).out)
   end
 end

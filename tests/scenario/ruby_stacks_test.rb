@@ -74,6 +74,13 @@ class RubyStacksTest < RubyScenario
     assert_operator value_under(profile, "Integer#*", "rb_big_mul"), :>, 0
   end
 
+  test_on Rubies.interpreters, "a_method_in_c_follows_the_function_that_calls_it" do |ruby|
+    record_source(ruby, "i = 0; i.digits while (i += 1) < 500_000", flags: %w[-F 4000])
+    profile = stacks
+    assert_operator value_under(profile, "Integer#digits"), :>, 0
+    assert_equal 0, value_under(profile, "Integer#digits", /\Avm_call_cfunc_with_frame/)
+  end
+
   test_on Rubies.fastest, "plumbing_is_hidden_between_ruby_frames_only" do |ruby|
     record_ruby(ruby, workload("sort_records"), 10)
     assert_includes rows("--frames", "all"), "rb_yield"

@@ -44,7 +44,7 @@ struct check {
     struct ruby_span storage;
     size_t module_id;
     uintptr_t in_interpreter;
-    uintptr_t c_function;         /* of one of the script's methods */
+    uintptr_t c_function;         /* of each_index, which makes no tail call */
     struct loaded_elf modules[2]; /* Ruby's and the agent's */
 };
 
@@ -88,7 +88,7 @@ static bool frame_is(struct check *check, struct ruby_frame frame,
         !text_is(found.name, found.name_size, expected->name))
         return false;
     if (!expected->line) {
-        check->c_function = identity.function;
+        check->c_function = check->c_function ? check->c_function : identity.function;
         return found.code_kind == RUBY_CODE_C && ruby_vm_holds_address(identity.function);
     }
     const struct ruby_bytecode *code = &identity.iseq.bytecode;

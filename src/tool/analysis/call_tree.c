@@ -16,6 +16,7 @@ struct grower {
 static struct grower start_tree(const struct profile *profile, struct grouping_key key)
 {
     struct grower grower = { .profile = profile };
+    key.splits_lines = true;
     grower.tree.frames = grouping_create(profile, key);
     if (grower.tree.frames.of_sample) {
         grower.tree.samples = grower.tree.frames;

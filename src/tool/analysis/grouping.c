@@ -1,8 +1,8 @@
 #include "tool/analysis/grouping.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "common/base/hash.h"
 #include "tool/analysis/labels.h"
 #include "tool/util/word_map.h"
 
@@ -42,7 +42,7 @@ struct grouper {
     const struct profile *profile;
     struct grouping *grouping;
     struct word_map known; /* identity -> group */
-    struct word_map pairs; /* numbers pairs of ids, so that an identity fits in one word */
+    struct word_map pairs;
 };
 
 /* The group of this identity; a new one takes the name. */
@@ -82,6 +82,14 @@ static uint32_t group_by_text(struct grouper *grouper, string_id text, function_
     return group_for(grouper, text, function, text_or(grouper->profile, text, "[unknown]"));
 }
 
+/* Numbers pairs of ids from 1, so that an identity fits in one word. */
+static uint32_t number_pair(struct grouper *grouper, uint32_t first, uint32_t second)
+{
+    uint64_t *number = word_map_at(&grouper->pairs, word_pair(first, second));
+    *number = *number ? *number : grouper->pairs.entries.count;
+    return (uint32_t)*number;
+}
+
 static uint32_t group_function(struct grouper *grouper, function_id id)
 {
     const struct profile *profile = grouper->profile;
@@ -93,21 +101,9 @@ static uint32_t group_function(struct grouper *grouper, function_id id)
         bool is_pseudo = function->kind == FUNCTION_PSEUDO && !module->name;
         return group_by_text(grouper, is_pseudo ? function->name : module->name, 0);
     }
-    uint64_t *place = word_map_at(&grouper->pairs, word_pair(module->name, function->file));
-    *place = *place ? *place : grouper->pairs.entries.count;
-    return group_for(grouper, word_pair((uint32_t)*place, function->name), id,
-                     text_or(profile, function->name, "[unknown]"));
-}
-
-/* Functions that share a line have a row each, but "block in f" is a part of f's line. */
-static uint64_t identify_line(const struct profile *profile, const struct frame *frame,
-                              string_id file)
-{
-    const struct function *function = &profile->functions.items[frame->function];
-    const char *name = profile_string(profile, function->name);
-    const char *inside = function->kind == FUNCTION_RUBY ? strstr(name, " in ") : NULL;
-    name = inside ? inside + strlen(" in ") : name;
-    return hash_combine(hash_bytes(name, strlen(name)), word_pair(frame->line, file));
+    return group_for(grouper,
+                     word_pair(number_pair(grouper, module->name, function->file), function->name),
+                     id, text_or(profile, function->name, "[unknown]"));
 }
 
 static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
@@ -121,8 +117,10 @@ static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
             return 0;
         if (!file || !frame->line)
             return group_by_text(grouper, function->name, frame->function);
-        return group_formatted(grouper, identify_line(profile, frame, file), frame->function,
-                               "%s:%u", profile_string(profile, file), frame->line);
+        uint32_t place =
+            grouper->grouping->key.splits_lines ? number_pair(grouper, file, function->name) : file;
+        return group_formatted(grouper, word_pair(frame->line, place), frame->function, "%s:%u",
+                               profile_string(profile, file), frame->line);
     }
     string_id module = profile->modules.items[function->module].name;
     if (file || function->kind == FUNCTION_PSEUDO || !module)
@@ -132,31 +130,81 @@ static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
                            profile_string(profile, module));
 }
 
-/* Of a function and the blocks on its line, the one that cost most by itself names the row. */
-static void choose_functions_of_lines(const struct profile *profile, struct grouping *grouping)
+/* What one function spent on one line. */
+struct share {
+    uint32_t group;
+    function_id function;
+    double self;
+    double total;
+};
+
+typedef VECTOR(struct share) share_list;
+
+static int compare_shares(const void *first, const void *second)
 {
-    struct word_map costs = { 0 };
-    uint64_t *most = memory_allocate(grouping->groups.count, sizeof *most);
-    frame_id *lines = memory_allocate(profile->stacks.count, sizeof *lines);
-    for (size_t i = 1; i < profile->stacks.count; i++) {
+    const struct share *left = first;
+    const struct share *right = second;
+    if (left->group != right->group)
+        return COMPARE(left->group, right->group);
+    if (left->self != right->self)
+        return COMPARE(right->self, left->self);
+    return left->total != right->total ? COMPARE(right->total, left->total)
+                                       : COMPARE(left->function, right->function);
+}
+
+static share_list find_shares(const struct profile *profile, const struct grouping *grouping)
+{
+    share_list shares = { 0 };
+    struct word_map indexes = { 0 };
+    struct share *of_stack = memory_allocate(profile->stacks.count, sizeof *of_stack);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct share *share = &of_stack[profile->samples.items[i].stack];
+        share->total = share->self +=
+            fabs((double)profile_sample_values(profile, i)[profile->default_metric]);
+    }
+    for (size_t i = profile->stacks.count; i-- > 1;) {
         const struct stack *stack = &profile->stacks.items[i];
-        lines[i] = grouping->of_frame[stack->frame] ? stack->frame : lines[stack->parent];
-    }
-    for (size_t i = 0; profile->metrics.count > 0 && i < profile->samples.count; i++) {
-        frame_id frame = lines[profile->samples.items[i].stack];
-        function_id function = profile->frames.items[frame].function;
-        uint32_t group = grouping->of_frame[frame];
-        int64_t value = profile_sample_values(profile, i)[profile->default_metric];
-        uint64_t *cost = word_map_at(&costs, word_pair(group, function));
-        *cost += (uint64_t)GREATER(value, 0);
-        if (*cost > most[group]) {
-            most[group] = *cost;
-            grouping->groups.items[group].function = function;
+        struct share own = { grouping->of_frame[stack->frame],
+                             profile->frames.items[stack->frame].function };
+        of_stack[stack->parent].total += of_stack[i].total;
+        if (!own.group) {
+            of_stack[stack->parent].self += of_stack[i].self;
+            continue;
         }
+        uint64_t *index = word_map_at(&indexes, word_pair(own.group, own.function));
+        *index = *index ? *index : VECTOR_PUSH(&shares, own) + 1;
+        shares.items[*index - 1].self += of_stack[i].self;
+        shares.items[*index - 1].total += of_stack[i].total;
     }
-    free(lines);
-    free(most);
-    word_map_free(&costs);
+    free(of_stack);
+    word_map_free(&indexes);
+    VECTOR_SORT(&shares, compare_shares);
+    return shares;
+}
+
+/* A line may hold several functions: a block, one-line methods, or the instances of a template. */
+static void name_functions_of_lines(const struct profile *profile, struct grouping *grouping)
+{
+    enum { MOST_NAMED = 3 };
+    share_list shares = find_shares(profile, grouping);
+    for (size_t first = 0, end = 0; first < shares.count; first = end) {
+        struct group *group = &grouping->groups.items[shares.items[first].group];
+        group->function = shares.items[first].function;
+        string_id leading = profile->functions.items[group->function].name;
+        struct buffer names = { 0 };
+        size_t count = 1;
+        for (end++; end < shares.count && shares.items[end].group == shares.items[first].group;
+             end++) {
+            string_id name = profile->functions.items[shares.items[end].function].name;
+            if (shares.items[end].self > 0 && name != leading && ++count <= MOST_NAMED + 1)
+                buffer_format(&names, "%s, %s", count == 2 ? profile_string(profile, leading) : "",
+                              count <= MOST_NAMED ? profile_string(profile, name) : "...");
+        }
+        if (count > 1)
+            group->sharers = arena_copy(&grouping->names, names.bytes, names.size);
+        buffer_free(&names);
+    }
+    VECTOR_FREE(&shares);
 }
 
 static void group_frames(struct grouper *grouper)
@@ -177,8 +225,8 @@ static void group_frames(struct grouper *grouper)
     }
     free(of_function);
     grouper->grouping->of_frame = of_frame;
-    if (kind == BY_LINE)
-        choose_functions_of_lines(profile, grouper->grouping);
+    if (kind == BY_LINE && profile->metrics.count > 0)
+        name_functions_of_lines(profile, grouper->grouping);
 }
 
 static uint32_t group_task(struct grouper *grouper, uint32_t index, uint32_t id, string_id name)

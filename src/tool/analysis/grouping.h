@@ -23,6 +23,7 @@ enum grouping_kind {
 struct grouping_key {
     enum grouping_kind kind;
     const char *label; /* for BY_LABEL */
+    bool splits_lines; /* for BY_LINE: functions that share a line have a group each */
 };
 
 /* `key` points into `text`. */
@@ -32,7 +33,9 @@ const char *grouping_title(struct grouping_key key);
 
 struct group {
     const char *name;
-    function_id function; /* of a function's or a line's group; else 0 */
+    function_id function; /* of a function's group, or a line's costliest; else 0 */
+    const char
+        *sharers; /* the names of all that spent something on a line, if several; else NULL */
 };
 
 /* Group 0 holds what the key does not apply to. One of the two arrays is NULL. A frame of group 0

@@ -160,8 +160,9 @@ static bool is_programs_own(const struct profile *profile, stack_id stack)
 struct relations relations_of_ruby_lines(const struct profile *profile,
                                          const struct grouping *functions, const bool *is_wanted)
 {
-    struct relations relations = { .places =
-                                       grouping_create(profile, (struct grouping_key){ BY_LINE }) };
+    struct relations relations = {
+        .places = grouping_create(profile, (struct grouping_key){ BY_LINE, .splits_lines = true })
+    };
     struct word_map pairs = { 0 };
     frame_id *lines = find_nearest(profile, has_ruby_line);
     uint32_t *keys = memory_allocate(profile->stacks.count, sizeof *keys);

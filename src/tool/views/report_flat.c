@@ -88,7 +88,10 @@ static void add_remark(struct flat *flat, size_t index)
 {
     const struct row *row = &flat->ranking.rows.items[index];
     const char *function = report_function_name(flat->report, row->function);
-    if (flat->report->options.key.kind == BY_LINE)
+    const char *sharers = flat->ranking.grouping.groups.items[row->group].sharers;
+    if (sharers)
+        table_add(&flat->table, STYLE_DIM, sharers);
+    else if (flat->report->options.key.kind == BY_LINE)
         table_add(&flat->table, STYLE_DIM, function == row->name ? "" : function);
     else
         table_add(&flat->table, STYLE_DIM, place_of(flat, index));
