@@ -2,30 +2,13 @@
 
 #include <string.h>
 
+#include "tool/model/indexes.h"
 #include "tool/model/masking.h"
 #include "tool/util/buffer.h"
 #include "tool/util/word_map.h"
 
 /* Sums of a metric, and differences of two such sums, then fit in 64 bits. */
 #define LARGEST_TOTAL (INT64_MAX / 2)
-
-enum table {
-    TABLE_STRINGS,
-    TABLE_MODULES,
-    TABLE_FUNCTIONS,
-    TABLE_FRAMES,
-    TABLE_STACKS,
-    TABLE_PROCESSES,
-    TABLE_THREADS,
-    TABLE_LABELS,
-    TABLE_SAMPLES,
-    TABLE_EDGES,
-    TABLE_COUNT
-};
-
-struct profile_indexes {
-    struct hash_index of[TABLE_COUNT];
-};
 
 /* What makes an item itself. */
 struct identity {
@@ -378,8 +361,6 @@ bool builder_finish(struct profile *profile, struct error *error)
 
 void builder_drop_indexes(struct profile *profile)
 {
-    for (size_t table = 0; profile->indexes && table < TABLE_COUNT; table++)
-        hash_index_free(&profile->indexes->of[table]);
-    free(profile->indexes);
+    indexes_free(profile->indexes);
     profile->indexes = NULL;
 }

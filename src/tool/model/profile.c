@@ -2,13 +2,13 @@
 
 #include <string.h>
 
-#include "tool/model/builder.h"
+#include "tool/model/indexes.h"
 
 void profile_free(struct profile *profile)
 {
     if (!profile)
         return;
-    builder_drop_indexes(profile);
+    indexes_free(profile->indexes);
     void *arrays[] = {
         profile->strings.items,     profile->metrics.items,       profile->modules.items,
         profile->functions.items,   profile->frames.items,        profile->stacks.items,
