@@ -78,6 +78,15 @@ PROFILED static void use_tbb(void)
     CALL("scalable_aligned_free", CALL("scalable_aligned_malloc", 200, 64));
 }
 
+/* 3, 600 and 300 */
+PROFILED static void use_boehm(void)
+{
+    enum { POINTER_FREE = 0, NORMAL = 1 };
+    CALL("GC_free", CALL("GC_malloc", 100));
+    CALL("GC_free", CALL("GC_generic_malloc", 200, NORMAL));
+    CALL("GC_malloc_kind", 300, POINTER_FREE);
+}
+
 /* 200,000 blocks of 1,024 bytes, by functions that an allocator builds on its others. */
 PROFILED static void use_often(void)
 {
@@ -101,6 +110,8 @@ int main(int count, char **words)
         use_mimalloc();
     else if (strcmp(name, "tbb") == 0)
         use_tbb();
+    else if (strcmp(name, "boehm") == 0)
+        use_boehm();
     else if (strcmp(name, "often") == 0)
         use_often();
 #ifdef LINKED_TO_JEMALLOC

@@ -40,6 +40,11 @@ class HeapBypassTest < Scenario
     end
   end
 
+  def test_the_entry_points_of_the_boehm_collector
+    record(entry_points, "boehm", "libgc.so.1", flags: EXACT, env: { "LD_PRELOAD" => "libgc.so.1" })
+    assert_charged COUNTS, "use_boehm" => [3, 600, 300]
+  end
+
   def test_an_allocator_that_is_loaded_later
     { "mimalloc" => "libmimalloc.so.2", "tbb" => "libtbbmalloc.so.2" }.each do |name, library|
       record(entry_points, name, library, flags: EXACT)

@@ -89,12 +89,6 @@ Elf64_Sym *dynamic_find_function(const struct dynamic *file, const char *name,
     return NULL;
 }
 
-struct pages {
-    uintptr_t start;
-    uintptr_t end;
-    int protection;
-};
-
 /* All the pages that share the protection, so that a change does not split their mapping. */
 static struct pages pages_around(const struct dynamic *file, uintptr_t address)
 {
@@ -115,22 +109,38 @@ static struct pages pages_around(const struct dynamic *file, uintptr_t address)
     return found;
 }
 
-/* Code keeps its protection, which on AArch64 may include branch targets: only the word's own page
- * of such a segment is changed. */
-bool dynamic_write(const struct dynamic *file, uint64_t *place, uint64_t value)
+void dynamic_end_writing(struct dynamic *file)
 {
-    struct pages pages = pages_around(file, (uintptr_t)place);
+    struct pages pages = file->unprotected;
+    if (pages.end)
+        SYSTEM_CALL(SYS_mprotect, pages.start, pages.end - pages.start, pages.protection);
+    file->unprotected = (struct pages){ 0 };
+}
+
+static bool make_writable(struct dynamic *file, uintptr_t address)
+{
+    struct pages pages = pages_around(file, address);
+    if (!pages.end || (pages.protection & PROT_WRITE))
+        return pages.end;
+    /* Code must keep its protection, which on AArch64 may include that of branch targets. */
     if (pages.protection & PROT_EXEC) {
-        pages.start = align_down((uintptr_t)place, getauxval(AT_PAGESZ));
-        pages.end = (uintptr_t)(place + 1);
+        pages.start = align_down(address, getauxval(AT_PAGESZ));
+        pages.end = pages.start + getauxval(AT_PAGESZ);
     }
-    bool is_protected = !(pages.protection & PROT_WRITE);
-    size_t size = pages.end - pages.start;
-    if (!size || (is_protected &&
-                  SYSTEM_CALL(SYS_mprotect, pages.start, size, pages.protection | PROT_WRITE) != 0))
+    dynamic_end_writing(file);
+    if (SYSTEM_CALL(SYS_mprotect, pages.start, pages.end - pages.start,
+                    pages.protection | PROT_WRITE) != 0)
+        return false;
+    file->unprotected = pages;
+    return true;
+}
+
+bool dynamic_write(struct dynamic *file, uint64_t *place, uint64_t value)
+{
+    uintptr_t address = (uintptr_t)place;
+    if ((address < file->unprotected.start || address >= file->unprotected.end) &&
+        !make_writable(file, address))
         return false;
     *place = value;
-    if (is_protected)
-        SYSTEM_CALL(SYS_mprotect, pages.start, size, pages.protection);
     return true;
 }

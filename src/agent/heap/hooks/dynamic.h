@@ -12,6 +12,12 @@ struct relocations {
     size_t count;
 };
 
+struct pages {
+    uintptr_t start;
+    uintptr_t end;
+    int protection;
+};
+
 struct dynamic {
     uintptr_t bias;
     uintptr_t start;
@@ -23,6 +29,7 @@ struct dynamic {
     const uint32_t *gnu_hash;   /* may be NULL */
     struct relocations data;    /* without the leading ones that name no symbol */
     struct relocations linkage; /* of the PLT */
+    struct pages unprotected;   /* by dynamic_write() */
 };
 
 /* False for a file without dynamic symbols. */
@@ -35,7 +42,9 @@ bool dynamic_open_library(struct dynamic *file, const struct link_map *map);
 Elf64_Sym *dynamic_find_function(const struct dynamic *file, const char *name,
                                  const Elf64_Sym *after);
 
-/* Writes a word of the file, even where that is read-only. False if the system refuses. */
-bool dynamic_write(const struct dynamic *file, uint64_t *place, uint64_t value);
+/* Writes a word of the file, even where that is read-only. False if the system refuses. After the
+ * last, dynamic_end_writing() must restore the protection. */
+bool dynamic_write(struct dynamic *file, uint64_t *place, uint64_t value);
+void dynamic_end_writing(struct dynamic *file);
 
 #endif

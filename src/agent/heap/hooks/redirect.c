@@ -27,7 +27,7 @@ struct change {
     Elf64_Sym *symbol;
     uintptr_t original;
     uintptr_t hook;
-    bool is_default; /* a look-up of its name in the program's scope gave the original */
+    uint64_t *own_slot; /* in the library's own PLT, if that leads to the original */
 };
 
 /* All are planned before any is made, since the loader's answers change with them. */
@@ -76,6 +76,16 @@ static uintptr_t choose_hook(const struct plan *plan, const char *name, struct s
     return stubs_make(stub);
 }
 
+/* Where the file's PLT keeps the symbol's address, or NULL. */
+static uint64_t *plt_slot_of(const struct dynamic *file, const Elf64_Sym *symbol)
+{
+    for (size_t i = 0; i < file->linkage.count; i++) {
+        if (&file->symbols[ELF64_R_SYM(file->linkage.items[i].r_info)] == symbol)
+            return (uint64_t *)(file->bias + file->linkage.items[i].r_offset);
+    }
+    return NULL;
+}
+
 static void plan_function(struct plan *plan, const struct dynamic *file, const char *name,
                           struct stub stub)
 {
@@ -84,13 +94,13 @@ static void plan_function(struct plan *plan, const struct dynamic *file, const c
         stub.next = (wide_function *)original;
         uintptr_t hook = planned_hook(plan, original);
         hook = hook ? hook : choose_hook(plan, name, stub);
+        uint64_t *slot = plan->is_at_start ? plt_slot_of(file, symbol) : NULL;
+        if (slot && (uintptr_t)dlsym(RTLD_DEFAULT, name) != original)
+            slot = NULL;
         if (!hook || plan->count == MOST_CHANGES)
             plan->is_incomplete = true;
         else if (hook != original)
-            plan->changes[plan->count++] =
-                (struct change){ symbol, original, hook,
-                                 plan->is_at_start &&
-                                     (uintptr_t)dlsym(RTLD_DEFAULT, name) == original };
+            plan->changes[plan->count++] = (struct change){ symbol, original, hook, slot };
     }
 }
 
@@ -125,7 +135,7 @@ static bool holds(const struct dynamic *file, uintptr_t address)
     return address >= file->start && address < file->end;
 }
 
-static void change_symbols(struct plan *plan, const struct dynamic *file)
+static void change_symbols(struct plan *plan, struct dynamic *file)
 {
     for (const struct change *change = plan->changes; change < plan->changes + plan->count;
          change++) {
@@ -136,7 +146,7 @@ static void change_symbols(struct plan *plan, const struct dynamic *file)
 }
 
 /* Another library's references go to the hooks. */
-static void rebind(struct plan *plan, const struct dynamic *file, struct relocations relocations)
+static void rebind(struct plan *plan, struct dynamic *file, struct relocations relocations)
 {
     for (size_t i = 0; i < relocations.count; i++) {
         uint64_t *place = (uint64_t *)(file->bias + relocations.items[i].r_offset);
@@ -150,18 +160,12 @@ static void rebind(struct plan *plan, const struct dynamic *file, struct relocat
 
 /* An allocator's calls of its own entry points must not: an exported hook that records nothing
  * jumps to the allocator, and leaves no sign that the block has had its chance of a sample. */
-static void bind_own_calls(struct plan *plan, const struct dynamic *file)
+static void bind_own_calls(struct plan *plan, struct dynamic *file)
 {
     for (const struct change *change = plan->changes; change < plan->changes + plan->count;
          change++) {
-        for (size_t i = 0;
-             change->is_default && holds(file, change->original) && i < file->linkage.count; i++) {
-            const Elf64_Rela *relocation = &file->linkage.items[i];
-            uint64_t *place = (uint64_t *)(file->bias + relocation->r_offset);
-            if (&file->symbols[ELF64_R_SYM(relocation->r_info)] == change->symbol &&
-                *place != change->original)
-                plan->is_incomplete |= !dynamic_write(file, place, change->original);
-        }
+        if (holds(file, (uintptr_t)change->own_slot) && *change->own_slot != change->original)
+            plan->is_incomplete |= !dynamic_write(file, change->own_slot, change->original);
     }
 }
 
@@ -202,6 +206,7 @@ static int change_module(struct dl_phdr_info *module, size_t size, void *plan)
     change_symbols(plan, &file);
     rebind(plan, &file, file.data);
     rebind(plan, &file, file.linkage);
+    dynamic_end_writing(&file);
     return 0;
 }
 
@@ -273,6 +278,7 @@ static void redirect_if_new(const struct link_map *map)
     struct library *library = plan ? plan_library(plan, &file, kind) : NULL;
     if (library) {
         change_symbols(plan, &file);
+        dynamic_end_writing(&file);
         const Elf64_Sym *symbol = plan->changes[0].symbol;
         *library = (struct library){ map, map->l_ld, symbol, symbol ? symbol->st_value : 0 };
     }
