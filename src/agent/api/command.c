@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/prctl.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,7 @@
 
 enum { CHILD_STACK_BYTES = 32 * 1024, MAX_VARIABLES = 8192, DESCRIPTORS_TO_CLOSE = 1024 };
 
-struct errand {
+struct launch {
     _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
     char path[PATH_MAX];
     const char *words[6];
@@ -32,30 +33,30 @@ struct errand {
     char message[512];
 };
 
-static bool try_path(struct errand *errand, const char *folder, const char *rest)
+static bool try_path(struct launch *launch, const char *folder, const char *rest)
 {
-    struct text text = text_over(errand->path, sizeof errand->path);
+    struct text text = text_over(launch->path, sizeof launch->path);
     text_add(&text, folder);
     text_add(&text, rest);
     struct stat status;
-    return stat(errand->path, &status) == 0 && S_ISREG(status.st_mode);
+    return stat(launch->path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* In the build tree it lies beside the library. Installed, the lean agent is one folder deeper. */
-static bool find_command(struct errand *errand)
+static bool find_command(struct launch *launch)
 {
     const char *chosen = secure_getenv("CHIRI_COMMAND");
     if (chosen && *chosen)
-        return try_path(errand, chosen, "");
+        return try_path(launch, chosen, "");
     struct mapping library;
-    if (!lines_find_mapping((uintptr_t)find_command, errand->stacks[0], PATH_MAX, &library))
+    if (!lines_find_mapping((uintptr_t)find_command, launch->stacks[0], PATH_MAX, &library))
         return false;
     char *slash = strrchr(library.path, '/');
     if (slash)
         *slash = '\0';
-    return try_path(errand, library.path, "/chiri") ||
-           try_path(errand, library.path, "/" CHIRI_COMMAND_FROM_LIBRARIES "/chiri") ||
-           try_path(errand, library.path, "/../" CHIRI_COMMAND_FROM_LIBRARIES "/chiri");
+    return try_path(launch, library.path, "/chiri") ||
+           try_path(launch, library.path, "/" CHIRI_COMMAND_FROM_LIBRARIES "/chiri") ||
+           try_path(launch, library.path, "/../" CHIRI_COMMAND_FROM_LIBRARIES "/chiri");
 }
 
 static bool has_prefix(const char *text, const char *prefix)
@@ -63,22 +64,25 @@ static bool has_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static void copy_environment(struct errand *errand)
+static void copy_environment(struct launch *launch)
 {
     size_t count = 0;
     for (char **entry = environ; entry && *entry && count + 1 < MAX_VARIABLES; entry++) {
         if (!has_prefix(*entry, "LD_PRELOAD=") && !has_prefix(*entry, RECORDING_VARIABLE "="))
-            errand->environment[count++] = *entry;
+            launch->environment[count++] = *entry;
     }
 }
 
 /* Signals stay blocked, so that the Ctrl-C that ends the program does not end the saving too. */
 static int become_command(void *state)
 {
-    struct errand *errand = state;
-    SYSTEM_CALL(SYS_dup3, errand->pipe[1], STDERR_FILENO, 0);
-    errand->failure =
-        (int)-SYSTEM_CALL(SYS_execve, errand->path, errand->words, errand->environment);
+    struct launch *launch = state;
+    /* The loader reads the counter. */
+    if (real_libc_avoids_vdso())
+        SYSTEM_CALL(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE);
+    SYSTEM_CALL(SYS_dup3, launch->pipe[1], STDERR_FILENO, 0);
+    launch->failure =
+        (int)-SYSTEM_CALL(SYS_execve, launch->path, launch->words, launch->environment);
     return 1;
 }
 
@@ -95,82 +99,82 @@ static void replace_descriptors(void)
     }
 }
 
-static void read_message(struct errand *errand)
+static void read_message(struct launch *launch)
 {
     char surplus[256];
     size_t size = 0;
     for (long count = 1; count > 0;) {
-        size_t room = sizeof errand->message - 1 - size;
-        count = SYSTEM_CALL(SYS_read, errand->pipe[0], room ? errand->message + size : surplus,
+        size_t room = sizeof launch->message - 1 - size;
+        count = SYSTEM_CALL(SYS_read, launch->pipe[0], room ? launch->message + size : surplus,
                             room ? room : sizeof surplus);
         size += room && count > 0 ? count : 0;
     }
-    if (size > 0 && errand->message[size - 1] == '\n')
-        errand->message[size - 1] = '\0';
+    if (size > 0 && launch->message[size - 1] == '\n')
+        launch->message[size - 1] = '\0';
 }
 
 static int go_between(void *state)
 {
-    struct errand *errand = state;
+    struct launch *launch = state;
     const uint64_t default_action[4] = { 0 };
     SYSTEM_CALL(SYS_rt_sigaction, SIGCHLD, default_action, NULL, sizeof(uint64_t));
     replace_descriptors();
-    errand->failure = (int)-SYSTEM_CALL(SYS_pipe2, errand->pipe, O_CLOEXEC);
-    if (errand->failure)
+    launch->failure = (int)-SYSTEM_CALL(SYS_pipe2, launch->pipe, O_CLOEXEC);
+    if (launch->failure)
         return 1;
-    int child = __clone(become_command, errand->stacks[1] + CHILD_STACK_BYTES,
-                        CLONE_VM | CLONE_VFORK | SIGCHLD, errand);
+    int child = __clone(become_command, launch->stacks[1] + CHILD_STACK_BYTES,
+                        CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
     if (child < 0) {
-        errand->failure = EAGAIN;
+        launch->failure = EAGAIN;
         return 1;
     }
-    SYSTEM_CALL(SYS_close, errand->pipe[1]);
-    read_message(errand);
+    SYSTEM_CALL(SYS_close, launch->pipe[1]);
+    read_message(launch);
     int status = 1;
     SYSTEM_CALL(SYS_wait4, child, &status, 0, NULL);
-    errand->has_succeeded = status == 0;
+    launch->has_succeeded = status == 0;
     return 0;
 }
 
-static void run_and_wait(struct errand *errand)
+static void run_and_wait(struct launch *launch)
 {
     uint64_t mask = signals_block_all();
-    int child = __clone(go_between, errand->stacks[0] + CHILD_STACK_BYTES, CLONE_VM, errand);
+    int child = __clone(go_between, launch->stacks[0] + CHILD_STACK_BYTES, CLONE_VM, launch);
     if (child < 0)
-        errand->failure = errno;
+        launch->failure = errno;
     signals_restore(mask);
     while (child > 0 && SYSTEM_CALL(SYS_wait4, child, NULL, __WALL, NULL) == -EINTR)
         continue;
 }
 
-static int run(struct errand *errand, const char *folder)
+static int run(struct launch *launch, const char *folder)
 {
     static const char kept[] = ". The samples are kept: chiri report ";
-    if (!find_command(errand))
+    if (!find_command(launch))
         return failure_join(ENOENT,
                             "cannot find the chiri command that belongs to libchiri; install it, "
                             "or set CHIRI_COMMAND to its path",
                             kept, folder, NULL);
-    copy_environment(errand);
-    run_and_wait(errand);
-    if (errand->failure)
-        return failure_join(errand->failure, "cannot run ", errand->path, ": ",
-                            failure_describe(errand->failure), kept, folder, NULL);
-    if (!errand->has_succeeded)
-        return failure_join(EIO, errand->message[0] ? errand->message : "the chiri command died",
+    copy_environment(launch);
+    run_and_wait(launch);
+    if (launch->failure)
+        return failure_join(launch->failure, "cannot run ", launch->path, ": ",
+                            failure_describe(launch->failure), kept, folder, NULL);
+    if (!launch->has_succeeded)
+        return failure_join(EIO, launch->message[0] ? launch->message : "the chiri command died",
                             kept, folder, NULL);
     return 0;
 }
 
 int command_run(const char *verb, const char *output, const char *folder)
 {
-    struct errand *errand = system_map_zeroes(sizeof *errand);
-    if (!errand)
+    struct launch *launch = system_map_zeroes(sizeof *launch);
+    if (!launch)
         return failure_join(ENOMEM, "no memory to save the profile; chiri report ", folder,
                             " reads the samples", NULL);
-    const char *words[] = { errand->path, verb, "-o", output, folder, NULL };
-    memcpy(errand->words, words, sizeof words);
-    int failure = run(errand, folder);
-    system_unmap(errand, sizeof *errand);
+    const char *words[] = { launch->path, verb, "-o", output, folder, NULL };
+    memcpy(launch->words, words, sizeof words);
+    int failure = run(launch, folder);
+    system_unmap(launch, sizeof *launch);
     return failure;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/runtime/lines.h"
+#include "agent/runtime/real_libc.h"
 
 enum { CALIBRATION_NS = 300000, READINGS = 8 };
 
@@ -66,8 +67,27 @@ void call_clock_choose(enum call_clock clock)
         source.id =
             clock == CALL_CLOCK_PROCESS ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID;
     else
-        source.is_counter = clock == CALL_CLOCK_CYCLES || counter_keeps_time();
+        source.is_counter =
+            !real_libc_avoids_vdso() && (clock == CALL_CLOCK_CYCLES || counter_keeps_time());
     if (source.is_counter)
         source.ns_per_tick = calibrate();
     call_clock_source = source;
+}
+
+static struct moment last_of_counter;
+
+void call_clock_give_up_counter(void)
+{
+    if (!call_clock_source.is_counter)
+        return;
+    last_of_counter = read_both();
+    call_clock_source.stands_in_for_counter = true;
+    atomic_thread_fence(memory_order_release);
+    call_clock_source.is_counter = false;
+}
+
+int64_t call_clock_read_stand_in(void)
+{
+    return last_of_counter.ticks +
+           (int64_t)((double)(clock_now_ns() - last_of_counter.ns) / call_clock_source.ns_per_tick);
 }

@@ -9,12 +9,17 @@ struct call_clock_source {
     bool is_counter; /* the processor's, which costs a third of asking the system */
     clockid_t id;    /* otherwise */
     double ns_per_tick;
+    bool stands_in_for_counter;
 };
 
 extern struct call_clock_source call_clock_source;
 
 /* Takes a third of a millisecond to calibrate the counter. */
 void call_clock_choose(enum call_clock clock);
+
+/* From now on the system's clock stands in for the counter, in the same ticks. */
+void call_clock_give_up_counter(void);
+int64_t call_clock_read_stand_in(void);
 
 static inline int64_t call_clock_read_counter(void)
 {
@@ -29,8 +34,10 @@ static inline int64_t call_clock_read_counter(void)
 
 static inline int64_t call_clock_read(void)
 {
-    return LIKELY(call_clock_source.is_counter) ? call_clock_read_counter()
-                                                : clock_read_ns(call_clock_source.id);
+    if (LIKELY(call_clock_source.is_counter))
+        return call_clock_read_counter();
+    return call_clock_source.stands_in_for_counter ? call_clock_read_stand_in()
+                                                   : clock_read_ns(call_clock_source.id);
 }
 
 #endif

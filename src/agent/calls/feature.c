@@ -47,6 +47,15 @@ static void thread_end(struct thread *thread)
     shadow_destroy(shadow);
 }
 
+/* The slow path notices which clock there is. */
+static void give_up_time_stamps(struct thread *thread)
+{
+    call_clock_give_up_counter();
+    struct shadow *shadow = *THREAD_STATE(thread, FEATURE_CALLS, struct shadow *);
+    if (shadow)
+        shadow_advance_slowly(shadow);
+}
+
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
     shadow_is_wanted = settings->meters & METER_BIT(METER_CALLS);
@@ -68,5 +77,6 @@ static const struct feature calls_feature = {
     .at_exit = charge_last_stretch,
     .thread_start = thread_start,
     .thread_end = thread_end,
+    .give_up_time_stamps = give_up_time_stamps,
 };
 REGISTRY_ADD(chiri_features, calls_feature);

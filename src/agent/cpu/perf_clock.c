@@ -61,7 +61,7 @@ static void open_event(void *state)
 void *perf_clock_start(int64_t period_ns, int *failure)
 {
     struct request request = { (pid_t)SYSTEM_CALL(SYS_gettid), period_ns, 0 };
-    *failure = sandbox_verdict() == SANDBOX_OPEN ? private_files_run(open_event, &request) : EPERM;
+    *failure = sandbox_allows(SANDBOX_PERF) ? private_files_run(open_event, &request) : EPERM;
     if (request.result < 0)
         *failure = (int)-request.result;
     return *failure ? NULL : (void *)request.result;

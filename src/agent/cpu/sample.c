@@ -1,6 +1,5 @@
 #include "agent/cpu/sample.h"
 
-#include "agent/cpu/state.h"
 #include "agent/runtime/labels.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/stack.h"
@@ -10,143 +9,207 @@ enum {
      * a twentieth of the time. The first 50 ms of them are free, so that a cold start blurs
      * nothing. */
     SLOW_WALK_NS = 50000,
-    REST_FACTOR = 20,
-    FREE_REST_NS = 1000000000,
+    BACK_OFF_FACTOR = 20,
+    FREE_BACK_OFF_NS = 1000000000,
 };
 
-void cpu_sample_write(struct thread *thread, spool_ref stack, int64_t ns, bool is_sample)
+static struct sample_record record_of(spool_ref stack, spool_ref labels, int64_t ns, bool is_sample)
 {
-    writer_sample(&thread->writer, (struct sample_record){ .time_ns = clock_now_ns(),
-                                                           .value = ns,
-                                                           .meter = METER_CPU,
-                                                           .count = is_sample,
-                                                           .stack = stack,
-                                                           .labels = labels_of(thread, thread) });
+    return (struct sample_record){ .time_ns = clock_now_ns(),
+                                   .value = ns,
+                                   .meter = METER_CPU,
+                                   .count = is_sample,
+                                   .stack = stack,
+                                   .labels = labels };
 }
 
-/* The thread's last known stack, with a frame that is not code beneath it. */
-static spool_ref beneath_last_stack(struct thread *thread, enum pseudo_frame leaf)
+static void write_sample(struct thread *thread, spool_ref stack, int64_t ns, bool is_sample)
 {
-    spool_ref stack = thread->last_stack;
-    if (!stack)
-        stack = tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_TRUNCATED));
-    return stack_push(thread, stack, frame_pseudo(leaf));
+    writer_sample(&thread->writer, record_of(stack, labels_of(thread, thread), ns, is_sample));
 }
 
-void cpu_sample_start(struct thread *thread, int64_t clock_ns)
+static spool_ref alone(struct thread *thread, enum pseudo_frame frame)
+{
+    return tree_child(thread->writer.spool, 0, frame_pseudo(frame));
+}
+
+void cpu_sample_pseudo(struct thread *thread, enum pseudo_frame frame, int64_t ns)
+{
+    if (ns > 0 && session_is_measuring())
+        write_sample(thread, alone(thread, frame), ns, false);
+}
+
+void cpu_sample_start(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
-    state->user_rest.until_ns = state->kernel_rest.until_ns = clock_ns - FREE_REST_NS;
+    state->user_back_off.until_ns = state->kernel_back_off.until_ns =
+        state->account.estimate_ns - FREE_BACK_OFF_NS;
 }
 
-static bool is_resting(const struct cpu_state *state, const struct rest *rest,
-                       const struct unwind_frame *start)
+static bool is_backing_off(const struct cpu_state *state, const struct back_off *back_off,
+                           const struct unwind_frame *start)
 {
-    return state->clock_ns < rest->until_ns && start->sp <= rest->shallow_sp;
+    return state->account.estimate_ns < back_off->until_ns && start->sp <= back_off->shallow_sp;
 }
 
-/* Of a walk that took this long. More than a period may mean that the thread had to wait. */
-static int64_t walk_cost_ns(struct thread *thread, int64_t elapsed_ns)
-{
-    struct cpu_state *state = state_of(thread);
-    if (LIKELY(elapsed_ns <= cpu_period_ns))
-        return elapsed_ns;
-    int64_t earliest_start_ns = GREATER(state->read_ns, state->clock_ns - cpu_period_ns);
-    int64_t used_ns = correct_clock(thread) - earliest_start_ns;
-    return LESSER(used_ns, elapsed_ns);
-}
-
-/* Each caller has just brought clock_ns up to date. */
-static spool_ref walk(struct thread *thread, const struct unwind_frame *start, struct rest *rest)
+static struct cpu_charges step(struct thread *thread, struct cpu_event *event)
 {
     struct cpu_state *state = state_of(thread);
+    if (UNLIKELY(atomic_load_explicit(&state->settled_ns, memory_order_relaxed)))
+        state->account.charged_ns += atomic_exchange(&state->settled_ns, 0);
+    event->has_perf_event = state->perf_clock;
+    struct cpu_charges charges = cpu_account_step(&state->account, event);
+    if (state->is_first_thread)
+        spool_set(thread->writer.spool, COUNTER_ACCOUNTED_CPU_NS, state->account.charged_ns);
+    return charges;
+}
+
+static int64_t charge_long_walk(struct thread *thread, int64_t elapsed_ns)
+{
+    struct cpu_event event = { .kind = CPU_LONG_WALK,
+                               .reading.exact_ns = read_clock(thread, CPU_CLOCK_EXACT),
+                               .ns = elapsed_ns };
+    int64_t cost_ns = cpu_account_walk_ns(&state_of(thread)->account, &event);
+    struct cpu_charges charges = step(thread, &event);
+    if (charges.count)
+        cpu_sample_pseudo(thread, PSEUDO_PROFILER, charges.items[0].ns);
+    return cost_ns;
+}
+
+static spool_ref walk(struct thread *thread, const struct unwind_frame *start,
+                      struct back_off *back_off)
+{
+    const struct cpu_account *account = &state_of(thread)->account;
     int64_t began_ns = clock_now_ns();
     spool_ref stack = stack_capture(thread, thread, start);
-    int64_t cost_ns = walk_cost_ns(thread, clock_now_ns() - began_ns);
+    int64_t cost_ns = clock_now_ns() - began_ns;
+    if (UNLIKELY(cost_ns > account->period_ns))
+        cost_ns = charge_long_walk(thread, cost_ns);
     if (LIKELY(cost_ns < SLOW_WALK_NS))
         return stack;
 
-    rest->until_ns =
-        GREATER(rest->until_ns, state->clock_ns - FREE_REST_NS) + cost_ns * REST_FACTOR;
-    rest->shallow_sp = thread_stack_holds(thread, start->sp, 0)
-                           ? start->sp + (thread->stack_high - start->sp) / 2
-                           : UINTPTR_MAX;
-    rest->stack = stack;
-    /* The periods that ended meanwhile would pass for the kernel's. */
-    if (cost_ns > cpu_period_ns) {
-        state->has_passed_tick = true;
-        account(thread, cost_ns);
-        cpu_sample_write(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)),
-                         cost_ns, false);
-    }
+    back_off->until_ns = GREATER(back_off->until_ns, account->estimate_ns - FREE_BACK_OFF_NS) +
+                         cost_ns * BACK_OFF_FACTOR;
+    back_off->shallow_sp = thread_stack_holds(thread, start->sp, 0)
+                               ? start->sp + (thread->stack_high - start->sp) / 2
+                               : UINTPTR_MAX;
+    back_off->stack = stack;
     return stack;
 }
 
 void cpu_sample_flush(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
-    if (state->carried_ns > 0)
-        cpu_sample_write(thread, state->user_rest.stack, state->carried_ns, false);
+    if (state->carried_ns > 0 && session_is_measuring())
+        write_sample(thread, state->user_back_off.stack, state->carried_ns, false);
     state->carried_ns = 0;
 }
 
 static void sample_user_code(struct thread *thread, const struct unwind_frame *start, int64_t ns)
 {
     struct cpu_state *state = state_of(thread);
-    if (is_resting(state, &state->user_rest, start)) {
+    if (is_backing_off(state, &state->user_back_off, start)) {
         state->carried_ns += ns;
         return;
     }
-    if (start->sp > state->user_rest.shallow_sp)
+    if (start->sp > state->user_back_off.shallow_sp)
         cpu_sample_flush(thread);
-    spool_ref stack = walk(thread, start, &state->user_rest);
+    spool_ref stack = walk(thread, start, &state->user_back_off);
     if (modules_is_in_agent(start->pc))
         stack = stack_push(thread, stack, frame_pseudo(PSEUDO_PROFILER));
-    cpu_sample_write(thread, stack, ns + state->carried_ns, true);
+    write_sample(thread, stack, ns + state->carried_ns, true);
     state->carried_ns = 0;
 }
 
 static void sample_kernel(struct thread *thread, const struct unwind_frame *start, int64_t ns)
 {
     struct cpu_state *state = state_of(thread);
-    bool is_walked = !is_resting(state, &state->kernel_rest, start);
+    bool is_walked = !is_backing_off(state, &state->kernel_back_off, start);
     spool_ref stack =
-        is_walked ? walk(thread, start, &state->kernel_rest) : state->kernel_rest.stack;
+        is_walked ? walk(thread, start, &state->kernel_back_off) : state->kernel_back_off.stack;
     state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
-    cpu_sample_write(thread, state->kernel_stack, ns, is_walked);
+    write_sample(thread, state->kernel_stack, ns, is_walked);
 }
 
-void cpu_sample_take(struct thread *thread, const ucontext_t *context, int64_t ns, bool is_kernel)
+/* Beneath the stack that opened the signal again, if that is known. */
+static void sample_blocked(struct thread *thread, const struct unwind_frame *start, int64_t ns)
 {
-    account(thread, ns);
-    if (!session_is_measuring())
-        return;
-    if (thread->is_on_errand) {
-        cpu_sample_write(thread, tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_PROFILER)),
-                         ns, true);
-        return;
-    }
-    if (!context) {
-        cpu_sample_write(thread, beneath_last_stack(thread, PSEUDO_PROFILER), ns, true);
-        return;
-    }
-    struct unwind_frame start;
-    unwind_frame_from_context(&start, context);
-    if (is_kernel)
-        sample_kernel(thread, &start, ns);
-    else
-        sample_user_code(thread, &start, ns);
+    struct cpu_state *state = state_of(thread);
+    bool may_walk = start && !is_backing_off(state, &state->user_back_off, start);
+    spool_ref stack = may_walk ? walk(thread, start, &state->user_back_off) : 0;
+    write_sample(thread, tree_child(thread->writer.spool, stack, frame_pseudo(PSEUDO_BLOCKED)), ns,
+                 false);
+    spool_count(thread->writer.spool, COUNTER_BLOCKED_NS, ns);
 }
 
-void cpu_sample_blocked(struct thread *thread, const ucontext_t *context, int64_t ns)
+/* The thread is leaving the hook in which the signal found it. Its stack is walked only if there is
+ * room on it, for the work stack may be in use. */
+static void sample_hook(struct thread *thread, int64_t ns)
 {
     struct cpu_state *state = state_of(thread);
     struct unwind_frame start;
+    unwind_frame_here(&start);
+    bool may_walk = thread_stack_holds(thread, start.sp, THREAD_WORK_STACK_BYTES) &&
+                    !is_backing_off(state, &state->user_back_off, &start);
+    spool_ref last_stack = thread->last_stack;
+    spool_ref stack = may_walk ? walk(thread, &start, &state->user_back_off) : 0;
+    thread->last_stack = last_stack;
+    write_sample(thread, tree_child(thread->writer.spool, stack, frame_pseudo(PSEUDO_PROFILER)), ns,
+                 true);
+}
+
+static spool_ref last_kernel_stack(struct thread *thread)
+{
+    spool_ref stack = state_of(thread)->kernel_stack;
+    return stack ? stack : alone(thread, PSEUDO_KERNEL);
+}
+
+static void write_charge(struct thread *thread, struct cpu_charge charge,
+                         const struct unwind_frame *start)
+{
+    if (charge.target == CPU_TO_BLOCKED) {
+        sample_blocked(thread, start, charge.ns);
+    } else if (charge.target == CPU_TO_LAST_KERNEL) {
+        write_sample(thread, last_kernel_stack(thread), charge.ns, false);
+    } else if (thread->is_on_errand) {
+        write_sample(thread, alone(thread, PSEUDO_PROFILER), charge.ns, true);
+    } else if (charge.target == CPU_TO_HOOK || !start) {
+        sample_hook(thread, charge.ns);
+    } else if (charge.target == CPU_TO_KERNEL) {
+        sample_kernel(thread, start, charge.ns);
+    } else {
+        sample_user_code(thread, start, charge.ns);
+    }
+}
+
+void cpu_sample_event(struct thread *thread, struct cpu_event event, const ucontext_t *context)
+{
+    struct cpu_charges charges = step(thread, &event);
+    if (!charges.count || !session_is_measuring())
+        return;
+    struct unwind_frame start;
     if (context)
         unwind_frame_from_context(&start, context);
-    bool may_walk = context && !is_resting(state, &state->user_rest, &start);
-    spool_ref stack = may_walk ? walk(thread, &start, &state->user_rest) : 0;
-    cpu_sample_write(thread, tree_child(thread->writer.spool, stack, frame_pseudo(PSEUDO_BLOCKED)),
-                     ns, false);
-    spool_count(thread->writer.spool, COUNTER_BLOCKED_NS, ns);
+    for (size_t i = 0; i < charges.count; i++)
+        write_charge(thread, charges.items[i], context ? &start : NULL);
+}
+
+void cpu_sample_settle_other(struct thread *thread, struct thread *other, struct cpu_event event)
+{
+    struct cpu_state *state = state_of(other);
+    struct cpu_account account = state->account;
+    event.has_perf_event = state->perf_clock;
+    struct cpu_charges charges = cpu_account_step(&account, &event);
+    struct spool_writer writer = { .spool = other->writer.spool,
+                                   .thread = other->writer.thread,
+                                   .timeline_bytes = other->writer.timeline_bytes };
+    for (size_t i = 0; i < charges.count; i++) {
+        struct cpu_charge charge = charges.items[i];
+        bool is_blocked = charge.target == CPU_TO_BLOCKED;
+        spool_ref stack = is_blocked ? alone(thread, PSEUDO_BLOCKED) : last_kernel_stack(other);
+        state->settled_ns += charge.ns;
+        writer_sample(&writer, record_of(stack, labels_of(thread, other), charge.ns, false));
+        if (is_blocked)
+            spool_count(writer.spool, COUNTER_BLOCKED_NS, charge.ns);
+    }
 }

@@ -1,21 +1,25 @@
-/* Puts CPU time under a stack, and keeps slow walks from taking the program's time.
+/* Turns the account's charges into samples, and keeps slow walks from taking the program's time.
  * Async-signal-safe. */
 #ifndef AGENT_CPU_SAMPLE_H
 #define AGENT_CPU_SAMPLE_H
 
 #include <ucontext.h>
 
-#include "agent/runtime/thread.h"
+#include "agent/cpu/state.h"
 
-void cpu_sample_start(struct thread *thread, int64_t clock_ns);
+/* Once the account is open. */
+void cpu_sample_start(struct thread *thread);
 
-/* Accounts for `ns` too. Without a context, the time was the agent's own. */
-void cpu_sample_take(struct thread *thread, const ucontext_t *context, int64_t ns, bool is_kernel);
+/* Gives `event` to the thread's account, and writes what that charges. `context` is where the
+ * thread is; NULL will do for events that charge no present stack. */
+void cpu_sample_event(struct thread *thread, struct cpu_event event, const ucontext_t *context);
 
-/* Time during which the signal was blocked. The context, if any, is where it was opened again. */
-void cpu_sample_blocked(struct thread *thread, const ucontext_t *context, int64_t ns);
+/* Writes what CPU_END would charge to `other`. That may be running, so this only reads its account,
+ * and writes through a writer of its own. */
+void cpu_sample_settle_other(struct thread *thread, struct thread *other, struct cpu_event event);
 
-void cpu_sample_write(struct thread *thread, spool_ref stack, int64_t ns, bool is_sample);
+/* Time that has no stack but the one frame. */
+void cpu_sample_pseudo(struct thread *thread, enum pseudo_frame frame, int64_t ns);
 
 /* Writes the time of the samples that were passed over after a slow walk. */
 void cpu_sample_flush(struct thread *thread);

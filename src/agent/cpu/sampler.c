@@ -1,210 +1,136 @@
-/* Samples CPU time, with two clocks for each thread.
- *
- * A perf event signals once a period, but only when the period ends in user code. The thread's own
- * CPU clock shows the periods that were missed: they ended in the kernel. A CPU timer signals at
- * every tick, and a tick that found the thread in the kernel arrives at the user stack that took it
- * there: that stack is charged with the missed periods. Without perf events the ticks take all the
- * samples. Either way a sample is worth CPU time that was really used. */
+/* Samples CPU time: runs each thread's perf event and timer, and tells its account what they and
+ * the thread's clocks say. accounting.h explains how that becomes samples. */
+#include "agent/cpu/other_threads.h"
 #include "agent/cpu/perf_clock.h"
+#include "agent/cpu/rate.h"
 #include "agent/cpu/sample.h"
-#include "agent/cpu/state.h"
-#include "agent/runtime/labels.h"
-#include "agent/runtime/stack.h"
-#include "agent/runtime/timer.h"
-#include "common/base/clock.h"
+#include "agent/runtime/adopt.h"
+#include "agent/runtime/signals.h"
 #include "common/base/hash.h"
-#include "common/base/system_call.h"
 
 enum {
     SHORTEST_PERIOD_NS = 10000,
     /* The event keeps this pace for as long as the program leaves its own signal waiting. */
     SHORTEST_RESUMED_PERIOD_NS = 250000,
-    BLOCKED_TICKS = 2,
-    RECKONED_TICKS = 4, /* the longest that a thread's clock goes unread, if no tick finds it */
-    /* A round period keeps step with the tick, whose handler would then hide every fourth sample,
-     * and with a program that has a round rhythm. It is shortened by one part in this many:
-     * stolen time shortens it too, and could undo a lengthening. */
-    DETUNING_PARTS = 128,
+    /* This many periods without a sample may mean that the event is throttled. */
+    SUSPECT_PERIODS = 2,
 };
 
 static _Atomic uint64_t threads_started;
-static int64_t tick_length_ns;
-int64_t cpu_period_ns;
 
-static int64_t due_ns(const struct cpu_state *state)
+static struct cpu_event with_exact_clock(enum cpu_event_kind kind, const struct thread *thread)
 {
-    return GREATER(state->clock_ns - state->accounted_ns - state->settled_ns, 0);
+    return (struct cpu_event){ .kind = kind,
+                               .reading.exact_ns = read_clock(thread, CPU_CLOCK_EXACT) };
 }
 
-static int64_t unaccounted_ns(struct thread *thread)
+static struct cpu_reading read_clocks(const struct thread *thread)
 {
-    correct_clock(thread);
-    return due_ns(state_of(thread));
+    struct cpu_reading reading;
+    reading.ticks_ns = read_clock(thread, CPU_CLOCK_TICKS);
+    reading.user_ticks_ns = read_clock(thread, CPU_CLOCK_USER_TICKS);
+    reading.exact_ns = read_clock(thread, CPU_CLOCK_EXACT);
+    return reading;
 }
 
-/* Reading the thread's clock lets the scheduler end its turn there and then. On a busy machine the
- * turns would come to fall between ticks, which drive the program's own CPU timers too. So the
- * clock is read at ticks, and reckoned in between. */
-static int64_t unaccounted_after_period_ns(struct thread *thread)
+static struct cpu_event with_all_clocks(enum cpu_event_kind kind, const struct thread *thread)
 {
-    struct cpu_state *state = state_of(thread);
-    if (state->is_first_period ||
-        state->clock_ns - state->read_ns >= RECKONED_TICKS * tick_length_ns)
-        return unaccounted_ns(thread);
-    state->clock_ns += cpu_period_ns;
-    return due_ns(state);
+    return (struct cpu_event){ .kind = kind, .reading = read_clocks(thread) };
 }
 
-static int64_t missed_periods_ns(struct thread *thread)
+static void stop_perf_clock(struct cpu_state *state)
 {
-    int64_t ns = unaccounted_ns(thread);
-    return ns - ns % cpu_period_ns;
-}
-
-/* The ticks that have found the thread running since the last call. On a busy machine its turns may
- * fall between ticks, so they tell shares better than amounts. */
-static struct ticks take_ticks(struct thread *thread)
-{
-    struct cpu_state *state = state_of(thread);
-    struct ticks before = state->ticks;
-    state->ticks = (struct ticks){ read_clock(thread, CPU_CLOCK_TICKS),
-                                   read_clock(thread, CPU_CLOCK_USER_TICKS) };
-    return (struct ticks){ state->ticks.all_ns - before.all_ns,
-                           state->ticks.user_ns - before.user_ns };
-}
-
-/* Several ticks in user code without a signal: it was blocked, and the periods that were missed are
- * not the kernel's. They go beneath the stack that opened it again, if any did. */
-static void charge_blocked_time(struct thread *thread, const ucontext_t *context,
-                                struct ticks ticks)
-{
-    struct cpu_state *state = state_of(thread);
-    bool has_passed_tick = state->has_passed_tick;
-    state->has_passed_tick = false;
-    if (has_passed_tick || ticks.user_ns < BLOCKED_TICKS * tick_length_ns)
-        return;
-    int64_t user_percent = 100 * ticks.user_ns / GREATER(ticks.all_ns, ticks.user_ns);
-    int64_t ns = missed_periods_ns(thread) * user_percent / 100;
-    account(thread, ns);
-    if (ns > 0 && session_is_measuring())
-        cpu_sample_blocked(thread, context, ns);
-}
-
-/* Replaces the thread's perf event. False while the program forks: a child that inherited the
- * descriptor would keep the event firing, at what may be a very short first period. */
-static bool start_perf_clock(struct thread *thread, int64_t every_ns)
-{
-    struct cpu_state *state = state_of(thread);
-    if (!gate_enter(&session_fork_gate))
-        return false;
     if (state->perf_clock)
         perf_clock_stop(state->perf_clock);
+    state->perf_clock = NULL;
+}
+
+static void stop_clocks(struct cpu_state *state)
+{
+    stop_perf_clock(state);
+    if (state->timer >= 0)
+        timer_stop(state->timer);
+    state->timer = -1;
+}
+
+/* A new period needs the event's descriptor, which is long closed, so this replaces the event. */
+static void start_perf_clock(struct thread *thread, int64_t every_ns)
+{
+    struct cpu_state *state = state_of(thread);
+    stop_perf_clock(state);
+    if (!state->wants_perf_clock)
+        return;
     int failure;
     state->perf_clock = perf_clock_start(every_ns, &failure);
-    gate_leave(&session_fork_gate);
     if (failure) {
+        state->wants_perf_clock = false;
         spool_set(thread->writer.spool, COUNTER_PERF_ERRNO, failure);
         spool_count(thread->writer.spool, COUNTER_TIMER_THREADS, 1);
     }
-    return true;
+}
+
+static void start_clocks(struct thread *thread, int64_t first_period_ns)
+{
+    struct cpu_state *state = state_of(thread);
+    state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
+    state->has_short_period = true;
+    start_perf_clock(thread, first_period_ns);
+    if (state->timer < 0 && !state->perf_clock)
+        spool_count(thread->writer.spool, COUNTER_LOST_THREADS, 1);
 }
 
 static void on_period(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t ns = unaccounted_after_period_ns(thread);
-    /* A new period needs the descriptor, which is long closed: start afresh. */
-    if (state->is_first_period && start_perf_clock(thread, cpu_period_ns))
-        state->is_first_period = false;
-    /* The event's clock runs on while a hypervisor has the processor; the thread's does not. */
-    cpu_sample_take(thread, context, LESSER(ns, cpu_period_ns), false);
+    struct cpu_event event = { .kind = CPU_PERIOD };
+    if (state->has_short_period || cpu_account_wants_clock(&state->account))
+        event = with_exact_clock(CPU_PERIOD, thread);
+    if (state->has_short_period)
+        start_perf_clock(thread, state->account.period_ns);
+    state->has_short_period = false;
+    cpu_sample_event(thread, event, context);
 }
 
-static void audit_ticks(struct thread *thread, int64_t placed_ns, int64_t witnessed_ns)
+static void warn_if_unfair(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
-    if (!session_is_measuring())
+    if (state->has_warned || !cpu_account_is_unfair(&state->account) || !session_is_measuring())
         return;
-    state->audit.placed_ns += placed_ns;
-    state->audit.witnessed_ns += witnessed_ns;
-    tick_audit_judge(&state->audit, &thread->writer, tick_length_ns, state->accounted_ns);
+    state->has_warned = true;
+    writer_note(
+        &thread->writer, true,
+        "a thread often ran between the kernel's ticks, as happens on an overloaded machine, "
+        "so its [kernel] time (with CPU timers, all its time) may be under the wrong "
+        "functions; record again with a core free");
 }
 
-/* Kernel time that no tick has claimed yet goes to the last stack known to have caused some. */
-static spool_ref unclaimed_stack(struct thread *thread)
-{
-    spool_ref stack = state_of(thread)->kernel_stack;
-    return stack ? stack : tree_child(thread->writer.spool, 0, frame_pseudo(PSEUDO_KERNEL));
-}
-
-/* Returns how much of the missed periods it has placed. */
-static int64_t place_kernel_time(struct thread *thread, const ucontext_t *context, bool is_kernel)
+static void slow_down_if_throttled(struct thread *thread, const ucontext_t *context,
+                                   struct cpu_reading reading)
 {
     struct cpu_state *state = state_of(thread);
-    int64_t ns = missed_periods_ns(thread);
-    if (!is_kernel && !backlog_is_left_behind(&state->backlog, ns, tick_length_ns, cpu_period_ns))
-        return 0;
-    state->backlog = (struct backlog){ 0 };
-    if (!is_kernel) {
-        account(thread, ns);
-        if (session_is_measuring())
-            cpu_sample_write(thread, unclaimed_stack(thread), ns, false);
-    } else if (ns > 0) {
-        cpu_sample_take(thread, context, ns, true);
-    }
-    return ns;
+    struct cpu_account *account = &state->account;
+    if (!state->perf_clock ||
+        reading.exact_ns - account->charged_ns < SUSPECT_PERIODS * account->period_ns)
+        return;
+    rate_check_again();
+    struct rate rate = rate_get(thread);
+    if (rate.allows_perf && rate.period_ns <= account->period_ns)
+        return;
+    cpu_sample_event(
+        thread,
+        (struct cpu_event){ .kind = CPU_THROTTLED, .reading = reading, .ns = rate.period_ns },
+        context);
+    state->wants_perf_clock = rate.allows_perf;
+    start_perf_clock(thread, rate.period_ns);
 }
 
 static void on_tick(struct thread *thread, const ucontext_t *context)
 {
-    struct cpu_state *state = state_of(thread);
-    struct ticks ticks = take_ticks(thread);
-    bool is_kernel = ticks.user_ns * 2 <= ticks.all_ns && ticks.user_ns < ticks.all_ns;
-    charge_blocked_time(thread, context, ticks);
-
-    if (state->perf_clock) {
-        int64_t ns = place_kernel_time(thread, context, is_kernel);
-        audit_ticks(thread, ns, ticks.all_ns - ticks.user_ns);
-        return;
-    }
-    /* The first tick stands for a whole one, to make up for threads that end before theirs. */
-    if (state->is_first_period)
-        state->accounted_ns -= GREATER(ticks.all_ns - unaccounted_ns(thread), 0);
-    state->is_first_period = false;
-    int64_t ns = unaccounted_ns(thread);
-    bool is_due = ns + ticks.all_ns / 2 >= cpu_period_ns;
-    if (is_due)
-        cpu_sample_take(thread, context, ns, is_kernel);
-    audit_ticks(thread, is_due ? ns : 0, ticks.all_ns);
-    if (state->awaits_perf_clock)
-        state->awaits_perf_clock = !start_perf_clock(thread, cpu_period_ns);
-}
-
-/* A thread from before the session has run unsampled until this tick, and on a busy machine that
- * may have been long. */
-static void on_joining_tick(struct thread *thread, const ucontext_t *context)
-{
-    struct cpu_state *state = state_of(thread);
-    struct cpu_use use = state->before_joining;
-    state->before_joining.exact_ns = 0;
-    if (use.exact_ns <= 0 || !session_is_measuring())
-        return;
-    if (use.user_ticks_ns > BLOCKED_TICKS * tick_length_ns) {
-        cpu_sample_blocked(thread, context, use.exact_ns);
-        return;
-    }
-    account(thread, -use.exact_ns);
-    cpu_sample_take(thread, context, use.exact_ns, use.user_ticks_ns * 2 < use.ticks_ns);
-}
-
-static void stop_clocks(struct cpu_state *state)
-{
-    if (state->perf_clock)
-        perf_clock_stop(state->perf_clock);
-    if (state->timer >= 0)
-        timer_stop(state->timer);
-    state->perf_clock = NULL;
-    state->timer = -1;
+    struct cpu_event event = with_all_clocks(CPU_TICK, thread);
+    slow_down_if_throttled(thread, context, event.reading);
+    cpu_sample_event(thread, event, context);
+    warn_if_unfair(thread);
+    other_threads_settle_if_due(thread);
 }
 
 static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
@@ -212,14 +138,14 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
     struct cpu_state *state = state_of(thread);
     if (session->recording->is_stopped) {
         stop_clocks(state);
+    } else if (state->is_paused) {
+        return;
     } else if (!context) {
-        state->has_passed_tick = true;
-        /* Which clock it was is not known, and need not be: all that is due was ours. */
-        int64_t ns = missed_periods_ns(thread);
-        if (ns > 0)
-            cpu_sample_take(thread, NULL, LESSER(ns, cpu_period_ns), false);
+        cpu_sample_event(thread, with_exact_clock(CPU_IN_AGENT, thread), NULL);
     } else if (cause == SIGNAL_TO_JOIN) {
-        on_joining_tick(thread, context);
+        struct cpu_event event = { .kind = CPU_LATE_JOIN, .reading = state->before_joining };
+        state->before_joining.exact_ns = 0;
+        cpu_sample_event(thread, event, context);
     } else if (cause == SIGNAL_FROM_TIMER) {
         on_tick(thread, context);
     } else if (state->perf_clock) {
@@ -230,104 +156,91 @@ static void on_signal(struct thread *thread, enum signal_cause cause, const ucon
 static void pause_signals(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
-    state->is_paused = state->timer >= 0;
-    if (!state->is_paused)
+    if (state->is_paused)
         return;
-    state->awaits_perf_clock |= state->perf_clock != NULL;
+    state->is_paused = true;
     stop_clocks(state);
+    if (signals_are_refused())
+        cpu_sample_event(thread, with_exact_clock(CPU_SUSPEND, thread), NULL);
 }
 
 /* The period goes on where it was, so that a thread that pauses often is still sampled evenly. */
 static void resume_signals(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
-    if (!state->is_paused)
+    struct cpu_account *account = &state->account;
+    if (!state->is_paused || signals_are_refused() || session->recording->is_stopped)
         return;
-    state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
-    if (state->timer < 0)
-        spool_count(thread->writer.spool, COUNTER_LOST_THREADS, 1);
-    if (!state->awaits_perf_clock)
-        return;
-    int64_t left_ns = cpu_period_ns - unaccounted_ns(thread) % cpu_period_ns;
-    left_ns = LESSER(GREATER(left_ns, SHORTEST_RESUMED_PERIOD_NS), cpu_period_ns);
-    state->awaits_perf_clock = !start_perf_clock(thread, left_ns);
-    state->is_first_period = state->perf_clock != NULL;
+    state->is_paused = false;
+    if (account->suspended_ns)
+        cpu_sample_event(thread, with_all_clocks(CPU_RESUME, thread), NULL);
+    int64_t due_ns = GREATER(read_clock(thread, CPU_CLOCK_EXACT) - account->charged_ns, 0);
+    int64_t left_ns = account->period_ns - due_ns % account->period_ns;
+    start_clocks(thread, LESSER(GREATER(left_ns, SHORTEST_RESUMED_PERIOD_NS), account->period_ns));
 }
 
-/* Threads shorter than a period get their fair share if the first period is of any length with
- * equal odds. Multiples of the golden ratio spread more evenly than chance does. */
-static int64_t first_period_ns(void)
+/* Of any length, with equal odds. Multiples of the golden ratio spread more evenly than chance. */
+static int64_t first_period_ns(int64_t period_ns)
 {
     uint64_t fraction = atomic_fetch_add(&threads_started, HASH_GOLDEN_RATIO) >> 44;
-    int64_t ns = (int64_t)(fraction * (uint64_t)cpu_period_ns >> 20);
+    int64_t ns = (int64_t)(fraction * (uint64_t)period_ns >> 20);
     return GREATER(ns, SHORTEST_PERIOD_NS);
+}
+
+/* What came before the agent is exec and dynamic loading, which the tool calls [startup], or else
+ * the kernel's end of a fork. The rest was the agent's own start. */
+static void charge_start_of_image(struct thread *thread, int64_t clock_ns)
+{
+    struct spool_header *spool = thread->writer.spool;
+    int64_t entry_ns = session_entry_cpu_ns();
+    if (spool->forked_from)
+        cpu_sample_pseudo(thread, PSEUDO_KERNEL, entry_ns);
+    else
+        spool_set(spool, COUNTER_START_CPU_NS, entry_ns);
+    cpu_sample_pseudo(thread, PSEUDO_PROFILER, clock_ns - entry_ns);
 }
 
 static void thread_start(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
     struct spool_header *spool = thread->writer.spool;
-    int64_t first_ns = first_period_ns();
-    state->is_first_period = true;
+    struct rate rate = rate_get(thread);
+    int64_t first_ns = first_period_ns(rate.period_ns);
     /* It joins again after an exec that failed. */
     state->is_first_thread =
         thread->writer.thread == 1 || (spool->is_from_start && thread->tid == spool->pid);
-    state->before_joining = adopt_use_since_invitation(thread->tid);
-    take_ticks(thread);
-    state->timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
-    if (session->settings.source == SOURCE_TIMER)
-        spool_count(spool, COUNTER_TIMER_THREADS, 1);
-    else
-        state->awaits_perf_clock = !start_perf_clock(thread, first_ns);
-
-    int64_t now_ns = read_clock(thread, CPU_CLOCK_EXACT);
-    cpu_sample_start(thread, now_ns);
+    struct cpu_use use = adopt_use_since_invitation(thread->tid);
+    state->before_joining = (struct cpu_reading){ use.exact_ns, use.ticks_ns, use.user_ticks_ns };
+    state->covered_from_ns = read_clock(thread, CPU_CLOCK_EXACT) - use.exact_ns;
     if (thread->writer.thread == 1)
-        spool_set(spool, COUNTER_START_CPU_NS, now_ns);
-    account(thread, state->perf_clock ? now_ns - (cpu_period_ns - first_ns) : now_ns);
-    if (state->perf_clock || (state->awaits_perf_clock && state->timer >= 0))
+        other_threads_start();
+
+    state->timer = -1;
+    state->wants_perf_clock = rate.allows_perf;
+    if (!rate.allows_perf)
+        spool_count(spool, COUNTER_TIMER_THREADS, 1);
+    if (!signals_are_refused())
+        start_clocks(thread, first_ns);
+    if (state->wants_perf_clock)
         spool_count(spool, COUNTER_PERF_THREADS, 1);
-    else if (state->timer < 0)
-        spool_count(spool, COUNTER_LOST_THREADS, 1);
+
+    struct cpu_reading now = read_clocks(thread);
+    state->account =
+        cpu_account_open(rate.period_ns, rate.tick_ns, state->perf_clock ? first_ns : 0, now);
+    cpu_sample_start(thread);
+    if (state->is_first_thread)
+        spool_set(spool, COUNTER_ACCOUNTED_CPU_NS, state->account.charged_ns);
+    if (thread->writer.thread == 1 && spool->is_from_start)
+        charge_start_of_image(thread, now.exact_ns);
+    if (signals_are_refused())
+        pause_signals(thread);
 }
 
 static void settle(struct thread *thread)
 {
-    struct cpu_state *state = state_of(thread);
-    int64_t ns = missed_periods_ns(thread);
-    if (state->timer >= 0 && ns >= BLOCKED_TICKS * tick_length_ns) {
-        charge_blocked_time(thread, NULL, take_ticks(thread));
-        ns = missed_periods_ns(thread);
-    }
-    ns = state->perf_clock ? ns : 0;
-    account(thread, ns);
-    if (!session_is_measuring())
-        return;
-    if (ns > 0)
-        cpu_sample_write(thread, unclaimed_stack(thread), ns, false);
-    audit_ticks(thread, ns, 0);
+    cpu_sample_event(thread, with_all_clocks(CPU_END, thread), NULL);
+    warn_if_unfair(thread);
     cpu_sample_flush(thread);
-}
-
-/* `other` may be running, so this only reads its state, and writes through a writer of its own. */
-static void settle_other(struct thread *thread, struct thread *other)
-{
-    struct cpu_state *state = state_of(other);
-    int64_t user_ns = read_clock(other, CPU_CLOCK_USER_TICKS) - state->ticks.user_ns;
-    int64_t ns = read_clock(other, CPU_CLOCK_EXACT);
-    ns -= state->accounted_ns;
-    ns -= ns % cpu_period_ns;
-    if (!state->perf_clock || ns <= 0 || user_ns >= BLOCKED_TICKS * tick_length_ns)
-        return;
-    state->settled_ns = ns;
-    struct spool_writer writer = { .spool = other->writer.spool,
-                                   .thread = other->writer.thread,
-                                   .timeline_bytes = other->writer.timeline_bytes };
-    writer_sample(&writer, (struct sample_record){ .time_ns = clock_now_ns(),
-                                                   .value = ns,
-                                                   .meter = METER_CPU,
-                                                   .stack = unclaimed_stack(other),
-                                                   .labels = labels_of(thread, other) });
 }
 
 /* A pool's threads never end, and those that run in short bursts are seldom found by a tick. */
@@ -335,33 +248,55 @@ static void at_exit(struct thread *thread)
 {
     settle(thread);
     for (struct thread *other = threads_first(); other; other = other->next) {
-        if (other != thread && other->epoch == thread->epoch && session_is_measuring())
-            settle_other(thread, other);
+        if (other != thread && other->epoch == thread->epoch &&
+            state_of(other)->account.period_ns && session_is_measuring())
+            cpu_sample_settle_other(thread, other, with_all_clocks(CPU_END, other));
     }
+    other_threads_settle(thread);
 }
 
 static void thread_end(struct thread *thread)
 {
     settle(thread);
     stop_clocks(state_of(thread));
+    other_threads_note_end(thread);
+}
+
+static void enter_and_call(void (*function)(struct thread *thread))
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        function(thread);
+        thread_leave(thread);
+    }
+}
+
+/* The program's other threads run on while its region starts and stops. */
+static void after_start(void)
+{
+    enter_and_call(other_threads_skip);
+}
+
+static void before_stop(void)
+{
+    enter_and_call(other_threads_settle);
 }
 
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
-    if (!is_forked) {
-        struct timespec tick = clock_timespec(10 * NS_PER_MS);
-        SYSTEM_CALL(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
-        tick_length_ns = tick.tv_nsec;
-    }
-    cpu_period_ns = settings->period_ns - settings->period_ns / DETUNING_PARTS;
+    if (!(settings->meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL))))
+        return false;
+    rate_start(is_forked);
     threads_started =
         HASH_GOLDEN_RATIO * session->spool->number + hash_word(session->recording->start_ns);
-    return settings->meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL));
+    return true;
 }
 
 static const struct feature cpu_feature = {
     .id = FEATURE_CPU,
     .start = start,
+    .after_start = after_start,
+    .before_stop = before_stop,
     .at_exit = at_exit,
     .thread_start = thread_start,
     .thread_end = thread_end,

@@ -1,17 +1,49 @@
 /* The agent's constructor. */
 #include <errno.h>
+#include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/guest/exec.h"
-#include "agent/guest/seccomp.h"
+#include "agent/guest/libc_threads.h"
+#include "agent/guest/prctl.h"
 #include "agent/guest/signal_action.h"
 #include "agent/guest/signal_handler.h"
 #include "agent/guest/signal_mask.h"
 #include "agent/guest/signal_send.h"
 #include "agent/guest/system_call_wrapper.h"
 #include "agent/runtime/lifecycle.h"
+#include "agent/runtime/lines.h"
 #include "agent/runtime/real_libc.h"
+#include "agent/runtime/sandbox.h"
 #include "common/base/private_files.h"
+
+/* Runs before the handler that starts the child's session. */
+static void on_fork_in_child(void)
+{
+    prctl_forget_dispatch();
+    if (sandbox_allows(SANDBOX_AGENT))
+        session_note_entry();
+}
+
+/* A real exec leaves one thread. qemu-user has one of its own, and hands its environment to the
+ * program that it emulates: if the agent is in qemu already, a second would count all time again.
+ * qemu makes up /proc/self/maps, but not this file. */
+static bool names_no_recording(const char *line, void *is_found)
+{
+    const char *name = strrchr(line, '/');
+    *(bool *)is_found = name && strcmp(name + 1, RECORDING_FILE) == 0 && strstr(line, "/chiri-");
+    return !*(bool *)is_found;
+}
+
+static bool is_emulator_recorded(void)
+{
+    bool is_found = false;
+    char line[PATH_MAX];
+    if (!private_files_is_only_thread())
+        lines_read("/proc/thread-self/maps", line, sizeof line, names_no_recording, &is_found);
+    return is_found;
+}
 
 /* The agent is linked to run before every other constructor, so that those are profiled too. libc
  * has not set `environ` by then, which tells this from a dlopen. */
@@ -20,6 +52,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     (void)argc;
     (void)argv;
     int saved_errno = errno;
+    session_note_entry();
     session_set_from_start(!environ);
     if (!environ)
         environ = environment;
@@ -30,8 +63,14 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     signal_send_find_originals();
     system_call_find_original();
     exec_find_originals();
-    seccomp_find_originals();
+    prctl_find_original();
     private_files_enable();
-    lifecycle_load(signal_handler_install);
+    /* The loader itself reads the counter, so a new image cannot have it forbidden. */
+    if (!session_is_from_start())
+        real_libc_check_counter();
+    libc_threads_find_originals();
+    pthread_atfork(NULL, NULL, on_fork_in_child);
+    if (!session_is_from_start() || !is_emulator_recorded())
+        lifecycle_load(signal_handler_install);
     errno = saved_errno;
 }

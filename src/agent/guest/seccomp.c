@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
+#include <linux/close_range.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <linux/perf_event.h>
 #include <linux/prctl.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -18,11 +20,8 @@
 #include "agent/runtime/memory.h"
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/thread.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
-
-typedef int prctl_function(int, long, long, long, long);
-EXPORTED prctl_function prctl;
-DEFINE_NEXT(prctl)
 
 enum { READ_WRITE = PROT_READ | PROT_WRITE, OWN_CPU_CLOCK = -2, ADDRESS = 4096, DESCRIPTOR = 3 };
 
@@ -44,10 +43,22 @@ static const struct call perf_calls[] = {
     { SYS_fcntl, { DESCRIPTOR, F_SETOWN_EX } },
     { SYS_fcntl, { DESCRIPTOR, F_SETSIG } },
     { SYS_fcntl, { DESCRIPTOR, F_SETFL, O_ASYNC } },
-    { SYS_process_vm_readv, { 1 } },
-    { SYS_getrusage, { RUSAGE_THREAD } },
-    { SYS_mincore, { ADDRESS, ADDRESS, ADDRESS } },
 };
+
+static const struct call thread_calls[] = {
+    { SYS_clone, { PRIVATE_FILES_CLONE_FLAGS, ADDRESS } },
+    { SYS_close_range, { 0, -1, CLOSE_RANGE_UNSHARE } },
+    { SYS_futex, { ADDRESS, FUTEX_WAIT } },
+    { SYS_tgkill, { 1, 1 } },
+    { SYS_exit, { 0 } },
+};
+
+static const struct call copy_calls[] = { { SYS_process_vm_readv, { 1 } } };
+static const struct call pipe_calls[] = { { SYS_pipe2, { ADDRESS, O_CLOEXEC | O_NONBLOCK } },
+                                          { SYS_write, { DESCRIPTOR + 1 } } };
+static const struct call usage_calls[] = { { SYS_getrusage, { RUSAGE_THREAD } },
+                                           { SYS_mincore, { ADDRESS, ADDRESS } } };
+static const struct call counter_calls[] = { { SYS_prctl, { PR_GET_TSC } } };
 
 static const struct call needed_calls[] = {
     { SYS_rt_sigreturn, { 0 } },
@@ -72,6 +83,7 @@ static const struct call needed_calls[] = {
     { SYS_uname, { 0 } },
     { SYS_prctl, { PR_GET_NAME } },
     { SYS_prlimit64, { 0, RLIMIT_FSIZE } },
+    { SYS_prlimit64, { 0, RLIMIT_NOFILE } },
     { SYS_mmap, { 0, ADDRESS, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE } },
     { SYS_mmap, { 0, ADDRESS, PROT_NONE, MAP_SHARED | MAP_NORESERVE | MAP_FIXED } },
     { SYS_mprotect, { ADDRESS, ADDRESS, READ_WRITE } },
@@ -81,6 +93,7 @@ static const struct call needed_calls[] = {
     { SYS_munmap, { 0 } },
     { SYS_openat, { AT_FDCWD, ADDRESS, O_RDONLY | O_CLOEXEC } },
     { SYS_openat, { DESCRIPTOR, ADDRESS, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC } },
+    { SYS_openat, { AT_FDCWD, ADDRESS, O_PATH | O_CLOEXEC } },
     { SYS_ftruncate, { DESCRIPTOR } },
     { SYS_read, { DESCRIPTOR } },
     { SYS_fstat, { DESCRIPTOR } },
@@ -95,10 +108,18 @@ static const struct call needed_calls[] = {
     { SYS_recvmsg, { DESCRIPTOR } },
 };
 
-void seccomp_find_originals(void)
-{
-    next_prctl();
-}
+static const struct {
+    const struct call *calls;
+    size_t count;
+} calls_of[SANDBOX_PART_COUNT] = {
+    [SANDBOX_AGENT] = { needed_calls, COUNT_OF(needed_calls) },
+    [SANDBOX_PERF] = { perf_calls, COUNT_OF(perf_calls) },
+    [SANDBOX_THREADS] = { thread_calls, COUNT_OF(thread_calls) },
+    [SANDBOX_MEMORY_COPY] = { copy_calls, COUNT_OF(copy_calls) },
+    [SANDBOX_PIPES] = { pipe_calls, COUNT_OF(pipe_calls) },
+    [SANDBOX_USAGE] = { usage_calls, COUNT_OF(usage_calls) },
+    [SANDBOX_COUNTER_CHECK] = { counter_calls, COUNT_OF(counter_calls) },
+};
 
 /* A call that only fails is no harm. */
 static bool punishes_any(const struct sock_fprog *filter, const struct call *calls, size_t count)
@@ -116,32 +137,38 @@ static bool punishes_any(const struct sock_fprog *filter, const struct call *cal
     return false;
 }
 
-static enum sandbox_verdict judge(uintptr_t address)
+/* Returns a bit for each part that the filter takes away. */
+static uint32_t judge(uintptr_t address)
 {
     struct sock_fprog filter;
     if (!memory_read(address, &filter, sizeof filter))
-        return SANDBOX_OPEN;
-    if (punishes_any(&filter, needed_calls, COUNT_OF(needed_calls)))
-        return SANDBOX_FATAL;
-    return punishes_any(&filter, perf_calls, COUNT_OF(perf_calls)) ? SANDBOX_NO_PERF : SANDBOX_OPEN;
+        return 0;
+    uint32_t parts = 0;
+    for (enum sandbox_part part = 0; part < SANDBOX_PART_COUNT; part++) {
+        if (sandbox_allows(part) &&
+            punishes_any(&filter, calls_of[part].calls, calls_of[part].count))
+            parts |= 1U << part;
+    }
+    return parts;
 }
 
-static void obey(enum sandbox_verdict found)
+static void give_up(uint32_t parts)
 {
+    bool is_fatal = parts & 1U << SANDBOX_AGENT;
     /* After a fork that libc did not see, the other threads are gone, perhaps with the lock. */
     bool has_threads = session->pid && !session_is_borrowed();
     if (has_threads)
         session_lock();
     if (session_last_recording())
-        sandbox_warn_later_images(session_last_recording(), found);
+        sandbox_warn_later_images(session_last_recording(), parts);
     if (has_threads)
         session_unlock();
     if (session_is_borrowed())
         return;
-    if (found == SANDBOX_FATAL && has_threads)
+    if (is_fatal && has_threads)
         session_stop();
-    sandbox_set_verdict(found);
-    if (found == SANDBOX_FATAL)
+    sandbox_forbid(parts);
+    if (is_fatal)
         signal_handler_remove();
     else if (has_threads)
         session_wait_for_threads();
@@ -150,22 +177,16 @@ static void obey(enum sandbox_verdict found)
 void seccomp_before_call(long number, long first, long second, long third)
 {
     bool is_prctl = number == SYS_prctl;
-    if ((is_prctl && (int)first != PR_SET_SECCOMP) || sandbox_verdict() == SANDBOX_FATAL)
+    if ((is_prctl && (int)first != PR_SET_SECCOMP) || !sandbox_allows(SANDBOX_AGENT))
         return;
     int saved_errno = errno;
-    enum sandbox_verdict found = SANDBOX_OPEN;
+    uint32_t parts = 0;
     if (is_prctl ? second == SECCOMP_MODE_FILTER : (int)first == SECCOMP_SET_MODE_FILTER)
-        found = judge(third);
+        parts = judge(third);
     else if (is_prctl ? second == SECCOMP_MODE_STRICT
                       : (int)first == SECCOMP_SET_MODE_STRICT && (int)second == 0)
-        found = SANDBOX_FATAL;
-    if (found > sandbox_verdict())
-        obey(found);
+        parts = 1U << SANDBOX_AGENT;
+    if (parts)
+        give_up(parts);
     errno = saved_errno;
-}
-
-int prctl(int request, long first, long second, long third, long fourth)
-{
-    seccomp_before_call(SYS_prctl, request, first, second);
-    return next_prctl()(request, first, second, third, fourth);
 }

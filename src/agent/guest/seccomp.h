@@ -3,7 +3,6 @@
 #ifndef AGENT_GUEST_SECCOMP_H
 #define AGENT_GUEST_SECCOMP_H
 
-void seccomp_find_originals(void);
 /* Before the program's own prctl or seccomp system call. */
 void seccomp_before_call(long number, long first, long second, long third);
 

@@ -9,6 +9,8 @@
 #include "agent/guest/signal_stack.h"
 #include "agent/runtime/lines.h"
 #include "agent/runtime/modules.h"
+#include "agent/runtime/real_libc.h"
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
 
@@ -25,6 +27,8 @@ static void deliver(void *argument)
 {
     const struct delivery *delivery = argument;
     int saved_errno = errno;
+    if (sandbox_allows(SANDBOX_COUNTER_CHECK))
+        real_libc_check_counter();
     struct thread *thread = thread_enter();
     if (thread) {
         uint32_t seen = ++thread->signals_seen;
@@ -36,10 +40,23 @@ static void deliver(void *argument)
     errno = saved_errno;
 }
 
+/* A handler inherits the flag by which a program makes unaligned accesses fault. Its return puts
+ * that back. */
+static inline void allow_unaligned_access(void)
+{
+#if defined(__x86_64__)
+    enum { ALIGNMENT_CHECK = 1 << 18 };
+    uint64_t flags = __builtin_ia32_readeflags_u64();
+    if (UNLIKELY(flags & ALIGNMENT_CHECK))
+        __builtin_ia32_writeeflags_u64(flags & ~(uint64_t)ALIGNMENT_CHECK);
+#endif
+}
+
 /* This may stand on a nearly full stack of the program's, so it does no work before it leaves. */
 static void handle_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
+    allow_unaligned_access();
     struct delivery delivery = { .context = context };
     if (!signals_are_ours(info, &delivery.cause)) {
         signal_action_forward(info, context);

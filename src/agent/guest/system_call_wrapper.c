@@ -1,7 +1,9 @@
 #include "agent/guest/system_call_wrapper.h"
 
 #include <errno.h>
+#include <sched.h>
 
+#include "agent/guest/prctl.h"
 #include "agent/guest/seccomp.h"
 #include "agent/guest/signal_action.h"
 #include "agent/guest/signal_mask.h"
@@ -10,6 +12,7 @@
 #include "agent/runtime/lifecycle.h"
 #include "agent/runtime/memory.h"
 #include "agent/runtime/signals.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
 /* With all its arguments named, the wrapper ends in a jump and leaves no frame: the program may be
@@ -73,6 +76,15 @@ __attribute__((noinline)) static long call_for_signals(long number, long first, 
     return result < 0 ? -1 : result;
 }
 
+__attribute__((noinline)) static long call_prctl(long request, long first, long second, long third,
+                                                 long fourth)
+{
+    long result;
+    if (prctl_intercept((int)request, first, second, third, fourth, &result))
+        return result;
+    return original(SYS_prctl, request, first, second, third, fourth, 0);
+}
+
 long wrapped_syscall(long number, long first, long second, long third, long fourth, long fifth,
                      long sixth)
 {
@@ -81,7 +93,11 @@ long wrapped_syscall(long number, long first, long second, long third, long four
     if (UNLIKELY(number == SYS_rt_sigprocmask || number == SYS_sigaltstack ||
                  (number == SYS_rt_sigaction && (int)first && (int)first == signals_number())))
         return call_for_signals(number, first, second, third, fourth);
-    if (UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
+    if (UNLIKELY(number == SYS_prctl))
+        return call_prctl(first, second, third, fourth, fifth);
+    if (UNLIKELY(number == SYS_clone && (first & (CLONE_FILES | CLONE_THREAD)) == CLONE_FILES))
+        private_files_note_sharing();
+    if (UNLIKELY(number == SYS_seccomp))
         seccomp_before_call(number, first, second, third);
     if (UNLIKELY(number == SYS_exit))
         lifecycle_before_raw_exit();

@@ -123,7 +123,7 @@ static int64_t resident_bytes(uintptr_t start, uintptr_t end)
         size = LESSER(end - start, sizeof flags * page_bytes);
         size_t words = align_up(size / page_bytes, sizeof *flags) / sizeof *flags;
         flags[words - 1] = 0;
-        if (sandbox_verdict() != SANDBOX_OPEN || SYSTEM_CALL(SYS_mincore, start, size, flags) != 0)
+        if (!sandbox_allows(SANDBOX_USAGE) || SYSTEM_CALL(SYS_mincore, start, size, flags) != 0)
             return -1;
         for (size_t i = 0; i < words; i++)
             pages += flags[i] ? __builtin_popcountll(flags[i] & UINT64_MAX / UINT8_MAX) : 0;

@@ -102,20 +102,6 @@ static void search_file(const char *path, uintptr_t bias)
     }
 }
 
-static bool copy_path(uintptr_t address, char path[static PATH_MAX])
-{
-    enum { PIECE_BYTES = 256 };
-    for (size_t size = 0; size + PIECE_BYTES <= PATH_MAX;) {
-        size_t piece = PIECE_BYTES - (address + size) % PIECE_BYTES;
-        if (!memory_copy(address + size, path + size, piece))
-            return false;
-        if (memchr(path + size, '\0', piece))
-            return true;
-        size += piece;
-    }
-    return false;
-}
-
 static bool is_new(const struct link_map *map)
 {
     uint32_t hash =
@@ -137,7 +123,7 @@ static void search_modules(void)
     struct link_map map;
     for (size_t i = 0; address && i < MAX_MODULES && memory_copy(address, &map, sizeof map); i++) {
         char path[PATH_MAX];
-        if (is_new(&map) && copy_path((uintptr_t)map.l_name, path))
+        if (is_new(&map) && memory_copy_string((uintptr_t)map.l_name, path, PATH_MAX))
             search_file(path[0] ? path : "/proc/thread-self/exe", map.l_addr);
         last_address = address;
         last_map = map;

@@ -44,6 +44,9 @@ struct feature {
      * parent's other threads are gone without their thread_end; the handlers of pthread_atfork
      * apply, and locks may be held. */
     bool (*start)(const struct recording_settings *settings, bool is_forked);
+    /* A session that the program asked for has told the other threads to join. Outside the agent.
+     */
+    void (*after_start)(void);
     /* The program is about to end its region. Outside the agent, and with no lock held. */
     void (*before_stop)(void);
     /* The session ends. No thread is inside the agent; `thread` is the caller's, for writing. */
@@ -62,6 +65,11 @@ struct feature {
     /* On the thread itself, with all signals blocked: between these two, none may be sent to it. */
     void (*pause_signals)(struct thread *thread);
     void (*resume_signals)(struct thread *thread);
+
+    /* On the thread itself, which is about to forbid reading the processor's counter. */
+    void (*give_up_time_stamps)(struct thread *thread);
+    /* Adds the CPU time of the feature's own threads. */
+    void (*add_own_cpu_time)(int64_t *ns);
 
     /* The rest serve stack_capture(), and so run in handlers and hooks. */
 

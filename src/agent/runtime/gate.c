@@ -24,8 +24,14 @@ void gate_leave(struct gate *gate)
 void gate_close(struct gate *gate)
 {
     gate->closers++;
-    for (int naps = 0; gate->inside > 0 && naps < MOST_NAPS; naps++)
+    for (int naps = 0;; naps++) {
+        int inside = gate->inside;
+        if (inside <= gate->stuck || naps == MOST_NAPS) {
+            gate->stuck = GREATER(inside, 0);
+            return;
+        }
         gate_nap();
+    }
 }
 
 void gate_open(struct gate *gate)
@@ -37,6 +43,7 @@ void gate_reset(struct gate *gate)
 {
     gate->inside = 0;
     gate->closers = 0;
+    gate->stuck = 0;
 }
 
 void gate_nap(void)

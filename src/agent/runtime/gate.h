@@ -10,6 +10,7 @@
 struct gate {
     _Atomic int inside;
     _Atomic int closers;
+    _Atomic int stuck; /* of those inside: how many have been waited for in vain */
 };
 
 /* For the agent. False while the gate is closed. */
@@ -17,7 +18,8 @@ bool gate_enter(struct gate *gate);
 void gate_leave(struct gate *gate);
 
 /* For the program. Waits for those inside, but only about a second: the caller may be a handler
- * that has interrupted one, or a collector that has stopped it. */
+ * that has interrupted one, or a collector that has stopped it. One that a handler has jumped
+ * out of is waited for only once. */
 void gate_close(struct gate *gate);
 void gate_open(struct gate *gate);
 

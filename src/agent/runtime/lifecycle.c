@@ -74,16 +74,6 @@ static int open_session(struct recording *recording, uint32_t forked_from, bool 
     return 0;
 }
 
-static void begin_fork(void)
-{
-    gate_close(&session_fork_gate);
-}
-
-static void end_fork(void)
-{
-    gate_open(&session_fork_gate);
-}
-
 static void restart_in_child(void)
 {
     int saved_errno = errno;
@@ -95,8 +85,7 @@ static void restart_in_child(void)
     *session = (struct session){ .pid = SYSTEM_CALL(SYS_getpid) };
     session_unlock();
     adopt_forget();
-    gate_reset(&session_fork_gate);
-    gate_reset(&modules_unloading_gate);
+    modules_reset_in_child();
     REGISTRY_EACH(chiri_features, row) {
         if ((*row)->forget_other_threads)
             (*row)->forget_other_threads();
@@ -130,7 +119,7 @@ static bool prepare(bool is_recorded)
     session = wiped;
     modules_prepare(session_is_from_start());
     install_handler(is_recorded);
-    pthread_atfork(begin_fork, end_fork, restart_in_child);
+    pthread_atfork(NULL, NULL, restart_in_child);
     is_prepared = true;
     return true;
 }
@@ -139,7 +128,7 @@ static int start_locked(const char *folder, bool is_new_image)
 {
     if (session->epoch)
         return EALREADY;
-    if (sandbox_verdict() == SANDBOX_FATAL)
+    if (!sandbox_allows(SANDBOX_AGENT))
         return EPERM;
     int failure;
     struct recording *recording = recording_join(folder, &failure);
@@ -147,14 +136,16 @@ static int start_locked(const char *folder, bool is_new_image)
         return failure;
     if (is_new_image)
         sandbox_inherit(recording);
-    if (sandbox_verdict() == SANDBOX_FATAL || !prepare(is_new_image)) {
+    if (!sandbox_allows(SANDBOX_AGENT) || !prepare(is_new_image)) {
         recording_leave(recording);
-        return sandbox_verdict() == SANDBOX_FATAL ? EPERM : ENOMEM;
+        return sandbox_allows(SANDBOX_AGENT) ? ENOMEM : EPERM;
     }
     session_set_folder(folder);
     failure = open_session(recording, 0, is_new_image);
-    if (!failure && !is_new_image)
+    if (!failure && !is_new_image) {
         adopt_other_threads();
+        FEATURES_CALL(after_start);
+    }
     return failure;
 }
 

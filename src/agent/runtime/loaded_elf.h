@@ -16,9 +16,16 @@ struct loaded_elf {
 
 /* Leaves the module's numbers 0. Needs PATH_MAX bytes of stack and a little more. */
 bool loaded_elf_read(const struct dl_find_object *found, struct loaded_elf *elf);
+/* The same for a library that may be unmapped meanwhile. `map` is a copy of the loader's. */
+bool loaded_elf_read_by_copies(const struct dl_find_object *found, const struct link_map *map,
+                               struct loaded_elf *elf);
 
 /* For a module of the same name that is loaded at the same place now. */
-bool loaded_elf_is_unchanged(const struct loaded_elf *elf);
+bool loaded_elf_is_unchanged(const struct loaded_elf *elf, bool may_be_unmapped);
+
+/* Gives `copy` unwind tables that outlast the library. False if that has gone, or if all such
+ * copies together would be too large. */
+bool loaded_elf_copy_tables(const struct loaded_elf *elf, struct unwind_module *copy);
 
 bool loaded_elf_program_has_note(const char *owner);
 

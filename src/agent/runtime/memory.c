@@ -1,11 +1,13 @@
 #include "agent/runtime/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/uio.h>
 
 #include "agent/runtime/sandbox.h"
 #include "common/base/hash.h"
+#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
 enum { SMALLEST_PAGE_BYTES = 4096, BLOCK_BYTES = 64 * 1024 };
@@ -40,16 +42,65 @@ bool memory_read(uintptr_t address, void *into, size_t size)
     return read_pages(NULL, address, into, size);
 }
 
+struct piped_copy {
+    uintptr_t address;
+    char *into;
+    size_t size; /* what is left */
+};
+
+/* A pipe always has room for a page. */
+static void copy_through_pipe(void *state)
+{
+    struct piped_copy *copy = state;
+    int ends[2] = { -1, -1 };
+    if (SYSTEM_CALL(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return;
+    while (copy->size > 0) {
+        long piece = (long)LESSER(copy->size, (size_t)SMALLEST_PAGE_BYTES);
+        if (SYSTEM_CALL(SYS_write, ends[1], copy->address, piece) != piece ||
+            SYSTEM_CALL(SYS_read, ends[0], copy->into, piece) != piece)
+            break;
+        *copy =
+            (struct piped_copy){ copy->address + piece, copy->into + piece, copy->size - piece };
+    }
+    SYSTEM_CALL(SYS_close, ends[0]);
+    SYSTEM_CALL(SYS_close, ends[1]);
+}
+
+static bool copy_in_sandbox(uintptr_t address, void *into, size_t size)
+{
+    if (private_files_is_only_thread())
+        return memory_read(address, into, size);
+    struct piped_copy copy = { address, into, size };
+    if (sandbox_allows(SANDBOX_PIPES))
+        private_files_run(copy_through_pipe, &copy);
+    return copy.size == 0;
+}
+
 bool memory_copy(uintptr_t address, void *into, size_t size)
 {
     struct iovec to = { .iov_base = into, .iov_len = size };
     struct iovec from = { .iov_base = (void *)address, .iov_len = size };
     long copied = -EPERM;
-    if (sandbox_verdict() == SANDBOX_OPEN)
+    if (sandbox_allows(SANDBOX_MEMORY_COPY))
         copied = SYSTEM_CALL(SYS_process_vm_readv, SYSTEM_CALL(SYS_gettid), &to, 1, &from, 1, 0);
-    if (copied == -EPERM || copied == -ENOSYS)
-        return memory_read(address, into, size);
+    if (copied < 0 && copied != -EFAULT)
+        return copy_in_sandbox(address, into, size);
     return copied == (long)size;
+}
+
+bool memory_copy_string(uintptr_t address, char *into, size_t size)
+{
+    enum { PIECE_BYTES = 256 };
+    for (size_t done = 0; done < size;) {
+        size_t piece = LESSER(PIECE_BYTES - (address + done) % PIECE_BYTES, size - done);
+        if (!memory_copy(address + done, into + done, piece))
+            return false;
+        if (memchr(into + done, '\0', piece))
+            return true;
+        done += piece;
+    }
+    return false;
 }
 
 static bool read_outside(struct stack_window *window, uintptr_t address, void *into, size_t size)
@@ -66,6 +117,18 @@ void memory_open_window(struct probing_window *probing, uintptr_t low, uintptr_t
     probing->window =
         (struct stack_window){ .low = low, .high = high, .read_outside = read_outside };
     probing->has_known_pages = false;
+}
+
+static bool copy_each_time(struct stack_window *window, uintptr_t address, void *into, size_t size)
+{
+    (void)window;
+    return memory_copy(address, into, size);
+}
+
+void memory_stop_probing(struct stack_window *window)
+{
+    if (window->read_outside == read_outside)
+        window->read_outside = copy_each_time;
 }
 
 static bool copy_outside(struct stack_window *window, uintptr_t address, void *into, size_t size)

@@ -8,8 +8,12 @@
 /* Asks the kernel about each page first: a system call of some 100 ns. Memory that another thread
  * may unmap meanwhile needs memory_copy(). */
 bool memory_read(uintptr_t address, void *into, size_t size);
-/* Has the kernel do the copy, which takes about a microsecond, where it is allowed to. */
+/* Has the kernel do the copy, which takes about a microsecond. Where a seccomp filter forbids that,
+ * it goes through a pipe, which may take fifty; and where that is forbidden too, it fails. */
 bool memory_copy(uintptr_t address, void *into, size_t size);
+
+/* The same for a string, which with its NUL must fit in `size`. */
+bool memory_copy_string(uintptr_t address, char *into, size_t size);
 
 enum { MEMORY_KNOWN_PAGES = 32 };
 
@@ -23,6 +27,9 @@ struct probing_window {
 
 /* [low, high) is known to be readable. */
 void memory_open_window(struct probing_window *probing, uintptr_t low, uintptr_t high);
+
+/* Makes such a window fall back on memory_copy() instead. Leaves any other as it is. */
+void memory_stop_probing(struct stack_window *window);
 
 enum { MEMORY_PIECE_BYTES = 512, MEMORY_PIECES = 32 };
 

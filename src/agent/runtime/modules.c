@@ -8,10 +8,14 @@
 
 enum { BUCKETS = 256, REGION_SHIFT = 18, REGIONS = 512, MAX_PERMANENT = 1024 };
 
+enum { COPY_NONE, COPY_BEGUN, COPY_DONE };
+
 struct module {
     struct loaded_elf elf;
     _Atomic uint32_t written_epoch;
     bool is_permanent;
+    _Atomic int copy_state;
+    struct unwind_module copy; /* for walks beside an unloading */
     struct module *next;
     /* The loader's view, to recognise it by. */
     void *map_start;
@@ -32,16 +36,36 @@ static _Atomic uint32_t lost_count;
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 
-struct gate modules_unloading_gate;
+static struct gate unloading_gate;
 
 DEFINE_NEXT(dlclose)
 
 EXPORTED int dlclose(void *library)
 {
-    gate_close(&modules_unloading_gate);
+    gate_close(&unloading_gate);
     int result = next_dlclose()(library);
-    gate_open(&modules_unloading_gate);
+    gate_open(&unloading_gate);
     return result;
+}
+
+void modules_reset_in_child(void)
+{
+    gate_reset(&unloading_gate);
+}
+
+/* libc unloads its own plugins without the wrapper, but tells debuggers. */
+static void take_hold(struct modules_hold *hold)
+{
+    if (!hold->is_inside_gate && !hold->is_beside_unloading)
+        hold->is_inside_gate = gate_enter(&unloading_gate);
+    hold->is_beside_unloading |= !hold->is_inside_gate || _r_debug.r_state == RT_DELETE;
+}
+
+void modules_release(struct modules_hold *hold)
+{
+    if (hold->is_inside_gate)
+        gate_leave(&unloading_gate);
+    *hold = (struct modules_hold){ 0 };
 }
 
 bool modules_is_in_agent(uintptr_t address)
@@ -71,11 +95,13 @@ static bool is_permanent(const struct link_map *map)
     return false;
 }
 
-static struct module *create(const struct dl_find_object *found, uint64_t name_hash,
+static struct module *create(const struct dl_find_object *found, const struct link_map *map,
+                             bool may_be_unmapped, uint64_t name_hash,
                              _Atomic(struct module *) *bucket)
 {
     struct loaded_elf elf;
-    bool is_read = loaded_elf_read(found, &elf);
+    bool is_read = may_be_unmapped ? loaded_elf_read_by_copies(found, map, &elf)
+                                   : loaded_elf_read(found, &elf);
     struct module *module = is_read && elf.path && module_count + 1 < FRAME_MAX_MODULES
                                 ? memory_take(sizeof *module)
                                 : NULL;
@@ -97,21 +123,57 @@ static struct module *create(const struct dl_find_object *found, uint64_t name_h
     return module;
 }
 
-static struct module *ask_loader(uintptr_t address)
+static struct module *identify(const struct dl_find_object *found, const struct link_map *map,
+                               bool may_be_unmapped)
 {
+    uint64_t name_hash = hash_bytes(map->l_name, strlen(map->l_name));
+    _Atomic(struct module *) *bucket =
+        &buckets[hash_combine(name_hash, (uintptr_t)found->dlfo_map_start) % BUCKETS];
+    for (struct module *module = *bucket; module; module = module->next) {
+        if (module->map_start == found->dlfo_map_start && module->map_end == found->dlfo_map_end &&
+            module->name_hash == name_hash &&
+            loaded_elf_is_unchanged(&module->elf, may_be_unmapped))
+            return module;
+    }
+    return create(found, map, may_be_unmapped, name_hash, bucket);
+}
+
+/* The loader frees its record of a library only after it has ceased to find that. */
+__attribute__((noinline)) static struct module *
+identify_by_copies(const struct dl_find_object *found)
+{
+    struct link_map map;
+    char name[PATH_MAX];
+    struct dl_find_object again;
+    if (!memory_copy((uintptr_t)found->dlfo_link_map, &map, sizeof map) ||
+        !memory_copy_string((uintptr_t)map.l_name, name, sizeof name) ||
+        _dl_find_object(found->dlfo_map_start, &again) != 0 ||
+        again.dlfo_link_map != found->dlfo_link_map)
+        return NULL;
+    map.l_name = name;
+    return identify(found, &map, true);
+}
+
+static struct module *ask_loader(struct modules_hold *hold, uintptr_t address)
+{
+    take_hold(hold);
     struct dl_find_object found;
     if (_dl_find_object((void *)address, &found) != 0)
         return NULL;
-    const char *name = found.dlfo_link_map->l_name;
-    uint64_t name_hash = hash_bytes(name, strlen(name));
-    _Atomic(struct module *) *bucket =
-        &buckets[hash_combine(name_hash, (uintptr_t)found.dlfo_map_start) % BUCKETS];
-    for (struct module *module = *bucket; module; module = module->next) {
-        if (module->map_start == found.dlfo_map_start && module->map_end == found.dlfo_map_end &&
-            module->name_hash == name_hash && loaded_elf_is_unchanged(&module->elf))
-            return module;
+    if (UNLIKELY(hold->is_beside_unloading) && !is_permanent(found.dlfo_link_map))
+        return identify_by_copies(&found);
+    return identify(&found, found.dlfo_link_map, false);
+}
+
+/* Made once. Another thread that comes meanwhile goes without. */
+static const struct unwind_module *copy_of(struct module *module)
+{
+    int state = COPY_NONE;
+    if (atomic_compare_exchange_strong(&module->copy_state, &state, COPY_BEGUN)) {
+        state = loaded_elf_copy_tables(&module->elf, &module->copy) ? COPY_DONE : COPY_NONE;
+        module->copy_state = state;
     }
-    return create(&found, name_hash, bucket);
+    return state == COPY_DONE ? &module->copy : NULL;
 }
 
 static inline bool holds(const struct module *module, uintptr_t address)
@@ -119,7 +181,7 @@ static inline bool holds(const struct module *module, uintptr_t address)
     return module && address >= module->elf.unwind.start && address < module->elf.unwind.end;
 }
 
-static struct module *find(uintptr_t address)
+static struct module *find(struct modules_hold *hold, uintptr_t address)
 {
     _Atomic(struct module *) *region = permanent_by_region[(address >> REGION_SHIFT) % REGIONS];
     struct module *first = atomic_load_explicit(&region[0], memory_order_acquire);
@@ -128,7 +190,7 @@ static struct module *find(uintptr_t address)
     struct module *module = atomic_load_explicit(&region[1], memory_order_acquire);
     if (holds(module, address))
         return module;
-    module = ask_loader(address);
+    module = ask_loader(hold, address);
     if (module && module->is_permanent) {
         region[1] = first;
         region[0] = module;
@@ -138,7 +200,9 @@ static struct module *find(uintptr_t address)
 
 bool modules_is_permanent(uintptr_t address)
 {
-    const struct module *module = find(address);
+    struct modules_hold hold = { 0 };
+    const struct module *module = find(&hold, address);
+    modules_release(&hold);
     return module && module->is_permanent;
 }
 
@@ -157,9 +221,10 @@ static bool write_module(struct thread *thread, const struct loaded_elf *elf)
     return true;
 }
 
-const struct unwind_module *modules_find(struct thread *thread, uintptr_t address)
+static inline struct module *find_and_write(struct thread *thread, struct modules_hold *hold,
+                                            uintptr_t address)
 {
-    struct module *module = find(address);
+    struct module *module = find(hold, address);
     if (!module) {
         if (UNLIKELY(lost_count))
             spool_count(thread->writer.spool, COUNTER_LOST_NAMES, atomic_exchange(&lost_count, 0));
@@ -169,7 +234,24 @@ const struct unwind_module *modules_find(struct thread *thread, uintptr_t addres
                  thread->epoch) &&
         write_module(thread, &module->elf))
         atomic_store_explicit(&module->written_epoch, thread->epoch, memory_order_relaxed);
-    return &module->elf.unwind;
+    return module;
+}
+
+const struct unwind_module *modules_find_and_hold(struct thread *thread, struct modules_hold *hold,
+                                                  uintptr_t address)
+{
+    struct module *module = find_and_write(thread, hold, address);
+    if (UNLIKELY(hold->is_beside_unloading) && module && !module->is_permanent)
+        return copy_of(module);
+    return module ? &module->elf.unwind : NULL;
+}
+
+const struct unwind_module *modules_find(struct thread *thread, uintptr_t address)
+{
+    struct modules_hold hold = { 0 };
+    const struct module *module = find_and_write(thread, &hold, address);
+    modules_release(&hold);
+    return module ? &module->elf.unwind : NULL;
 }
 
 frame_word modules_frame(struct thread *thread, uintptr_t address)

@@ -1,6 +1,9 @@
 #include "agent/runtime/real_libc.h"
 
+#include <linux/prctl.h>
+
 #include "agent/runtime/export.h"
+#include "common/base/system_call.h"
 
 #if defined(__x86_64__)
 #define FIRST_VERSION "GLIBC_2.2.5"
@@ -49,8 +52,33 @@ static libc_function *find(const char *name, const char *version)
     }
 EACH_FUNCTION(DEFINE)
 
+static uintptr_t ask_kernel_for_time(uintptr_t clock, uintptr_t time, uintptr_t unused)
+{
+    (void)unused;
+    return SYSTEM_CALL(SYS_clock_gettime, clock, time) < 0 ? UINTPTR_MAX : 0;
+}
+
+void real_libc_avoid_vdso(void)
+{
+    real_clock_gettime = ask_kernel_for_time;
+}
+
+bool real_libc_avoids_vdso(void)
+{
+    return real_clock_gettime == ask_kernel_for_time;
+}
+
+void real_libc_check_counter(void)
+{
+    int state = PR_TSC_ENABLE;
+    if (!real_libc_avoids_vdso())
+        SYSTEM_CALL(SYS_prctl, PR_GET_TSC, &state);
+    if (state == PR_TSC_SIGSEGV)
+        real_libc_avoid_vdso();
+}
+
 void real_libc_find(void)
 {
-#define FIND(name, version) real_##name = find(#name, version);
+#define FIND(name, version) real_##name = real_##name ? real_##name : find(#name, version);
     EACH_FUNCTION(FIND)
 }

@@ -3,17 +3,20 @@
 #include <string.h>
 
 #include "agent/runtime/lines.h"
+#include "common/base/private_files.h"
 
-static _Atomic(enum sandbox_verdict) verdict;
+static _Atomic uint32_t forbidden;
 
-enum sandbox_verdict sandbox_verdict(void)
+bool sandbox_allows(enum sandbox_part part)
 {
-    return verdict;
+    return !(forbidden & (1U << part | 1U << SANDBOX_AGENT));
 }
 
-void sandbox_set_verdict(enum sandbox_verdict found)
+void sandbox_forbid(uint32_t parts)
 {
-    verdict = found;
+    forbidden |= parts;
+    if (!sandbox_allows(SANDBOX_THREADS))
+        private_files_forbid_helpers();
 }
 
 static bool read_filter_count(const char *line, void *count)
@@ -34,21 +37,23 @@ static uint64_t count_filters(uint64_t if_unknown)
 
 void sandbox_inherit(const struct recording *recording)
 {
-    uint32_t without_perf = recording->filters_without_perf;
-    uint32_t without_agent = recording->filters_without_agent;
-    uint64_t count = without_perf || without_agent ? count_filters(UINT64_MAX) : 0;
-    if (without_agent && count >= without_agent)
-        verdict = SANDBOX_FATAL;
-    else if (without_perf && count >= without_perf)
-        verdict = SANDBOX_NO_PERF;
+    uint64_t count = 0;
+    for (enum sandbox_part part = 0; part < SANDBOX_PART_COUNT; part++) {
+        uint32_t fewest = recording->filters_without[part];
+        if (fewest && !count)
+            count = count_filters(UINT64_MAX);
+        if (fewest && count >= fewest)
+            sandbox_forbid(1U << part);
+    }
 }
 
-void sandbox_warn_later_images(struct recording *recording, enum sandbox_verdict found)
+void sandbox_warn_later_images(struct recording *recording, uint32_t parts)
 {
-    _Atomic uint32_t *fewest = found == SANDBOX_FATAL ? &recording->filters_without_agent
-                                                      : &recording->filters_without_perf;
     uint32_t count = count_filters(0) + 1;
-    for (uint32_t seen = *fewest;
-         (!seen || count < seen) && !atomic_compare_exchange_weak(fewest, &seen, count);)
-        continue;
+    for (enum sandbox_part part = 0; part < SANDBOX_PART_COUNT; part++) {
+        _Atomic uint32_t *fewest = &recording->filters_without[part];
+        for (uint32_t seen = *fewest; (parts & 1U << part) && (!seen || count < seen) &&
+                                      !atomic_compare_exchange_weak(fewest, &seen, count);)
+            continue;
+    }
 }

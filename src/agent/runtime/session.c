@@ -1,6 +1,7 @@
 #include "agent/runtime/session.h"
 
 #include <linux/futex.h>
+#include <time.h>
 
 #include "agent/runtime/feature.h"
 #include "common/base/system_call.h"
@@ -9,11 +10,11 @@ enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
 
 static struct session no_session;
 struct session *session = &no_session;
-struct gate session_fork_gate;
 const struct feature *active_features[FEATURE_COUNT + 1];
 
 static char folder_path[PATH_MAX];
 static bool is_from_start;
+static int64_t entry_cpu_ns;
 static _Atomic uint32_t lock;
 
 /* Waiters sleep until woken: a thousand that polled would starve the holder. */
@@ -55,4 +56,17 @@ void session_set_folder(const char *folder)
 void session_set_from_start(bool value)
 {
     is_from_start = value;
+}
+
+/* libc's clock has not been looked up yet. */
+void session_note_entry(void)
+{
+    struct timespec now = { 0 };
+    SYSTEM_CALL(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
+    entry_cpu_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+int64_t session_entry_cpu_ns(void)
+{
+    return entry_cpu_ns;
 }

@@ -19,9 +19,6 @@ struct session {
  * that no child writes to its parent's spool. */
 extern struct session *session;
 
-/* Closed while the program forks, for work whose descriptor no child may inherit. */
-extern struct gate session_fork_gate;
-
 /* Whether measurements are wanted now. For a thread inside the agent. */
 static inline bool session_is_measuring(void)
 {
@@ -42,6 +39,9 @@ const char *session_folder(void);
 /* For the code that loads the agent and starts sessions. */
 void session_set_folder(const char *folder);
 void session_set_from_start(bool value);
+/* The first thread's CPU clock when the agent began its work, at load or in the child of a fork. */
+void session_note_entry(void);
+int64_t session_entry_cpu_ns(void);
 
 /* Held while a session starts or stops, and while a thread ends. Not for signal handlers. */
 void session_lock(void);

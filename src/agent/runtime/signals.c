@@ -1,10 +1,12 @@
 #include "agent/runtime/signals.h"
 
+#include "agent/runtime/export.h"
 #include "common/base/system_call.h"
 
 enum { SI_CODE_TRAP_PERF = 6 };
 
 static int our_signal;
+static THREAD_LOCAL bool is_refused;
 
 int signals_number(void)
 {
@@ -14,6 +16,16 @@ int signals_number(void)
 void signals_set_number(int number)
 {
     our_signal = number;
+}
+
+bool signals_are_refused(void)
+{
+    return is_refused;
+}
+
+void signals_set_refused(bool value)
+{
+    is_refused = value;
 }
 
 uint64_t signals_change_mask(int how, uint64_t mask)

@@ -13,6 +13,11 @@
 int signals_number(void);
 void signals_set_number(int number);
 
+/* Whether the calling thread would not survive the handler, so that none of the agent's signals
+ * may be sent to it. */
+bool signals_are_refused(void);
+void signals_set_refused(bool value);
+
 bool signals_are_ours(const siginfo_t *info, enum signal_cause *cause);
 
 /* The real rt_sigprocmask. Returns the mask as it was. */

@@ -20,9 +20,14 @@ bool stack_prepare(void)
     return cache != NULL;
 }
 
-static const struct unwind_module *find_module(void *capture, uintptr_t address)
+static const struct unwind_module *find_module(void *context, uintptr_t address)
 {
-    return modules_find(((struct capture *)capture)->thread, address);
+    struct capture *capture = context;
+    const struct unwind_module *module =
+        modules_find_and_hold(capture->thread, &capture->hold, address);
+    if (UNLIKELY(capture->hold.is_beside_unloading))
+        memory_stop_probing(capture->window);
+    return module;
 }
 
 static enum unwind_result step_generated(const struct unwinder *unwinder,
@@ -48,6 +53,7 @@ static inline spool_ref walk_and_store(struct capture *capture)
                                    .capacity = WEAVE_MAX_NATIVE_FRAMES,
                                    .step_limit = STEP_LIMIT };
     unwind_walk(&unwinder, capture->window, capture->start, &capture->walk);
+    modules_release(&capture->hold);
     capture->weave.storage = &thread->interpreted;
     FEATURES_CALL(after_walk, capture);
 

@@ -3,7 +3,7 @@
 #ifndef AGENT_RUNTIME_STACK_H
 #define AGENT_RUNTIME_STACK_H
 
-#include "agent/runtime/thread.h"
+#include "agent/runtime/modules.h"
 #include "common/spool/wall.h"
 #include "common/unwind/footprint.h"
 
@@ -13,6 +13,7 @@ struct capture {
     const struct thread *subject; /* whose stack it is: the same, or one that is blocked */
     const struct unwind_frame *start;
     struct stack_window *window;
+    struct modules_hold hold;
     struct walk walk;
     struct weave weave; /* where features add the frames of their interpreters */
     /* Set by a feature that may weave a later walk with these same frames. */

@@ -109,7 +109,7 @@ static struct thread *create(void)
 
 struct thread *thread_claim(void)
 {
-    if (!has_exit_key || sandbox_verdict() == SANDBOX_FATAL)
+    if (!has_exit_key || !sandbox_allows(SANDBOX_AGENT))
         return NULL;
     for (struct thread *thread = all_threads; thread && unclaimed_count > 0;
          thread = thread->next) {
@@ -272,7 +272,7 @@ static void on_thread_exit(void *state)
 {
     struct thread *thread = state;
     /* To take back its signal stack would need a system call. */
-    if (sandbox_verdict() == SANDBOX_FATAL)
+    if (!sandbox_allows(SANDBOX_AGENT))
         return;
     if (++destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
         pthread_setspecific(exit_key, thread);

@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include "agent/runtime/labels.h"
-#include "agent/runtime/modules.h"
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/timer.h"
@@ -126,12 +125,8 @@ static enum wait_kind explained(const struct ledger *ledger, enum wait_kind kind
 static bool capture_wait(struct ledger *ledger, struct thread *watcher,
                          const struct unwind_frame *frame, enum wait_kind kind)
 {
-    ledger->is_hidden = !gate_enter(&modules_unloading_gate);
-    if (ledger->is_hidden)
-        return false;
     ledger->wait_generation = stack_generation;
     spool_ref stack = stack_capture_blocked(watcher, ledger->subject, frame, &kind);
-    gate_leave(&modules_unloading_gate);
     spool_ref labels = labels_of(watcher, ledger->subject);
     enum wait_kind explained_kind = explained(ledger, kind);
     if (read_cpu_ns(ledger) != ledger->cpu_ns)
@@ -214,7 +209,7 @@ void ledger_note_sample(struct ledger *ledger)
     int64_t ns = off_ns - ledger->sampled.off_ns;
     ledger->sampled.off_ns = off_ns;
     struct rusage usage = { 0 };
-    if (ns < session->settings.period_ns / NOTABLE_SHARE || sandbox_verdict() != SANDBOX_OPEN ||
+    if (ns < session->settings.period_ns / NOTABLE_SHARE || !sandbox_allows(SANDBOX_USAGE) ||
         SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage) != 0)
         return;
     if (usage.ru_nvcsw == ledger->sampled.wait_count) {

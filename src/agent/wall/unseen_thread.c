@@ -7,6 +7,7 @@
 
 #include "agent/runtime/lines.h"
 #include "agent/runtime/real_libc.h"
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
 #include "common/base/architecture.h"
@@ -37,6 +38,8 @@ static size_t distance_from_thread_pointer(const void *variable)
 
 bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
 {
+    if (!sandbox_allows(SANDBOX_THREADS))
+        return false;
     /* Room on both sides of the thread pointer, for libc's variables and ours. */
     size_t reach = GREATER(distance_from_thread_pointer(&errno),
                            distance_from_thread_pointer(&current_thread));

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "agent/runtime/memory.h"
+#include "agent/runtime/timer.h"
 #include "agent/wall/ledger.h"
 #include "agent/wall/unseen_thread.h"
 #include "common/base/clock.h"
@@ -176,6 +177,12 @@ static void at_exit(struct thread *thread)
     }
 }
 
+static void add_own_cpu_time(int64_t *ns)
+{
+    pid_t tid = watcher_thread.tid;
+    *ns += tid ? clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_EXACT)) : 0;
+}
+
 static void stop(struct thread *thread)
 {
     (void)thread;
@@ -202,5 +209,6 @@ static const struct feature wall_feature = {
     .thread_start = thread_start,
     .thread_end = thread_end,
     .on_signal = on_signal,
+    .add_own_cpu_time = add_own_cpu_time,
 };
 REGISTRY_ADD(chiri_features, wall_feature);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -18,9 +17,6 @@
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 enum {
-    /* Exactly those of pthread_create(): seccomp filters and emulators allow no others. */
-    THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                   CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID,
     WAITER_STACK_BYTES = 512,
     DESCRIPTORS_NEEDED = 4,
     NAP_NS = 20000,
@@ -42,6 +38,7 @@ static _Atomic bool are_helpers_forbidden;
 static _Atomic bool is_table_shared;
 static _Atomic bool has_had_helper;
 static _Atomic int helper_count;
+static _Atomic int64_t helper_ns;
 
 void private_files_enable(void)
 {
@@ -66,6 +63,11 @@ void private_files_note_sharing(void)
 void private_files_reset(void)
 {
     helper_count = 0;
+}
+
+int64_t private_files_helper_ns(void)
+{
+    return helper_ns;
 }
 
 /* libc knows nothing of raw clones, and does not notice that threads have ended. */
@@ -102,6 +104,7 @@ static int do_job(void *state)
         return 0;
     job->function(job->argument);
     job->is_done = true;
+    helper_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     return 0;
 }
 
@@ -133,16 +136,18 @@ static int run_helper(struct job *job, bool is_alone)
     if (are_helpers_forbidden)
         return EPERM;
     int saved_errno = errno;
+    char selected = system_call_open_selector();
     helper_count++;
-    int failure = start_and_join(job, THREAD_FLAGS);
+    int failure = start_and_join(job, PRIVATE_FILES_CLONE_FLAGS);
     /* Without close_range(), before Linux 5.9, the helper works in a copy of the table. */
     if (!failure && !job->is_done)
-        failure = start_and_join(job, THREAD_FLAGS & ~CLONE_FILES);
+        failure = start_and_join(job, PRIVATE_FILES_CLONE_FLAGS & ~CLONE_FILES);
     if (!failure && is_alone)
         wait_until_gone(job->tid);
     if (!failure)
         has_had_helper = true;
     helper_count--;
+    system_call_restore_selector(selected);
     errno = saved_errno;
     /* The program's filter may end the helper alone. */
     return failure || job->is_done ? failure : EPERM;

@@ -4,7 +4,17 @@
 #ifndef COMMON_BASE_PRIVATE_FILES_H
 #define COMMON_BASE_PRIVATE_FILES_H
 
+#include <sched.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+/* A helper's are exactly those of pthread_create(): seccomp filters and emulators allow no others.
+ */
+enum {
+    PRIVATE_FILES_CLONE_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                                CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID |
+                                CLONE_CHILD_CLEARTID
+};
 
 /* Calls `function` with all signals blocked, and waits for it. It must close what it opens, and
  * cannot count on the program's descriptors. In a process with one thread, nothing can watch, and
@@ -26,6 +36,9 @@ void private_files_forbid_helpers(void);
 void private_files_note_sharing(void);
 /* In the child of a fork. */
 void private_files_reset(void);
+
+/* The CPU time of all helpers so far. */
+int64_t private_files_helper_ns(void);
 
 /* Whether the caller is the only thread of its process. */
 bool private_files_is_only_thread(void);

@@ -8,8 +8,8 @@
 
 #include "common/base/compiler.h"
 
-static inline long system_call6(long number, long first, long second, long third, long fourth,
-                                long fifth, long sixth)
+static inline long system_call_trap(long number, long first, long second, long third, long fourth,
+                                    long fifth, long sixth)
 {
 #if defined(__x86_64__)
     register long r10 __asm__("r10") = fourth;
@@ -34,6 +34,38 @@ static inline long system_call6(long number, long first, long second, long third
                      : "memory");
     return x0;
 #endif
+}
+
+/* Set while the thread has syscall user dispatch on: its calls raise SIGSYS unless this byte is 0.
+ * The agent's own are let through. */
+__attribute__((weak, visibility("hidden"),
+               tls_model("initial-exec"))) __thread volatile char *system_call_selector;
+
+/* Returns what system_call_restore_selector() needs. */
+static inline char system_call_open_selector(void)
+{
+    volatile char *selector = system_call_selector;
+    if (LIKELY(!selector))
+        return 0;
+    char before = *selector;
+    if (before)
+        *selector = 0;
+    return before;
+}
+
+static inline void system_call_restore_selector(char before)
+{
+    if (UNLIKELY(before))
+        *system_call_selector = before;
+}
+
+static inline long system_call6(long number, long first, long second, long third, long fourth,
+                                long fifth, long sixth)
+{
+    char selected = system_call_open_selector();
+    long result = system_call_trap(number, first, second, third, fourth, fifth, sixth);
+    system_call_restore_selector(selected);
+    return result;
 }
 
 #define SYSTEM_CALL_PADDED(number, first, second, third, fourth, fifth, sixth, ...)    \

@@ -27,7 +27,8 @@ enum pseudo_frame {
     PSEUDO_PROFILER, /* the agent's own work */
     PSEUDO_STARTUP,  /* exec and dynamic loading, before the agent ran */
     PSEUDO_NO_ROOM,
-    PSEUDO_BLOCKED, /* user code that ran while the agent's signal was blocked */
+    PSEUDO_BLOCKED,   /* user code that ran while the agent's signal was blocked */
+    PSEUDO_UNSAMPLED, /* CPU time of the process that no thread's sampler saw */
     PSEUDO_COUNT
 };
 

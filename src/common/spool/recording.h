@@ -63,6 +63,18 @@ struct recording_outcome {
     int64_t major_faults;
 };
 
+/* What a seccomp filter may take from the agent. It can do without all but the first. */
+enum sandbox_part {
+    SANDBOX_AGENT,
+    SANDBOX_PERF,
+    SANDBOX_THREADS, /* of the agent's own */
+    SANDBOX_MEMORY_COPY,
+    SANDBOX_PIPES,
+    SANDBOX_USAGE,
+    SANDBOX_COUNTER_CHECK,
+    SANDBOX_PART_COUNT
+};
+
 struct recording {
     char magic[8];
     uint32_t version;
@@ -74,9 +86,8 @@ struct recording {
     _Atomic uint32_t image_count;
     _Atomic uint32_t lost_images; /* could not make a spool */
     _Atomic int32_t lost_image_errno;
-    /* The fewest seccomp filters with which a process has lost perf events, or the agent; or 0. */
-    _Atomic uint32_t filters_without_perf;
-    _Atomic uint32_t filters_without_agent;
+    /* The fewest seccomp filters with which a process has lost each part; or 0. */
+    _Atomic uint32_t filters_without[SANDBOX_PART_COUNT];
     int64_t start_ns;
     int64_t start_unix_ns;
     struct recording_settings settings;

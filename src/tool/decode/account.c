@@ -73,7 +73,8 @@ static void describe_clock(const struct finalize *finalize)
     int cause = 0;
     VECTOR_EACH(&finalize->images, image)
         cause = cause ? cause : (int)(*image)->header.counters[COUNTER_PERF_ERRNO];
-    if (cause && finalize->recording->filters_without_perf)
+    if (cause && (finalize->recording->filters_without[SANDBOX_PERF] ||
+                  finalize->recording->filters_without[SANDBOX_THREADS]))
         builder_note(profile, NOTE_HINT,
                      "the program's seccomp filter forbids perf events, so CPU timers sampled some "
                      "threads, at a lower rate; their times are right");
@@ -159,7 +160,7 @@ static void note_losses(const struct finalize *finalize)
                      "%s threads are missing, because the system gave them no clock or memory; "
                      "raise ulimit -i and -v",
                      units_count(threads).text);
-    if (recording->filters_without_agent)
+    if (recording->filters_without[SANDBOX_AGENT])
         builder_note(profile, NOTE_WARNING,
                      "a seccomp filter forbids system calls that the agent needs, so the processes "
                      "under it are recorded only up to when it was set; use --source kernel, or "
@@ -193,7 +194,8 @@ static void note_unsampled_time(const struct finalize *finalize)
     const struct recording *recording = finalize->recording;
     struct profile *profile = finalize->profile;
     if (!(recording->outcome.is_known || finalize->has_regions) || recording->was_paused ||
-        recording->filters_without_agent || !(recording->settings.meters & METER_BIT(METER_CPU)) ||
+        recording->filters_without[SANDBOX_AGENT] ||
+        !(recording->settings.meters & METER_BIT(METER_CPU)) ||
         recording->settings.meters & METER_BIT(METER_WALL))
         return;
     uint64_t used_ns = (uint64_t)facts_number(profile, FACT_USER, 0) +

@@ -21,6 +21,7 @@ frame_id stacks_pseudo_frame(struct profile *profile, enum pseudo_frame which)
         [PSEUDO_GC] = { FRAME_NAME_GC, CATEGORY_GC_OTHER },
         [PSEUDO_PROFILER] = { "[profiler]", CATEGORY_PROFILER },
         [PSEUDO_BLOCKED] = { "[signal blocked]", CATEGORY_NATIVE },
+        [PSEUDO_UNSAMPLED] = { "[unsampled]", CATEGORY_NATIVE },
         [PSEUDO_STARTUP] = { "[startup]", CATEGORY_KERNEL },
         [PSEUDO_NO_ROOM] = { "[no room]", CATEGORY_NATIVE },
     };
