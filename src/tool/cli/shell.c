@@ -7,14 +7,11 @@
 #include "tool/analysis/metrics.h"
 #include "tool/cli/input.h"
 #include "tool/cli/page.h"
+#include "tool/util/text.h"
 #include "tool/util/units.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static char *trim(char *line)
 {
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
     for (size_t length = strlen(line); length > 0 && isspace((uint8_t)line[length - 1]);)
         line[--length] = '\0';
     return line + strspn(line, " \t");
@@ -66,8 +63,12 @@ static bool run_lines(struct shell *shell)
         char *line = is_interactive ? shell_prompt_read() : read_piped_line();
         if (!line)
             break;
-        for (char *rest = line; rest && !shell->has_ended;)
+        const char *text = line;
+        struct buffer storage = { 0 };
+        text_decode(&text, &(size_t){ strlen(line) }, &storage);
+        for (char *rest = (char *)text; rest && !shell->has_ended;)
             are_all_done &= run_line(shell, trim(strsep(&rest, "\r")));
+        buffer_free(&storage);
         free(line);
     }
     if (is_interactive)

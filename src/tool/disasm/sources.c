@@ -3,6 +3,7 @@
 #include "tool/disasm/source_access.h"
 #include "tool/disasm/source_file.h"
 #include "tool/util/file.h"
+#include "tool/util/text.h"
 #include "tool/util/word_map.h"
 
 struct map_rule {
@@ -99,10 +100,11 @@ static bool read_mapped(struct sources *sources, struct source_text *text, struc
 static void split_lines(struct sources *sources, struct source_text *text, const char *bytes,
                         size_t size)
 {
+    struct buffer storage = { 0 };
+    text_decode(&bytes, &size, &storage);
     char *next = arena_copy(&sources->arena, bytes, size);
+    buffer_free(&storage);
     char *end = next + size;
-    if (strncmp(next, "\xef\xbb\xbf", 3) == 0)
-        next += 3;
     char separator = memchr(next, '\n', end - next) ? '\n' : '\r';
     while (next < end) {
         char *line_end = memchr(next, separator, end - next);

@@ -1,7 +1,6 @@
 #include "tool/formats/load.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -12,6 +11,7 @@
 #include "tool/model/facts.h"
 #include "tool/symbols/elf_file.h"
 #include "tool/util/file.h"
+#include "tool/util/text.h"
 
 static void refuse_unknown(const struct format_input *input, struct error *error)
 {
@@ -36,43 +36,11 @@ static void refuse_unknown(const struct format_input *input, struct error *error
     buffer_free(&start);
 }
 
-/* PowerShell writes redirected output so. */
-static void convert_utf16(const char **bytes, size_t *size, struct buffer *storage)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return;
-    char *from = (char *)*bytes;
-    size_t from_left = *size;
-    size_t room = *size * 2;
-    char *to = buffer_reserve(storage, room);
-    iconv(converter, &from, &from_left, &to, &room);
-    iconv_close(converter);
-    /* The first part of a file may end inside a character. */
-    if (from_left >= 4)
-        return;
-    buffer_resize(storage, to - storage->bytes);
-    *bytes = storage->bytes;
-    *size = storage->size;
-}
-
-static void drop_byte_order_mark(const char **bytes, size_t *size, struct buffer *storage)
-{
-    if (*size < 3)
-        return;
-    if (memcmp(*bytes, "\xef\xbb\xbf", 3) == 0) {
-        *bytes += 3;
-        *size -= 3;
-    } else if (memcmp(*bytes, "\xff\xfe", 2) == 0 || memcmp(*bytes, "\xfe\xff", 2) == 0) {
-        convert_utf16(bytes, size, storage);
-    }
-}
-
 /* Points `input` at the contents proper, which may be in `storage`. */
 static const struct format *detect(struct format_input *input, struct buffer *storage,
                                    struct error *error)
 {
-    drop_byte_order_mark(&input->bytes, &input->size, storage);
+    text_decode(&input->bytes, &input->size, storage);
     const struct format *format = format_detect(input);
     if (!format)
         refuse_unknown(input, error);
