@@ -40,32 +40,10 @@ int64_t proc_status_number(pid_t pid, const char *key, bool is_last)
     return number;
 }
 
-static int64_t read_cpu_ns(pid_t pid)
+int64_t proc_cpu_ns(pid_t pid)
 {
     clockid_t clock;
     return clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
-}
-
-bool proc_times(pid_t pid, struct proc_times *times)
-{
-    /* The fields of /proc/PID/stat, counted from the one after the state. */
-    enum { SYSTEM = 11, THREADS = 16, START = 18 };
-    int64_t cpu_ns = read_cpu_ns(pid);
-    struct buffer line = { 0 };
-    char *next = proc_read(pid, "stat", &line) ? strrchr(line.bytes, ')') : NULL;
-    bool is_alive = next && strlen(next) > strlen(") S");
-    if (is_alive) {
-        bool has_leader_ended = next[2] == 'Z' || next[2] == 'X';
-        int64_t fields[START + 1];
-        next += strlen(") S");
-        for (size_t i = 0; i < COUNT_OF(fields); i++)
-            fields[i] = strtoll(next, &next, 10);
-        int64_t tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
-        *times = (struct proc_times){ cpu_ns, fields[SYSTEM] * tick_ns, fields[START] };
-        is_alive = !has_leader_ended || fields[THREADS] > 1;
-    }
-    buffer_free(&line);
-    return is_alive;
 }
 
 thread_list proc_threads(pid_t pid)
@@ -81,6 +59,23 @@ thread_list proc_threads(pid_t pid)
         closedir(folder);
     free(path);
     return threads;
+}
+
+thread_list proc_children(pid_t pid)
+{
+    thread_list children = { 0 };
+    thread_list threads = proc_threads(pid);
+    struct buffer list = { 0 };
+    VECTOR_EACH(&threads, tid) {
+        char *name = memory_format("task/%d/children", *tid);
+        char *next = proc_read(pid, name, &list) ? list.bytes : NULL;
+        for (uint64_t child; next && text_take_number(&next, 10, &child);)
+            VECTOR_PUSH(&children, (pid_t)child);
+        free(name);
+    }
+    buffer_free(&list);
+    VECTOR_FREE(&threads);
+    return children;
 }
 
 void proc_thread_name(pid_t thread, char name[static 16])

@@ -14,17 +14,12 @@ bool proc_read(pid_t pid, const char *name, struct buffer *contents);
 /* The first number in a line of /proc/PID/status, or with `is_last` the last; or -1. */
 int64_t proc_status_number(pid_t pid, const char *key, bool is_last);
 
-struct proc_times {
-    int64_t cpu_ns;      /* exact, or 0 when it cannot be read */
-    int64_t system_ns;   /* in steps of 10 ms */
-    int64_t start_ticks; /* with the id, this names one process for good */
-};
-
-/* False also for a process that has ended and not been waited for. */
-bool proc_times(pid_t pid, struct proc_times *times);
+/* The exact CPU time of the process's own threads, or 0. */
+int64_t proc_cpu_ns(pid_t pid);
 
 typedef VECTOR(pid_t) thread_list;
 thread_list proc_threads(pid_t pid);
+thread_list proc_children(pid_t pid);
 
 void proc_thread_name(pid_t thread, char name[static 16]);
 

@@ -8,7 +8,16 @@
 #include "tool/util/file.h"
 
 /* The fields after the state's letter. */
-enum { PARENT = 0, SESSION = 2, FLAGS = 5, SYSTEM = 11, THREADS = 16, START = 18, FIELD_COUNT };
+enum {
+    PARENT = 0,
+    SESSION = 2,
+    FLAGS = 5,
+    SYSTEM = 11,
+    CHILDREN_SYSTEM = 13,
+    THREADS = 16,
+    START = 18,
+    FIELD_COUNT
+};
 enum { PF_FORKNOEXEC = 0x40, LONGEST_LINE_BYTES = 1 << 16 };
 
 /* "PID (NAME) LETTER FIELD...", where the name may hold anything. */
@@ -31,6 +40,7 @@ static bool parse(char *line, struct process_state *state)
         .parent = (pid_t)fields[PARENT],
         .session = (pid_t)fields[SESSION],
         .system_ns = fields[SYSTEM] * tick_ns,
+        .children_system_ns = fields[CHILDREN_SYSTEM] * tick_ns,
         .start_ns = fields[START] * tick_ns,
     };
     text_copy(state->name, sizeof state->name, name + 1);

@@ -12,11 +12,13 @@ struct process_state {
     bool is_bare_fork; /* it has not called exec since it was forked */
     pid_t parent;
     pid_t session;
-    int64_t system_ns; /* in steps of 10 ms, as is the next */
-    int64_t start_ns;  /* on CLOCK_BOOTTIME. With the id, this names one process for good */
+    int64_t system_ns;          /* in steps of 10 ms, as are the next */
+    int64_t children_system_ns; /* of those that it has waited for, and so on down */
+    int64_t start_ns; /* on CLOCK_BOOTTIME. With the id, this names one process for good */
 };
 
-/* False for a process that has ended, whether or not it has been waited for. */
+/* False for a process that has ended, whether or not it has been waited for. Until it has, `state`
+ * is still filled. */
 bool process_state_read(pid_t pid, struct process_state *state);
 
 #endif

@@ -104,7 +104,7 @@ static struct open_counter open_counter(const struct event_kind *kind, bool with
     struct open_counter counter = { 0 };
     struct perf_event_attr attributes = event_attributes(kind, with_kernel || kind->is_kernels_own);
     attributes.enable_on_exec = 1;
-    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.read_format = EVENT_READ_FORMAT;
     uint64_t configs[MAX_CORE_KINDS];
     for (size_t count = event_configs(kind, configs); counter.count < count; counter.count++) {
         attributes.config = configs[counter.count];
@@ -121,19 +121,13 @@ static struct open_counter open_counter(const struct event_kind *kind, bool with
 /* NAN when it never ran. Each kind of core counts only while the program is on it. */
 static double read_counter(const struct open_counter *counter, bool *is_estimated)
 {
-    double count = 0;
-    double enabled_ns = 0;
-    double running_ns = 0;
+    struct event_count sum = { 0 };
     for (size_t i = 0; i < counter->count; i++) {
-        uint64_t words[3];
-        if (read(counter->descriptors[i], words, sizeof words) != sizeof words)
+        if (!event_count_read(&sum, counter->descriptors[i]))
             return NAN;
-        count += (double)words[0];
-        enabled_ns = GREATER(enabled_ns, (double)words[1]);
-        running_ns += (double)words[2];
     }
-    *is_estimated |= running_ns > 0 && running_ns < enabled_ns * 0.99;
-    return running_ns > 0 ? round(count * GREATER(enabled_ns / running_ns, 1)) : NAN;
+    *is_estimated |= event_count_scale(sum) > 1;
+    return sum.running_ns > 0 ? round((double)sum.count * event_count_scale(sum)) : NAN;
 }
 
 static void explain_lack(struct stat_figure *figure, const struct event_kind *kind, int failure)

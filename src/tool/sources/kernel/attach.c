@@ -9,6 +9,7 @@
 #include "common/base/command_line.h"
 #include "tool/model/facts.h"
 #include "tool/process/proc.h"
+#include "tool/process/system_time.h"
 #include "tool/sources/kernel/account.h"
 #include "tool/util/units.h"
 
@@ -16,6 +17,9 @@
  * inherits none. So the listing is repeated, but not for ever: some programs never stop starting
  * them. */
 enum { MOST_LISTINGS = 4 };
+
+/* The times are read less often by this much for each child, so that many cost no more than few. */
+enum { READING_GAP_NS = 2 * NS_PER_MS };
 
 static bool explain_absence(pid_t pid, struct error *error)
 {
@@ -72,12 +76,31 @@ static void describe_process(pid_t pid, struct recording *recording)
     buffer_free(&words);
 }
 
-/* Leaves in `times` the last that were seen. */
-static void sample_until_end(struct run *run, struct sampler *sampler, pid_t pid, int signals,
-                             struct proc_times *times)
+/* The watched process, as it was last seen. */
+struct target {
+    pid_t pid;
+    int64_t cpu_ns;
+    struct system_time system;
+};
+
+/* False when the process has ended. */
+static bool read_times(struct target *target, const struct sampler *sampler)
+{
+    int64_t cpu_ns = proc_cpu_ns(target->pid);
+    struct process_state state = { .start_ns = -1 };
+    bool is_alive = process_state_read(target->pid, &state);
+    if (state.start_ns != target->system.start.start_ns)
+        return false;
+    target->cpu_ns = cpu_ns;
+    system_time_update(&target->system, &state, &sampler->tasks);
+    return is_alive;
+}
+
+static void sample_until_end(struct run *run, struct sampler *sampler, struct target *target,
+                             int signals)
 {
     int64_t deadline_ns = run->duration_ns ? clock_now_ns() + run->duration_ns : INT64_MAX;
-    for (bool is_alive = true; is_alive && !run->recording->is_stopped;) {
+    for (int64_t next_reading_ns = 0; !run->recording->is_stopped;) {
         int64_t left_ns = deadline_ns - clock_now_ns();
         if (left_ns <= 0 ||
             read(signals, &(struct signalfd_siginfo){ 0 }, sizeof(struct signalfd_siginfo)) > 0)
@@ -85,11 +108,12 @@ static void sample_until_end(struct run *run, struct sampler *sampler, pid_t pid
         rings_wait(&sampler->rings, signals,
                    (int)LESSER(left_ns / NS_PER_MS + 1, DRAIN_INTERVAL_MS));
         sampler_drain(sampler);
-        struct proc_times now = *times;
-        is_alive = proc_times(pid, &now);
-        if (now.start_ticks != times->start_ticks)
-            return;
-        *times = now;
+        if (clock_now_ns() >= next_reading_ns) {
+            if (!read_times(target, sampler))
+                return;
+            next_reading_ns =
+                clock_now_ns() + (int64_t)target->system.others.count * READING_GAP_NS;
+        }
         if (run->progress)
             run->progress("recording until Ctrl-C; samples", (size_t)sampler->samples, 0);
     }
@@ -111,27 +135,32 @@ static bool record_process(struct run *run, struct sampler *sampler, int signals
 {
     /* The id may be that of any of the process's threads. */
     pid_t pid = (pid_t)proc_status_number(run->pid, "Tgid", false);
-    struct proc_times before;
-    if (pid <= 0 || !proc_times(pid, &before))
+    struct process_state before;
+    if (pid <= 0 || !process_state_read(pid, &before))
         return kill(run->pid, 0) != 0 && errno == EPERM
                    ? error_set(error,
                                "process %d is another user's, and hidden; run chiri with sudo",
                                run->pid)
                    : explain_absence(run->pid, error);
+    int64_t cpu_before_ns = proc_cpu_ns(pid);
+    struct target target = { pid, cpu_before_ns, system_time_start(pid, &before) };
     int64_t start_ns = clock_now_ns();
-    if (!watch_threads(sampler, pid, error))
+    if (!watch_threads(sampler, pid, error)) {
+        system_time_free(&target.system);
         return false;
+    }
     tasks_adopt(&sampler->tasks, pid, true);
     describe_process(pid, run->recording);
-    struct proc_times after = before;
-    sample_until_end(run, sampler, pid, signals, &after);
+    sample_until_end(run, sampler, &target, signals);
 
     struct ring_totals totals = rings_stop(&sampler->rings);
-    int64_t system_ns = after.system_ns - before.system_ns;
     int64_t wall_ns = clock_now_ns() - start_ns;
     sampler_drain(sampler);
+    read_times(&target, sampler);
+    int64_t system_ns = target.system.total_ns;
+    system_time_free(&target.system);
     totals.events =
-        kernel_without_stolen_time(sampler, totals.events, after.cpu_ns - before.cpu_ns);
+        kernel_without_stolen_time(sampler, totals.events, target.cpu_ns - cpu_before_ns);
     record_times(run, sampler, wall_ns, totals.events, system_ns);
     kernel_account(sampler, totals, system_ns);
     if (sampler->samples == 0 && sampler->meter == METER_CPU)

@@ -102,6 +102,26 @@ size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_
     return count;
 }
 
+/* Each descriptor is enabled all the time, and runs only on its own processors. */
+bool event_count_read(struct event_count *sum, int descriptor)
+{
+    struct event_count part = { 0 };
+    if (read(descriptor, &part, sizeof part) <= 0)
+        return false;
+    sum->count += part.count;
+    sum->enabled_ns = GREATER(sum->enabled_ns, part.enabled_ns);
+    sum->running_ns += part.running_ns;
+    sum->lost_records += part.lost_records;
+    return true;
+}
+
+double event_count_scale(struct event_count count)
+{
+    bool is_shared =
+        count.running_ns > 0 && (double)count.running_ns < (double)count.enabled_ns * 0.99;
+    return is_shared ? (double)count.enabled_ns / (double)count.running_ns : 1;
+}
+
 static bool explain_refusal(const struct event_kind *kind, int cause, struct error *error)
 {
     int64_t paranoia = kernel_setting("/proc/sys/kernel/perf_event_paranoid", 0);

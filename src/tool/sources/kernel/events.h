@@ -50,10 +50,27 @@ bool event_may_watch_kernel(void);
 enum { MAX_CORE_KINDS = 4 };
 size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_CORE_KINDS]);
 
-/* Sets the cause and the mend of event_open()'s failure, and returns false. */
+/* One thread's count of an event, over the descriptors for each processor or kind of core. The
+ * kernel multiplexes events when there are more than counters, and each then runs only at times. */
+struct event_count {
+    uint64_t count;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    uint64_t lost_records; /* where the event has PERF_FORMAT_LOST */
+};
+
+#define EVENT_READ_FORMAT (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* Adds what a descriptor with EVENT_READ_FORMAT has counted. */
+bool event_count_read(struct event_count *sum, int descriptor);
+
+/* What the count must be multiplied by to stand for all the time; 1 when it ran for 99% of it. */
+double event_count_scale(struct event_count count);
+
+/* Sets the cause and the fix of event_open()'s failure, and returns false. */
 bool event_explain_failure(const struct event_kind *kind, int cause, struct error *error);
 
-/* The mend for a user who may not watch the kernel. */
+/* The fix for a user who may not watch the kernel. */
 #define EVENT_KERNEL_MEND "run as root, or have root run: sysctl kernel.perf_event_paranoid=1"
 
 /* The number that a file of /proc or /sys begins with. */

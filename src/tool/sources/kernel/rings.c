@@ -110,7 +110,7 @@ static struct perf_event_attr sampling_attributes(struct sampling sampling, size
     attributes.exclude_callchain_kernel = attributes.exclude_kernel;
     attributes.sample_regs_user = REGISTER_MASK;
     attributes.sample_stack_user = (uint32_t)copy_bytes;
-    attributes.read_format = PERF_READS_LOST;
+    attributes.read_format = EVENT_READ_FORMAT | PERF_READS_LOST;
     attributes.sample_id_all = 1;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
     attributes.task = 1;
@@ -145,7 +145,7 @@ bool rings_open(struct rings *rings, struct sampling sampling, struct error *err
     /* A trial on chiri itself tells what the system lacks from what the target forbids. */
     int trial = open_on(rings, 0, -1);
     if (trial < 0 && errno == EINVAL) {
-        rings->attributes.read_format = 0;
+        rings->attributes.read_format = EVENT_READ_FORMAT;
         trial = open_on(rings, 0, -1);
     }
     return trial >= 0 ? close(trial) == 0 : event_explain_failure(sampling.kind, errno, error);
@@ -167,7 +167,7 @@ int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched)
         int descriptor = open_on(rings, thread, ring->processor);
         if (descriptor < 0)
             return errno;
-        VECTOR_PUSH(&rings->events, (struct ring_event){ descriptor, !may_be_watched });
+        VECTOR_PUSH(&rings->events, (struct ring_event){ descriptor, thread, !may_be_watched });
         if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
             (!rings->attributes.enable_on_exec && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
             return errno;
@@ -260,12 +260,22 @@ struct ring_totals rings_stop(const struct rings *rings)
     setpriority(PRIO_PROCESS, 0, rings->usual_nice);
     VECTOR_EACH(&rings->events, event)
         ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
-    VECTOR_EACH(&rings->events, event) {
-        int64_t counts[2] = { 0 };
-        if (event->is_counted && read(event->descriptor, counts, sizeof counts) > 0) {
-            totals.events += counts[0];
-            totals.lost_records += counts[1];
+    struct event_count all = { 0 };
+    for (size_t next = 0; next < rings->events.count;) {
+        const struct ring_event *first = &rings->events.items[next];
+        struct event_count own = { 0 };
+        for (; next < rings->events.count && rings->events.items[next].thread == first->thread;
+             next++) {
+            if (first->is_counted)
+                event_count_read(&own, rings->events.items[next].descriptor);
         }
+        totals.events += (int64_t)own.count;
+        totals.lost_records += (int64_t)own.lost_records;
+        all.enabled_ns += own.enabled_ns;
+        all.running_ns += own.running_ns;
     }
+    bool needs_counter = rings->kind->type == PERF_TYPE_HARDWARE;
+    totals.scale = needs_counter ? event_count_scale(all) : 1;
+    totals.never_ran = needs_counter && all.enabled_ns > 0 && all.running_ns == 0;
     return totals;
 }

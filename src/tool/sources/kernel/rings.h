@@ -19,6 +19,7 @@ struct ring {
 
 struct ring_event {
     int descriptor;
+    pid_t thread;
     bool is_counted;
 };
 
@@ -68,6 +69,8 @@ void rings_drain(struct rings *rings,
 struct ring_totals {
     int64_t events;       /* sampled or not */
     int64_t lost_records; /* 0 before Linux 6.0 */
+    double scale;         /* by which counts stand for the whole time: see event_count_scale() */
+    bool never_ran;       /* the threads ran, but their events never had a counter */
 };
 
 /* Stops the events. */
