@@ -10,7 +10,7 @@ target_link_options(chiri_agent_flags INTERFACE
   "LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions,--as-needed,--version-script=${agent_exports}")
 
 chiri_sources(agent_sources src/common src/agent)
-# These two folders hold the fronts of other libraries, which have their own rules.
+# These two folders hold stand-ins for other libraries' functions, which have their own rules.
 list(FILTER agent_sources EXCLUDE REGEX "/src/agent/(compat|heap/hooks)/")
 add_library(chiri_agent_objects OBJECT ${agent_sources})
 target_link_libraries(chiri_agent_objects PUBLIC chiri_agent_flags)

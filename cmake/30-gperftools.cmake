@@ -1,4 +1,4 @@
-# The stand-in for gperftools' profilers: a front for the agent, which it finds beside itself.
+# The stand-in for gperftools' profilers: a drop-in that uses the agent, which it finds beside itself.
 file(GLOB gperftools_sources CONFIGURE_DEPENDS src/agent/compat/gperftools*.c)
 add_library(chiri_gperftools SHARED ${gperftools_sources})
 target_link_libraries(chiri_gperftools PRIVATE chiri_agent_flags chiri_agent)

@@ -58,7 +58,7 @@ static void after_walk(struct capture *capture)
     }
 }
 
-/* A filter may come in the middle of a session, but only of one that a front has started. */
+/* A filter may come in the middle of a session, but only of one that a drop-in has started. */
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
     (void)settings;

@@ -1,4 +1,4 @@
-/* What a front in a library of its own needs of the agent, beyond the public API. Both come from
+/* What a drop-in in a library of its own needs of the agent, beyond the public API. Both come from
  * one build, so this is no stable interface. */
 #ifndef AGENT_API_BRIDGE_H
 #define AGENT_API_BRIDGE_H

@@ -1,5 +1,5 @@
 /* A child that was cloned without an exit signal is invisible to wait(), but exec would give it
- * SIGCHLD back. So such a child stands between the program and the command. Both share the
+ * SIGCHLD back. So such a child starts the command and waits for it. Both share the
  * program's memory and the caller's thread-local storage, and therefore make only raw system calls.
  */
 #include "agent/api/command.h"
@@ -74,7 +74,7 @@ static void copy_environment(struct launch *launch)
 }
 
 /* Signals stay blocked, so that the Ctrl-C that ends the program does not end the saving too. */
-static int become_command(void *state)
+static int exec_command(void *state)
 {
     struct launch *launch = state;
     /* The loader reads the counter. */
@@ -113,7 +113,7 @@ static void read_message(struct launch *launch)
         launch->message[size - 1] = '\0';
 }
 
-static int go_between(void *state)
+static int run_intermediate_child(void *state)
 {
     struct launch *launch = state;
     const uint64_t default_action[4] = { 0 };
@@ -122,7 +122,7 @@ static int go_between(void *state)
     launch->failure = (int)-SYSTEM_CALL(SYS_pipe2, launch->pipe, O_CLOEXEC);
     if (launch->failure)
         return 1;
-    int child = __clone(become_command, launch->stacks[1] + CHILD_STACK_BYTES,
+    int child = __clone(exec_command, launch->stacks[1] + CHILD_STACK_BYTES,
                         CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
     if (child < 0) {
         launch->failure = EAGAIN;
@@ -139,7 +139,8 @@ static int go_between(void *state)
 static void run_and_wait(struct launch *launch)
 {
     uint64_t mask = signals_block_all();
-    int child = __clone(go_between, launch->stacks[0] + CHILD_STACK_BYTES, CLONE_VM, launch);
+    int child =
+        __clone(run_intermediate_child, launch->stacks[0] + CHILD_STACK_BYTES, CLONE_VM, launch);
     if (child < 0)
         launch->failure = errno;
     signals_restore(mask);

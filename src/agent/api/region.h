@@ -8,7 +8,7 @@
 
 enum region_ending {
     REGION_SAVED,
-    REGION_DISCARDED, /* for a front that writes files of its own from the spool */
+    REGION_DISCARDED, /* for a drop-in that writes files of its own from the spool */
 };
 
 int region_start(const struct chiri_options *given, enum region_ending ending);

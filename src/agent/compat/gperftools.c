@@ -11,36 +11,36 @@
 #include "common/base/clock.h"
 #include "common/base/system_call.h"
 
-enum { DEFAULT_RATE_HZ = 100, HIGHEST_RATE_HZ = 4000, NAP_NS = 100000, USES_PID_BIT = 0x80 };
+enum { DEFAULT_RATE_HZ = 100, HIGHEST_RATE_HZ = 4000, RETRY_NS = 100000, USES_PID_BIT = 0x80 };
 
 static _Atomic long lock_holder;
 static unsigned needs;
 static int64_t rate_hz;
 static char last_output[PATH_MAX];
 
-bool front_try_lock(void)
+bool dropin_try_lock(void)
 {
     long nobody = 0;
     return atomic_compare_exchange_strong(&lock_holder, &nobody, SYSTEM_CALL(SYS_gettid));
 }
 
-bool front_lock(void)
+bool dropin_lock(void)
 {
-    struct timespec nap = clock_timespec(NAP_NS);
-    while (!front_try_lock()) {
+    struct timespec delay = clock_timespec(RETRY_NS);
+    while (!dropin_try_lock()) {
         if (lock_holder == SYSTEM_CALL(SYS_gettid))
             return false;
-        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+        SYSTEM_CALL(SYS_nanosleep, &delay, NULL);
     }
     return true;
 }
 
-void front_unlock(void)
+void dropin_unlock(void)
 {
     lock_holder = 0;
 }
 
-int64_t front_period_ns(void)
+int64_t dropin_period_ns(void)
 {
     return NS_PER_SECOND / rate_hz;
 }
@@ -50,9 +50,9 @@ static bool start_session(unsigned wanted, const char *output)
     static const char *const modes[2][2] = { { "cpu", "cpu,heap" }, { "wall", "wall,heap" } };
     struct chiri_options options = CHIRI_OPTIONS_INIT;
     options.output = output;
-    options.modes = modes[!!secure_getenv("CPUPROFILE_REALTIME")][!!(wanted & FRONT_NEEDS_HEAP)];
+    options.modes = modes[!!secure_getenv("CPUPROFILE_REALTIME")][!!(wanted & DROPIN_NEEDS_HEAP)];
     options.frequency_hz = rate_hz;
-    options.flags = wanted & FRONT_NEEDS_HEAP ? CHIRI_EXACT : 0;
+    options.flags = wanted & DROPIN_NEEDS_HEAP ? CHIRI_EXACT : 0;
     return chiri_private_start(&options) == 0;
 }
 
@@ -60,13 +60,13 @@ static bool change_needs(unsigned wanted, const char *output)
 {
     unsigned before = needs;
     needs = wanted;
-    if (wanted && before && !((wanted ^ before) & FRONT_NEEDS_HEAP))
+    if (wanted && before && !((wanted ^ before) & DROPIN_NEEDS_HEAP))
         return true;
     if (before) {
         cpu_profiler_flush();
         chiri_private_stop();
     } else {
-        int64_t asked_hz = front_number_from("CPUPROFILE_FREQUENCY", DEFAULT_RATE_HZ);
+        int64_t asked_hz = dropin_number_from("CPUPROFILE_FREQUENCY", DEFAULT_RATE_HZ);
         rate_hz = asked_hz > 0 ? LESSER(asked_hz, HIGHEST_RATE_HZ) : DEFAULT_RATE_HZ;
     }
     if (!wanted || start_session(wanted, output))
@@ -77,20 +77,20 @@ static bool change_needs(unsigned wanted, const char *output)
     return false;
 }
 
-bool front_need(enum front_need need, const char *output)
+bool dropin_need(enum dropin_need need, const char *output)
 {
     bool is_met = change_needs(needs | need, output);
-    if (is_met && (need == FRONT_NEEDS_CPU || needs == need))
+    if (is_met && (need == DROPIN_NEEDS_CPU || needs == need))
         text_copy(last_output, sizeof last_output, output);
     return is_met;
 }
 
-void front_release(enum front_need need)
+void dropin_release(enum dropin_need need)
 {
     change_needs(needs & ~need, last_output);
 }
 
-bool front_absolute_path(char absolute[static PATH_MAX], const char *path, const char *suffix)
+bool dropin_absolute_path(char absolute[static PATH_MAX], const char *path, const char *suffix)
 {
     struct text text = text_over(absolute, PATH_MAX);
     long size = path[0] == '/' ? 0 : SYSTEM_CALL(SYS_getcwd, absolute, PATH_MAX);
@@ -139,7 +139,7 @@ static bool add_rank(struct text *path)
 
 /* The first process tells its descendants to add their ids: by a second variable, as gperftools now
  * does, or by the high bit of the first byte, as it did. */
-bool front_path_from(const char *variable, char path[static PATH_MAX])
+bool dropin_path_from(const char *variable, char path[static PATH_MAX])
 {
     const char *value = nonempty_variable(variable);
     if (!value)
@@ -161,26 +161,26 @@ bool front_path_from(const char *variable, char path[static PATH_MAX])
     return true;
 }
 
-int64_t front_number_from(const char *variable, int64_t otherwise)
+int64_t dropin_number_from(const char *variable, int64_t otherwise)
 {
     const char *value = nonempty_variable(variable);
     return value ? strtoll(value, NULL, 10) : otherwise;
 }
 
-void front_complain(const char *variable, const char *cause)
+void dropin_complain(const char *variable, const char *cause)
 {
     (void)dprintf(STDERR_FILENO, "chiri: %s is ignored: %s\n", variable, cause);
 }
 
-bool front_handle_signal_from(const char *variable, void (*handler)(int))
+bool dropin_handle_signal_from(const char *variable, void (*handler)(int))
 {
-    int64_t number = front_number_from(variable, INT64_MIN);
+    int64_t number = dropin_number_from(variable, INT64_MIN);
     struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
     if (number == INT64_MIN)
         return false;
     if (number > 0 && number < NSIG && sigaction((int)number, &action, NULL) == 0)
         return true;
-    front_complain(variable, "give the number of a signal that can be caught, such as 12");
+    dropin_complain(variable, "give the number of a signal that can be caught, such as 12");
     return false;
 }
 
@@ -188,12 +188,12 @@ bool front_handle_signal_from(const char *variable, void (*handler)(int))
 static void continue_in_child(void)
 {
     lock_holder = 0;
-    if (!needs || !front_lock())
+    if (!needs || !dropin_lock())
         return;
     cpu_profiler_forget();
     heap_profiler_rename_for_child();
-    front_release(FRONT_NEEDS_CPU);
-    front_unlock();
+    dropin_release(DROPIN_NEEDS_CPU);
+    dropin_unlock();
 }
 
 __attribute__((constructor)) static void on_load(void)

@@ -26,12 +26,12 @@ static unsigned switch_count;
 
 static bool begin(const char *path, const char *suffix)
 {
-    struct sheet sheet = { 0 };
-    files_add_cpu_header(&sheet, front_period_ns());
-    profile.record_bytes = sheet.size;
+    struct output output = { 0 };
+    files_add_cpu_header(&output, dropin_period_ns());
+    profile.record_bytes = output.size;
     profile.is_enabled =
-        front_absolute_path(profile.path, path, suffix) && sheet_save(&sheet, profile.path, 0);
-    sheet_free(&sheet);
+        dropin_absolute_path(profile.path, path, suffix) && output_save(&output, profile.path, 0);
+    output_free(&output);
     profile.flushed_ns = clock_now_ns();
     profile.state = (struct ProfilerState){ .enabled = true, .start_time = time(NULL) };
     struct text name = text_over(profile.state.profile_name, sizeof profile.state.profile_name);
@@ -44,17 +44,18 @@ void cpu_profiler_flush(void)
 {
     if (!profile.is_enabled)
         return;
-    struct sheet sheet = { 0 };
+    struct output output = { 0 };
     int64_t now_ns = clock_now_ns();
-    int64_t samples = files_add_cpu_samples(&sheet, front_period_ns(), profile.flushed_ns, now_ns);
-    size_t record_bytes = sheet.size;
-    files_add_cpu_trailer(&sheet);
-    if (sheet_save(&sheet, profile.path, profile.record_bytes)) {
+    int64_t samples =
+        files_add_cpu_samples(&output, dropin_period_ns(), profile.flushed_ns, now_ns);
+    size_t record_bytes = output.size;
+    files_add_cpu_trailer(&output);
+    if (output_save(&output, profile.path, profile.record_bytes)) {
         profile.record_bytes += record_bytes;
         profile.flushed_ns = now_ns;
         profile.state.samples_gathered += (int)samples;
     }
-    sheet_free(&sheet);
+    output_free(&output);
 }
 
 static void end(void)
@@ -74,21 +75,21 @@ void cpu_profiler_forget(void)
 static void stop_unless_switched(void)
 {
     if (!switched_path[0])
-        front_release(FRONT_NEEDS_CPU);
+        dropin_release(DROPIN_NEEDS_CPU);
 }
 
 int ProfilerStartWithOptions(const char *path, const struct ProfilerOptions *options)
 {
-    if (!path || !front_lock())
+    if (!path || !dropin_lock())
         return false;
-    bool has_started = !profile.is_enabled && front_need(FRONT_NEEDS_CPU, path);
+    bool has_started = !profile.is_enabled && dropin_need(DROPIN_NEEDS_CPU, path);
     if (has_started && options)
         chiri_private_filter_samples(options->filter_in_thread, options->filter_in_thread_arg);
     if (has_started && !(has_started = begin(path, ""))) {
         end();
         stop_unless_switched();
     }
-    front_unlock();
+    dropin_unlock();
     return has_started;
 }
 
@@ -99,19 +100,19 @@ int ProfilerStart(const char *path)
 
 void ProfilerStop(void)
 {
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     end();
     stop_unless_switched();
-    front_unlock();
+    dropin_unlock();
 }
 
 void ProfilerFlush(void)
 {
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     cpu_profiler_flush();
-    front_unlock();
+    dropin_unlock();
 }
 
 int ProfilingIsEnabledForAllThreads(void)
@@ -124,12 +125,12 @@ void ProfilerGetCurrentState(struct ProfilerState *state)
     if (!state)
         return;
     *state = (struct ProfilerState){ 0 };
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     cpu_profiler_flush();
     if (profile.is_enabled)
         *state = profile.state;
-    front_unlock();
+    dropin_unlock();
 }
 
 void ProfilerRegisterThread(void)
@@ -174,7 +175,7 @@ int ProfilerGetStackTrace(void **result, int max_depth, int skip_count, const vo
 static void on_switch_signal(int number)
 {
     (void)number;
-    if (!front_try_lock())
+    if (!dropin_try_lock())
         return;
     char suffix[16];
     struct text text = text_over(suffix, sizeof suffix);
@@ -184,7 +185,7 @@ static void on_switch_signal(int number)
         end();
     else if (switched_path[0])
         switch_count += begin(switched_path, suffix);
-    front_unlock();
+    dropin_unlock();
 }
 
 /* Under a preload, a libprofiler that the program links has followed CPUPROFILE already. */
@@ -206,25 +207,26 @@ static void take_over_from_gperftools(char path[static PATH_MAX])
 void cpu_profiler_load(void)
 {
     static char path[PATH_MAX];
-    if (!front_path_from("CPUPROFILE", path))
+    if (!dropin_path_from("CPUPROFILE", path))
         return;
     take_over_from_gperftools(path);
     bool is_ready;
-    if (front_handle_signal_from("CPUPROFILESIGNAL", on_switch_signal) && front_lock()) {
+    if (dropin_handle_signal_from("CPUPROFILESIGNAL", on_switch_signal) && dropin_lock()) {
         is_ready =
-            front_need(FRONT_NEEDS_CPU, path) && front_absolute_path(switched_path, path, "");
-        front_unlock();
+            dropin_need(DROPIN_NEEDS_CPU, path) && dropin_absolute_path(switched_path, path, "");
+        dropin_unlock();
     } else {
         is_ready = ProfilerStart(path);
     }
     if (!is_ready)
-        front_complain("CPUPROFILE", *chiri_error() ? chiri_error() : "its file cannot be written");
+        dropin_complain("CPUPROFILE",
+                        *chiri_error() ? chiri_error() : "its file cannot be written");
 }
 
 __attribute__((destructor)) static void on_exit_of_process(void)
 {
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     end();
-    front_unlock();
+    dropin_unlock();
 }

@@ -7,7 +7,7 @@
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum { FIRST_SHEET_BYTES = 64 * 1024, READ_BYTES = 4096, FILE_MODE = 0600 };
+enum { FIRST_OUTPUT_BYTES = 64 * 1024, READ_BYTES = 4096, FILE_MODE = 0600 };
 
 struct known_module {
     uint64_t bias;
@@ -20,7 +20,7 @@ struct stack_sum {
 };
 
 struct reading {
-    struct sheet *sheet;
+    struct output *output;
     struct spool_header *spool;
     struct known_module *modules; /* by number */
 
@@ -35,69 +35,69 @@ struct reading {
     size_t records;
 };
 
-static char *reserve(struct sheet *sheet, size_t size)
+static char *reserve(struct output *output, size_t size)
 {
-    if (!sheet->has_failed && sheet->size + size > sheet->capacity) {
-        size_t capacity = GREATER(2 * sheet->capacity, FIRST_SHEET_BYTES);
-        long moved = sheet->bytes ? SYSTEM_CALL(SYS_mremap, sheet->bytes, sheet->capacity, capacity,
-                                                MREMAP_MAYMOVE)
-                                  : (long)system_map_zeroes(capacity);
-        sheet->has_failed = moved <= 0;
-        if (!sheet->has_failed)
-            *sheet = (struct sheet){ (char *)moved, sheet->size, capacity };
+    if (!output->has_failed && output->size + size > output->capacity) {
+        size_t capacity = GREATER(2 * output->capacity, FIRST_OUTPUT_BYTES);
+        long moved = output->bytes ? SYSTEM_CALL(SYS_mremap, output->bytes, output->capacity,
+                                                 capacity, MREMAP_MAYMOVE)
+                                   : (long)system_map_zeroes(capacity);
+        output->has_failed = moved <= 0;
+        if (!output->has_failed)
+            *output = (struct output){ (char *)moved, output->size, capacity };
     }
-    return sheet->has_failed ? NULL : sheet->bytes + sheet->size;
+    return output->has_failed ? NULL : output->bytes + output->size;
 }
 
-static void add_bytes(struct sheet *sheet, const void *bytes, size_t size)
+static void add_bytes(struct output *output, const void *bytes, size_t size)
 {
-    char *room = reserve(sheet, size);
+    char *room = reserve(output, size);
     if (room) {
         memcpy(room, bytes, size);
-        sheet->size += size;
+        output->size += size;
     }
 }
 
-static void add_word(struct sheet *sheet, uint64_t word)
+static void add_word(struct output *output, uint64_t word)
 {
-    add_bytes(sheet, &word, sizeof word);
+    add_bytes(output, &word, sizeof word);
 }
 
-static void add_text(struct sheet *sheet, const char *text)
+static void add_text(struct output *output, const char *text)
 {
-    add_bytes(sheet, text, strlen(text));
+    add_bytes(output, text, strlen(text));
 }
 
-static void add_number(struct sheet *sheet, const char *before, uint64_t number, unsigned base)
+static void add_number(struct output *output, const char *before, uint64_t number, unsigned base)
 {
     char digits[24];
     struct text text = text_over(digits, sizeof digits);
     text_add_number(&text, number, base);
-    add_text(sheet, before);
-    add_text(sheet, digits);
+    add_text(output, before);
+    add_text(output, digits);
 }
 
 static void add_memory_map(void *into)
 {
-    struct sheet *sheet = into;
+    struct output *output = into;
     long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
     char *room;
-    for (long size; (room = reserve(sheet, READ_BYTES)) &&
+    for (long size; (room = reserve(output, READ_BYTES)) &&
                     (size = SYSTEM_CALL(SYS_read, descriptor, room, READ_BYTES)) > 0;)
-        sheet->size += size;
+        output->size += size;
     SYSTEM_CALL(SYS_close, descriptor);
 }
 
-void sheet_free(struct sheet *sheet)
+void output_free(struct output *output)
 {
-    if (sheet->bytes)
-        system_unmap(sheet->bytes, sheet->capacity);
+    if (output->bytes)
+        system_unmap(output->bytes, output->capacity);
 }
 
 struct saving {
-    const struct sheet *sheet;
+    const struct output *output;
     const char *path;
     size_t offset;
     bool is_complete;
@@ -106,28 +106,28 @@ struct saving {
 static void write_file(void *state)
 {
     struct saving *saving = state;
-    const struct sheet *sheet = saving->sheet;
+    const struct output *output = saving->output;
     long descriptor =
         SYSTEM_CALL(SYS_openat, AT_FDCWD, saving->path, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
     if (descriptor < 0)
         return;
     size_t done = 0;
-    for (long size;
-         done < sheet->size && (size = SYSTEM_CALL(SYS_pwrite64, descriptor, sheet->bytes + done,
-                                                   sheet->size - done, saving->offset + done)) > 0;)
+    for (long size; done < output->size &&
+                    (size = SYSTEM_CALL(SYS_pwrite64, descriptor, output->bytes + done,
+                                        output->size - done, saving->offset + done)) > 0;)
         done += size;
     /* A file from an earlier run becomes private too. A device cannot be truncated, and keeps its
      * mode. */
     if (SYSTEM_CALL(SYS_ftruncate, descriptor, saving->offset + done) == 0)
         SYSTEM_CALL(SYS_fchmod, descriptor, FILE_MODE);
     SYSTEM_CALL(SYS_close, descriptor);
-    saving->is_complete = done == sheet->size;
+    saving->is_complete = done == output->size;
 }
 
-bool sheet_save(const struct sheet *sheet, const char *path, size_t offset)
+bool output_save(const struct output *output, const char *path, size_t offset)
 {
-    struct saving saving = { sheet, path, offset, false };
-    if (!sheet->has_failed)
+    struct saving saving = { output, path, offset, false };
+    if (!output->has_failed)
         chiri_private_open_files(write_file, &saving);
     return saving.is_complete;
 }
@@ -147,7 +147,7 @@ static void visit_records(struct reading *reading,
     }
 }
 
-static void learn_module(struct reading *reading, uint32_t type, const void *record)
+static void read_module(struct reading *reading, uint32_t type, const void *record)
 {
     const struct module_record *module = record;
     if (type == RECORD_MODULE)
@@ -175,22 +175,22 @@ static void read_spool(struct reading *reading, void (*read)(struct spool_header
 {
     size_t size = FRAME_MAX_MODULES * sizeof *reading->modules;
     reading->modules = system_map_zeroes(size);
-    reading->sheet->has_failed |= !reading->modules || !chiri_private_read_spool(read, reading);
+    reading->output->has_failed |= !reading->modules || !chiri_private_read_spool(read, reading);
     if (reading->modules)
         system_unmap(reading->modules, size);
 }
 
-void files_add_cpu_header(struct sheet *sheet, int64_t period_ns)
+void files_add_cpu_header(struct output *output, int64_t period_ns)
 {
     const uint64_t words[] = { 0, 3, 0, period_ns / NS_PER_US, 0 };
-    add_bytes(sheet, words, sizeof words);
+    add_bytes(output, words, sizeof words);
 }
 
-void files_add_cpu_trailer(struct sheet *sheet)
+void files_add_cpu_trailer(struct output *output)
 {
     const uint64_t words[] = { 0, 1, 0 };
-    add_bytes(sheet, words, sizeof words);
-    chiri_private_open_files(add_memory_map, sheet);
+    add_bytes(output, words, sizeof words);
+    chiri_private_open_files(add_memory_map, output);
 }
 
 static void sum_sample(struct reading *reading, uint32_t type, const void *record)
@@ -217,11 +217,11 @@ static void add_cpu_record(struct reading *reading, spool_ref stack, int64_t cou
         depth++;
     if (!depth || !count)
         return;
-    add_word(reading->sheet, count);
-    add_word(reading->sheet, depth);
-    add_word(reading->sheet, next_address(reading, &stack));
+    add_word(reading->output, count);
+    add_word(reading->output, depth);
+    add_word(reading->output, next_address(reading, &stack));
     for (uint64_t address; (address = next_address(reading, &stack));)
-        add_word(reading->sheet, address + (reading->records % 2 == 0));
+        add_word(reading->output, address + (reading->records % 2 == 0));
     reading->records++;
     reading->samples += count;
 }
@@ -233,11 +233,11 @@ static void read_cpu_samples(struct spool_header *spool, void *context)
     /* Room for every node that there is, and as many again. */
     reading->sum_capacity = 2 * spool->used / sizeof(struct spool_node);
     reading->sums = system_map_zeroes(reading->sum_capacity * sizeof *reading->sums);
-    reading->sheet->has_failed |= !reading->sums;
+    reading->output->has_failed |= !reading->sums;
     if (!reading->sums)
         return;
     visit_records(reading, sum_sample);
-    visit_records(reading, learn_module);
+    visit_records(reading, read_module);
     int64_t carried_ns = reading->period_ns / 2;
     for (size_t i = 0; i < reading->sum_capacity; i++) {
         carried_ns += reading->sums[i].ns;
@@ -250,11 +250,11 @@ static void read_cpu_samples(struct spool_header *spool, void *context)
     system_unmap(reading->sums, reading->sum_capacity * sizeof *reading->sums);
 }
 
-int64_t files_add_cpu_samples(struct sheet *sheet, int64_t period_ns, int64_t since_ns,
+int64_t files_add_cpu_samples(struct output *output, int64_t period_ns, int64_t since_ns,
                               int64_t until_ns)
 {
     struct reading reading = {
-        .sheet = sheet, .period_ns = period_ns, .since_ns = since_ns, .until_ns = until_ns
+        .output = output, .period_ns = period_ns, .since_ns = since_ns, .until_ns = until_ns
     };
     read_spool(&reading, read_cpu_samples);
     return reading.samples;
@@ -322,13 +322,13 @@ static bool read_row(const struct spool_tally *tally, struct heap_row *row)
     return count > 0;
 }
 
-static void add_row(struct sheet *sheet, const struct heap_row *row)
+static void add_row(struct output *output, const struct heap_row *row)
 {
-    add_number(sheet, " ", row->live_count, 10);
-    add_number(sheet, ": ", row->live_bytes, 10);
-    add_number(sheet, " [ ", row->count, 10);
-    add_number(sheet, ": ", row->bytes, 10);
-    add_text(sheet, "] @");
+    add_number(output, " ", row->live_count, 10);
+    add_number(output, ": ", row->live_bytes, 10);
+    add_number(output, " [ ", row->count, 10);
+    add_number(output, ": ", row->bytes, 10);
+    add_text(output, "] @");
 }
 
 static void read_heap(struct spool_header *spool, void *context)
@@ -336,7 +336,7 @@ static void read_heap(struct spool_header *spool, void *context)
     struct reading *reading = context;
     reading->spool = spool;
     spool_ref last = spool->last_tally;
-    visit_records(reading, learn_module);
+    visit_records(reading, read_module);
     const struct spool_tally *tally;
     struct heap_row row;
     struct heap_row sum = { 0 };
@@ -346,27 +346,27 @@ static void read_heap(struct spool_header *spool, void *context)
                 (struct heap_row){ sum.live_count + row.live_count, sum.live_bytes + row.live_bytes,
                                    sum.count + row.count, sum.bytes + row.bytes };
     }
-    add_text(reading->sheet, "heap profile:");
-    add_row(reading->sheet, &sum);
-    add_text(reading->sheet, " heapprofile\n");
+    add_text(reading->output, "heap profile:");
+    add_row(reading->output, &sum);
+    add_text(reading->output, " heapprofile\n");
     for (spool_ref ref = last; ref; ref = tally->previous) {
         if (!read_row(tally = spool_at(spool, ref), &row))
             continue;
-        add_row(reading->sheet, &row);
+        add_row(reading->output, &row);
         spool_ref stack = tally->node.parent;
         uint64_t address = next_address(reading, &stack);
         /* tcmalloc is itself the operator, so its stacks begin at the operator's caller. */
         while (is_in_operator(address))
             address = next_address(reading, &stack);
         for (; address; address = next_address(reading, &stack))
-            add_number(reading->sheet, " 0x", address + 1, 16);
-        add_text(reading->sheet, "\n");
+            add_number(reading->output, " 0x", address + 1, 16);
+        add_text(reading->output, "\n");
     }
 }
 
-void files_add_heap_profile(struct sheet *sheet)
+void files_add_heap_profile(struct output *output)
 {
-    read_spool(&(struct reading){ .sheet = sheet }, read_heap);
-    add_text(sheet, "\nMAPPED_LIBRARIES:\n");
-    chiri_private_open_files(add_memory_map, sheet);
+    read_spool(&(struct reading){ .output = output }, read_heap);
+    add_text(output, "\nMAPPED_LIBRARIES:\n");
+    chiri_private_open_files(add_memory_map, output);
 }

@@ -13,12 +13,12 @@
 enum { DUMP_NUMBER_LIMIT = 1000 };
 
 /* Each makes a dump when it has grown by its interval since the last one. */
-enum gauge { ALLOCATED, FREED, IN_USE, SECONDS, GAUGE_COUNT };
+enum trigger { ALLOCATED, FREED, IN_USE, SECONDS, TRIGGER_COUNT };
 
 static const struct {
     const char *variable;
-    int64_t usual;
-} intervals[GAUGE_COUNT] = {
+    int64_t fallback;
+} intervals[TRIGGER_COUNT] = {
     [ALLOCATED] = { "HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30 },
     [FREED] = { "HEAP_PROFILE_DEALLOCATION_INTERVAL", 0 },
     [IN_USE] = { "HEAP_PROFILE_INUSE_INTERVAL", 100 << 20 },
@@ -29,7 +29,7 @@ static struct {
     _Atomic int64_t level;
     _Atomic int64_t at_last_dump;
     int64_t interval;
-} gauges[GAUGE_COUNT];
+} triggers[TRIGGER_COUNT];
 
 static _Atomic bool is_running;
 static _Atomic bool is_dump_wanted;
@@ -50,47 +50,47 @@ static void dump(void)
         text_add(&text, "0");
     text_add_number(&text, dump_count, 10);
     text_add(&text, ".heap");
-    struct sheet sheet = { 0 };
-    files_add_heap_profile(&sheet);
-    sheet_save(&sheet, path, 0);
-    sheet_free(&sheet);
+    struct output output = { 0 };
+    files_add_heap_profile(&output);
+    output_save(&output, path, 0);
+    output_free(&output);
 }
 
-/* When the front is in use, the next change of the heap tries again. */
+/* When the drop-in is in use, the next change of the heap tries again. */
 static void dump_soon(void)
 {
     is_dump_wanted = true;
-    if (!front_try_lock())
+    if (!dropin_try_lock())
         return;
     if (is_dump_wanted)
         dump();
-    front_unlock();
+    dropin_unlock();
 }
 
-static bool is_due(enum gauge which)
+static bool is_due(enum trigger which)
 {
-    int64_t interval = gauges[which].interval;
+    int64_t interval = triggers[which].interval;
     return interval > 0 &&
-           gauges[which].level - gauges[which].at_last_dump >= interval + (which == IN_USE);
+           triggers[which].level - triggers[which].at_last_dump >= interval + (which == IN_USE);
 }
 
 static void watch(int64_t change_bytes, int64_t live_bytes)
 {
-    gauges[change_bytes > 0 ? ALLOCATED : FREED].level += llabs(change_bytes);
-    atomic_store_explicit(&gauges[IN_USE].level, live_bytes, memory_order_relaxed);
-    if (gauges[SECONDS].interval > 0)
-        gauges[SECONDS].level = clock_now_ns() / NS_PER_SECOND;
+    triggers[change_bytes > 0 ? ALLOCATED : FREED].level += llabs(change_bytes);
+    atomic_store_explicit(&triggers[IN_USE].level, live_bytes, memory_order_relaxed);
+    if (triggers[SECONDS].interval > 0)
+        triggers[SECONDS].level = clock_now_ns() / NS_PER_SECOND;
     bool has_grown = is_due(ALLOCATED) || is_due(FREED) || is_due(IN_USE) || is_due(SECONDS);
-    for (enum gauge each = 0; has_grown && each < GAUGE_COUNT; each++)
-        gauges[each].at_last_dump = GREATER(gauges[each].at_last_dump, gauges[each].level);
+    for (enum trigger each = 0; has_grown && each < TRIGGER_COUNT; each++)
+        triggers[each].at_last_dump = GREATER(triggers[each].at_last_dump, triggers[each].level);
     if (has_grown || is_dump_wanted)
         dump_soon();
 }
 
-static void reset_gauges(void)
+static void reset_triggers(void)
 {
-    for (enum gauge each = 0; each < GAUGE_COUNT; each++)
-        gauges[each].level = gauges[each].at_last_dump =
+    for (enum trigger each = 0; each < TRIGGER_COUNT; each++)
+        triggers[each].level = triggers[each].at_last_dump =
             each == SECONDS ? clock_now_ns() / NS_PER_SECOND : 0;
     dump_count = 0;
     is_dump_wanted = false;
@@ -102,7 +102,7 @@ void heap_profiler_rename_for_child(void)
     struct text text = { .bytes = prefix, .capacity = sizeof prefix, .size = strlen(prefix) };
     text_add(&text, "_");
     text_add_number(&text, SYSTEM_CALL(SYS_getpid), 10);
-    reset_gauges();
+    reset_triggers();
 }
 
 void HeapProfilerStart(const char *given)
@@ -110,37 +110,37 @@ void HeapProfilerStart(const char *given)
     static char output[PATH_MAX];
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, files_find_operators);
-    if (!given || !front_lock())
+    if (!given || !dropin_lock())
         return;
-    if (!is_running && front_absolute_path(prefix, given, "") &&
-        front_absolute_path(output, given, ".chiri") && front_need(FRONT_NEEDS_HEAP, output)) {
-        for (enum gauge each = 0; each < GAUGE_COUNT; each++)
-            gauges[each].interval =
-                front_number_from(intervals[each].variable, intervals[each].usual);
-        reset_gauges();
+    if (!is_running && dropin_absolute_path(prefix, given, "") &&
+        dropin_absolute_path(output, given, ".chiri") && dropin_need(DROPIN_NEEDS_HEAP, output)) {
+        for (enum trigger each = 0; each < TRIGGER_COUNT; each++)
+            triggers[each].interval =
+                dropin_number_from(intervals[each].variable, intervals[each].fallback);
+        reset_triggers();
         is_running = true;
         chiri_private_watch_heap(watch);
     }
-    front_unlock();
+    dropin_unlock();
 }
 
 void HeapProfilerStop(void)
 {
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     is_running = false;
     chiri_private_watch_heap(NULL);
-    front_release(FRONT_NEEDS_HEAP);
-    front_unlock();
+    dropin_release(DROPIN_NEEDS_HEAP);
+    dropin_unlock();
 }
 
 void HeapProfilerDump(const char *reason)
 {
     (void)reason;
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     dump();
-    front_unlock();
+    dropin_unlock();
 }
 
 int IsHeapProfilerRunning(void)
@@ -150,14 +150,14 @@ int IsHeapProfilerRunning(void)
 
 char *GetHeapProfile(void)
 {
-    struct sheet sheet = { 0 };
-    if (front_lock()) {
+    struct output output = { 0 };
+    if (dropin_lock()) {
         if (is_running)
-            files_add_heap_profile(&sheet);
-        front_unlock();
+            files_add_heap_profile(&output);
+        dropin_unlock();
     }
-    char *text = sheet.has_failed ? NULL : strndup(sheet.bytes ? sheet.bytes : "", sheet.size);
-    sheet_free(&sheet);
+    char *text = output.has_failed ? NULL : strndup(output.bytes ? output.bytes : "", output.size);
+    output_free(&output);
     return text;
 }
 
@@ -170,19 +170,19 @@ static void on_dump_signal(int number)
 void heap_profiler_load(void)
 {
     static char path[PATH_MAX];
-    if (!front_path_from("HEAPPROFILE", path))
+    if (!dropin_path_from("HEAPPROFILE", path))
         return;
-    front_handle_signal_from("HEAPPROFILESIGNAL", on_dump_signal);
+    dropin_handle_signal_from("HEAPPROFILESIGNAL", on_dump_signal);
     HeapProfilerStart(path);
     if (!is_running)
-        front_complain("HEAPPROFILE", *chiri_error() ? chiri_error() : "its path is too long");
+        dropin_complain("HEAPPROFILE", *chiri_error() ? chiri_error() : "its path is too long");
 }
 
 __attribute__((destructor)) static void on_exit_of_process(void)
 {
-    if (!front_lock())
+    if (!dropin_lock())
         return;
     dump();
     is_running = false;
-    front_unlock();
+    dropin_unlock();
 }

@@ -1,4 +1,5 @@
-/* Opens a process's perf map and jitdumps, if they can be trusted, and tells of their flaws. */
+/* Opens a process's perf map and jitdumps, if they can be trusted, and reports malformed entries.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -38,9 +39,9 @@ static bool began_with_recording(const struct jit_process *process)
     return process->image->header.is_from_start;
 }
 
-/* Why the file must not be read, or NULL. Anybody may write to /tmp, and pids come round again. */
-static const char *find_objection(const struct jit_process *process, const struct jit_file *file,
-                                  const struct stat *status)
+/* Why the file must not be read, or NULL. Anybody may write to /tmp, and pids are reused. */
+static const char *find_reason_to_skip(const struct jit_process *process,
+                                       const struct jit_file *file, const struct stat *status)
 {
     if (!S_ISREG(status->st_mode))
         return "it is not a regular file; remove it and record again";
@@ -70,23 +71,23 @@ static bool load(struct jit_process *process, struct jit_file *file)
 {
     int descriptor = open_file(process, file);
     struct stat status;
-    const char *objection;
+    const char *reason;
     if (descriptor >= 0 && fstat(descriptor, &status) == 0)
-        objection = find_objection(process, file, &status);
+        reason = find_reason_to_skip(process, file, &status);
     else if (errno == ENOENT && !file->record.inode)
         return false;
     else
-        objection = errno == ENOENT  ? "it is gone; keep it until the profile is saved"
-                    : errno == ELOOP ? "it is a symbolic link, and so is not trusted; remove it"
-                                     : "it cannot be opened; make it readable";
-    if (objection)
+        reason = errno == ENOENT  ? "it is gone; keep it until the profile is saved"
+                 : errno == ELOOP ? "it is a symbolic link, and so is not trusted; remove it"
+                                  : "it cannot be opened; make it readable";
+    if (reason)
         builder_note(profile_of(process), NOTE_WARNING, "%s names no generated code: %s",
-                     file->path, objection);
+                     file->path, reason);
     else
         read_contents(descriptor, status.st_size, &file->contents);
     if (descriptor >= 0)
         close(descriptor);
-    return !objection;
+    return !reason;
 }
 
 static void note_flaws(const struct jit_process *process, const struct jit_file *file,

@@ -5,7 +5,7 @@
 #include "tool/model/builder.h"
 
 /* How many ended symbols may hide one that lives on, and how many late ones are told apart. */
-enum { MAX_HIDDEN_DEPTH = 4, MAX_LATE_RIVALS = 1024, MAX_VERSIONS = 4096 };
+enum { MAX_HIDDEN_DEPTH = 4, MAX_LATE_CANDIDATES = 1024, MAX_VERSIONS = 4096 };
 
 struct search {
     struct jit_process *process;
@@ -85,7 +85,7 @@ static bool was_replaced(const struct search *search, const struct jit_block *sa
     return jit_count_differences(sampled->bytes + part.offset, named, part.size) > part.size / 2;
 }
 
-/* Counts the different codes that the symbol's place has held, and sets which was sampled. */
+/* Counts the versions of the code in the symbol's range, and sets which was sampled. */
 static size_t count_versions(const struct search *search, const struct jit_block *sampled,
                              const struct jit_symbol *symbol, size_t *position)
 {
@@ -106,20 +106,20 @@ static size_t count_versions(const struct search *search, const struct jit_block
     return count;
 }
 
-/* Names of one place that came out of a buffer together go with its changes, one by one. */
-static const struct jit_symbol *choose_rival(const struct search *search,
-                                             const struct jit_block *sampled,
-                                             const struct jit_symbol **rivals, size_t count)
+/* Names of one range that were flushed together are matched in order to its code versions. */
+static const struct jit_symbol *choose_candidate(const struct search *search,
+                                                 const struct jit_block *sampled,
+                                                 const struct jit_symbol **candidates, size_t count)
 {
-    const struct jit_symbol *last = rivals[count - 1];
+    const struct jit_symbol *last = candidates[count - 1];
     bool is_one_name = true;
     for (size_t i = 0; i < count; i++)
-        is_one_name &= strcmp(rivals[i]->name, last->name) == 0;
+        is_one_name &= strcmp(candidates[i]->name, last->name) == 0;
     if (is_one_name)
         return sampled && was_replaced(search, sampled, last) ? NULL : last;
     size_t position = count;
     if (sampled && count_versions(search, sampled, last, &position) == count && position < count)
-        return rivals[position];
+        return candidates[position];
     builder_note(search->process->image->finalize->profile, NOTE_WARNING,
                  "several generated functions ran at one address before their names were written, "
                  "so the last name has the samples of all; have the JIT flush each name, with its "
@@ -130,22 +130,22 @@ static const struct jit_symbol *choose_rival(const struct search *search,
 /* A JIT may write its names late: from a buffer, or all at its exit. */
 static const struct jit_symbol *find_late(const struct search *search, struct jit_symbols *symbols)
 {
-    const struct jit_symbol *rivals[MAX_LATE_RIVALS];
+    const struct jit_symbol *candidates[MAX_LATE_CANDIDATES];
     size_t count = 0;
     const struct jit_symbol *next =
         jit_symbols_after(symbols, search->address, search->owner_ns, UINT32_MAX);
     if (!next || !next->may_be_late)
         return NULL;
     for (int64_t from_ns = next->from_ns;
-         next && next->from_ns == from_ns && count < MAX_LATE_RIVALS;
+         next && next->from_ns == from_ns && count < MAX_LATE_CANDIDATES;
          next = jit_symbols_after(symbols, search->address, from_ns, next->order)) {
-        /* A name for another stretch of the code is no rival, and takes its place. */
-        count = count > 0 && rivals[0]->start != next->start ? 0 : count;
-        rivals[count++] = next;
+        /* A name for another range of the code does not compete, and replaces them. */
+        count = count > 0 && candidates[0]->start != next->start ? 0 : count;
+        candidates[count++] = next;
     }
     const struct jit_block *sampled = jit_history_block(&search->process->history, search->address,
                                                         search->time_ns, search->span);
-    return choose_rival(search, sampled, rivals, count);
+    return choose_candidate(search, sampled, candidates, count);
 }
 
 static const struct jit_symbol *

@@ -1,4 +1,4 @@
-/* A symbol's level is the least power of two that its size fits in. Its bucket is the stretch of
+/* A symbol's level is the least power of two that its size fits in. Its bucket is the range of
  * that size in which it starts, so an address is covered only from two buckets of each level, and a
  * bucket holds few symbols that do not take each other's place. Rows are sorted by bucket and time.
  */

@@ -41,7 +41,7 @@ struct jit_symbols {
     struct arena arena; /* for the symbols, and what they point to */
 };
 
-/* A stretch of time; its end is not in it. */
+/* An interval of time; its end is not in it. */
 struct jit_span {
     int64_t from_ns;
     int64_t until_ns;
