@@ -31,6 +31,7 @@ import { bindKeys, button, fill, make, refill } from "./dom.js";
 
 const SPARE_ROWS = 4;
 const NARROW_PIXELS = 600;
+const LEAST_NAME_PIXELS = 160;
 
 /** @template Row */
 export class Table {
@@ -87,7 +88,8 @@ export class Table {
   /** @param {Contents<Row>} contents */
   show(contents) {
     this.#contents = contents;
-    const isNarrow = this.element.clientWidth < NARROW_PIXELS;
+    const numbers = contents.columns.reduce((sum, { width }) => sum + (parseFloat(width) || 0), 0);
+    const isNarrow = this.element.clientWidth < Math.max(NARROW_PIXELS, numbers + LEAST_NAME_PIXELS);
     this.#columns = contents.columns
       .map((column) => (isNarrow ? { ...column, width: column.narrow ?? column.width } : column))
       .filter(({ width }) => width);

@@ -68,6 +68,19 @@ class ForeignProfileTest < Scenario
     refute_shown "profile.chiri"
   end
 
+  def test_a_recordings_folder_from_elsewhere_embeds_nothing
+    source = write("home/private/keys.rb", "def work = 99.times { [] } # #{CANARY}\nwork\n")
+    run_chiri("record", "-m", "objects", "--exact", "--embed-source", "--", "sh", "-c",
+              'ruby --disable-gems "$0"; mkdir copy; find "$CHIRI_RECORDING" -type f -exec cp {} copy ";"', source)
+    skip "this file system keeps no birth times" if execute!("stat", "-c%W", folder).out.to_i.zero?
+    assert_shown "copy"
+    words = File.binread(path("home/project/copy/recording")).unpack("q*")
+    an_hour_earlier = words.map { (_1 / 1e9 - Time.now.to_i).abs < 600 ? _1 - (3600 * 1000 * MS) : _1 }
+    write("home/project/copy/recording", an_hour_earlier.pack("q*"))
+    run_chiri("merge", "copy")
+    %w[copy merged.chiri].each { refute_shown _1 }
+  end
+
   def test_a_binary_that_is_only_named_lends_no_code
     binary = path("home/private/app")
     execute!("cc", "-g", "-no-pie", write("home/private/work.c", PROGRAM), "-o", binary)

@@ -1,14 +1,13 @@
 require "json"
 
-# One page in headless Chromium, or in Firefox with CHIRI_BROWSER=firefox. Its commands are those of driver.mjs.
+# One page in headless Chromium. Its commands are those of driver.mjs.
 class Browser
   COMMANDS = %i[click choose press type back resize screenshot prefer hover click_at drag
                 evaluate cpu_ms problems texts cells
                 pixel].freeze
 
   def initialize
-    command = ["node", File.join(__dir__, "driver.mjs"), ENV.fetch("CHIRI_BROWSER", "chromium")]
-    @driver = IO.popen(command, "r+", external_encoding: "UTF-8")
+    @driver = IO.popen(["node", File.join(__dir__, "driver.mjs")], "r+", external_encoding: "UTF-8")
   end
 
   def close = @driver.close

@@ -1,13 +1,13 @@
-// Drives one page for browser.rb, in the headless browser that its argument names.
-// Each line of standard input is a JSON array
+// Drives one page in headless Chromium for browser.rb. Each line of standard input is a JSON array
 // of a command and its arguments; each line of standard output is {"value"} or {"error"}.
 import { accessSync, constants } from "node:fs";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
-import { chromium, firefox } from "playwright-core";
+import { chromium } from "playwright-core";
 
 const TIMEOUT_MS = 180_000;
 const VIEWPORT = { width: 1376, height: 800 };
+const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const FLAGS = [
   "--disable-gpu",
   "--disable-quic",
@@ -16,29 +16,6 @@ const FLAGS = [
   "--disable-component-update",
   "--disable-sync",
 ];
-
-/** Firefox is to reach nothing but the page's file. */
-const PREFERENCES = {
-  "app.normandy.enabled": false,
-  "app.update.disabledForTesting": true,
-  "browser.region.update.enabled": false,
-  "browser.safebrowsing.malware.enabled": false,
-  "browser.safebrowsing.phishing.enabled": false,
-  "datareporting.healthreport.uploadEnabled": false,
-  "datareporting.policy.dataSubmissionEnabled": false,
-  "datareporting.usage.uploadEnabled": false,
-  "dom.push.connection.enabled": false,
-  "extensions.update.enabled": false,
-  "media.gmp-manager.updateEnabled": false,
-  "network.captive-portal-service.enabled": false,
-  "network.connectivity-service.enabled": false,
-  "network.dns.disabled": true,
-  "network.trr.mode": 5,
-  "services.settings.server": "data:,#remote-settings-dummy/v1",
-  "toolkit.telemetry.enabled": false,
-  "toolkit.telemetry.unified": false,
-  "ui.prefersReducedMotion": 1,
-};
 
 function isExecutable(path) {
   try {
@@ -49,31 +26,17 @@ function isExecutable(path) {
   }
 }
 
-function find(names) {
-  const folders = process.env.PATH.split(delimiter);
-  const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isExecutable);
-  if (!found) throw new Error(`there is no ${names[0]} on PATH; install it`);
-  return found;
-}
-
-const isFirefox = process.argv[2] === "firefox";
-// The channel makes Playwright speak WebDriver BiDi, which a stock Firefox knows.
-const browser = isFirefox
-  ? await firefox.launch({
-      channel: "moz-firefox",
-      executablePath: find(["firefox-esr", "firefox"]),
-      firefoxUserPrefs: PREFERENCES,
-      env: { ...process.env, MOZ_DISABLE_NONLOCAL_CONNECTIONS: "1", MOZ_CRASHREPORTER_DISABLE: "1" },
-    })
-  : await chromium.launch({
-      executablePath: find(["chromium", "chromium-browser", "google-chrome"]),
-      args: FLAGS,
-    });
+const folders = process.env.PATH.split(delimiter);
+const executablePath = NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find(
+  isExecutable,
+);
+if (!executablePath) throw new Error("there is no chromium on PATH; install it");
+const browser = await chromium.launch({ executablePath, args: FLAGS });
 const page = await browser.newPage({ viewport: VIEWPORT, reducedMotion: "reduce" });
 page.setDefaultTimeout(TIMEOUT_MS);
 
-const session = isFirefox ? null : await page.context().newCDPSession(page);
-await session?.send("Performance.enable", { timeDomain: "threadTicks" });
+const session = await page.context().newCDPSession(page);
+await session.send("Performance.enable", { timeDomain: "threadTicks" });
 
 const problems = [];
 let opened = "";

@@ -1,5 +1,6 @@
 require_relative "../scenario/support/scenario"
 require_relative "browser"
+require_relative "firefox"
 
 # A scenario with a browser. Any console message, script error or request fails the test.
 class ViewerScenario < Scenario
@@ -16,7 +17,7 @@ class ViewerScenario < Scenario
   COUNTS_CALLS = 4
 
   def self.browser
-    @browser ||= Browser.new.tap { |browser| Minitest.after_run { browser.close } }
+    @browser ||= (ENV["CHIRI_BROWSER"] == "firefox" ? Firefox : Browser).new.tap { |browser| Minitest.after_run { browser.close } }
   end
 
   def browser = ViewerScenario.browser

@@ -58,6 +58,30 @@ static bool read_recording(const char *folder, struct recording *recording, bool
            recording->version == RECORDING_VERSION;
 }
 
+/* Whether the folder came into being at another time than its recording began. */
+static bool is_copy(const char *folder, const struct recording *recording)
+{
+    enum { SLACK_SECONDS = 60 };
+    struct statx status;
+    return statx(AT_FDCWD, folder, 0, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME) &&
+           llabs(status.stx_btime.tv_sec - recording->start_unix_ns / NS_PER_SECOND) > SLACK_SECONDS;
+}
+
+/* A copy may be someone else's, and name any file. Decoding has read those files: their contents,
+ * hashes and build ids must not seem to be what the recording knew. */
+static void drop_local_contents(struct profile *profile)
+{
+    profile->sources.count = 0;
+    size_t kept = 0;
+    VECTOR_EACH(&profile->code, code) {
+        if (profile->functions.items[code->function].kind != FUNCTION_NATIVE)
+            profile->code.items[kept++] = *code;
+    }
+    profile->code.count = kept;
+    VECTOR_EACH(&profile->modules, module)
+        module->build_id = 0;
+}
+
 static struct profile *load(const char *folder, struct recording *recording,
                             progress_function *progress, struct error *error)
 {
@@ -69,8 +93,11 @@ static struct profile *load(const char *folder, struct recording *recording,
         return NULL;
     }
     struct profile *profile = builder_create();
-    if (finalize_folder(folder, recording, profile, progress, error))
+    if (finalize_folder(folder, recording, profile, progress, error)) {
+        if (is_copy(folder, recording))
+            drop_local_contents(profile);
         return profile;
+    }
     profile_free(profile);
     return NULL;
 }
