@@ -42,6 +42,12 @@ class PrivacyTest < GemScenario
     assert_equal(%w[600] * 3, Dir[path("{out,callgrind}.*")].map { mode(_1) })
   end
 
+  def test_the_gperftools_drop_in_writes_private_files
+    write("cpu.prof", "earlier")
+    execute!("env", "LD_PRELOAD=#{BUILD}/libchiri-gperftools.so", "CPUPROFILE=cpu.prof", "HEAPPROFILE=app", "true")
+    assert_equal(%w[600 600], Dir[path("{cpu.prof,app.*.heap}")].map { mode(_1) })
+  end
+
   def test_a_launched_program_keeps_its_secrets
     FileUtils.mkdir(path("tmp"))
     run = record("sh", "-c", "cat tmp/*/recording > kept", *ARGUMENTS, env: { "TMPDIR" => path("tmp") })

@@ -57,8 +57,14 @@ class Firefox
 
   def screenshot(path) = File.binwrite(path, @firefox.call("WebDriver:TakeScreenshot", full: false).unpack1("m"))
   def evaluate(expression) = @firefox.run("return #{expression}")
-  def texts(selector) = @firefox.run("return #{ALL}.filter((e) => e.checkVisibility()).map((e) => e.textContent)", selector)
-  def cells(selector) = @firefox.run("return #{ALL}.map((row) => [...row.children].map((e) => e.textContent))", selector)
+
+  def texts(selector)
+    @firefox.run("return #{ALL}.filter((e) => e.checkVisibility()).map((e) => e.textContent)", selector)
+  end
+
+  def cells(selector)
+    @firefox.run("return #{ALL}.map((row) => [...row.children].map((e) => e.textContent))", selector)
+  end
 
   def pixel(selector, share, down)
     @firefox.run(<<~JS, selector)

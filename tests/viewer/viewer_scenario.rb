@@ -17,7 +17,8 @@ class ViewerScenario < Scenario
   COUNTS_CALLS = 4
 
   def self.browser
-    @browser ||= (ENV["CHIRI_BROWSER"] == "firefox" ? Firefox : Browser).new.tap { |browser| Minitest.after_run { browser.close } }
+    kind = ENV["CHIRI_BROWSER"] == "firefox" ? Firefox : Browser
+    @browser ||= kind.new.tap { |browser| Minitest.after_run { browser.close } }
   end
 
   def browser = ViewerScenario.browser

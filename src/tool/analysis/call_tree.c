@@ -83,7 +83,7 @@ static void add_samples(struct grower *grower)
     const struct profile *profile = grower->profile;
     struct call_tree *tree = &grower->tree;
     struct placed_sample *order = order_samples(profile, tree->samples.of_sample);
-    /* A stack's node holds only for the root under which it was found. */
+    /* A stack's cached node is valid only for the root under which it was found. */
     struct {
         uint32_t node, root_plus_one;
     } *known = memory_allocate(profile->stacks.count, sizeof *known);

@@ -6,11 +6,11 @@
 
 #define IGNORE_CASE "(?i)"
 
-/* A word that is followed by a space starts several names, as in [waiting for lock]. */
+/* The single words, and any name of several words, such as [waiting for lock]. */
 const char pattern_bracketed_names[] =
     "\\[(blocked|gc|global|hidden|idle|kernel|kernel\\.kallsyms|other|profiler|self|sleep|startup|"
     "truncated|unknown|unnamed|unsampled|vdso|"
-    "(frames|generated|no|not|signal|unreadable|VM|waiting) [^[]+)\\]";
+    "[A-Za-z][A-Za-z]+ [A-Za-z][^[]*)\\]";
 
 static bool is_bracketed_name(const struct profile *profile, const char *name, int flags)
 {

@@ -10,7 +10,7 @@ struct place {
     int64_t sum_before; /* of the selves at earlier places */
 };
 
-/* Follows no links from stack to stack: in a large profile each would wait for memory. There is one
+/* Avoids following parent links, which would miss the cache in a large profile. There is one
  * more place than stacks, for the last sum. */
 static struct place *list_depth_first(const struct profile *profile, const uint32_t *key_of_stack,
                                       size_t metric)

@@ -10,7 +10,7 @@ static bool takes_path(const struct option_spec *spec)
            (strcmp(spec->value_name, "FILE") == 0 || strcmp(spec->value_name, "OUT") == 0);
 }
 
-/* The text up to its first pause, without the characters that any of the shells would mind. */
+/* The text's first clause, without the characters that are special to a shell. */
 static void print_hint(const char *text)
 {
     for (; *text && !strchr(":;(\n", *text); text++) {

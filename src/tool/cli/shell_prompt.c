@@ -48,7 +48,7 @@ static void offer_operands(const struct shell_command *command, const char *type
     }
 }
 
-/* libedit takes each candidate over. */
+/* libedit frees each candidate. */
 static char *next_candidate(const char *last_word, int state)
 {
     (void)last_word;
@@ -96,7 +96,7 @@ static void note_interruption(int signal_number)
     was_interrupted = 1;
 }
 
-/* Ctrl-C gives up the line, as in any shell. */
+/* Ctrl-C discards the line, as in any shell. */
 char *shell_prompt_read(void)
 {
     struct sigaction previous;

@@ -63,8 +63,10 @@ static bool is_copy(const char *folder, const struct recording *recording)
 {
     enum { SLACK_SECONDS = 60 };
     struct statx status;
-    return statx(AT_FDCWD, folder, 0, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME) &&
-           llabs(status.stx_btime.tv_sec - recording->start_unix_ns / NS_PER_SECOND) > SLACK_SECONDS;
+    return statx(AT_FDCWD, folder, 0, STATX_BTIME, &status) == 0 &&
+           (status.stx_mask & STATX_BTIME) &&
+           llabs(status.stx_btime.tv_sec - recording->start_unix_ns / NS_PER_SECOND) >
+               SLACK_SECONDS;
 }
 
 /* A copy may be someone else's, and name any file. Decoding has read those files: their contents,

@@ -13,7 +13,7 @@ enum {
     LOW_RATE_PERCENT = 80,
 };
 
-/* Whoever made the profile knew the cause, so their note is the better one. */
+/* A note in the profile names the cause, so it replaces the general advice. */
 static bool is_noted(const struct profile *profile, const char *subject)
 {
     VECTOR_EACH(&profile->notes, note) {

@@ -179,7 +179,7 @@ static void add_facts(struct buffer *json, const struct profile *profile)
     json_close_array(json);
 }
 
-/* The very lines of the summary, the quality line and the warnings among them. */
+/* The same text as the terminal's summary, with its quality line and warnings. */
 static void add_overview(struct buffer *json, const struct profile *profile)
 {
     char *text = NULL;

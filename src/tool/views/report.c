@@ -6,7 +6,7 @@
 #include "tool/analysis/metrics.h"
 #include "tool/views/report_parts.h"
 
-static struct grouping_key key_that_suits(const struct profile *profile, enum report_shape shape)
+static struct grouping_key default_key(const struct profile *profile, enum report_shape shape)
 {
     const char *metric = metrics_name(profile, profile->default_metric);
     bool counts_objects = strcmp(metric, "objects") == 0 || strncmp(metric, "retained_", 9) == 0;
@@ -46,7 +46,7 @@ bool report_print(const struct terminal *terminal, const struct profile *profile
     if (!options->limit_hint)
         report.options.limit_hint = "--limit 0";
     if (!options->has_key)
-        report.options.key = key_that_suits(profile, options->shape);
+        report.options.key = default_key(profile, options->shape);
     if (!check_key(profile, &report.options, error))
         return false;
     if (options->shape == REPORT_PEEK)

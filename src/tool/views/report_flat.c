@@ -36,7 +36,7 @@ static void find_details(struct flat *flat)
         flat->details = relations_of_last_lines(report->profile, grouping);
     if (grouping->key.kind != BY_FUNCTION || report->options.is_json)
         return;
-    /* A heavy row that is not code, such as [kernel] or [sleep], says nothing without its cause. */
+    /* A heavy row that is not code, such as [kernel] or [sleep], is shown with its callers. */
     bool *is_wanted = memory_allocate(grouping->groups.count, sizeof *is_wanted);
     bool is_any_wanted = false;
     for (size_t i = 0; i < flat->shown; i++) {
@@ -97,7 +97,7 @@ static void add_remark(struct flat *flat, size_t index)
         table_add(&flat->table, STYLE_DIM, place_of(flat, index));
 }
 
-/* Where room is short, the program's own function keeps its name. Returns the word that leads. */
+/* In a narrow table, the program's own function keeps its name. Returns the first word. */
 static const char *add_cause(const struct report *report, struct table *table, const char *last,
                              const char *own)
 {
@@ -251,7 +251,7 @@ void report_flat(const struct report *report)
     bool has_lines = report->options.key.kind == BY_CLASS && flat.ranking.grouping.of_sample;
     flat.shown =
         report_limit(report, flat.ranking.rows.count, has_lines ? USUAL_CLASSES : USUAL_ROWS);
-    /* A summary has no room for the rows that only pass their cost on. */
+    /* A summary leaves out the rows that have no self cost. */
     while (report->options.is_brief && flat.shown > 1 &&
            !flat.ranking.rows.items[flat.shown - 1].cost.self)
         flat.shown--;

@@ -8,7 +8,7 @@
 
 enum {
     USUAL_ROWS = 60,
-    /* Of a long chain that neither branches nor spends, the default report keeps only the ends. */
+    /* Of a long chain with no branches and no self cost, the default report keeps only the ends. */
     CHAIN_END_ROWS = 6,
     WAY_OUT_ROWS = 4,
     MOST_INDENT = 100,
@@ -78,7 +78,7 @@ static void shorten_chains(struct outline *outline)
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && continues_chain(outline, end);)
             end++;
-        /* The way from a caller up to main says little once it has stopped branching. */
+        /* The chain of callers up to main is of little use once it stops branching. */
         bool is_way_out = outline->report->options.shape == REPORT_CALLERS &&
                           (end == count || lines[end].depth <= lines[end - 1].depth);
         size_t head = is_way_out ? WAY_OUT_ROWS : CHAIN_END_ROWS;

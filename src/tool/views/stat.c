@@ -69,8 +69,8 @@ static struct buffer command_of(const struct stat_runs *runs)
     return masked;
 }
 
-/* One explanation for each kind of lack. */
-static void explain_lacks(const struct terminal *terminal, const struct stat_runs *runs)
+/* One explanation for each reason why a figure is unavailable. */
+static void explain_unavailable(const struct terminal *terminal, const struct stat_runs *runs)
 {
     VECTOR_EACH(&runs->figures, figure) {
         bool is_first = figure->values.count == 0;
@@ -111,7 +111,7 @@ void stat_print(const struct terminal *terminal, const struct stat_runs *runs)
     VECTOR_EACH(&runs->figures, figure)
         add_row(&table, figure, runs->count > 1);
     table_print(&table, terminal);
-    explain_lacks(terminal, runs);
+    explain_unavailable(terminal, runs);
     if (runs->shares_input)
         terminal_say(
             terminal, STYLE_YELLOW,

@@ -110,7 +110,7 @@ static void fit(const struct table *table, size_t *widths, size_t columns)
     narrow(table, widths, columns, COLUMN_REMARK, 0);
     narrow(table, widths, columns, COLUMN_NAME, ENOUGH_NAME_COLUMNS);
     narrow(table, widths, columns, COLUMN_OPTIONAL, 0);
-    /* Names take back whatever was given up beyond need. */
+    /* Give any spare width back to the name columns. */
     for (size_t i = 0; i < table->columns.count; i++)
         widths[i] = table->columns.items[i].kind == COLUMN_NAME ? natural[i] : widths[i];
     narrow(table, widths, columns, COLUMN_NAME, FEWEST_NAME_COLUMNS);
