@@ -1,4 +1,4 @@
-// The Ruby lines that lead to a function, as chiri report --peek gives them.
+// The interpreted lines that lead to a function, as chiri report --peek gives them.
 import { FUNCTION_FLAG, KIND } from "./profile.js";
 import { addTo } from "./totals.js";
 
@@ -15,7 +15,7 @@ export function placeOfFrame({ frames, functions, strings }, frame) {
 
 /**
  * For each frame that is a line of the program, the first frame of that line; else 0. Methods such
- * as Integer#times are written in Ruby, but their lines are not the program's.
+ * as Integer#times are interpreted too, but their lines are not the program's.
  * @param {Profile} profile
  * @param {number[]} hide
  */
@@ -24,7 +24,8 @@ function linesOfFrames(profile, hide) {
   /** @type {Map<string, number>} */
   const firsts = new Map();
   return frames.function.map((id, frame) => {
-    const isOwn = functions.kind[id] === KIND.ruby && !functions.file[id].startsWith("<internal:");
+    const isOwn =
+      functions.kind[id] === KIND.interpreted && !functions.file[id].startsWith(profile.language.builtIn);
     if (!isOwn || !frames.line[frame] || hide.includes(id)) return 0;
     const key = `${id} ${placeOfFrame(profile, frame)}`;
     return firsts.get(key) ?? firsts.set(key, frame).get(key) ?? 0;
@@ -38,16 +39,16 @@ function linesOfFrames(profile, hide) {
 export function callingLines({ profile, state, shape, value, beneathSelected }) {
   const { stacks, frames, functions, samples } = profile;
   const lineOfFrame = linesOfFrames(profile, state.hide);
-  // For each stack: its last line, the last call of the function on it, and its last Ruby frame.
-  const [line, call, ruby] = [0, 1, 2].map(() => new Int32Array(stacks.parent.length));
+  // For each stack: its last line, the last call of the function on it, and its last interpreted frame.
+  const [line, call, interpreted] = [0, 1, 2].map(() => new Int32Array(stacks.parent.length));
   for (let stack = 1; stack < line.length; stack++) {
     const parent = stacks.parent[stack];
     const id = frames.function[stacks.frame[stack]];
     line[stack] = lineOfFrame[stacks.frame[stack]] || line[parent];
     call[stack] = id === state.selected ? stack : call[parent];
-    ruby[stack] = functions.kind[id] === KIND.ruby ? stack : ruby[parent];
+    interpreted[stack] = functions.kind[id] === KIND.interpreted ? stack : interpreted[parent];
   }
-  const isHiddenAboveRuby =
+  const isHiddenAboveInterpreted =
     state.frames === "mixed" && functions.flags[state.selected] & FUNCTION_FLAG.plumbing;
   /** @type {Map<number, number>} */
   const sums = new Map();
@@ -55,7 +56,7 @@ export function callingLines({ profile, state, shape, value, beneathSelected }) 
   value.weights.forEach((weight, sample) => {
     const leaf = samples.stack[sample];
     if (!weight || !beneathSelected[shape.nodeOfStack[leaf]]) return;
-    const top = isHiddenAboveRuby ? ruby[leaf] : 0;
+    const top = isHiddenAboveInterpreted ? interpreted[leaf] : 0;
     for (let stack = call[leaf]; stack > top; stack = call[stacks.parent[stack]]) {
       const frame = line[stacks.parent[stack]];
       if (frame && countedFor[frame] !== sample) addTo(sums, frame, weight);

@@ -1,4 +1,4 @@
-// The one category that colours each node and function. A Ruby method may be interpreted at first
+// The one category that colours each node and function. A method may be interpreted at first
 // and compiled later, and memcpy may work for the collector: the greater part decides.
 
 /** @import { Profile } from "./profile.js" */

@@ -6,7 +6,7 @@ const CATEGORIES = [
   [78, 1, 0.015], // native code
   [198, 0.75, 0], // libraries
   [48, 0.85, -0.1], // kernel
-  [18, 1, -0.02], // Ruby interpreted
+  [18, 1, -0.02], // interpreted
   [150, 1, 0], // JIT code
   [128, 1, -0.075], // JIT compiling
   [302, 1, -0.02], // GC marking

@@ -136,7 +136,7 @@ export class Details {
     const hasBreakdowns = !profile.hasEdgesOnly && !model.value.countsCalls;
     return [
       header,
-      hasBreakdowns && profile.hasRuby && !profile.isComparison && this.#callingLines(figures.total),
+      hasBreakdowns && profile.hasInterpreted && !profile.isComparison && this.#callingLines(figures.total),
       list("callers"),
       list("callees"),
       ...(hasBreakdowns ? this.#breakdowns(isBeneath, figures.total) : []),
@@ -154,7 +154,12 @@ export class Details {
       title: (frame) => `${placeOfFrame(profile, frame)} in ${profile.functions.name[functionOf(frame)]}`,
       choose: (frame) => store.go({ selected: functionOf(frame), frame, tab: "source", code: "source" }),
     };
-    return this.#list("Ruby lines that lead to it", lines, () => callingLines(modelOfSelected), whole);
+    return this.#list(
+      `${this.app.profile.language.name} lines that lead to it`,
+      lines,
+      () => callingLines(modelOfSelected),
+      whole,
+    );
   }
 
   #actions() {

@@ -5,7 +5,7 @@ import { combine } from "./combine.js";
 /** @typedef {ReturnType<typeof readProfile>} Profile */
 /** @typedef {{key: string, value: string}} Label */
 
-export const KIND = { native: 0, ruby: 1, generated: 2, kernel: 3, pseudo: 4 };
+export const KIND = { native: 0, interpreted: 1, generated: 2, kernel: 3, pseudo: 4 };
 export const FUNCTION_FLAG = { unnamed: 1, plumbing: 2, allocator: 4 };
 export const METRIC_FLAG = { estimated: 1, exact: 2, countsCalls: 4 };
 
@@ -58,10 +58,11 @@ function readThreads(columns, strings) {
  * Adds the functions that stand for a stack of which no frame is shown, and returns their indexes.
  * @param {Record<string, Float64Array>} columns
  * @param {string[]} strings
+ * @param {Page["language"]} language
  */
-function addPlaceholders(columns, strings) {
+function addPlaceholders(columns, strings, language) {
   const first = columns["function.name"].length;
-  const names = ["[hidden]", "[not in Ruby]", "[no stack]"].map((name) => strings.push(name) - 1);
+  const names = ["[hidden]", language.otherFrames, "[no stack]"].map((name) => strings.push(name) - 1);
   for (const name of Object.keys(columns).filter((key) => key.startsWith("function."))) {
     const longer = new Float64Array(first + names.length);
     longer.set(columns[name]);
@@ -69,7 +70,7 @@ function addPlaceholders(columns, strings) {
   }
   columns["function.name"].set(names, first);
   columns["function.kind"].fill(KIND.pseudo, first);
-  return { hidden: first, notRuby: first + 1, noStack: first + 2 };
+  return { hidden: first, otherFrames: first + 1, noStack: first + 2 };
 }
 
 /** @param {Page} page */
@@ -82,17 +83,18 @@ export function readProfile(page) {
   const texts = (/** @type {string} */ name) => Array.from(columns[name], (id) => strings[id]);
   const times = (/** @type {string} */ name) => columns[name].map((time) => time * NS_PER_STORED_TIME);
   const values = (/** @type {string} */ table) => metrics.map((_, i) => columns[`${table}.value${i}`]);
-  const placeholders = addPlaceholders(columns, strings);
+  const placeholders = addPlaceholders(columns, strings, page.language);
   const kinds = bytes("function.kind");
   return {
     version: page.version,
     categories: page.categories,
+    language: page.language,
     runs: page.profiles,
     isComparison: Boolean(before),
     isNormalized: page.normalizes,
     bracketedNames: page.bracketedNames,
     hasEdgesOnly: packed.hasEdgesOnly,
-    hasRuby: kinds.includes(KIND.ruby),
+    hasInterpreted: kinds.includes(KIND.interpreted),
     placeholders,
     strings,
     metrics,

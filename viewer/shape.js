@@ -15,7 +15,7 @@ import { FUNCTION_FLAG, KIND } from "./profile.js";
 
 const SHOWN = 0;
 const HIDDEN = 1;
-const HIDDEN_ABOVE_RUBY = 2;
+const HIDDEN_ABOVE_INTERPRETED = 2;
 const HIDDEN_AT_LEAF = 3;
 
 /** Finds or adds the child of a node, in an open hash table. */
@@ -53,14 +53,17 @@ class NodeTable {
  * @param {number[]} hide
  * @param {boolean} hidesAllocators
  */
-function visibilities({ functions, hasEdgesOnly }, frames, hide, hidesAllocators) {
+function visibilities({ functions, hasEdgesOnly, language }, frames, hide, hidesAllocators) {
   const visibility = functions.kind.map((kind, id) => {
     if (hasEdgesOnly) return SHOWN;
-    const isAboutRuby = kind === KIND.ruby || (kind === KIND.pseudo && functions.name[id] !== "[kernel]");
-    if (frames === "ruby" && !isAboutRuby) return HIDDEN;
-    if (frames === "native" && kind === KIND.ruby) return HIDDEN;
+    const isAboutInterpreted =
+      kind === KIND.interpreted || (kind === KIND.pseudo && functions.name[id] !== "[kernel]");
+    if (frames === language.keyword && !isAboutInterpreted) return HIDDEN;
+    if (frames === "native" && kind === KIND.interpreted) return HIDDEN;
     if (hidesAllocators && functions.flags[id] & FUNCTION_FLAG.allocator) return HIDDEN_AT_LEAF;
-    return frames === "mixed" && functions.flags[id] & FUNCTION_FLAG.plumbing ? HIDDEN_ABOVE_RUBY : SHOWN;
+    return frames === "mixed" && functions.flags[id] & FUNCTION_FLAG.plumbing
+      ? HIDDEN_ABOVE_INTERPRETED
+      : SHOWN;
   });
   for (const id of hide) visibility[id] = HIDDEN;
   return visibility;
@@ -102,28 +105,34 @@ export function buildShape(profile, frames, hide, hidesAllocators) {
   const { stacks, functions } = profile;
   const visibility = visibilities(profile, frames, hide, hidesAllocators);
   const count = stacks.parent.length;
-  const table = new NodeTable(count * (visibility.includes(HIDDEN_ABOVE_RUBY) ? 2 : 1) + 3);
+  const table = new NodeTable(count * (visibility.includes(HIDDEN_ABOVE_INTERPRETED) ? 2 : 1) + 3);
   // Whether a frame shows can depend on what follows it, so each stack has three nodes: for when
-  // native code follows, when Ruby code does, and when nothing does.
+  // native code follows, when interpreted code does, and when nothing does.
   const aboveNative = new Int32Array(count);
-  const aboveRuby = new Int32Array(count);
+  const aboveInterpreted = new Int32Array(count);
   const atLeaf = new Int32Array(count);
   const isLeafShown = new Uint8Array(count);
   for (let stack = 1; stack < count; stack++) {
     const parent = stacks.parent[stack];
     const id = profile.frames.function[stacks.frame[stack]];
     const seen = visibility[id];
-    const isRuby = functions.kind[id] === KIND.ruby;
-    const caller = isRuby ? aboveRuby[parent] : aboveNative[parent];
+    const isInterpreted = functions.kind[id] === KIND.interpreted;
+    const caller = isInterpreted ? aboveInterpreted[parent] : aboveNative[parent];
     const node = seen === HIDDEN ? caller : table.child(caller, id);
     aboveNative[stack] = node;
-    if (seen === HIDDEN || seen === HIDDEN_ABOVE_RUBY) aboveRuby[stack] = aboveRuby[parent];
-    else aboveRuby[stack] = caller === aboveRuby[parent] ? node : table.child(aboveRuby[parent], id);
+    if (seen === HIDDEN || seen === HIDDEN_ABOVE_INTERPRETED)
+      aboveInterpreted[stack] = aboveInterpreted[parent];
+    else
+      aboveInterpreted[stack] =
+        caller === aboveInterpreted[parent] ? node : table.child(aboveInterpreted[parent], id);
     isLeafShown[stack] = Number(seen !== HIDDEN && (seen !== HIDDEN_AT_LEAF || !atLeaf[parent]));
-    atLeaf[stack] = isLeafShown[stack] ? node : isRuby ? caller : atLeaf[parent];
+    atLeaf[stack] = isLeafShown[stack] ? node : isInterpreted ? caller : atLeaf[parent];
   }
-  const { hidden, notRuby, noStack } = profile.placeholders;
-  const placeholder = table.child(0, frames === "ruby" && !hide.length ? notRuby : hidden);
+  const { hidden, otherFrames, noStack } = profile.placeholders;
+  const placeholder = table.child(
+    0,
+    frames === profile.language.keyword && !hide.length ? otherFrames : hidden,
+  );
   for (let stack = 1; stack < count; stack++) atLeaf[stack] ||= placeholder;
   atLeaf[0] = table.child(0, noStack);
   return { ...inPreorder(table, atLeaf), isLeafShown };

@@ -6,7 +6,7 @@
 /** The fields that take one of a few words; the first is the default. */
 const CHOICES = {
   tab: ["flame", "functions", "tree", "source", "info"],
-  frames: ["mixed", "ruby", "native", "all"],
+  frames: ["mixed", "native", "all"],
   code: ["source", "assembly"],
   widths: ["both", "after", "before"],
   theme: ["system", "light", "dark"],
@@ -58,6 +58,7 @@ function defaults() {
  * @param {unknown} value
  */
 function isValid(profile, name, value) {
+  if (name === "frames" && value === profile.language.keyword) return true;
   if (Object.hasOwn(CHOICES, name))
     return CHOICES[/** @type {keyof CHOICES} */ (name)].includes(String(value));
   // Without stacks, no filter could tell which part of a call it keeps.

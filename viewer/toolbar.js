@@ -114,12 +114,12 @@ export class Toolbar {
     const { profile, store } = app;
     const metrics = profile.metrics.map(({ name }) => option(name, name));
     const frames = Object.entries({
-      mixed: "Ruby and native",
-      ruby: "Ruby frames",
+      mixed: `${profile.language.name} and native`,
+      [profile.language.keyword]: `${profile.language.name} frames`,
       native: "Native frames",
       all: "All frames",
     });
-    const hasChoice = profile.hasRuby || store.state.frames === "ruby";
+    const hasChoice = profile.hasInterpreted || store.state.frames === profile.language.keyword;
     const frameOptions = hasChoice && !profile.hasEdgesOnly ? frames.map((pair) => option(...pair)) : [];
     const idAfter = (/** @type {string} */ value, /** @type {string} */ letter) =>
       value[0] === letter ? Number(value.slice(1)) : -1;

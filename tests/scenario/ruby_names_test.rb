@@ -57,6 +57,6 @@ class RubyNamesTest < RubyScenario
     assert_equal [[1010, "block in Object#many"], [301, "Object#heavy"]], lines
     assert_match(/app.rb:2 +Object#heavy, Object#light$/, chiri!("report", *by_line).out)
     assert_equal "Object#light", rows(*by_line, "--focus", "light").dig("#{file}:2", "function")
-    assert_match(/app.rb:2 +Object#light$/, chiri!("report", "--tree", "--limit", "0", *by_line).out)
+    assert_match(/app.rb:2 in Object#light$/, chiri!("report", "--tree", "--limit", "0", *by_line).out)
   end
 end

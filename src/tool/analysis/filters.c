@@ -123,8 +123,8 @@ static bool is_chosen(const struct profile *profile, const struct function *func
                       enum frame_choice frames)
 {
     if (frames == FRAMES_NATIVE)
-        return function->kind != FUNCTION_RUBY;
-    if (frames != FRAMES_RUBY || function->kind == FUNCTION_RUBY)
+        return function->kind != FUNCTION_INTERPRETED;
+    if (!filters_language(frames) || language_of_function(function) == filters_language(frames))
         return true;
     return function->kind == FUNCTION_PSEUDO &&
            strcmp(profile_string(profile, function->name), FRAME_NAME_KERNEL) != 0;

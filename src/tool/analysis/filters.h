@@ -2,14 +2,20 @@
 #ifndef TOOL_ANALYSIS_FILTERS_H
 #define TOOL_ANALYSIS_FILTERS_H
 
-#include "tool/model/profile.h"
+#include "tool/model/language.h"
 
 enum frame_choice {
-    FRAMES_MIXED, /* all but the interpreter's plumbing that has a Ruby frame beneath it */
-    FRAMES_RUBY,
+    FRAMES_MIXED, /* all but the interpreter's plumbing above an interpreted frame */
     FRAMES_NATIVE,
     FRAMES_ALL,
+    FRAMES_OF_LANGUAGE, /* plus an enum language_id */
 };
+
+/* NULL for the choices that are no language. */
+static inline const struct language *filters_language(enum frame_choice frames)
+{
+    return frames >= FRAMES_OF_LANGUAGE ? &languages[frames - FRAMES_OF_LANGUAGE] : NULL;
+}
 
 enum filter_kind {
     FILTER_FOCUS,   /* keeps the samples that have a matching function on their stack */

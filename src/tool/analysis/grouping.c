@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tool/analysis/labels.h"
+#include "tool/model/language.h"
 #include "tool/util/word_map.h"
 
 #define LABEL_PREFIX "label:"
@@ -112,8 +113,8 @@ static uint32_t group_source(struct grouper *grouper, const struct frame *frame)
     const struct function *function = &profile->functions.items[frame->function];
     string_id file = frame->file ? frame->file : function->file;
     if (grouper->grouping->key.kind == BY_LINE) {
-        /* A Ruby method that is written in C is part of the line that calls it. */
-        if (!file && function->kind == FUNCTION_RUBY)
+        /* An interpreter's method that is written in C is part of the line that calls it. */
+        if (!file && function->kind == FUNCTION_INTERPRETED)
             return 0;
         if (!file || !frame->line)
             return group_by_text(grouper, function->name, frame->function);
@@ -155,6 +156,7 @@ static int compare_shares(const void *first, const void *second)
 static share_list find_shares(const struct profile *profile, const struct grouping *grouping)
 {
     share_list shares = { 0 };
+    VECTOR_RESERVE(&shares, profile->frames.count + 1);
     struct word_map indexes = { 0 };
     struct share *of_stack = memory_allocate(profile->stacks.count, sizeof *of_stack);
     for (size_t i = 0; i < profile->samples.count; i++) {
@@ -255,7 +257,7 @@ static uint32_t group_sample(struct grouper *grouper, const struct sample *sampl
         return group_task(grouper, sample->thread, thread->tid, thread->name);
     if (grouper->grouping->key.kind == BY_PROCESS)
         return group_task(grouper, thread->process, process->pid, process->name);
-    return group_for(grouper, category, 0, category_name(category));
+    return group_for(grouper, category, 0, language_category_name(profile, category));
 }
 
 static void group_samples(struct grouper *grouper, const char *label)

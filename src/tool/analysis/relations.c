@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tool/analysis/metrics.h"
+#include "tool/model/language.h"
 #include "tool/util/word_map.h"
 
 static int compare_relations(const void *left_item, const void *right_item)
@@ -133,18 +134,20 @@ static bool has_line(const struct profile *profile, stack_id stack)
     return profile_leaf(profile, stack)->line != 0;
 }
 
-/* Methods such as Integer#times are written in Ruby, but their lines are not the program's. */
-static bool has_ruby_line(const struct profile *profile, stack_id stack)
+/* An interpreter may have methods that are written in its language, but their lines are not the
+ * program's. */
+static bool has_interpreted_line(const struct profile *profile, stack_id stack)
 {
-    static const char built_in[] = "<internal:";
     const struct function *function = profile_leaf_function(profile, stack);
-    return function->kind == FUNCTION_RUBY && has_line(profile, stack) &&
-           strncmp(profile_string(profile, function->file), built_in, sizeof built_in - 1) != 0;
+    const struct language *language = language_of_function(function);
+    return language && has_line(profile, stack) &&
+           strncmp(profile_string(profile, function->file), language->built_in,
+                   strlen(language->built_in)) != 0;
 }
 
-static bool is_ruby(const struct profile *profile, stack_id stack)
+static bool is_interpreted(const struct profile *profile, stack_id stack)
 {
-    return profile_leaf_function(profile, stack)->kind == FUNCTION_RUBY;
+    return profile_leaf_function(profile, stack)->kind == FUNCTION_INTERPRETED;
 }
 
 static bool is_programs_own(const struct profile *profile, stack_id stack)
@@ -153,18 +156,19 @@ static bool is_programs_own(const struct profile *profile, stack_id stack)
     enum function_kind kind = function->kind;
     if (strcmp(profile_string(profile, function->name), "_start") == 0)
         return false;
-    return has_ruby_line(profile, stack) || kind == FUNCTION_GENERATED ||
+    return has_interpreted_line(profile, stack) || kind == FUNCTION_GENERATED ||
            (kind == FUNCTION_NATIVE && profile_leaf(profile, stack)->category == CATEGORY_NATIVE);
 }
 
-struct relations relations_of_ruby_lines(const struct profile *profile,
-                                         const struct grouping *functions, const bool *is_wanted)
+struct relations relations_of_interpreted_lines(const struct profile *profile,
+                                                const struct grouping *functions,
+                                                const bool *is_wanted)
 {
     struct relations relations = {
         .places = grouping_create(profile, (struct grouping_key){ BY_LINE, .splits_lines = true })
     };
     struct word_map pairs = { 0 };
-    frame_id *lines = find_nearest(profile, has_ruby_line);
+    frame_id *lines = find_nearest(profile, has_interpreted_line);
     uint32_t *keys = memory_allocate(profile->stacks.count, sizeof *keys);
     for (size_t i = 1; i < profile->stacks.count; i++) {
         const struct stack *stack = &profile->stacks.items[i];
@@ -191,12 +195,12 @@ struct relations relations_of_last_lines(const struct profile *profile,
     struct relations relations = { .places =
                                        grouping_create(profile, (struct grouping_key){ BY_LINE }) };
     struct word_map pairs = { 0 };
-    frame_id *ruby_lines = find_nearest(profile, has_ruby_line);
+    frame_id *interpreted_lines = find_nearest(profile, has_interpreted_line);
     frame_id *lines = find_nearest(profile, has_line);
     struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
     for (size_t i = 0; i < profile->samples.count; i++) {
         stack_id stack = profile->samples.items[i].stack;
-        frame_id frame = ruby_lines[stack] ? ruby_lines[stack] : lines[stack];
+        frame_id frame = interpreted_lines[stack] ? interpreted_lines[stack] : lines[stack];
         if (frame)
             add_sample(
                 &costs[key_of(&pairs, grouping->of_sample[i], relations.places.of_frame[frame])],
@@ -204,7 +208,7 @@ struct relations relations_of_last_lines(const struct profile *profile,
     }
     collect(&relations, &pairs, costs, &relations.places);
     free(lines);
-    free(ruby_lines);
+    free(interpreted_lines);
     return relations;
 }
 
@@ -214,8 +218,8 @@ struct relations relations_of_causes(const struct profile *profile,
     struct relations relations = { 0 };
     struct word_map pairs = { 0 };
     struct word_map ways = { 0 }; /* a subject with one of the program's own functions */
-    frame_id *methods = find_nearest(profile, is_ruby);
-    frame_id *lines = find_nearest(profile, has_ruby_line);
+    frame_id *methods = find_nearest(profile, is_interpreted);
+    frame_id *lines = find_nearest(profile, has_interpreted_line);
     frame_id *own = find_nearest(profile, is_programs_own);
     VECTOR_RESERVE(&ways.entries, 1);
     struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);

@@ -21,11 +21,13 @@ struct relations relations_of_callers(const struct profile *profile,
                                       const struct grouping *functions, const bool *is_wanted);
 struct relations relations_of_callees(const struct profile *profile,
                                       const struct grouping *functions, const bool *is_wanted);
-/* The line of the nearest Ruby frame above each wanted function. */
-struct relations relations_of_ruby_lines(const struct profile *profile,
-                                         const struct grouping *functions, const bool *is_wanted);
+/* The line of the nearest interpreted frame above each wanted function. */
+struct relations relations_of_interpreted_lines(const struct profile *profile,
+                                                const struct grouping *functions,
+                                                const bool *is_wanted);
 
-/* For a grouping of samples: the last line of each stack, which is a Ruby one if there is any. */
+/* For a grouping of samples: the last line of each stack, which is an interpreted one if there is
+ * any. */
 struct relations relations_of_last_lines(const struct profile *profile,
                                          const struct grouping *grouping);
 

@@ -5,10 +5,11 @@
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/model/schema.h"
+#include "tool/util/buffer.h"
 
 /* Whether plumbing is shown depends on what lies beneath it, so a source stack has two
- * translations: as the end of a stack, and as the way to a Ruby frame. */
-enum role { AS_END, AS_WAY_TO_RUBY, ROLE_COUNT };
+ * translations: as the end of a stack, and as the way to an interpreted frame. */
+enum role { AS_END, AS_CALLER_OF_INTERPRETED, ROLE_COUNT };
 
 #define UNTRANSLATED UINT32_MAX
 
@@ -27,19 +28,29 @@ struct derivation {
     bool is_memory[PROFILE_MAX_METRICS];
 };
 
+const char *selection_frames_word(enum frame_choice frames)
+{
+    static const char *const words[] = {
+        [FRAMES_MIXED] = "mixed", [FRAMES_NATIVE] = "native", [FRAMES_ALL] = "all"
+    };
+    return filters_language(frames) ? filters_language(frames)->keyword : words[frames];
+}
+
 bool selection_parse_frames(const char *word, enum frame_choice *frames, struct error *error)
 {
-    static const char *const words[] = { [FRAMES_MIXED] = "mixed",
-                                         [FRAMES_RUBY] = "ruby",
-                                         [FRAMES_NATIVE] = "native",
-                                         [FRAMES_ALL] = "all" };
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcmp(word, words[i]) == 0) {
+    for (unsigned i = 0; i < FRAMES_OF_LANGUAGE + LANGUAGE_COUNT; i++) {
+        if (strcmp(word, selection_frames_word(i)) == 0) {
             *frames = i;
             return true;
         }
     }
-    return error_set_usage(error, "--frames takes mixed, ruby, native or all, not \"%s\"", word);
+    struct buffer words = { 0 };
+    for (size_t id = 0; id < LANGUAGE_COUNT; id++)
+        buffer_format(&words, "%s, ", languages[id].keyword);
+    error_set_usage(error, "--frames takes mixed, %snative or all, not \"%s\"",
+                    buffer_string(&words), word);
+    buffer_free(&words);
+    return false;
 }
 
 struct selection selection_revealing(struct selection selection, const struct function *function)
@@ -66,7 +77,7 @@ static bool is_hidden(const struct derivation *derivation, struct step step)
 {
     function_id function = profile_leaf(derivation->source, step.stack)->function;
     return derivation->filtered.hides_function[function] ||
-           (step.role == AS_WAY_TO_RUBY &&
+           (step.role == AS_CALLER_OF_INTERPRETED &&
             (derivation->source->functions.items[function].flags & FUNCTION_PLUMBING));
 }
 
@@ -74,9 +85,9 @@ static struct step caller_of(const struct derivation *derivation, struct step st
 {
     bool hides_plumbing =
         derivation->selection->frames == FRAMES_MIXED &&
-        profile_leaf_function(derivation->source, step.stack)->kind == FUNCTION_RUBY;
+        profile_leaf_function(derivation->source, step.stack)->kind == FUNCTION_INTERPRETED;
     return (struct step){ derivation->source->stacks.items[step.stack].parent,
-                          hides_plumbing ? AS_WAY_TO_RUBY : step.role };
+                          hides_plumbing ? AS_CALLER_OF_INTERPRETED : step.role };
 }
 
 static stack_id translate(struct derivation *derivation, struct step step)
@@ -100,10 +111,11 @@ static uint32_t sample_for(struct derivation *derivation, struct sample sample)
 {
     stack_id stack = translate(derivation, (struct step){ sample.stack, AS_END });
     if (sample.stack && !stack) {
-        bool is_not_ruby =
-            derivation->selection->frames == FRAMES_RUBY && !derivation->filtered.hides_by_pattern;
+        const struct language *language = derivation->filtered.hides_by_pattern
+                                              ? NULL
+                                              : filters_language(derivation->selection->frames);
         frame_id frame = builder_pseudo_frame(
-            derivation->result, is_not_ruby ? FRAME_NAME_NOT_RUBY : FRAME_NAME_HIDDEN,
+            derivation->result, language ? language->other_frames : FRAME_NAME_HIDDEN,
             derivation->source->stacks.items[sample.stack].category);
         stack = builder_stack(derivation->result, 0, frame);
     }

@@ -7,8 +7,9 @@
 
 /* Stands for a stack none of whose frames is left. */
 #define FRAME_NAME_HIDDEN "[hidden]"
-#define FRAME_NAME_NOT_RUBY "[not in Ruby]"
 
+/* The choices of --frames, from and to their words. */
+const char *selection_frames_word(enum frame_choice frames);
 bool selection_parse_frames(const char *word, enum frame_choice *frames, struct error *error);
 
 /* Whoever asks for a piece of plumbing, or for an allocator, wants to see it. The result shares

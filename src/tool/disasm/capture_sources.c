@@ -9,7 +9,7 @@
 static int64_t compiled_ns(const struct profile *profile, const struct function *function)
 {
     if (function->kind != FUNCTION_NATIVE)
-        return function->kind == FUNCTION_RUBY ? facts_number(profile, FACT_STARTED, 0) : 0;
+        return function->kind == FUNCTION_INTERPRETED ? facts_number(profile, FACT_STARTED, 0) : 0;
     struct stat status;
     if (stat(profile_string(profile, profile->modules.items[function->module].path), &status) != 0)
         return 0;

@@ -5,6 +5,7 @@
 
 #include "tool/formats/timeline.h"
 #include "tool/model/facts.h"
+#include "tool/model/language.h"
 #include "tool/util/json_writer.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
@@ -90,7 +91,8 @@ static int64_t resource_row(struct thread_writer *writer, module_id id)
     return index;
 }
 
-/* Ruby counts as JavaScript, so that the profiler's filter separates it from native code. */
+/* Interpreted code counts as JavaScript, so that the profiler's filter separates it from native
+ * code. */
 static int64_t function_row(struct thread_writer *writer, function_id id)
 {
     const struct function *function = &writer->profile->functions.items[id];
@@ -101,8 +103,8 @@ static int64_t function_row(struct thread_writer *writer, function_id id)
     int64_t name = string_row(writer, function->name);
     int64_t resource = resource_row(writer, function->module);
     int64_t file = function->file ? string_row(writer, function->file) : NONE;
-    return ADD_ROW(table, function->kind == FUNCTION_RUBY, function->kind == FUNCTION_PSEUDO, name,
-                   resource, file, function->first_line ? function->first_line : NONE, NONE);
+    return ADD_ROW(table, function->kind == FUNCTION_INTERPRETED, function->kind == FUNCTION_PSEUDO,
+                   name, resource, file, function->first_line ? function->first_line : NONE, NONE);
 }
 
 /* Newer versions take a stack's category from its frame, so each category has a frame of its own.
@@ -361,11 +363,11 @@ static int64_t interval_ns(const struct timeline *timeline)
     return median;
 }
 
-static void add_categories(struct buffer *output)
+static void add_categories(const struct profile *profile, struct buffer *output)
 {
     static const char *const colors[CATEGORY_COUNT] = {
         [CATEGORY_NATIVE] = "blue",       [CATEGORY_LIBRARY] = "lightblue",
-        [CATEGORY_KERNEL] = "orange",     [CATEGORY_RUBY] = "red",
+        [CATEGORY_KERNEL] = "orange",     [CATEGORY_INTERPRETED] = "red",
         [CATEGORY_JIT_CODE] = "green",    [CATEGORY_JIT_COMPILING] = "lightgreen",
         [CATEGORY_GC_MARKING] = "purple", [CATEGORY_GC_SWEEPING] = "magenta",
         [CATEGORY_GC_OTHER] = "purple",   [CATEGORY_ALLOCATION] = "yellow",
@@ -376,7 +378,7 @@ static void add_categories(struct buffer *output)
     for (int category = 0; category <= CATEGORY_OTHER; category++) {
         bool is_own = category < CATEGORY_COUNT;
         json_open_object(output, NULL);
-        json_add_text(output, "name", is_own ? category_name(category) : "Other");
+        json_add_text(output, "name", is_own ? language_category_name(profile, category) : "Other");
         json_add_text(output, "color", is_own && colors[category] ? colors[category] : "grey");
         ADD_WORDS(output, "subcategories", "Other");
         json_close_object(output);
@@ -406,7 +408,7 @@ static void add_meta(const struct profile *profile, const struct timeline *timel
     ADD_WORDS(output, "data", NULL);
     json_close_object(output);
     json_close_array(output);
-    add_categories(output);
+    add_categories(profile, output);
     json_close_object(output);
 }
 

@@ -95,8 +95,8 @@ frame_id import_frame(struct profile *profile, struct function function, struct 
     if (!classify_pseudo(profile_string(profile, function.name), &function, &frame) &&
         !function.kind && !frame.category) {
         if (text_ends_with(profile_string(profile, function.file), ".rb")) {
-            function.kind = FUNCTION_RUBY;
-            frame.category = CATEGORY_RUBY;
+            function.kind = FUNCTION_INTERPRETED;
+            frame.category = CATEGORY_INTERPRETED;
         } else if (strncmp(module, "[kernel", strlen("[kernel")) == 0) {
             function.kind = FUNCTION_KERNEL;
             frame.category = CATEGORY_KERNEL;

@@ -37,12 +37,12 @@ static void read_frames(struct stackprof_reader *reader, json_t *frames)
     const char *key;
     json_t *item;
     json_object_foreach(frames, key, item) {
-        struct function function = { .kind = FUNCTION_RUBY };
+        struct function function = { .kind = FUNCTION_INTERPRETED };
         function.name = json_member_string(profile, item, "name");
         function.first_line = json_member_line(item, "line");
         if (!json_member_is(item, "file", "<cfunc>"))
             function.file = json_member_string(profile, item, "file");
-        struct frame frame = { .file = function.file, .category = CATEGORY_RUBY };
+        struct frame frame = { .file = function.file, .category = CATEGORY_INTERPRETED };
         *word_map_at(&reader->frames, id_of_key(key)) = import_frame(profile, function, frame);
     }
 }

@@ -9,7 +9,7 @@ static const struct {
     [CATEGORY_NATIVE] = { "native code", 1 },
     [CATEGORY_LIBRARY] = { "C extensions and libraries", 1 },
     [CATEGORY_KERNEL] = { "kernel", 0 },
-    [CATEGORY_RUBY] = { "Ruby interpreted", 0 },
+    [CATEGORY_INTERPRETED] = { "interpreted", 0 },
     [CATEGORY_JIT_CODE] = { "JIT code", 0 },
     [CATEGORY_JIT_COMPILING] = { "JIT compiling", 3 },
     [CATEGORY_GC_MARKING] = { "GC marking", 5 },

@@ -6,7 +6,7 @@ enum category {
     CATEGORY_NATIVE,  /* the program's own executable, and code of which nothing is known */
     CATEGORY_LIBRARY, /* shared libraries, C extensions among them */
     CATEGORY_KERNEL,
-    CATEGORY_RUBY, /* interpreted */
+    CATEGORY_INTERPRETED,
     CATEGORY_JIT_CODE,
     CATEGORY_JIT_COMPILING,
     CATEGORY_GC_MARKING,
@@ -19,6 +19,7 @@ enum category {
     CATEGORY_COUNT
 };
 
+/* Reports use language_category_name(), which also says what is interpreted. */
 const char *category_name(enum category category);
 
 /* The category of a stack, from that of its caller's stack and its leaf frame's own: memcpy is

@@ -56,8 +56,8 @@ struct module {
 
 enum function_kind {
     FUNCTION_NATIVE,
-    FUNCTION_RUBY,      /* a method or block, interpreted or compiled, or a method written in C */
-    FUNCTION_GENERATED, /* made at run time, and not Ruby */
+    FUNCTION_INTERPRETED, /* an interpreter's: even when compiled, or written in C */
+    FUNCTION_GENERATED,   /* made at run time, and none of those */
     FUNCTION_KERNEL,
     FUNCTION_PSEUDO, /* in brackets: not code */
     FUNCTION_KIND_COUNT
@@ -65,15 +65,18 @@ enum function_kind {
 
 enum function_flag {
     FUNCTION_UNNAMED = 1,   /* has no symbol: its name is made from its address */
-    FUNCTION_PLUMBING = 2,  /* an interpreter's own: hidden when a Ruby frame lies beneath it */
+    FUNCTION_PLUMBING = 2,  /* an interpreter's own: hidden above an interpreted frame */
     FUNCTION_ALLOCATOR = 4, /* a wrapper of the allocator: memory is charged to its caller */
 };
+
+/* The flags of an interpreted function have its enum language_id from this bit up. */
+enum { FUNCTION_LANGUAGE_SHIFT = 4 };
 
 /* One row of a report. Name, module, file and kind make its identity. */
 struct function {
     string_id name;
     string_id symbol; /* the mangled name, where it differs */
-    string_id owner;  /* a Ruby method's class */
+    string_id owner;  /* a method's class */
     module_id module;
     string_id file;
     uint32_t first_line;

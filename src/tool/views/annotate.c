@@ -77,7 +77,7 @@ static const char *why_no_lines(const struct function *function)
     switch (function->kind) {
     case FUNCTION_NATIVE:
         return "no source lines are known: they need a build with -g, or its debug file";
-    case FUNCTION_RUBY:
+    case FUNCTION_INTERPRETED:
         return "no source lines are known: the method is written in C, or was profiled without "
                "them";
     case FUNCTION_GENERATED:
@@ -93,7 +93,7 @@ static const char *why_no_instructions(const struct function *function)
     switch (function->kind) {
     case FUNCTION_NATIVE:
         return "the profile does not have its machine code, and the binary that ran is not here";
-    case FUNCTION_RUBY:
+    case FUNCTION_INTERPRETED:
         return "it has no machine code in the profile: only a method that a JIT compiled has any, "
                "as under ruby --yjit";
     default:

@@ -120,7 +120,7 @@ static enum closeness compare_name(const struct profile *profile, const struct f
     if (length == strlen(wanted) && strncmp(name, wanted, length) == 0)
         return WITHOUT_PARAMETERS;
     /* A block is not the method that it stands in. */
-    if (function->kind == FUNCTION_RUBY && strncmp(name, "block ", strlen("block ")) == 0)
+    if (function->kind == FUNCTION_INTERPRETED && strncmp(name, "block ", strlen("block ")) == 0)
         return UNRELATED;
     if (is_last_part(name, length, wanted) || is_last_part(name, strlen(name), wanted))
         return LAST_PART;

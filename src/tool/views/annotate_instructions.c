@@ -163,11 +163,12 @@ void annotate_print_instructions(const struct annotation *annotation)
     }
     if (listing->without_instruction.total) {
         struct annotate_row row = annotate_row_start(annotation, listing->without_instruction);
-        bool is_ruby =
-            annotation->profile->functions.items[listing->function].kind == FUNCTION_RUBY;
-        annotate_row_add(&row, STYLE_DIM,
-                         is_ruby ? "(interpreted, in Ruby callees, or in code that was not kept)"
-                                 : "(in code that was not kept)");
+        bool is_interpreted =
+            annotation->profile->functions.items[listing->function].kind == FUNCTION_INTERPRETED;
+        annotate_row_add(
+            &row, STYLE_DIM,
+            is_interpreted ? "(interpreted, in the methods it calls, or in code that was not kept)"
+                           : "(in code that was not kept)");
         annotate_row_print(&row);
     }
     jumps_free(&printer.jumps);

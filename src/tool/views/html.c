@@ -41,20 +41,23 @@ static void add_base64(struct buffer *page, const struct buffer *input)
 static void add_start(struct buffer *json, const struct profile *profile,
                       const struct html_options *options)
 {
-    static const char *const frames[] = { [FRAMES_MIXED] = "mixed",
-                                          [FRAMES_RUBY] = "ruby",
-                                          [FRAMES_NATIVE] = "native",
-                                          [FRAMES_ALL] = "all" };
     struct selection selection = options->selection ? *options->selection : (struct selection){ 0 };
     int metric = options->metric ? profile_find_metric(profile, options->metric) : -1;
     json_add_text(json, "version", CHIRI_VERSION);
     json_add_text(json, "bracketedNames", pattern_bracketed_names);
     json_open_array(json, "categories");
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        json_add_text(json, NULL, category_name(category));
+        json_add_text(json, NULL, language_category_name(profile, category));
     json_close_array(json);
+    const struct language *language = language_of_profile(profile);
+    json_open_object(json, "language");
+    json_add_text(json, "name", language->name);
+    json_add_text(json, "keyword", language->keyword);
+    json_add_text(json, "otherFrames", language->other_frames);
+    json_add_text(json, "builtIn", language->built_in);
+    json_close_object(json);
     json_open_object(json, "start");
-    json_add_text(json, "frames", frames[selection.frames]);
+    json_add_text(json, "frames", selection_frames_word(selection.frames));
     json_add_bool(json, "allocators", selection.keeps_allocators);
     if (profile->metrics.count > 0)
         html_data_add_text(

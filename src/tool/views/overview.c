@@ -7,6 +7,7 @@
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/ranking.h"
 #include "tool/model/facts.h"
+#include "tool/model/language.h"
 #include "tool/model/quality.h"
 #include "tool/util/units.h"
 #include "tool/views/heap_curve.h"
@@ -103,19 +104,19 @@ static void print_categories(const struct terminal *terminal, const struct profi
     int64_t whole = profile_total(profile, metric);
     int64_t gc = sums[CATEGORY_GC_MARKING] + sums[CATEGORY_GC_SWEEPING] + sums[CATEGORY_GC_OTHER];
     bool is_traced = metrics_find_calls(profile) >= 0;
-    bool is_ruby = facts_find(profile, FACT_RUBY) && !is_traced && whole;
+    const struct language *language = !is_traced && whole ? language_recorded(profile) : NULL;
     struct buffer list = { 0 };
-    if (is_ruby || gc)
+    if (language || gc)
         add_part(&list, "%.1f%% GC", units_percent(gc, whole));
-    if (is_ruby || sums[CATEGORY_JIT_CODE])
+    if (language || sums[CATEGORY_JIT_CODE])
         add_part(&list, "%.1f%% JIT code", units_percent(sums[CATEGORY_JIT_CODE], whole));
     if (sums[CATEGORY_JIT_COMPILING])
         add_part(&list, "%.1f%% JIT compiling", units_percent(sums[CATEGORY_JIT_COMPILING], whole));
-    if (is_ruby)
-        add_part(&list, "%.1f%% interpreted", units_percent(sums[CATEGORY_RUBY], whole));
+    if (language)
+        add_part(&list, "%.1f%% interpreted", units_percent(sums[CATEGORY_INTERPRETED], whole));
     if (has_waits && list.size)
         buffer_add_string(&list, " (of the CPU time)");
-    print_list(terminal, is_ruby ? "Ruby" : "runtime", &list);
+    print_list(terminal, language ? language->name : "runtime", &list);
 }
 
 static void print_states(const struct terminal *terminal, const struct profile *profile)

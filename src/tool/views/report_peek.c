@@ -1,22 +1,23 @@
-/* Each matching function with its callers, its callees and the Ruby lines that lead to it. */
+/* Each matching function with its callers, its callees and the interpreted lines that lead to it.
+ */
 #include <string.h>
 
 #include "tool/analysis/pattern.h"
+#include "tool/model/language.h"
 #include "tool/util/units.h"
 #include "tool/views/report_parts.h"
 
 enum { USUAL_FUNCTIONS = 5, USUAL_NEIGHBOURS = 10 };
 
-enum side { SIDE_CALLERS, SIDE_CALLEES, SIDE_RUBY_LINES, SIDE_COUNT };
+enum side { SIDE_CALLERS, SIDE_CALLEES, SIDE_LINES, SIDE_COUNT };
 
 static const struct {
     const char *title;
-    const char *json_key;
     struct relations (*find)(const struct profile *, const struct grouping *, const bool *);
 } sides[SIDE_COUNT] = {
-    [SIDE_CALLERS] = { "callers", "callers", relations_of_callers },
-    [SIDE_CALLEES] = { "callees", "callees", relations_of_callees },
-    [SIDE_RUBY_LINES] = { "Ruby lines that lead to it", "ruby_lines", relations_of_ruby_lines },
+    [SIDE_CALLERS] = { "callers", relations_of_callers },
+    [SIDE_CALLEES] = { "callees", relations_of_callees },
+    [SIDE_LINES] = { "lines that lead to it", relations_of_interpreted_lines },
 };
 
 static void add_title_row(struct table *table, enum style style, const char *lead,
@@ -36,8 +37,13 @@ static void add_side(const struct report *report, struct table *table, const str
     const struct relation *first = relations_find(relations, row->group, &count);
     size_t shown =
         report->options.limit == REPORT_EVERY_ROW ? count : LESSER(count, USUAL_NEIGHBOURS);
+    char *title =
+        side == SIDE_LINES
+            ? memory_format("%s %s", language_of_profile(report->profile)->name, sides[side].title)
+            : memory_format("%s", sides[side].title);
     if (count > 0)
-        add_title_row(table, STYLE_CYAN, "  ", sides[side].title);
+        add_title_row(table, STYLE_CYAN, "  ", title);
+    free(title);
     for (size_t i = 0; i < shown; i++) {
         const struct row *other = &first[i].other;
         report_add_value(report, table, STYLE_PLAIN, other->cost.total);
@@ -46,12 +52,12 @@ static void add_side(const struct report *report, struct table *table, const str
         table_add_format(table, STYLE_PLAIN, "%.1f%%",
                          units_percent(other->cost.total, row->cost.total));
         report_add_calls(report, table, STYLE_PLAIN, other->cost.calls);
-        bool is_itself = side != SIDE_RUBY_LINES && other->group == row->group;
+        bool is_itself = side != SIDE_LINES && other->group == row->group;
         table_add_format(table, STYLE_PLAIN, "%s%s", other->name, is_itself ? " (recursive)" : "");
         table_lead(table, "    ");
         table_add(table, STYLE_DIM,
-                  (side == SIDE_RUBY_LINES ? report_function_name
-                                           : report_module_name)(report, other->function));
+                  (side == SIDE_LINES ? report_function_name
+                                      : report_module_name)(report, other->function));
     }
     if (shown < count) {
         char *rest =
@@ -113,8 +119,11 @@ static void print_json(const struct report *report, const struct ranking *matche
         const struct row *row = &matches->rows.items[i];
         report_open_json_row(report, &json, row);
         for (enum side side = 0; side < SIDE_COUNT; side++)
-            report_add_json_relations(report, &json, sides[side].json_key, &relations[side],
-                                      row->group);
+            report_add_json_relations(report, &json,
+                                      side == SIDE_LINES
+                                          ? language_of_profile(report->profile)->lines_key
+                                          : sides[side].title,
+                                      &relations[side], row->group);
         json_close_object(&json);
     }
     report_close_json(report, &json);

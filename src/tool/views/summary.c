@@ -15,7 +15,7 @@
 enum {
     TOP_ROWS = 10,
     TOP_CLASSES = 5,
-    TOP_RUBY_LINES = 3,
+    TOP_LINES = 3,
     LONGEST_SUGGESTED_NAME = 40,
     CROWDING_PERCENT = 25,
 };
@@ -100,23 +100,23 @@ static void suggest_commands(const struct terminal *terminal, const struct profi
 {
     suggest(terminal, "next", profile->has_edges_only ? "report" : "report --tree", NULL, path);
     const struct function *function = &profile->functions.items[heaviest_function(profile)];
-    /* In a Ruby program, the way to the interpreter's own functions matters more than their code.
-     */
-    bool is_for_ruby = function->kind == FUNCTION_NATIVE && facts_find(profile, FACT_RUBY);
+    const struct language *language = language_recorded(profile);
+    /* The way to an interpreter's own functions matters more than their code. */
+    bool is_interpreters = function->kind == FUNCTION_NATIVE && language;
     bool has_nothing_to_list =
-        !function->file && (function->kind == FUNCTION_RUBY || !profile->code.count);
-    if (facts_find(profile, FACT_RUBY) && metrics_find_calls(profile) < 0)
-        suggest(terminal, "", "report --by line --frames ruby", NULL, path);
-    const char *library = facts_find(profile, FACT_RUBY) ? NULL : crowding_library(profile);
+        !function->file && (function->kind == FUNCTION_INTERPRETED || !profile->code.count);
+    if (language && metrics_find_calls(profile) < 0)
+        suggest(terminal, "", "report --by line --frames", language->keyword, path);
+    const char *library = language ? NULL : crowding_library(profile);
     if (library)
         suggest(terminal, "", "report --hide", library, path);
     if (other_metric(profile))
         suggest(terminal, "", "report --metric", other_metric(profile), path);
     else if (function->name)
         suggest(terminal, "",
-                is_for_ruby || has_nothing_to_list ? "report --peek"
-                : function->file                   ? "annotate"
-                                                   : "annotate --asm",
+                is_interpreters || has_nothing_to_list ? "report --peek"
+                : function->file                       ? "annotate"
+                                                       : "annotate --asm",
                 profile_string(profile, function->name), path);
     suggest(terminal, "", "view", NULL, path);
 }
@@ -132,20 +132,25 @@ static void print_top(const struct terminal *terminal, const struct profile *pro
     fputc('\n', terminal->stream);
 }
 
-/* Most of a Ruby program's CPU time is spent in the VM, so the table may have none of its code. */
-static void print_ruby_lines(const struct terminal *terminal, const struct profile *source)
+/* Most of an interpreted program's CPU time is spent in the VM, so the table may have none of its
+ * code. */
+static void print_interpreted_lines(const struct terminal *terminal, const struct profile *source)
 {
     struct error error;
     struct profile *profile =
-        selection_derive(source, &(struct selection){ .frames = FRAMES_RUBY }, &error);
+        selection_derive(source,
+                         &(struct selection){ .frames = FRAMES_OF_LANGUAGE +
+                                                        (language_of_profile(source) - languages) },
+                         &error);
     if (!profile)
         return;
     struct ranking ranking =
         ranking_create(profile, (struct grouping_key){ BY_LINE }, RANK_BY_SELF);
     size_t shown = 0;
-    for (size_t i = 0; i < ranking.rows.count && shown < TOP_RUBY_LINES; i++) {
+    for (size_t i = 0; i < ranking.rows.count && shown < TOP_LINES; i++) {
         const struct row *row = &ranking.rows.items[i];
         const char *method = profile_string(profile, profile->functions.items[row->function].name);
+        const char *sharers = ranking.grouping.groups.items[row->group].sharers;
         const char *file = file_base_name(row->name);
         const char *line = strrchr(file, ':');
         if (!row->cost.self || row->name == method || !line)
@@ -154,7 +159,8 @@ static void print_ruby_lines(const struct terminal *terminal, const struct profi
         bool is_cut_bracket = file != row->name && row->name[0] == '<' && line[-1] == '>';
         overview_print_line(terminal, shown++ ? "" : "lines", "%4.1f%% at %.*s%s, in %s",
                             units_percent(row->cost.self, ranking.whole),
-                            (int)(line - file - is_cut_bracket), file, line, method);
+                            (int)(line - file - is_cut_bracket), file, line,
+                            sharers ? sharers : method);
     }
     ranking_free(&ranking);
     profile_free(profile);
@@ -169,9 +175,9 @@ void summary_print(FILE *stream, const struct profile *profile, const char *path
     fputc('\n', stream);
     terminal_say(&terminal, STYLE_BOLD, "chiri: wrote %s", path);
     overview_print(&terminal, profile);
-    if (has_rows && facts_find(profile, FACT_RUBY) &&
+    if (has_rows && language_recorded(profile) &&
         strcmp(metrics_name(profile, profile->default_metric), "cpu") == 0)
-        print_ruby_lines(&terminal, profile);
+        print_interpreted_lines(&terminal, profile);
     if (has_rows)
         print_top(&terminal, shown);
     overview_print_advice(&terminal, profile);

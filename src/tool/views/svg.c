@@ -7,6 +7,7 @@
 #include "common/base/hash.h"
 #include "tool/formats/name_tree.h"
 #include "tool/formats/timeline.h"
+#include "tool/model/language.h"
 #include "tool/util/escape.h"
 #include "tool/util/units.h"
 
@@ -35,7 +36,7 @@ struct painter {
 /* Hue, saturation and lightness. */
 static const int palette[CATEGORY_COUNT][3] = {
     [CATEGORY_NATIVE] = { 36, 88, 70 },      [CATEGORY_LIBRARY] = { 184, 48, 68 },
-    [CATEGORY_KERNEL] = { 21, 95, 71 },      [CATEGORY_RUBY] = { 357, 85, 80 },
+    [CATEGORY_KERNEL] = { 21, 95, 71 },      [CATEGORY_INTERPRETED] = { 357, 85, 80 },
     [CATEGORY_JIT_CODE] = { 135, 45, 70 },   [CATEGORY_JIT_COMPILING] = { 72, 48, 65 },
     [CATEGORY_GC_MARKING] = { 262, 78, 83 }, [CATEGORY_GC_SWEEPING] = { 302, 52, 79 },
     [CATEGORY_GC_OTHER] = { 245, 50, 83 },   [CATEGORY_ALLOCATION] = { 52, 62, 64 },
@@ -137,7 +138,7 @@ static void add_legend(const struct painter *painter, uint32_t top)
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
         if (shares[category] <= 0 || shares[category] == total)
             continue;
-        char *label = memory_format("%s %.1f%%", category_name(category),
+        char *label = memory_format("%s %.1f%%", language_category_name(painter->profile, category),
                                     units_percent(shares[category], total));
         double width = 30 + 6.8 * (double)strlen(label);
         if (left + width > WIDTH) {

@@ -56,7 +56,7 @@ TEST(plumbing_is_hidden_only_above_a_ruby_frame)
     assert_selects(profile, (struct selection){ 0 },
                    "main;A#run;sort_by;A#key;vm_send;memcpy 1 1,main;A#run;vm_call 2 1,"
                    "main;A#run;[gc];mark;[kernel] 4 1,main;vm_exec 8 1,");
-    assert_selects(profile, (struct selection){ .frames = FRAMES_RUBY },
+    assert_selects(profile, (struct selection){ .frames = FRAMES_OF_LANGUAGE + LANGUAGE_RUBY },
                    "A#run;A#key 1 1,A#run 2 1,A#run;[gc] 4 1,[not in Ruby] 8 1,");
     assert_selects(
         profile, (struct selection){ .frames = FRAMES_NATIVE },

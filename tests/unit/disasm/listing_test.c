@@ -66,8 +66,8 @@ TEST(recursion_counts_once_in_each_line_and_in_the_whole)
 {
     for (uint64_t round = 0, seed = 1; round < 50; round++) {
         struct profile *profile = create_profile();
-        add_function(profile, "first", FUNCTION_RUBY);
-        add_function(profile, "second", FUNCTION_RUBY);
+        add_function(profile, "first", FUNCTION_INTERPRETED);
+        add_function(profile, "second", FUNCTION_INTERPRETED);
         struct listing_cost expected[LINE_COUNT + 1] = { { 0 } };
         for (int i = 0; i < 100; i++)
             add_random_stack(profile, &seed, expected);
@@ -86,8 +86,8 @@ TEST(recursion_counts_once_in_each_line_and_in_the_whole)
 TEST(compiled_ruby_has_instructions_and_an_interpreted_rest)
 {
     struct profile *profile = create_profile();
-    function_id method = add_function(profile, "Grid#step", FUNCTION_RUBY);
-    function_id callee = add_function(profile, "Grid#cell", FUNCTION_RUBY);
+    function_id method = add_function(profile, "Grid#step", FUNCTION_INTERPRETED);
+    function_id callee = add_function(profile, "Grid#cell", FUNCTION_INTERPRETED);
     VECTOR_PUSH(&profile->code, (struct code){ method, 0x1000, loop, sizeof loop - 1 });
     VECTOR_PUSH(&profile->code, (struct code){ callee, 0x2000, loop, sizeof loop - 1 });
     add_sample(profile, push(profile, 0, (struct frame){ method, .line = 3, .address = 0x1004 }),

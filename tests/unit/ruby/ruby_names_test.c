@@ -56,7 +56,7 @@ TEST(a_name_has_no_address_in_it)
 TEST(functions_of_the_vm_are_known_whatever_the_compiler_appended)
 {
     assert_int_equal(vm_function_named("gc_sweep_step.isra.0").category, CATEGORY_GC_SWEEPING);
-    assert_int_equal(vm_function_named("vm_exec_core.cold").category, CATEGORY_RUBY);
+    assert_int_equal(vm_function_named("vm_exec_core.cold").category, CATEGORY_INTERPRETED);
     assert_int_equal(vm_function_named("yjit::core::branch_stub_hit").category,
                      CATEGORY_JIT_COMPILING);
     assert_int_equal(vm_function_named("rb_yjit_fix_mod_fix").category, CATEGORY_VM);

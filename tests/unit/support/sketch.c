@@ -30,14 +30,14 @@ static frame_id sketch_frame(struct profile *profile, char *text)
         .file = builder_string(profile, !method ? "app.c"
                                         : text  ? "app.rb"
                                                 : ""),
-        .kind = method ? FUNCTION_RUBY : FUNCTION_NATIVE,
+        .kind = method ? FUNCTION_INTERPRETED : FUNCTION_NATIVE,
         .flags = (mark == '~' ? FUNCTION_PLUMBING : 0) | (mark == '&' ? FUNCTION_ALLOCATOR : 0) |
                  (mark == '?' ? FUNCTION_UNNAMED : 0),
     };
     return builder_frame(profile, (struct frame){ .function = builder_function(profile, function),
                                                   .file = function.file,
                                                   .line = text ? strtoul(text, NULL, 10) : 0,
-                                                  .category = method        ? CATEGORY_RUBY
+                                                  .category = method        ? CATEGORY_INTERPRETED
                                                               : mark == '%' ? CATEGORY_LIBRARY
                                                                             : CATEGORY_NATIVE });
 }

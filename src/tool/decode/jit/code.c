@@ -208,7 +208,7 @@ static int by_place(const void *left_item, const void *right_item)
 }
 
 /* The blocks of a compiled method lie among those of others. Each gets those that were sampled. */
-static void store_ruby_code(const struct storing *storing)
+static void store_compiled_methods(const struct storing *storing)
 {
     struct profile *profile = storing->profile;
     struct jit_regions blocks = { .history = &storing->process->history,
@@ -218,7 +218,7 @@ static void store_ruby_code(const struct storing *storing)
     for (size_t id = storing->process->first_frame; id < profile->frames.count; id++) {
         const struct frame *frame = &profile->frames.items[id];
         bool is_compiled = frame->category == CATEGORY_JIT_CODE && frame->address &&
-                           profile->functions.items[frame->function].kind == FUNCTION_RUBY;
+                           profile->functions.items[frame->function].kind == FUNCTION_INTERPRETED;
         const struct jit_region *block =
             is_compiled ? jit_regions_find(&blocks, frame->address, JIT_AT_THE_END) : NULL;
         if (block)
@@ -249,6 +249,6 @@ void jit_code_store(struct jit_code_store *store, struct jit_process *process)
         return;
     VECTOR_EACH(&jit_frames_of(process)->uses, use)
         store_use(&storing, use);
-    store_ruby_code(&storing);
+    store_compiled_methods(&storing);
     disassembler_free(storing.disassembler);
 }

@@ -119,8 +119,8 @@ static void note_what_is_missing(struct profile *profile, const struct tracing *
 {
     bool has_ruby = false;
     VECTOR_EACH(&profile->functions, function) {
-        has_ruby |= function->kind == FUNCTION_RUBY;
-        if (function->kind == FUNCTION_RUBY &&
+        has_ruby |= function->kind == FUNCTION_INTERPRETED;
+        if (function->kind == FUNCTION_INTERPRETED &&
             strcmp(profile_string(profile, function->name), "Ractor.new") == 0)
             builder_note(
                 profile, NOTE_WARNING,

@@ -104,7 +104,8 @@ static void add_names(struct profile *profile, const struct ruby_method_parts *p
 function_id ruby_method_function(struct profile *profile, const struct ruby_method_parts *parts,
                                  const char *binary)
 {
-    struct function function = { .kind = FUNCTION_RUBY, .first_line = parts->fixed.first_line };
+    struct function function = { .kind = FUNCTION_INTERPRETED,
+                                 .first_line = parts->fixed.first_line };
     if (parts->fixed.code_kind == RUBY_CODE_C) {
         function.module = gems_module_of_binary(profile, binary);
     } else {

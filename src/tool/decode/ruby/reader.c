@@ -105,7 +105,7 @@ static bool read_method(struct ruby_image *ruby, struct cursor record)
     const char *binary = is_extension ? path_of_binary(ruby, parts.fixed.function) : NULL;
     struct frame frame = { .function = ruby_method_function(profile, &parts, binary) };
     frame.file = profile->functions.items[frame.function].file;
-    frame.category = parts.fixed.code_kind != RUBY_CODE_C ? CATEGORY_RUBY
+    frame.category = parts.fixed.code_kind != RUBY_CODE_C ? CATEGORY_INTERPRETED
                      : is_extension                       ? CATEGORY_LIBRARY
                                                           : CATEGORY_VM;
     *word_map_at(&ruby->methods, number) = builder_frame(profile, frame);

@@ -26,10 +26,10 @@ static frame_id method_frame(struct ruby_image *ruby, frame_word word)
         is_method ? word_map_find(&ruby->methods, ruby_word_number(word)) : NULL;
     if (!method) {
         struct function unknown = { .name = builder_string(profile, UNREADABLE_NAME),
-                                    .kind = FUNCTION_RUBY,
+                                    .kind = FUNCTION_INTERPRETED,
                                     .flags = FUNCTION_UNNAMED };
         return builder_frame(profile, (struct frame){ builder_function(profile, unknown),
-                                                      .category = CATEGORY_RUBY });
+                                                      .category = CATEGORY_INTERPRETED });
     }
     struct frame frame = profile->frames.items[*method];
     frame.line = frame.file ? ruby_word_detail(word) : 0;
@@ -38,8 +38,8 @@ static frame_id method_frame(struct ruby_image *ruby, frame_word word)
 
 static bool ends_in_ruby_code(const struct profile *profile, stack_id stack)
 {
-    return profile_leaf_function(profile, stack)->kind == FUNCTION_RUBY &&
-           profile_leaf(profile, stack)->category == CATEGORY_RUBY;
+    return profile_leaf_function(profile, stack)->kind == FUNCTION_INTERPRETED &&
+           profile_leaf(profile, stack)->category == CATEGORY_INTERPRETED;
 }
 
 static bool ends_in_gc(const struct profile *profile, stack_id stack)
@@ -72,10 +72,10 @@ static stack_id with_gc(struct profile *profile, stack_id stack, uint32_t phase)
 static stack_id find_start_of_gc(const struct profile *profile, stack_id stack)
 {
     stack_id start = 0;
-    for (; stack && profile_leaf_function(profile, stack)->kind != FUNCTION_RUBY;
+    for (; stack && profile_leaf_function(profile, stack)->kind != FUNCTION_INTERPRETED;
          stack = parent_of(profile, stack)) {
         const struct function *caller = profile_leaf_function(profile, parent_of(profile, stack));
-        bool is_c_method = caller->kind == FUNCTION_RUBY && !caller->file;
+        bool is_c_method = caller->kind == FUNCTION_INTERPRETED && !caller->file;
         const unsigned unnamed_in_vm = FUNCTION_UNNAMED | FUNCTION_PLUMBING;
         if (ends_in_gc(profile, stack))
             return stack;
@@ -104,7 +104,7 @@ static stack_id as_collecting(struct profile *profile, stack_id stack, uint32_t 
 
 static bool ends_in_code_that_runs_ruby(const struct profile *profile, stack_id stack)
 {
-    return profile_leaf(profile, stack)->category == CATEGORY_RUBY ||
+    return profile_leaf(profile, stack)->category == CATEGORY_INTERPRETED ||
            profile_leaf_function(profile, stack)->kind == FUNCTION_GENERATED;
 }
 

@@ -10,7 +10,7 @@ static const struct {
     bool is_allocator;
     const char *patterns;
 } rows[] = {
-    { CATEGORY_RUBY, false, "vm_exec_core" },
+    { CATEGORY_INTERPRETED, false, "vm_exec_core" },
     { CATEGORY_GC_MARKING, false,
       "gc_marks* gc_mark_roots gc_mark_stacked_objects* gc_mark_children rb_gc_mark_roots" },
     { CATEGORY_GC_SWEEPING, false, "gc_sweep* gc_page_sweep" },

@@ -42,7 +42,7 @@ frame_word ruby_waits_refine(const struct profile *profile, stack_id stack, fram
     if (word != word_of_wait(WAIT_LOCK) && word != word_of_wait(WAIT_IO) &&
         word != word_of_wait(WAIT_SLEEP))
         return word;
-    while (stack && profile_leaf_function(profile, stack)->kind != FUNCTION_RUBY)
+    while (stack && profile_leaf_function(profile, stack)->kind != FUNCTION_INTERPRETED)
         stack = profile->stacks.items[stack].parent;
     const char *method = profile_string(profile, profile_leaf_function(profile, stack)->name);
     for (size_t i = 0; i < COUNT_OF(methods); i++) {

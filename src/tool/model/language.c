@@ -1,0 +1,35 @@
+#include "tool/model/language.h"
+
+#include "tool/model/facts.h"
+
+const struct language languages[LANGUAGE_COUNT] = {
+    [LANGUAGE_RUBY] = { "Ruby", FACT_RUBY, "Ruby interpreted", "[not in Ruby]", "ruby_lines",
+                        "<internal:" },
+};
+
+const struct language *language_of_function(const struct function *function)
+{
+    unsigned id = function->flags >> FUNCTION_LANGUAGE_SHIFT;
+    return function->kind == FUNCTION_INTERPRETED && id < LANGUAGE_COUNT ? &languages[id] : NULL;
+}
+
+const struct language *language_recorded(const struct profile *profile)
+{
+    for (size_t id = 0; id < LANGUAGE_COUNT; id++) {
+        if (facts_find(profile, languages[id].keyword))
+            return &languages[id];
+    }
+    return NULL;
+}
+
+const struct language *language_of_profile(const struct profile *profile)
+{
+    const struct language *language = language_recorded(profile);
+    return language ? language : &languages[0];
+}
+
+const char *language_category_name(const struct profile *profile, enum category category)
+{
+    return category == CATEGORY_INTERPRETED ? language_of_profile(profile)->category
+                                            : category_name(category);
+}

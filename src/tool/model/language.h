@@ -1,0 +1,34 @@
+/* The languages that interpreted functions are written in, and the words that reports have for
+ * them. Profiles store these numbers: add at the end. */
+#ifndef TOOL_MODEL_LANGUAGE_H
+#define TOOL_MODEL_LANGUAGE_H
+
+#include "tool/model/profile.h"
+
+enum language_id { LANGUAGE_RUBY, LANGUAGE_COUNT };
+
+struct language {
+    const char *name;
+    /* Its choice of --frames, and the name of the fact that holds its version once its frames have
+     * been read. */
+    const char *keyword;
+    const char *category;     /* the name of CATEGORY_INTERPRETED */
+    const char *other_frames; /* stands for a stack that has none of its frames */
+    const char *lines_key;    /* of its lines in the JSON of --peek */
+    const char *built_in;     /* how the paths of the interpreter's own source files start */
+};
+
+extern const struct language languages[LANGUAGE_COUNT];
+
+/* NULL for a function that is not interpreted. */
+const struct language *language_of_function(const struct function *function);
+
+/* The first whose frames chiri read as it recorded, or NULL. */
+const struct language *language_recorded(const struct profile *profile);
+
+/* The one whose words a report uses: that, or else the first. */
+const struct language *language_of_profile(const struct profile *profile);
+
+const char *language_category_name(const struct profile *profile, enum category category);
+
+#endif
