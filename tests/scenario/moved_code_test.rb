@@ -16,8 +16,6 @@ class MovedCodeTest < Scenario
   end
 
   BUILDS.to_a.product(%w[anonymous memfd]).each do |(name, build), memory|
-    next if name == "program_with_its_header" && memory == "memfd"
-
     define_method("test_a_#{name}_in_#{memory}_memory") do
       app = instance_exec(&build)
       record app, memory, 100_000_000

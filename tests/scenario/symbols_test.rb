@@ -34,6 +34,13 @@ class SymbolsTest < Scenario
     path("app.debug")
   end
 
+  # Runs the program and then the shell's `command`. chiri makes no copy of so large a file, so it is
+  # lost if that overwrites it.
+  def run_and_then(command, env: {})
+    File.truncate(path("app"), 9 << 20)
+    record "sh", "-c", "./app && #{command}", env: OFFLINE.merge(env)
+  end
+
   def move(file, name) = write(name, File.binread(file)).tap { File.delete(file) }
   def by_build_id(id) = "debug/.build-id/#{id[0, 2]}/#{id[2..]}.debug"
 
@@ -125,10 +132,10 @@ class SymbolsTest < Scenario
     assert_undescribed
   end
 
-  def test_debuginfod_stands_in_for_a_deleted_binary
+  def test_debuginfod_stands_in_for_a_lost_binary
     write "server/buildid/#{build_id(copy_of(program(PIECES)))}/executable", File.binread(path("app"))
-    record "sh", "-c", "./app && rm app",
-           env: { "DEBUGINFOD_CACHE_PATH" => path("cache"), "DEBUGINFOD_URLS" => "file://#{path("server")}" }
+    run_and_then ": > app",
+                 env: { "DEBUGINFOD_CACHE_PATH" => path("cache"), "DEBUGINFOD_URLS" => "file://#{path("server")}" }
     assert_described
   end
 
@@ -154,22 +161,22 @@ class SymbolsTest < Scenario
   def test_a_rebuilt_binary_is_not_misread
     [[], ["-Wl,--build-id=none"]].each do |flags|
       copy_of(program(PIECES, *flags))
-      record "sh", "-c", "./app && rm app && cp #{program(PIECES, "-O0", *flags)} app", env: OFFLINE
+      run_and_then "cp #{program(PIECES, "-O0", *flags)} app"
       assert_match(/app has changed since it ran/, chiri!("report").err)
       assert_undescribed
     end
   end
 
-  def test_a_deleted_binary_gets_a_warning
+  def test_a_lost_binary_gets_a_warning
     copy_of(program(PIECES))
-    record "sh", "-c", "./app && rm app", env: OFFLINE
+    run_and_then ": > app && rm app"
     assert_match(/app is gone/, chiri!("report").err)
     assert_undescribed
   end
 
-  def test_a_deleted_binary_is_named_by_its_debug_file
+  def test_a_lost_binary_is_named_by_its_debug_file
     move split_off_debug_file, by_build_id(build_id("app"))
-    record "sh", "-c", "./app && rm app", env: OFFLINE.merge("CHIRI_DEBUG_PATH" => path("debug"))
+    run_and_then ": > app", env: { "CHIRI_DEBUG_PATH" => path("debug") }
     assert_described
   end
 

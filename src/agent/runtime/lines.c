@@ -58,7 +58,7 @@ const char *lines_parse_number(const char *text, unsigned base, uint64_t *value)
 
 void lines_parse_mapping(const char *line, struct mapping *mapping)
 {
-    enum { OFFSET_FIELD = 1, FIELDS_BEFORE_PATH = 4 };
+    enum { OFFSET_FIELD = 1, INODE_FIELD = 3, FIELDS_BEFORE_PATH = 4 };
     const char *rest = lines_parse_number(line, 16, &mapping->start);
     rest = lines_parse_number(rest + (*rest == '-'), 16, &mapping->end);
     rest += *rest == ' ';
@@ -66,6 +66,8 @@ void lines_parse_mapping(const char *line, struct mapping *mapping)
     for (int field = 0; field < FIELDS_BEFORE_PATH; field++) {
         if (field == OFFSET_FIELD)
             lines_parse_number(rest, 16, &mapping->offset);
+        if (field == INODE_FIELD)
+            lines_parse_number(rest, 10, &mapping->inode);
         while (*rest && *rest != ' ')
             rest++;
         while (*rest == ' ')

@@ -17,6 +17,7 @@ struct mapping {
     uintptr_t start;
     uintptr_t end;
     uint64_t offset; /* in its file */
+    uint64_t inode;
     bool is_executable;
     const char *path; /* inside the line; "" for anonymous memory */
 };

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 
 #include "agent/runtime/lines.h"
 #include "agent/runtime/memory.h"
+#include "agent/runtime/module_file.h"
 #include "common/base/system_call.h"
 
 enum { SMALLEST_PAGE_BYTES = 4096, ANY_NOTE_TYPE = 0, COPIES_CAP_BYTES = 64 << 20 };
@@ -100,40 +100,57 @@ static bool read_layout(const struct segments *segments, uintptr_t header_addres
     return module->start < module->end;
 }
 
-/* The loader keeps a name as it was given, which may be relative to a folder that the program has
- * since left; and it has none for the program. */
-__attribute__((noinline)) static struct name *find_path(const char *name, uintptr_t start)
+static bool starts_with(const char *path, const char *prefix)
 {
-    static const char deleted[] = " (deleted)";
-    char buffer[PATH_MAX] = "";
-    struct mapping mapping;
-    if (lines_find_mapping(start, buffer, sizeof buffer, &mapping) && mapping.path[0] == '/') {
-        name = mapping.path;
-    } else if (!name[0]) {
-        long length =
-            SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", buffer, sizeof buffer - 1);
-        buffer[GREATER(length, 0)] = '\0';
-        name = length > 0 ? buffer : (const char *)getauxval(AT_EXECFN);
-    }
-    size_t size = strlen(name);
-    if (size > strlen(deleted) && strcmp(name + size - strlen(deleted), deleted) == 0)
-        size -= strlen(deleted);
-    return names_intern_in(NAMES_OF_FILES, name, size);
+    return strncmp(path, prefix, strlen(prefix)) == 0;
 }
 
-static void read_identity(const struct segments *segments, struct loaded_elf *elf)
+static struct name *intern_path(const char *path)
+{
+    static const char deleted[] = " (deleted)";
+    size_t size = strlen(path);
+    if (size > strlen(deleted) && strcmp(path + size - strlen(deleted), deleted) == 0)
+        size -= strlen(deleted);
+    return names_intern_in(NAMES_OF_FILES, path, size);
+}
+
+/* The loader keeps a name as it was given, which may be a descriptor's, or relative to a folder
+ * that the program has since left; and it has none for the program. */
+__attribute__((noinline)) static void find_file(const struct link_map *map, struct loaded_elf *elf)
+{
+    static const char program_link[] = "/proc/self/exe";
+    const char *name = map->l_name;
+    bool is_descriptor = starts_with(name, "/proc/") || starts_with(name, "/dev/fd/");
+    const char *link = is_descriptor ? name : NULL;
+    char buffer[PATH_MAX] = "";
+    struct mapping mapping = { 0 };
+    /* AT_BASE is 0 when the loader itself was run. */
+    if (!name[0] && getauxval(AT_BASE) &&
+        SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, program_link, buffer, sizeof buffer - 1) > 0) {
+        name = buffer;
+        link = program_link;
+    } else if (name[0] != '/' || is_descriptor) {
+        /* The mapping of its data, since its code may have been moved to huge pages. */
+        if (lines_find_mapping((uintptr_t)map->l_ld, buffer, sizeof buffer, &mapping) &&
+            mapping.path[0] == '/')
+            name = mapping.path;
+        else if (!name[0])
+            name = (const char *)getauxval(AT_EXECFN);
+    }
+    elf->path = intern_path(name);
+    if (elf->path)
+        module_file_hold(link ? link : elf->path->bytes, link ? mapping.inode : 0, &elf->record);
+}
+
+static void read_build_id(const struct segments *segments, struct loaded_elf *elf)
 {
     struct note build_id = find_note(segments, "GNU", NT_GNU_BUILD_ID);
-    struct stat status = { 0 };
-    if (build_id.size > 0 && build_id.size <= sizeof elf->record.build_id &&
-        segments->read(build_id.address, elf->record.build_id, build_id.size)) {
-        elf->record.build_id_size = build_id.size;
-        if (build_id.address + build_id.size - elf->unwind.start <= SMALLEST_PAGE_BYTES)
-            elf->loaded_build_id = (const void *)build_id.address;
-    } else if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, elf->path->bytes, &status, 0) == 0) {
-        elf->record.file_size = status.st_size;
-        elf->record.modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-    }
+    if (build_id.size == 0 || build_id.size > sizeof elf->record.build_id ||
+        !segments->read(build_id.address, elf->record.build_id, build_id.size))
+        return;
+    elf->record.build_id_size = build_id.size;
+    if (build_id.address + build_id.size - elf->unwind.start <= SMALLEST_PAGE_BYTES)
+        elf->loaded_build_id = (const void *)build_id.address;
 }
 
 static bool read_elf(const struct dl_find_object *found, const struct link_map *map,
@@ -154,17 +171,13 @@ static bool read_elf(const struct dl_find_object *found, const struct link_map *
     elf->record.end = elf->unwind.end;
     elf->record.bias = elf->unwind.bias;
 
-    const char *name = map->l_name;
     if (elf->unwind.start == getauxval(AT_SYSINFO_EHDR)) {
         elf->image_size = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
         elf->path = names_intern_in(NAMES_OF_FILES, "[vdso]", strlen("[vdso]"));
     } else {
-        bool is_lasting = name[0] == '/' && strncmp(name, "/proc/", strlen("/proc/")) != 0;
-        elf->path = is_lasting ? names_intern_in(NAMES_OF_FILES, name, strlen(name))
-                               : find_path(name, elf->unwind.start);
+        find_file(map, elf);
     }
-    if (elf->path)
-        read_identity(&segments, elf);
+    read_build_id(&segments, elf);
     return true;
 }
 

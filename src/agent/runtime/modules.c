@@ -5,6 +5,7 @@
 #include "agent/runtime/loaded_elf.h"
 #include "agent/runtime/memory.h"
 #include "common/base/hash.h"
+#include "common/base/system_path.h"
 
 enum { BUCKETS = 256, REGION_SHIFT = 18, REGIONS = 512, MAX_PERMANENT = 1024 };
 
@@ -123,12 +124,16 @@ static struct module *create(const struct dl_find_object *found, const struct li
     return module;
 }
 
+static _Atomic(struct module *) *bucket_of(const struct dl_find_object *found, uint64_t name_hash)
+{
+    return &buckets[hash_combine(name_hash, (uintptr_t)found->dlfo_map_start) % BUCKETS];
+}
+
 static struct module *identify(const struct dl_find_object *found, const struct link_map *map,
                                bool may_be_unmapped)
 {
     uint64_t name_hash = hash_bytes(map->l_name, strlen(map->l_name));
-    _Atomic(struct module *) *bucket =
-        &buckets[hash_combine(name_hash, (uintptr_t)found->dlfo_map_start) % BUCKETS];
+    _Atomic(struct module *) *bucket = bucket_of(found, name_hash);
     for (struct module *module = *bucket; module; module = module->next) {
         if (module->map_start == found->dlfo_map_start && module->map_end == found->dlfo_map_end &&
             module->name_hash == name_hash &&
@@ -174,6 +179,39 @@ static const struct unwind_module *copy_of(struct module *module)
         module->copy_state = state;
     }
     return state == COPY_DONE ? &module->copy : NULL;
+}
+
+/* Without a build id, only its file tells a library from one that was loaded there before. */
+static void notice_library(void *object)
+{
+    const struct dl_find_object *found = object;
+    uint32_t count_before = module_count;
+    const struct module *known = identify(found, found->dlfo_link_map, false);
+    struct loaded_elf now;
+    if (known && known->elf.record.number <= count_before && !known->elf.loaded_build_id &&
+        loaded_elf_read(found, &now) &&
+        (now.record.inode != known->elf.record.inode ||
+         now.record.modified_ns != known->elf.record.modified_ns))
+        create(found, found->dlfo_link_map, false, known->name_hash,
+               bucket_of(found, known->name_hash));
+}
+
+/* Each module's _init calls this hook of gprof's, if anybody defines it. That is before dlopen()
+ * returns, and so before the program can delete or close the library's file. The program's own file
+ * and the system's libraries can wait for their first sample. */
+EXPORTED void __gmon_start__(void);
+EXPORTED void __gmon_start__(void)
+{
+    enum { ROOM_BYTES = 16 * 1024 };
+    void *caller = __builtin_return_address(0);
+    struct thread *thread = thread_enter();
+    if (!thread)
+        return;
+    struct dl_find_object found;
+    if (_dl_find_object(caller, &found) == 0 && found.dlfo_link_map != _r_debug.r_map &&
+        !system_path_is_packaged(found.dlfo_link_map->l_name))
+        thread_call_with_room(thread, ROOM_BYTES, notice_library, &found);
+    thread_leave(thread);
 }
 
 static inline bool holds(const struct module *module, uintptr_t address)

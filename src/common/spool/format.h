@@ -151,8 +151,12 @@ struct module_record {
     uint64_t start; /* where it was loaded */
     uint64_t end;
     uint64_t bias;
-    int64_t file_size; /* with modified_ns, for want of a build id */
+    /* The file's, or 0. They find it among those that the recorder holds, and stand in for a
+     * missing build id. */
+    int64_t file_size;
     int64_t modified_ns;
+    uint64_t device;
+    uint64_t inode;
 };
 
 /* Followed by the name's bytes. */

@@ -75,6 +75,8 @@ enum sandbox_part {
     SANDBOX_PART_COUNT
 };
 
+enum { RECORDING_HANDED_FILES = 256 };
+
 struct recording {
     char magic[8];
     uint32_t version;
@@ -88,6 +90,8 @@ struct recording {
     _Atomic int32_t lost_image_errno;
     /* The fewest seccomp filters with which a process has lost each part; or 0. */
     _Atomic uint32_t filters_without[SANDBOX_PART_COUNT];
+    _Atomic uint64_t
+        handed_files[RECORDING_HANDED_FILES]; /* hashes of some that the recorder has */
     int64_t start_ns;
     int64_t start_unix_ns;
     struct recording_settings settings;

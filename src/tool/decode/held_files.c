@@ -1,67 +1,172 @@
 #include "tool/decode/held_files.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+#include "common/base/system_path.h"
 #include "tool/util/memory.h"
+#include "tool/util/word_map.h"
 
-/* Leaves room under the usual limit of 1,024 descriptors. Further files go by their paths. */
-enum { MAX_HELD_FILES = 400 };
+enum { LARGEST_COPY_BYTES = 8 << 20, ALL_COPIES_BYTES = 128 << 20 };
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct held_file {
+struct file_version {
     uint64_t device;
     uint64_t inode;
-    int descriptor;
-} files[MAX_HELD_FILES];
-static _Atomic size_t file_count;
+    int64_t modified_ns; /* of a copy; 0 for the file itself */
+};
 
-static char *link_path(const char *folder, uint64_t device, uint64_t inode)
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct word_map descriptors; /* by the hash of a file_version */
+static uint64_t held_bytes;
+static uint64_t copied_bytes;
+
+static int64_t modified_ns_of(const struct stat *status)
 {
-    return memory_format("%s/held-file-%" PRIx64 "-%" PRIx64, folder, device, inode);
+    return status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
 }
 
-/* NULL unless this process holds the file. */
-static char *descriptor_path(uint64_t device, uint64_t inode)
+static char *link_path(const char *folder, struct file_version version)
 {
-    for (const struct held_file *file = files; file < files + file_count; file++) {
-        if (file->device == device && file->inode == inode)
-            return memory_format("/proc/%d/fd/%d", getpid(), file->descriptor);
+    return memory_format("%s/held-file-%" PRIx64 "-%" PRIx64 "-%" PRIx64, folder, version.device,
+                         version.inode, (uint64_t)version.modified_ns);
+}
+
+static char *descriptor_path(int descriptor)
+{
+    return memory_format("/proc/%d/fd/%d", getpid(), descriptor);
+}
+
+static const uint64_t *find_descriptor(struct file_version version)
+{
+    return word_map_find(&descriptors, hash_bytes(&version, sizeof version));
+}
+
+static void keep(const char *folder, struct file_version version, int descriptor)
+{
+    *word_map_at(&descriptors, hash_bytes(&version, sizeof version)) = (uint64_t)descriptor;
+    char *link = link_path(folder, version);
+    char *target = descriptor_path(descriptor);
+    (void)!symlink(target, link);
+    free(target);
+    free(link);
+}
+
+/* Most descriptors stay free for the rest of chiri. The program has been started by now, and does
+ * not inherit the higher limit. */
+static bool has_spare_descriptor(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || descriptors.entries.count < limit.rlim_cur / 4)
+        return true;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0 && descriptors.entries.count < limit.rlim_cur / 4;
+}
+
+/* A file that is held keeps its space when the program deletes it, and must not fill the disk. */
+static bool has_spare_space(int descriptor, const struct stat *status)
+{
+    struct statvfs disk;
+    return fstatvfs(descriptor, &disk) != 0 || disk.f_blocks == 0 || (disk.f_flag & ST_RDONLY) ||
+           held_bytes + (uint64_t)status->st_size <= disk.f_bavail * disk.f_frsize / 2;
+}
+
+/* A descriptor of a copy in memory, with the file's time; or -1. */
+static int copy_binary(int descriptor, const struct stat *status)
+{
+    char *link = descriptor_path(descriptor);
+    char path[PATH_MAX] = "";
+    bool is_wanted = readlink(link, path, sizeof path - 1) > 0 && !system_path_is_packaged(path);
+    int file = is_wanted ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    free(link);
+    if (file < 0)
+        return -1;
+    char magic[SELFMAG];
+    bool is_elf = pread(file, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    int copy = is_elf ? memfd_create("chiri-held", MFD_CLOEXEC) : -1;
+    struct stat after;
+    if (copy >= 0 &&
+        (sendfile(copy, file, NULL, (size_t)status->st_size) != status->st_size ||
+         fstat(file, &after) != 0 || modified_ns_of(&after) != modified_ns_of(status) ||
+         futimens(copy, (struct timespec[]){ status->st_atim, status->st_mtim }) != 0)) {
+        close(copy);
+        copy = -1;
     }
-    return NULL;
+    close(file);
+    return copy;
+}
+
+static void keep_copy(const char *folder, int descriptor, const struct stat *status)
+{
+    struct file_version version = { status->st_dev, status->st_ino, modified_ns_of(status) };
+    if (status->st_size > LARGEST_COPY_BYTES || copied_bytes >= ALL_COPIES_BYTES ||
+        find_descriptor(version) || !has_spare_descriptor())
+        return;
+    int copy = copy_binary(descriptor, status);
+    if (copy >= 0) {
+        keep(folder, version, copy);
+        copied_bytes += (uint64_t)status->st_size;
+    }
 }
 
 void held_files_add(const char *folder, int descriptor)
 {
     struct stat status;
-    char *target = NULL;
-    pthread_mutex_lock(&mutex);
-    if (file_count < MAX_HELD_FILES && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-        !(target = descriptor_path(status.st_dev, status.st_ino))) {
-        files[file_count] = (struct held_file){ status.st_dev, status.st_ino, descriptor };
-        file_count++;
-        char *link = link_path(folder, status.st_dev, status.st_ino);
-        target = descriptor_path(status.st_dev, status.st_ino);
-        (void)!symlink(target, link);
-        free(link);
-    } else {
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
         close(descriptor);
+        return;
     }
+    struct file_version version = { status.st_dev, status.st_ino };
+    pthread_mutex_lock(&mutex);
+    bool is_kept =
+        !find_descriptor(version) && has_spare_descriptor() && has_spare_space(descriptor, &status);
+    if (is_kept) {
+        keep(folder, version, descriptor);
+        held_bytes += (uint64_t)status.st_size;
+    }
+    keep_copy(folder, descriptor, &status);
     pthread_mutex_unlock(&mutex);
-    free(target);
+    if (!is_kept)
+        close(descriptor);
 }
 
-/* The link outlives a recorder that was killed, and may then lead to anything. */
+/* A link outlives a recorder that was killed, and may then lead to anything. */
+static char *find_path(const char *folder, struct file_version version)
+{
+    pthread_mutex_lock(&mutex);
+    const uint64_t *descriptor = find_descriptor(version);
+    char *path = descriptor ? descriptor_path((int)*descriptor) : link_path(folder, version);
+    pthread_mutex_unlock(&mutex);
+    struct stat status;
+    if (stat(path, &status) == 0 &&
+        (version.modified_ns ? modified_ns_of(&status) == version.modified_ns
+                             : status.st_dev == version.device && status.st_ino == version.inode))
+        return path;
+    free(path);
+    return NULL;
+}
+
 int held_files_open(const char *folder, uint64_t device, uint64_t inode)
 {
-    char *path = descriptor_path(device, inode);
-    path = path ? path : link_path(folder, device, inode);
-    struct stat status;
-    bool is_same = stat(path, &status) == 0 && status.st_dev == device && status.st_ino == inode;
-    int descriptor = is_same ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    char *path = find_path(folder, (struct file_version){ device, inode });
+    int descriptor = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     free(path);
     return descriptor;
+}
+
+char *held_files_find_binary(const char *folder, uint64_t device, uint64_t inode,
+                             int64_t modified_ns)
+{
+    char *copy = find_path(folder, (struct file_version){ device, inode, modified_ns });
+    return copy ? copy : find_path(folder, (struct file_version){ device, inode });
 }

@@ -1,6 +1,7 @@
 #include "tool/decode/image.h"
 
 #include "common/spool/events.h"
+#include "tool/decode/held_files.h"
 #include "tool/decode/stacks.h"
 #include "tool/model/builder.h"
 
@@ -67,6 +68,29 @@ static void read_thread(struct image *image, uint32_t number, struct cursor reco
     *word_map_at(&image->threads, number) = THREAD_IS_WAITING | word_pair(thread.tid, name);
 }
 
+struct binary *image_find_binary(struct image *image, const struct module_record *module,
+                                 const char *path, const char *root, struct cursor contents)
+{
+    struct finalize *finalize = image->finalize;
+    char *held_path = held_files_find_binary(finalize->folder, module->device, module->inode,
+                                             module->modified_ns);
+    struct binary_identity identity = {
+        .path = path,
+        .root = root,
+        .build_id = module->build_id,
+        .build_id_size = module->build_id_size,
+        .size = module->file_size,
+        .modified_ns = module->modified_ns,
+        .image = cursor_left(&contents) ? contents.next : NULL,
+        .image_size = cursor_left(&contents),
+        .held_path = held_path,
+        .is_executable = module->flags & MODULE_IS_EXECUTABLE,
+    };
+    struct binary *binary = symbolizer_binary(finalize->symbolizer, &identity);
+    free(held_path);
+    return binary;
+}
+
 static void read_module(struct image *image, struct cursor record)
 {
     struct image_module module;
@@ -76,17 +100,7 @@ static void read_module(struct image *image, struct cursor record)
         image->finalize->damaged_items++;
         return;
     }
-    struct binary_identity identity = {
-        .path = path,
-        .build_id = module.record.build_id,
-        .build_id_size = module.record.build_id_size,
-        .size = module.record.file_size,
-        .modified_ns = module.record.modified_ns,
-        .image = cursor_left(&record) ? record.next : NULL,
-        .image_size = cursor_left(&record),
-        .is_executable = module.record.flags & MODULE_IS_EXECUTABLE,
-    };
-    module.binary = symbolizer_binary(image->finalize->symbolizer, &identity);
+    module.binary = image_find_binary(image, &module.record, path, NULL, record);
     *word_map_at(&image->module_indexes, module.record.number) =
         VECTOR_PUSH(&image->modules, module);
 }

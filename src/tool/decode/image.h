@@ -7,4 +7,8 @@
 
 void image_read(struct finalize *finalize, const struct spool_copy *copy);
 
+/* `root` is as in binary_identity.h. `contents` is empty unless the module is in no file. */
+struct binary *image_find_binary(struct image *image, const struct module_record *module,
+                                 const char *path, const char *root, struct cursor contents);
+
 #endif

@@ -1,5 +1,6 @@
 #include "tool/disasm/hints.h"
 
+#include "common/base/system_path.h"
 #include "tool/model/builder.h"
 #include "tool/symbols/binary.h"
 #include "tool/symbols/symbolizer.h"
@@ -12,20 +13,10 @@ struct module_shares {
     double unnamed;
 };
 
-static bool is_from_distribution(const char *path)
-{
-    static const char *const folders[] = { "/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/" };
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
-            return strncmp(path, "/usr/local/", strlen("/usr/local/")) != 0;
-    }
-    return false;
-}
-
 static void hint(struct profile *profile, const struct binary *binary, struct module_shares shares)
 {
     const char *name = file_base_name(binary->identity.path);
-    bool is_packaged = is_from_distribution(binary->identity.path);
+    bool is_packaged = system_path_is_packaged(binary->identity.path);
     const char *servers = getenv("DEBUGINFOD_URLS");
     bool is_stripped = shares.unnamed >= NOTABLE_SHARE && !binary->has_symbol_table;
     if (is_stripped && is_packaged)

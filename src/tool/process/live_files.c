@@ -1,8 +1,10 @@
 #include "tool/process/live_files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +26,34 @@ static int root_of(struct mapped_files *files, pid_t thread)
     return (int)*known - 1;
 }
 
+static bool has_inode(const char *place, uint64_t inode, struct stat *status)
+{
+    return stat(place, status) == 0 && S_ISREG(status->st_mode) && status->st_ino == inode;
+}
+
+/* A library that was loaded from a memfd or a deleted file is mostly still open. */
+static char *find_among_descriptors(pid_t thread, const struct perf_mapping *record,
+                                    struct stat *status)
+{
+    char *folder = memory_format("/proc/%d/fd", thread);
+    DIR *directory = opendir(folder);
+    char *found = NULL;
+    for (struct dirent *entry; directory && !found && (entry = readdir(directory));) {
+        char *place = memory_format("%s/%s", folder, entry->d_name);
+        char target[PATH_MAX] = "";
+        if (readlink(place, target, sizeof target - 1) > 0 &&
+            strncmp(target, record->path, strlen(record->path)) == 0 &&
+            has_inode(place, record->inode, status))
+            found = place;
+        else
+            free(place);
+    }
+    if (directory)
+        closedir(directory);
+    free(folder);
+    return found;
+}
+
 /* The path may by now lead to another file, or lead there only from inside the process. Only the
  * inode is compared, for stacked file systems give mappings another device than files. */
 char *live_files_locate(pid_t thread, const struct perf_mapping *record, const char *path,
@@ -38,12 +68,12 @@ char *live_files_locate(pid_t thread, const struct perf_mapping *record, const c
     };
     char *found = NULL;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        if (!found && stat(places[i], status) == 0 && S_ISREG(status->st_mode) &&
-            status->st_ino == record->inode)
+        if (!found && has_inode(places[i], record->inode, status))
             found = places[i];
         else
             free(places[i]);
     }
+    found = found ? found : find_among_descriptors(thread, record, status);
     if (!found)
         *status = (struct stat){ 0 };
     return found;

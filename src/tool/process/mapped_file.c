@@ -243,10 +243,8 @@ void mapped_files_free(struct mapped_files *files)
     symbolizer_free(files->symbolizer);
     VECTOR_EACH(&files->files, file) {
         word_map_free(&(*file)->unnamed_frames);
-        if ((*file)->elf && !(*file)->binary) {
-            (*file)->elf->descriptor = -1; /* a live file stays open until its spool is decoded */
+        if (!(*file)->binary)
             elf_file_close((*file)->elf);
-        }
     }
     word_map_free(&files->roots);
     VECTOR_FREE(&files->files);

@@ -65,7 +65,7 @@ static void open_library(pid_t thread, struct loaded_file *library)
 {
     struct stat status;
     GElf_Phdr first;
-    struct perf_mapping record = { .inode = library->inode };
+    struct perf_mapping record = { .path = library->path, .inode = library->inode };
     char *place = library->path ? live_files_locate(thread, &record, library->path, &status) : NULL;
     library->elf = place ? elf_file_open(place) : NULL;
     if (library->elf && elf_file_segment_of_type(library->elf, PT_LOAD, &first))

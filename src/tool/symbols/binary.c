@@ -1,7 +1,9 @@
 #include "tool/symbols/binary.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "tool/model/builder.h"
 #include "tool/symbols/chosen_functions.h"
 #include "tool/symbols/debug_file.h"
@@ -59,6 +61,13 @@ static char *open_at(struct binary *binary, const char *path)
     return NULL;
 }
 
+static bool is_unmodified(const struct binary_identity *identity, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size == identity->size &&
+           status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec == identity->modified_ns;
+}
+
 static char *open_file(struct binary *binary)
 {
     const struct binary_identity *identity = &binary->identity;
@@ -67,13 +76,14 @@ static char *open_file(struct binary *binary)
         return binary->file ? NULL : memory_copy_string("is not a 64-bit ELF image");
     }
     char *beneath_root = memory_format("%s%s", identity->root, identity->path);
-    char *trouble = open_at(binary, beneath_root);
+    /* What is at the path now may have the same build id and less in it, as after strip. */
+    if (identity->held_path && !is_unmodified(identity, beneath_root))
+        free(open_at(binary, identity->held_path));
+    char *trouble = binary->file ? NULL : open_at(binary, beneath_root);
     free(beneath_root);
     /* A root vanishes with its process, but we may have the very same file. */
     if (trouble && *identity->root && (identity->build_id_size || identity->modified_ns))
         free(open_at(binary, identity->path));
-    if (!binary->file && identity->held_path)
-        free(open_at(binary, identity->held_path));
     if (!binary->file)
         binary->file = debug_file_fetch_binary(wanted_build_id(binary), identity->path);
     return trouble;

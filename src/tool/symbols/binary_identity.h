@@ -11,7 +11,7 @@ struct binary_identity {
     const char *root;
     const uint8_t *build_id;
     size_t build_id_size;
-    /* For a file without a build id; both 0 when unknown. */
+    /* Both 0 when unknown. A file without a build id must match them. */
     int64_t size;
     int64_t modified_ns;
     /* The file's contents, when it is not on disk, as the vDSO. They are copied. */

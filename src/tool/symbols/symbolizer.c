@@ -70,7 +70,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 static bool is_same(const struct binary_identity *known, const struct binary_identity *wanted)
 {
-    if (strcmp(known->path, wanted->path) != 0 ||
+    if (strcmp(known->path, wanted->path) != 0 || strcmp(known->root, wanted->root) != 0 ||
         !build_id_equal((struct build_id){ known->build_id, known->build_id_size },
                         (struct build_id){ wanted->build_id, wanted->build_id_size }))
         return false;
@@ -79,8 +79,7 @@ static bool is_same(const struct binary_identity *known, const struct binary_ide
     if (known->image && wanted->image)
         return known->image_size == wanted->image_size &&
                memcmp(known->image, wanted->image, known->image_size) == 0;
-    return known->size == wanted->size && known->modified_ns == wanted->modified_ns &&
-           strcmp(known->root, wanted->root) == 0;
+    return known->size == wanted->size && known->modified_ns == wanted->modified_ns;
 }
 
 struct binary *symbolizer_binary(struct symbolizer *symbolizer,

@@ -1,15 +1,12 @@
-/* Finalize's part of the kernel source: the kernel's frames, and files that are out of reach by
- * their paths. */
+/* Finalize's part of the kernel source: the kernel's frames, and other mount namespaces. */
 #include "tool/decode/reader.h"
 
-#include <sys/stat.h>
-
 #include "common/spool/kernel.h"
+#include "tool/decode/image.h"
 #include "tool/formats/symbol_list.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/symbols/binary.h"
-#include "tool/symbols/symbolizer.h"
 #include "tool/util/units.h"
 
 #define KERNEL_ADDRESS_BITS (~frame_payload(UINT64_MAX))
@@ -18,7 +15,6 @@ struct kernel_state {
     bool is_same_boot;
     bool has_read_symbols;
     struct symbol_list symbols;
-    struct word_map binaries; /* by a module's number, which is the same in all images */
 };
 
 static struct kernel_state *state_of(const struct image *image)
@@ -44,39 +40,14 @@ static void read_source(struct image *image, struct cursor record)
             builder_string(profile, event);
 }
 
-static bool is_the_file(const char *path, const struct module_record *module)
+static void read_root(struct image *image, struct cursor record)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_size == module->file_size &&
-           status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec == module->modified_ns;
-}
-
-static struct binary *reach_file(struct finalize *finalize, const struct module_record *module,
-                                 struct cursor record)
-{
-    /* With its build id, this would be the very binary that is sought at the plain path. */
-    struct binary_identity identity = { .path = cursor_string(&record),
-                                        .size = module->file_size,
-                                        .modified_ns = module->modified_ns,
-                                        .is_executable = module->flags & MODULE_IS_EXECUTABLE };
-    identity.held_path = cursor_string(&record);
-    identity.root = cursor_string(&record);
-    return is_the_file(identity.path, module) ? NULL
-                                              : symbolizer_binary(finalize->symbolizer, &identity);
-}
-
-static void read_file(struct image *image, struct kernel_state *state, struct cursor record)
-{
-    uint32_t number = cursor_u32(&record);
-    const uint64_t *index = word_map_find(&image->module_indexes, number);
-    if (!index)
-        return;
-    struct image_module *module = &image->modules.items[*index];
-    uint64_t *known = word_map_at(&state->binaries, number);
-    if (!*known)
-        *known = (uintptr_t)reach_file(image->finalize, &module->record, record);
-    if (*known)
-        module->binary = (struct binary *)(uintptr_t)*known;
+    const uint64_t *index = word_map_find(&image->module_indexes, cursor_u32(&record));
+    const char *root = cursor_string(&record);
+    struct image_module *module = index ? &image->modules.items[*index] : NULL;
+    if (module && !record.failed)
+        module->binary = image_find_binary(image, &module->record, module->binary->identity.path,
+                                           root, cursor_over(NULL, 0));
 }
 
 static void read_record(struct image *image, uint32_t thread, uint32_t type, struct cursor record)
@@ -84,8 +55,8 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
     (void)thread;
     if (type == RECORD_KERNEL_SOURCE)
         read_source(image, record);
-    else if (type == RECORD_KERNEL_FILE && state_of(image))
-        read_file(image, state_of(image), record);
+    else if (type == RECORD_KERNEL_ROOT)
+        read_root(image, record);
     else if (type == RECORD_KERNEL_LOSS)
         facts_add_number(image->finalize->profile, FACT_LOST_SAMPLES, UNIT_COUNT,
                          cursor_u32(&record));
@@ -157,7 +128,6 @@ static void finish(struct finalize *finalize)
     if (!state)
         return;
     symbol_list_free(&state->symbols);
-    word_map_free(&state->binaries);
     free(state);
 }
 

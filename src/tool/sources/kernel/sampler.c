@@ -68,7 +68,8 @@ static void add_user_frames(struct sampler *sampler, struct task_thread *thread,
         frame_word word = walk->frames[i].word;
         if (frame_kind_of(word) == FRAME_NATIVE && frame_native_module(word) != last_module) {
             last_module = frame_native_module(word);
-            spools_describe_file(thread, mapped_files_at(&sampler->files, last_module));
+            spools_describe_file(&sampler->spools, thread,
+                                 mapped_files_at(&sampler->files, last_module));
         }
         VECTOR_PUSH(&sampler->words, word);
     }

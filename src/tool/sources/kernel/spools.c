@@ -1,8 +1,11 @@
 #include "tool/sources/kernel/spools.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/spool/kernel.h"
+#include "tool/decode/held_files.h"
 #include "tool/formats/symbol_list.h"
 #include "tool/util/file.h"
 
@@ -52,13 +55,6 @@ struct spool_writer *spools_writer(const struct spools *spools, struct task_thre
     return &own->writer;
 }
 
-static void add_descriptor(struct buffer *record, int descriptor)
-{
-    if (descriptor >= 0)
-        buffer_format(record, "/proc/%d/fd/%d", getpid(), descriptor);
-    buffer_add_byte(record, 0);
-}
-
 static void identify(const struct elf_file *elf, struct module_record *module)
 {
     /* No file has this size, so whatever is at the path now is not taken for the one that ran. */
@@ -70,9 +66,20 @@ static void identify(const struct elf_file *elf, struct module_record *module)
     }
 }
 
+static void hold(const struct spools *spools, const struct elf_file *elf,
+                 struct module_record *module)
+{
+    struct stat status;
+    if (!elf || fstat(elf->descriptor, &status) != 0)
+        return;
+    module->device = status.st_dev;
+    module->inode = status.st_ino;
+    held_files_add(spools->folder, fcntl(elf->descriptor, F_DUPFD_CLOEXEC, 0));
+}
+
 /* Writes what the decoder needs in order to name the addresses of the mapping's file. */
-static void describe_mapping(const struct mapping *mapping, bool is_executable,
-                             struct spool_writer *writer)
+static void describe_mapping(const struct spools *spools, const struct mapping *mapping,
+                             bool is_executable, struct spool_writer *writer)
 {
     const struct mapped_file *file = mapping->file;
     const struct elf_file *elf = file->elf;
@@ -84,21 +91,23 @@ static void describe_mapping(const struct mapping *mapping, bool is_executable,
         .bias = mapping_bias(mapping),
     };
     identify(elf, &module);
+    hold(spools, elf, &module);
     struct buffer rest = { 0 };
     buffer_add(&rest, file->path, strlen(file->path) + 1);
     if (elf && !elf->path)
         buffer_add(&rest, elf->contents.start, cursor_left(&elf->contents));
     writer_add(writer, RECORD_MODULE, &module, sizeof module, rest.bytes, rest.size);
-    if (elf && elf->path) {
-        add_descriptor(&rest, elf->descriptor);
-        add_descriptor(&rest, file->root);
-        writer_add(writer, RECORD_KERNEL_FILE, &module.number, sizeof module.number, rest.bytes,
-                   rest.size);
+    if (file->root >= 0) {
+        buffer_resize(&rest, 0);
+        buffer_format(&rest, "/proc/%d/fd/%d", getpid(), file->root);
+        writer_add(writer, RECORD_KERNEL_ROOT, &module.number, sizeof module.number, rest.bytes,
+                   rest.size + 1);
     }
     buffer_free(&rest);
 }
 
-void spools_describe_file(struct task_thread *thread, const struct mapped_file *file)
+void spools_describe_file(const struct spools *spools, struct task_thread *thread,
+                          const struct mapped_file *file)
 {
     struct process_spool *process = thread->process->data;
     struct thread_spool *own = thread->data;
@@ -107,7 +116,7 @@ void spools_describe_file(struct task_thread *thread, const struct mapped_file *
     for (size_t i = 0; i < space->mappings.count && !*is_described; i++) {
         *is_described = space->mappings.items[i].file == file;
         if (*is_described)
-            describe_mapping(&space->mappings.items[i], file == thread->process->executable,
+            describe_mapping(spools, &space->mappings.items[i], file == thread->process->executable,
                              &own->writer);
     }
 }

@@ -31,7 +31,8 @@ struct thread_spool {
 struct spool_writer *spools_writer(const struct spools *spools, struct task_thread *thread);
 
 /* Makes sure that the spool of a thread with a writer knows a file that its process has mapped. */
-void spools_describe_file(struct task_thread *thread, const struct mapped_file *file);
+void spools_describe_file(const struct spools *spools, struct task_thread *thread,
+                          const struct mapped_file *file);
 
 /* For struct task_hooks. */
 void spools_describe_thread(struct task_thread *thread);
