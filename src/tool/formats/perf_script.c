@@ -284,9 +284,9 @@ static bool read_line(struct script_reader *reader, struct line_reader *lines, c
         start_sample(reader, &(struct perf_heading){ .rest = strchr(line, '\0') }, error);
     if (reader->place != IN_NOTHING && is_chain_frame(line))
         return add_chain_frame(reader, line, error);
-    /* Other lines after a tab are instructions, or the details of a record. */
-    return (*line == '\t' && !is_chain_frame(line)) ||
-           read_unindented_line(reader, lines, line, error);
+    /* -F brstackinsn lists instructions under their labels, and some records have details. */
+    bool is_listing = *line == '\t' && (strchr(line + 1, '\t') || (text_ends_with(line, ":") && !strstr(line, "  ")));
+    return is_listing || read_unindented_line(reader, lines, line + (*line == '\t'), error);
 }
 
 /* A last line without its newline is whole if it goes on to the end of a frame or a heading. */

@@ -27,7 +27,9 @@ enum { SCORE_WEAK = 1, SCORE_FIELD = 2, SCORE_PADDING = 3, SCORE_TIME = 4, SCORE
 static struct perf_word next_word(char *text)
 {
     char *start = text_skip_space(text);
-    size_t size = strcspn(start, " \t\r\v\f");
+    size_t size = 0;
+    while (start[size] && !text_is_space(start[size]))
+        size++;
     return (struct perf_word){ start, size, start + size - text };
 }
 
@@ -46,7 +48,9 @@ static bool has_shape(struct perf_word word, const char *shape)
 {
     const char *next = word.text;
     for (; *shape; shape++) {
-        size_t length = *shape == '9' ? strspn(next, DIGITS) : *next == *shape;
+        size_t length = *shape != '9' && *next == *shape;
+        while (*shape == '9' && text_is_digit(next[length]))
+            length++;
         if (length == 0)
             return false;
         next += length;
@@ -348,7 +352,8 @@ bool perf_heading_parse(char *line, const struct line_reader *lines, unsigned us
             best = score;
             *heading = reading;
         }
-        if (!words[count].size || is_address_column(words[count]))
+        bool is_settled = best >= SCORE_USUAL && (has_padded_command(heading, line) || !*heading->rest);
+        if (is_settled || !words[count].size || is_address_column(words[count]))
             break;
     }
     return best >= 0;
