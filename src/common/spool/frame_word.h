@@ -23,7 +23,6 @@ enum pseudo_frame {
     PSEUDO_KERNEL,
     PSEUDO_OMITTED,
     PSEUDO_TRUNCATED,
-    PSEUDO_GC,
     PSEUDO_PROFILER, /* the agent's own work */
     PSEUDO_STARTUP,  /* exec and dynamic loading, before the agent ran */
     PSEUDO_NO_ROOM,

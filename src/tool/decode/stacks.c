@@ -18,7 +18,6 @@ frame_id stacks_pseudo_frame(struct profile *profile, enum pseudo_frame which)
         [PSEUDO_KERNEL] = { FRAME_NAME_KERNEL, CATEGORY_KERNEL },
         [PSEUDO_OMITTED] = { FRAME_NAME_OMITTED, CATEGORY_NATIVE },
         [PSEUDO_TRUNCATED] = { FRAME_NAME_TRUNCATED, CATEGORY_NATIVE },
-        [PSEUDO_GC] = { FRAME_NAME_GC, CATEGORY_GC_OTHER },
         [PSEUDO_PROFILER] = { "[profiler]", CATEGORY_PROFILER },
         [PSEUDO_BLOCKED] = { "[signal blocked]", CATEGORY_NATIVE },
         [PSEUDO_UNSAMPLED] = { "[unsampled]", CATEGORY_NATIVE },

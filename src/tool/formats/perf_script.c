@@ -285,7 +285,8 @@ static bool read_line(struct script_reader *reader, struct line_reader *lines, c
     if (reader->place != IN_NOTHING && is_chain_frame(line))
         return add_chain_frame(reader, line, error);
     /* -F brstackinsn lists instructions under their labels, and some records have details. */
-    bool is_listing = *line == '\t' && (strchr(line + 1, '\t') || (text_ends_with(line, ":") && !strstr(line, "  ")));
+    bool is_listing = *line == '\t' && (strchr(line + 1, '\t') ||
+                                        (text_ends_with(line, ":") && !strstr(line, "  ")));
     return is_listing || read_unindented_line(reader, lines, line + (*line == '\t'), error);
 }
 

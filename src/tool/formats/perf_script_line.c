@@ -352,7 +352,8 @@ bool perf_heading_parse(char *line, const struct line_reader *lines, unsigned us
             best = score;
             *heading = reading;
         }
-        bool is_settled = best >= SCORE_USUAL && (has_padded_command(heading, line) || !*heading->rest);
+        bool is_settled =
+            best >= SCORE_USUAL && (has_padded_command(heading, line) || !*heading->rest);
         if (is_settled || !words[count].size || is_address_column(words[count]))
             break;
     }

@@ -163,7 +163,7 @@ static void examine_kernel_frames(finding_list *findings)
     if (!event_may_watch_kernel())
         find(findings, "kernel frames", VERDICT_LIMITED,
              "this user sees kernel time as one frame, [kernel], and cannot sample "
-             "context-switches; " EVENT_KERNEL_MEND);
+             "context-switches; " EVENT_KERNEL_FIX);
     else if (!kernel_symbols_are_visible())
         find(findings, "kernel frames", VERDICT_LIMITED, KERNEL_SYMBOLS_HIDDEN);
     else

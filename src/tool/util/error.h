@@ -5,7 +5,7 @@
 #include "common/base/compiler.h"
 
 struct error {
-    /* The cause and the mend, without "chiri: " or a final newline. It may have several lines. */
+    /* The cause and the fix, without "chiri: " or a final newline. It may have several lines. */
     char message[2048];
     /* The call was wrong, not the world: the command exits with 2. */
     bool is_usage;

@@ -40,7 +40,7 @@ static void account_for_gap(struct sampler *sampler, int64_t total, int64_t syst
         if (units_percent(in_kernel, total) > NOTABLE_PERCENT)
             sampler_note(sampler, false,
                          "time in the kernel has no stacks, because this user may not watch the "
-                         "kernel; " EVENT_KERNEL_MEND);
+                         "kernel; " EVENT_KERNEL_FIX);
     }
     double percent = units_percent(gap, total);
     if (!is_time || percent > VISIBLE_PERCENT)
@@ -68,7 +68,7 @@ void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t 
     account_for_gap(sampler, totals.events, system_ns, lost > 0 || sampler->was_throttled);
     if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel)
         sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
-                     sampler->rings.kind->name, EVENT_KERNEL_MEND);
+                     sampler->rings.kind->name, EVENT_KERNEL_FIX);
     if (sampler->has_seen_ruby)
         sampler_note(sampler, true,
                      "this is Ruby seen from outside, so there are no Ruby frames, only the "

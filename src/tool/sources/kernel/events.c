@@ -132,7 +132,7 @@ static bool explain_refusal(const struct event_kind *kind, int cause, struct err
                          (int)paranoia);
     if (cause == EACCES && kind->is_kernels_own)
         return error_set(error, "%s happen in the kernel, which this user may not watch; %s",
-                         kind->name, EVENT_KERNEL_MEND);
+                         kind->name, EVENT_KERNEL_FIX);
     if (prctl(PR_GET_SECCOMP) > 0)
         return error_set(error,
                          "perf events are forbidden by a seccomp filter (%s), as in a container; "

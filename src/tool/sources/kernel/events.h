@@ -71,7 +71,7 @@ double event_count_scale(struct event_count count);
 bool event_explain_failure(const struct event_kind *kind, int cause, struct error *error);
 
 /* The fix for a user who may not watch the kernel. */
-#define EVENT_KERNEL_MEND "run as root, or have root run: sysctl kernel.perf_event_paranoid=1"
+#define EVENT_KERNEL_FIX "run as root, or have root run: sysctl kernel.perf_event_paranoid=1"
 
 /* The number that a file of /proc or /sys begins with. */
 int64_t kernel_setting(const char *path, int64_t otherwise);
