@@ -173,6 +173,41 @@ static void *generated_code(void)
     return memcpy(page, code, sizeof code);
 }
 
+/* The agent reads the executable's symbols once it has seen generated code. */
+static void locks_its_executable(void)
+{
+    int descriptor = open("/proc/self/exe", O_RDONLY);
+    struct flock lock = { .l_type = F_RDLCK };
+    CHECK(fcntl(descriptor, F_SETLK, &lock) == 0, "%s", strerror(errno));
+    ((void (*)(void *(*)(void *)))generated_code())(work);
+    lock.l_type = F_WRLCK;
+    CHECK(fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_RDLCK, "the lock is gone");
+}
+
+static void *wait_until_done(void *unused)
+{
+    while (!is_done)
+        usleep(1000);
+    return unused;
+}
+
+/* Needs root, to become a user that has no other task. */
+static void starts_all_threads_allowed(void)
+{
+    enum { THREADS = 4, FIRST_USER = 2000000000 };
+    CHECK(setuid(FIRST_USER + getpid()) == 0, "%s", strerror(errno));
+    for (int round = 0; round < 40; round++) {
+        pid_t child = fork();
+        if (child == 0) {
+            setrlimit(RLIMIT_NPROC, &(struct rlimit){ THREADS + 2, THREADS + 2 });
+            for (int i = 0; i < THREADS; i++)
+                start(wait_until_done);
+            _exit(0);
+        }
+        CHECK(wait_for(child) == 0, "the child failed");
+    }
+}
+
 struct code_entry {
     struct code_entry *next, *previous;
     const char *file;
@@ -363,6 +398,8 @@ int main(int argc, char **argv)
         CASE(records_regions),
         CASE(fills_its_table),
         CASE(has_no_children),
+        CASE(locks_its_executable),
+        CASE(starts_all_threads_allowed),
         CASE(works_in_a_thread),
         CASE(forbids_close_range),
         CASE(unmaps_without_kernel_copies),

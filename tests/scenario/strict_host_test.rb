@@ -33,6 +33,16 @@ class StrictHostTest < Scenario
     run_case("has_no_children")
   end
 
+  def test_helpers_leave_the_program_all_the_threads_of_its_limit
+    skip "needs root" unless Process.uid.zero?
+    run_case("starts_all_threads_allowed")
+  end
+
+  def test_the_programs_file_locks_stay
+    need_x86
+    run_case("locks_its_executable")
+  end
+
   def test_a_filter_that_kills_helpers_leaves_timers_even_after_exec
     assert_match(/hint.*seccomp/, run_case("forbids_close_range").err)
     assert_ms 200, stacks, "work"
