@@ -33,4 +33,14 @@ class KernelTotalsTest < Scenario
   def test_a_child_from_before_the_attach_lends_no_kernel_time
     sampled { assert_operator kernel_shares("older").max, :<, 0.3 }
   end
+
+  def test_multiplexed_counts_are_scaled_to_the_whole_time
+    library = program("programs/share_counters.c", "-shared", "-fPIC", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE")
+    env = { "LD_PRELOAD" => library, "ASAN_OPTIONS" => "verify_asan_link_order=0" }
+    run = chiri!("record", "-e", "cycles", "--interval", 17, "--", program("programs/kernel_work.c"), "faults", env:)
+    assert_match(/cycles had a counter for only 25\.0% of the time/, run.err)
+    assert_in_delta 4 * 6000, value_under(stacks, "main", "touch_many"), 4 * 120
+    assert_in_delta 4 * facts["minor_faults"], chiri!("report", "--json").json["total"], 4 * 100
+    assert chiri!("info", "--json").json["metrics"].first["estimated"]
+  end
 end

@@ -1,6 +1,8 @@
 /* Finalize's part of the kernel source: the kernel's frames, and other mount namespaces. */
 #include "tool/decode/reader.h"
 
+#include <math.h>
+
 #include "common/spool/kernel.h"
 #include "tool/decode/image.h"
 #include "tool/formats/symbol_list.h"
@@ -13,6 +15,7 @@
 
 struct kernel_state {
     bool is_same_boot;
+    double scale; /* 0 unless the event was multiplexed */
     bool has_read_symbols;
     struct symbol_list symbols;
 };
@@ -57,6 +60,8 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
         read_source(image, record);
     else if (type == RECORD_KERNEL_ROOT)
         read_root(image, record);
+    else if (type == RECORD_KERNEL_SCALE && state_of(image))
+        cursor_read(&record, &state_of(image)->scale, sizeof(double));
     else if (type == RECORD_KERNEL_LOSS)
         facts_add_number(image->finalize->profile, FACT_LOST_SAMPLES, UNIT_COUNT,
                          cursor_u32(&record));
@@ -122,11 +127,28 @@ static bool extend_stack(struct image *image, struct stack_step *step)
     return false;
 }
 
+/* It saturates, and builder_finish() then refuses the profile. */
+static int64_t scaled(int64_t value, double scale)
+{
+    return fabs((double)value * scale) < 0x1p62 ? llround((double)value * scale) : INT64_MAX;
+}
+
+static void scale_metric(struct profile *profile, uint32_t metric, double scale)
+{
+    profile->metrics.items[metric].flags |= METRIC_ESTIMATED;
+    for (size_t i = metric; i < profile->sample_values.count; i += profile->metrics.count)
+        profile->sample_values.items[i] = scaled(profile->sample_values.items[i], scale);
+    for (size_t i = 0; metric == profile->timeline_metric && i < profile->events.count; i++)
+        profile->events.items[i].value = scaled(profile->events.items[i].value, scale);
+}
+
 static void finish(struct finalize *finalize)
 {
     struct kernel_state *state = finalize->states[READER_KERNEL];
     if (!state)
         return;
+    if (state->scale > 1 && finalize->recording->settings.meters == METER_BIT(METER_EVENT))
+        scale_metric(finalize->profile, finalize->metrics[METER_EVENT][0], state->scale);
     symbol_list_free(&state->symbols);
     free(state);
 }

@@ -53,6 +53,24 @@ static void account_for_gap(struct sampler *sampler, int64_t total, int64_t syst
                      is_time ? "raise -F to see more of it" : "lower --interval to see more of it");
 }
 
+static void account_for_multiplexing(struct sampler *sampler, struct ring_totals totals)
+{
+    static const char fix[] = "stop what else uses the counters, such as another profiler or the "
+                              "kernel's NMI watchdog";
+    const char *name = sampler->rings.kind->name;
+    struct spool_writer *writer = sampler_first_writer(sampler);
+    if (totals.never_ran)
+        sampler_note(sampler, true, "%s never got a counter, so nothing was counted; %s", name,
+                     fix);
+    if (totals.scale <= 1 || !writer)
+        return;
+    writer_add(writer, RECORD_KERNEL_SCALE, &totals.scale, sizeof totals.scale, NULL, 0);
+    sampler_note(sampler, true,
+                 "%s had a counter for only %.1f%% of the time, so its counts are scaled up; for "
+                 "exact ones, %s",
+                 name, 100 / totals.scale, fix);
+}
+
 int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counted, int64_t used_ns)
 {
     const struct tasks *tasks = &sampler->tasks;
@@ -65,6 +83,7 @@ void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t 
 {
     int64_t lost = GREATER(sampler->lost_records, totals.lost_records);
     account_for_losses(sampler, lost);
+    account_for_multiplexing(sampler, totals);
     account_for_gap(sampler, totals.events, system_ns, lost > 0 || sampler->was_throttled);
     if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel)
         sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
