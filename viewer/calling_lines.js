@@ -1,4 +1,5 @@
 // The interpreted lines that lead to a function, as chiri report --peek gives them.
+import { memo } from "./memo.js";
 import { FUNCTION_FLAG, KIND } from "./profile.js";
 import { addTo } from "./totals.js";
 
@@ -32,13 +33,15 @@ function linesOfFrames(profile, hide) {
   });
 }
 
+const rememberedLines = memo(linesOfFrames);
+
 /**
  * The selected function's total, by the frame of the nearest such line above it.
  * @param {Model} model
  */
 export function callingLines({ profile, state, shape, value, beneathSelected }) {
   const { stacks, frames, functions, samples } = profile;
-  const lineOfFrame = linesOfFrames(profile, state.hide);
+  const lineOfFrame = rememberedLines(profile, state.hide);
   // For each stack: its last line, the last call of the function on it, and its last interpreted frame.
   const [line, call, interpreted] = [0, 1, 2].map(() => new Int32Array(stacks.parent.length));
   for (let stack = 1; stack < line.length; stack++) {

@@ -54,6 +54,7 @@ class ViewerDiffTest < ViewerScenario
   def test_verdicts_are_the_commands_whichever_frames_are_hidden
     write_runs
     { [] => -> {}, %w[--frames ruby] => -> { pick "Frames", "Ruby frames" }, %w[--normalize] => -> {},
+      %w[--hide ^m9$] => -> { select_function("m9") || press("h") },
       %w[--hide leaf] => -> { select_function("leaf") || press("h") } }.each do |flags, choose|
       expected = chiri!("diff", "--json", *flags, "before.txt", "after.txt").json["rows"].to_h do |row|
         [row["name"], [row, row["total"]].map { _1["significant"] }]

@@ -39,7 +39,10 @@ struct filter {
 struct selection {
     const char *metric; /* NULL: the profile's default */
     enum frame_choice frames;
-    bool keeps_allocators;         /* else memory is charged to the caller of the wrappers */
+    bool keeps_allocators; /* else memory is charged to the caller of the wrappers */
+    /* The frames will be mixed later. A frame that a filter hides takes its plumbing along now,
+     * since nothing could tell then. */
+    bool will_be_mixed;
     VECTOR(struct filter) filters; /* a sample must pass all */
 };
 

@@ -22,7 +22,7 @@ static uint32_t key_of(struct word_map *pairs, uint32_t subject, uint32_t other)
     return (uint32_t)*key;
 }
 
-/* Takes `pairs` and `costs` over. */
+/* Takes ownership of `pairs` and `costs`. */
 static void collect(struct relations *relations, struct word_map *pairs, struct cost *costs,
                     const struct grouping *others)
 {

@@ -84,7 +84,8 @@ static bool is_hidden(const struct derivation *derivation, struct step step)
 static struct step caller_of(const struct derivation *derivation, struct step step)
 {
     bool hides_plumbing =
-        derivation->selection->frames == FRAMES_MIXED &&
+        (derivation->selection->frames == FRAMES_MIXED ||
+         (derivation->selection->will_be_mixed && is_hidden(derivation, step))) &&
         profile_leaf_function(derivation->source, step.stack)->kind == FUNCTION_INTERPRETED;
     return (struct step){ derivation->source->stacks.items[step.stack].parent,
                           hides_plumbing ? AS_CALLER_OF_INTERPRETED : step.role };

@@ -19,6 +19,7 @@ struct selection selection_revealing(struct selection selection, const struct fu
 /* For a page whose reader chooses frames and allocators again. It shares its filters likewise. */
 static inline struct selection selection_with_every_frame(struct selection selection)
 {
+    selection.will_be_mixed = selection.frames == FRAMES_MIXED;
     selection.frames = FRAMES_ALL;
     selection.keeps_allocators = true;
     return selection;

@@ -43,7 +43,7 @@ static char *read_piped_line(void)
     return NULL;
 }
 
-/* A command that fails ends nothing, but a script learns of it from the exit status. */
+/* The shell goes on after a failed command, but its exit status reports the failure. */
 static bool run_lines(struct shell *shell)
 {
     bool is_interactive = isatty(STDIN_FILENO);

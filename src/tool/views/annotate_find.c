@@ -9,7 +9,7 @@
 
 enum { MOST_SUGGESTIONS = 8, LONGEST_COMPARED = 128, LONGEST_SUGGESTION = 200 };
 
-/* What a function counts for by only calling others. */
+/* The weight of a function that only calls others. */
 #define SLIGHT_WEIGHT 1e-12
 
 enum closeness { EXACT, WITHOUT_PARAMETERS, LAST_PART, WITHOUT_TEMPLATES, ONE_WORD, UNRELATED };
@@ -119,7 +119,7 @@ static enum closeness compare_name(const struct profile *profile, const struct f
     size_t length = length_before_parameters(name);
     if (length == strlen(wanted) && strncmp(name, wanted, length) == 0)
         return WITHOUT_PARAMETERS;
-    /* A block is not the method that it stands in. */
+    /* A block does not match the name of its enclosing method. */
     if (function->kind == FUNCTION_INTERPRETED && strncmp(name, "block ", strlen("block ")) == 0)
         return UNRELATED;
     if (is_last_part(name, length, wanted) || is_last_part(name, strlen(name), wanted))
@@ -138,7 +138,7 @@ static bool path_ends_with(const char *path, const char *end, size_t length)
            (length == path_length || path[path_length - length - 1] == '/');
 }
 
-/* The places that may stand before a name, in the order in which they are suggested. */
+/* The prefixes (file or module) that may qualify a name, in the order suggested. */
 enum { PLACE_COUNT = 5 };
 
 static const char *place_of(const struct profile *profile, function_id id, size_t which)
