@@ -55,6 +55,13 @@ class SymbolsHeldFilesTest < Scenario
     assert_lines "first"
   end
 
+  def test_go_run
+    need_perf_events
+    write("main.go", "package main\nvar sink int\nfunc main() { for i := 0; i < 300000000; i++ { sink &= i } }\n")
+    record "go", "run", "main.go"
+    assert_operator value_under(stacks, "runtime.main", "main.main"), :>, 0
+  end
+
   def test_crystal_run
     write("work.cr", "@[NoInline]\ndef work\n  (1..20_000_000).sum { |i| i & 1 }\nend\nwork\n")
     record "crystal", "run", "work.cr", flags: %w[-F 100], env: { "CRYSTAL_CACHE_DIR" => path("cache") }

@@ -1,8 +1,12 @@
 #include "tool/sources/kernel/source.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #include "common/base/clock.h"
 #include "tool/sources/kernel/account.h"
 #include "tool/sources/kernel/attach.h"
+#include "tool/util/file.h"
 #include "tool/util/units.h"
 
 /* A prime, so as not to fall in step with a loop. Faults can come a million times a second. */
@@ -140,11 +144,23 @@ static bool record(struct run *run, struct error *error)
     return is_recorded;
 }
 
+/* The go command may be dynamic, but what it builds and runs is mostly static. */
+static bool runs_go_program(const struct run *run)
+{
+    char *const *words = run->words;
+    if (strcmp(file_base_name(words[0]), "go") != 0 || !words[1] ||
+        (strcmp(words[1], "run") != 0 && strcmp(words[1], "test") != 0))
+        return false;
+    struct perf_event_attr attributes = event_attributes(&event_kinds[EVENT_TASK_CLOCK], false);
+    int descriptor = event_open(&attributes, 0, -1);
+    return descriptor >= 0 && close(descriptor) == 0;
+}
+
 static bool claims(const struct run *run)
 {
     return was_asked_for(run) ||
-           ((run->program.is_static || run->program.is_foreign) &&
-            run->settings.source == SOURCE_AUTO && run->settings.meters == METER_BIT(METER_CPU));
+           (run->settings.source == SOURCE_AUTO && run->settings.meters == METER_BIT(METER_CPU) &&
+            (run->program.is_static || run->program.is_foreign || runs_go_program(run)));
 }
 
 const struct recorder kernel_source = { .claims = claims, .record = record };
