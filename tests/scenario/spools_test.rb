@@ -74,6 +74,12 @@ class SpoolsTest < Scenario
     assert_ms 200, stacks, "main", "spin"
   end
 
+  def test_an_emptied_temporary_folder_while_counting_instructions
+    run = chiri("record", "-m", "instructions", "--", "sh", "-c", 'rm -r "$TMPDIR"/*; exit 3', env: temporary)
+    assert_equal 3, run.status
+    assert_operator value_under(stacks), :>, 0
+  end
+
   def test_a_region_whose_temporary_folder_is_emptied
     assert_equal "ok\n", execute!(linked, "region", env: temporary).out
     assert_ms 400, stacks, "work", "branch"

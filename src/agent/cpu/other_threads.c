@@ -115,3 +115,8 @@ void other_threads_settle_if_due(struct thread *thread)
     if (thread->writer.spool->is_from_start && clock_now_ns() > due_ns)
         other_threads_settle(thread);
 }
+
+void other_threads_move(struct spool_move *move)
+{
+    spool_move_writer(move, &writer);
+}

@@ -18,4 +18,6 @@ void other_threads_note_end(struct thread *thread);
 void other_threads_settle(struct thread *thread);
 void other_threads_settle_if_due(struct thread *thread);
 
+void other_threads_move(struct spool_move *move);
+
 #endif

@@ -292,12 +292,22 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return true;
 }
 
+static void move_thread(struct thread *thread, struct spool_move *move)
+{
+    struct cpu_state *state = state_of(thread);
+    state->kernel_stack = spool_move_node(move, state->kernel_stack);
+    state->user_back_off.stack = spool_move_node(move, state->user_back_off.stack);
+    state->kernel_back_off.stack = spool_move_node(move, state->kernel_back_off.stack);
+}
+
 static const struct feature cpu_feature = {
     .id = FEATURE_CPU,
     .start = start,
     .after_start = after_start,
     .before_stop = before_stop,
     .at_exit = at_exit,
+    .move_thread = move_thread,
+    .move = other_threads_move,
     .thread_start = thread_start,
     .thread_end = thread_end,
     .on_signal = on_signal,

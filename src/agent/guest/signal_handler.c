@@ -10,6 +10,7 @@
 #include "agent/runtime/lines.h"
 #include "agent/runtime/modules.h"
 #include "agent/runtime/real_libc.h"
+#include "agent/runtime/replacement.h"
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
@@ -31,6 +32,7 @@ static void deliver(void *argument)
         real_libc_check_counter();
     struct thread *thread = thread_enter();
     if (thread) {
+        replacement_poll(thread, 0);
         uint32_t seen = ++thread->signals_seen;
         if ((seen & (seen - 1)) == 0 || seen % SIGNALS_BETWEEN_NAME_CHECKS == 0)
             thread_describe(thread);

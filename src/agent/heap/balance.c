@@ -17,6 +17,7 @@ struct heap_totals *balance_totals;
 _Atomic(balance_watcher *) balance_watching;
 
 static spool_ref totals_ref;
+static spool_ref next_totals_ref;
 static int64_t start_ns;
 static atomic_flag is_announced;
 
@@ -47,6 +48,38 @@ bool balance_open(struct spool_header *spool)
     if (balance_totals)
         balance_totals->changed_ns = balance_totals->peak_ns = start_ns;
     return balance_totals != NULL;
+}
+
+bool balance_prepare_move(struct spool_header *to)
+{
+    struct spool_writer writer = { .spool = to };
+    next_totals_ref = spool_allocate(to, sizeof *balance_totals, 64);
+    return next_totals_ref && writer_add(&writer, RECORD_HEAP_TOTALS, &next_totals_ref,
+                                         sizeof next_totals_ref, NULL, 0);
+}
+
+void balance_move(struct spool_move *move)
+{
+    const struct heap_totals *old = balance_totals;
+    totals_ref = next_totals_ref;
+    struct heap_totals *totals = balance_totals = spool_at(move->to, totals_ref);
+    totals->live_bytes = totals->peak_bytes = old->live_bytes;
+    totals->changed_ns = totals->peak_ns = clock_now_ns();
+    totals->peak_number = old->peak_number + 1;
+    totals->lacks_hooks = old->lacks_hooks;
+}
+
+static void carry_live(const struct spool_tally *from, struct spool_tally *to)
+{
+    to->values[HEAP_FREED_BYTES] =
+        from->values[HEAP_FREED_BYTES] - from->values[HEAP_ALLOCATED_BYTES];
+    to->values[HEAP_FREED_COUNT] =
+        from->values[HEAP_FREED_COUNT] - from->values[HEAP_ALLOCATED_COUNT];
+}
+
+spool_ref balance_move_tally(struct spool_move *move, struct spool_tally *tally)
+{
+    return spool_move_tally(move, tally, carry_live);
 }
 
 void balance_open_account(struct account *account, struct spool_writer *writer)

@@ -4,7 +4,7 @@
 #define AGENT_HEAP_BALANCE_H
 
 #include "agent/heap/sampling.h"
-#include "common/spool/writer.h"
+#include "common/spool/move.h"
 
 /* A thread's own. One sum for the whole heap would be fought over, so a busy thread hands its
  * changes in only once they add up to a few kilobytes. */
@@ -22,6 +22,11 @@ typedef void balance_watcher(int64_t change_bytes, int64_t live_bytes);
 extern _Atomic(balance_watcher *) balance_watching __attribute__((visibility("hidden")));
 
 bool balance_open(struct spool_header *spool);
+/* The next spool begins with what is live, which is its peak so far, and with nothing allocated. */
+bool balance_prepare_move(struct spool_header *to);
+void balance_move(struct spool_move *move);
+spool_ref balance_move_tally(struct spool_move *move, struct spool_tally *tally);
+
 void balance_open_account(struct account *account, struct spool_writer *writer);
 void balance_hand_in(struct account *account);
 

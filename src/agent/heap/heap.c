@@ -7,6 +7,7 @@
 #include "agent/heap/shortcuts.h"
 #include "agent/runtime/labels.h"
 #include "agent/runtime/modules.h"
+#include "agent/runtime/replacement.h"
 #include "agent/runtime/stack.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -24,6 +25,7 @@ struct heap_state {
     uintptr_t last_address;
     spool_ref last_tally;
     size_t last_bytes_left;
+    spool_ref resized_tally; /* of the block that is out of the table while it is resized */
     volatile bool is_visiting;
     uint64_t walks;
     struct shortcuts *shortcuts;
@@ -53,6 +55,7 @@ static inline void end_visit(struct visit *visit)
         thread_leave(visit->thread);
     } else {
         guests--;
+        gate_leave(&session_spool_gate);
     }
 }
 
@@ -65,6 +68,7 @@ static inline bool begin_visit(struct visit *visit, bool makes_state)
         state_of(visit->thread)->is_visiting = true;
         visit->account = &state_of(visit->thread)->account;
     } else {
+        session_hold_spool();
         guests++;
         visit->guest_account = (struct account){ 0 };
         visit->account = &visit->guest_account;
@@ -191,6 +195,8 @@ void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t
     int saved_errno = errno;
     struct visit visit;
     if (address && begin_visit(&visit, true)) {
+        if (LIKELY(visit.thread))
+            replacement_poll(visit.thread, 0);
         measure_mappings_if_due(&visit);
         if (LIKELY(visit.thread))
             add_block(visit.thread, (uintptr_t)address, size, kind, caller);
@@ -233,6 +239,9 @@ struct heap_resize heap_begin_resize(void *address, enum block_kind kind)
     if (address && begin_visit(&visit, false)) {
         if (blocks_take(resize.address, kind, &resize.block))
             resize.epoch = session->epoch;
+        resize.spool_number = session->spool->number;
+        if (visit.thread)
+            state_of(visit.thread)->resized_tally = resize.block.tally;
         end_visit(&visit);
     }
     return resize;
@@ -243,10 +252,19 @@ void heap_end_resize(const struct heap_resize *resize, bool is_freed)
     struct visit visit;
     if (!resize->epoch || !begin_visit(&visit, false))
         return;
-    if (resize->epoch == session->epoch && is_freed)
-        count_free(&visit, resize->address, &resize->block);
-    else if (resize->epoch == session->epoch)
-        follow(visit.account, resize->address, resize->kind, &resize->block);
+    struct block block = resize->block;
+    struct heap_state *state = visit.thread ? state_of(visit.thread) : NULL;
+    if (UNLIKELY(resize->spool_number != session->spool->number))
+        block.tally = state ? state->resized_tally : 0;
+    if (state)
+        state->resized_tally = 0;
+    bool is_same_session = resize->epoch == session->epoch;
+    if (is_same_session && !block.tally)
+        balance_totals->unfollowed_blocks++;
+    else if (is_same_session && is_freed)
+        count_free(&visit, resize->address, &block);
+    else if (is_same_session)
+        follow(visit.account, resize->address, resize->kind, &block);
     end_visit(&visit);
 }
 
@@ -450,12 +468,44 @@ static void thread_end(struct thread *thread)
     state->shortcuts = NULL;
 }
 
+static spool_ref move_block_tally(spool_ref tally, void *move)
+{
+    return balance_move_tally(move, spool_at(((struct spool_move *)move)->from, tally));
+}
+
+static struct spool_tally *move_mapping_tally(struct spool_tally *tally, void *move)
+{
+    return spool_at(((struct spool_move *)move)->to, balance_move_tally(move, tally));
+}
+
+static void move_thread(struct thread *thread, struct spool_move *move)
+{
+    struct heap_state *state = state_of(thread);
+    if (state->last_address)
+        state->last_tally = move_block_tally(state->last_tally, move);
+    if (state->resized_tally)
+        state->resized_tally = move_block_tally(state->resized_tally, move);
+    shortcuts_free(state->shortcuts);
+    state->shortcuts = NULL;
+    state->walks = 0;
+}
+
+static void move_blocks(struct spool_move *move)
+{
+    balance_move(move);
+    blocks_retally(move_block_tally, move);
+    mappings_retally(move_mapping_tally, move);
+}
+
 static const struct feature heap_feature = {
     .id = FEATURE_HEAP,
     .start = start,
     .before_stop = before_stop,
     .stop = stop,
     .at_exit = at_exit,
+    .prepare_move = balance_prepare_move,
+    .move_thread = move_thread,
+    .move = move_blocks,
     .thread_start = thread_start,
     .thread_end = thread_end,
 };

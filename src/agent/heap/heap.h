@@ -34,6 +34,7 @@ struct heap_resize {
     uintptr_t address;
     enum block_kind kind;
     uint32_t epoch; /* 0: the block was not known */
+    uint32_t spool_number;
     struct block block;
 };
 

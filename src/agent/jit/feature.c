@@ -83,12 +83,19 @@ static void stop(struct thread *thread)
     journal_stop();
 }
 
+static void move_writers(struct spool_move *move)
+{
+    journal_move_writer(move);
+    gdb_move_writer(move);
+}
+
 static const struct feature jit_feature = {
     .id = FEATURE_JIT,
     .load = jit_files_load,
     .start = start,
     .stop = stop,
     .at_exit = at_exit,
+    .move = move_writers,
     .step_generated = dump_tables_step,
     .after_walk = after_walk,
 };

@@ -76,6 +76,11 @@ void gdb_start(bool is_forked)
     atomic_flag_clear(&is_watching);
 }
 
+void gdb_move_writer(struct spool_move *move)
+{
+    spool_move_writer(move, &writer);
+}
+
 static struct known *known_at(uintptr_t address)
 {
     buckets = buckets ? buckets : memory_take(BUCKETS * sizeof *buckets);

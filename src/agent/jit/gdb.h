@@ -9,6 +9,7 @@
 
 /* For the feature's hook of the same name. */
 void gdb_start(bool is_forked);
+void gdb_move_writer(struct spool_move *move);
 
 /* Writes the entries that have come or gone. The work is bounded, unless `is_last`. */
 void gdb_watch(int64_t now_ns, bool is_last);

@@ -35,6 +35,13 @@ static void lock(void)
 {
     pthread_once(&fork_handlers_once, install_fork_handlers);
     pthread_mutex_lock(&mutex);
+    session_hold_spool();
+}
+
+static void unlock(void)
+{
+    gate_leave(&session_spool_gate);
+    pthread_mutex_unlock(&mutex);
 }
 
 /* A child that libc did not see has its parent's writer, but no session. */
@@ -115,7 +122,7 @@ int journal_load(struct jit_load *load)
         put_record(record, load);
         writer_commit(&writer);
     }
-    pthread_mutex_unlock(&mutex);
+    unlock();
     return is_kept ? 0 : ENOMEM;
 }
 
@@ -127,7 +134,7 @@ void journal_move(uint64_t key, uint64_t address)
         struct jit_move_record record = { clock_now_ns(), key, address };
         writer_add(&writer, RECORD_JIT_MOVE, &record, sizeof record, NULL, 0);
     }
-    pthread_mutex_unlock(&mutex);
+    unlock();
 }
 
 void journal_unload(uint64_t key)
@@ -138,7 +145,7 @@ void journal_unload(uint64_t key)
         struct jit_key_record record = { clock_now_ns(), key };
         writer_add(&writer, RECORD_JIT_UNLOAD, &record, sizeof record, NULL, 0);
     }
-    pthread_mutex_unlock(&mutex);
+    unlock();
 }
 
 static void write_kept(const struct jit_load_record *record, size_t size)
@@ -159,6 +166,11 @@ void journal_start(bool is_forked)
     is_only_session = session->spool->is_from_start;
     kept_loads_visit(write_kept);
     pthread_mutex_unlock(&mutex);
+}
+
+void journal_move_writer(struct spool_move *move)
+{
+    spool_move_writer(move, &writer);
 }
 
 void journal_stop(void)

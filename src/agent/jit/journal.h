@@ -4,6 +4,7 @@
 #define AGENT_JIT_JOURNAL_H
 
 #include "common/spool/jit.h"
+#include "common/spool/move.h"
 
 /* The strings may be NULL. */
 struct jit_load {
@@ -22,6 +23,7 @@ void journal_unload(uint64_t key);
 
 /* For the feature's hooks of the same names. */
 void journal_start(bool is_forked);
+void journal_move_writer(struct spool_move *move);
 void journal_stop(void);
 
 #endif

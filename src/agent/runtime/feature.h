@@ -4,7 +4,7 @@
 #define AGENT_RUNTIME_FEATURE_H
 
 #include "common/base/registry.h"
-#include "common/spool/recording.h"
+#include "common/spool/move.h"
 #include "common/spool/wall.h"
 #include "common/unwind/unwind.h"
 
@@ -53,6 +53,13 @@ struct feature {
     void (*stop)(struct thread *thread);
     /* The process is leaving through exit(), on `thread`. Other threads run on. */
     void (*at_exit)(struct thread *thread);
+
+    /* The spool is being replaced, perhaps in a signal handler, and nobody else is writing. The
+     * first may refuse. The others take over every writer, spool_ref and tally that the feature
+     * keeps; a thread's own writer has been moved. */
+    bool (*prepare_move)(struct spool_header *to);
+    void (*move_thread)(struct thread *thread, struct spool_move *move);
+    void (*move)(struct spool_move *move);
 
     /* On the thread itself, perhaps in a signal handler. Its state for the feature is zeroed. */
     void (*thread_start)(struct thread *thread);

@@ -27,6 +27,11 @@ struct recording *session_last_recording(void)
     return inherited.recording;
 }
 
+void session_set_spool(struct spool_header *spool)
+{
+    inherited.spool = session->spool = spool;
+}
+
 static const char *program_name(void)
 {
     const char *path = (const char *)getauxval(AT_EXECFN);
@@ -65,11 +70,13 @@ static int open_session(struct recording *recording, uint32_t forked_from, bool 
         return failure;
     }
     session->spool = spool;
+    session->spool_generation = recording->spool_generation;
     session->recording = recording;
     session->settings = recording->settings;
     start_features(forked_from != 0);
     inherited = *session;
-    session->epoch = ++last_epoch;
+    session->open_epoch = ++last_epoch;
+    session->epoch = last_epoch;
     thread_visit();
     return 0;
 }
@@ -85,6 +92,7 @@ static void restart_in_child(void)
     *session = (struct session){ .pid = SYSTEM_CALL(SYS_getpid) };
     session_unlock();
     adopt_forget();
+    gate_reset(&session_spool_gate);
     modules_reset_in_child();
     REGISTRY_EACH(chiri_features, row) {
         if ((*row)->forget_other_threads)
@@ -101,7 +109,10 @@ static void restart_in_child(void)
     } else if (parent.spool) {
         uint32_t number = parent.spool->number;
         spool_close(parent.spool);
+        /* Loaded late, the agent's handler comes after others, which may start threads. */
+        private_files_note_alone(session_is_from_start());
         open_session(parent.recording, number, true);
+        private_files_note_alone(false);
     }
     errno = saved_errno;
 }
@@ -158,11 +169,16 @@ int session_start(const char *folder)
 }
 
 /* A thread marks itself busy and then reads the epoch, with no fence between: this supplies it. */
-void session_wait_for_threads(void)
+void session_fence_all_threads(void)
 {
     SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
     if (SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED) < 0)
         gate_nap();
+}
+
+void session_wait_for_threads(void)
+{
+    session_fence_all_threads();
     for (struct thread *thread = threads_first(); thread; thread = thread->next) {
         while (thread != current_thread && thread->is_busy)
             gate_nap();
@@ -179,6 +195,7 @@ struct spool_header *session_stop_keeping_spool(void)
         return NULL;
     }
     uint32_t epoch = atomic_exchange(&session->epoch, 0);
+    session->open_epoch = 0;
     inherited = (struct session){ 0 };
     session_wait_for_threads();
     adopt_cancel();
@@ -226,10 +243,12 @@ void lifecycle_load(void (*install)(bool is_recorded))
     }
     recorder_set_key(secure_getenv(RECORDER_KEY_VARIABLE));
     const char *folder = secure_getenv(RECORDING_VARIABLE);
+    private_files_note_alone(session_is_from_start());
     if (folder)
         start_locked(folder, session_is_from_start());
     else if (session_is_from_start())
         prepare(false);
+    private_files_note_alone(false);
 }
 
 __attribute__((destructor)) static void on_exit_of_process(void)

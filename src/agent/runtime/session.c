@@ -10,6 +10,7 @@ enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
 
 static struct session no_session;
 struct session *session = &no_session;
+struct gate session_spool_gate;
 const struct feature *active_features[FEATURE_COUNT + 1];
 
 static char folder_path[PATH_MAX];
@@ -17,11 +18,22 @@ static bool is_from_start;
 static int64_t entry_cpu_ns;
 static _Atomic uint32_t lock;
 
+void session_hold_spool(void)
+{
+    while (!gate_enter(&session_spool_gate))
+        gate_nap();
+}
+
+bool session_try_lock(void)
+{
+    uint32_t seen = LOCK_FREE;
+    return atomic_compare_exchange_strong(&lock, &seen, LOCK_HELD);
+}
+
 /* Waiters sleep until woken: a thousand that polled would starve the holder. */
 void session_lock(void)
 {
-    uint32_t seen = LOCK_FREE;
-    if (atomic_compare_exchange_strong(&lock, &seen, LOCK_HELD))
+    if (session_try_lock())
         return;
     while (atomic_exchange(&lock, LOCK_AWAITED) != LOCK_FREE)
         SYSTEM_CALL(SYS_futex, &lock, FUTEX_WAIT_PRIVATE, LOCK_AWAITED, NULL);

@@ -209,12 +209,16 @@ struct thread *thread_enter_slowly(void)
     struct thread *thread = thread_self();
     if (!thread || thread->is_busy)
         return NULL;
-    thread->is_busy = true;
-    atomic_thread_fence(memory_order_seq_cst);
-    uint32_t epoch = session->epoch;
-    if (!epoch) {
+    uint32_t epoch;
+    for (;; gate_nap()) {
+        thread->is_busy = true;
+        atomic_thread_fence(memory_order_seq_cst);
+        epoch = session->epoch;
+        if (epoch && epoch == session->open_epoch)
+            break;
         thread->is_busy = false;
-        return NULL;
+        if (!epoch)
+            return NULL;
     }
     if (thread->epoch != epoch)
         join(thread, epoch);
@@ -243,6 +247,13 @@ void thread_pass_on_deferred_signal(struct thread *thread)
 {
     thread->has_deferred_signal = false;
     FEATURES_CALL(on_signal, thread, SIGNAL_FROM_PERF, NULL);
+}
+
+void thread_move(struct thread *thread, struct spool_move *move)
+{
+    spool_move_writer(move, &thread->writer);
+    thread->last_stack = spool_move_node(move, thread->last_stack);
+    thread->memo.count = 0;
 }
 
 void thread_part(struct thread *thread)

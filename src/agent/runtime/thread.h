@@ -83,7 +83,8 @@ static inline struct thread *thread_enter_at(uintptr_t position)
     if (LIKELY(thread && !thread->is_busy)) {
         thread->is_busy = position;
         atomic_signal_fence(memory_order_seq_cst);
-        if (LIKELY(thread->epoch == atomic_load_explicit(&session->epoch, memory_order_acquire)))
+        if (LIKELY(thread->epoch ==
+                   atomic_load_explicit(&session->open_epoch, memory_order_acquire)))
             return thread;
         thread->is_busy = false;
     }
@@ -147,6 +148,7 @@ void thread_attach(struct thread *thread);
 void thread_await_end(struct thread *thread);
 /* On the thread itself, in place of the destructor that libc would run. */
 void thread_end_now(struct thread *thread);
+void thread_move(struct thread *thread, struct spool_move *move);
 void thread_part(struct thread *thread);
 
 /* The agent's alternate stack, and the one that the program believes the thread to have. */

@@ -234,3 +234,10 @@ void ledger_settle(struct ledger *ledger)
     write_last_wait(ledger);
     pay_for_readiness(ledger, GREATER(ledger->owed_ns, 0), ledger->wait_labels);
 }
+
+void ledger_move(struct ledger *ledger, struct spool_move *move)
+{
+    spool_move_writer(move, &ledger->writer);
+    ledger->wait_stack = spool_move_node(move, ledger->wait_stack);
+    ledger->wait_labels = spool_move_node(move, ledger->wait_labels);
+}

@@ -46,4 +46,6 @@ void ledger_note_sample(struct ledger *ledger);
 /* Writes all that is owed, from any thread. */
 void ledger_settle(struct ledger *ledger);
 
+void ledger_move(struct ledger *ledger, struct spool_move *move);
+
 #endif

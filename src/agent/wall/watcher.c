@@ -80,7 +80,9 @@ static void keep_watch(void)
     int64_t period_ns = session->settings.period_ns;
     for (uint64_t round = 1; !is_dismissed && !session->recording->is_stopped; round++) {
         int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        session_hold_spool();
         look_at_all();
+        gate_leave(&session_spool_gate);
         /* The last of the program's threads may leave without ending the process. */
         if (round % ROUNDS_BETWEEN_USER_CHECKS == 0 && open_count == 0)
             return;
@@ -102,7 +104,7 @@ static void start_watcher(struct thread *first)
         writer_open(&watcher->writer, session->spool, &session->settings);
         watcher->epoch = first->epoch;
         watcher->is_busy = true;
-        watcher->memo.count = 0;
+        watcher->memo.count = watcher->last_stack = 0;
         memset(watcher->feature_states, 0, sizeof watcher->feature_states);
     }
     if (!watcher || !unseen_thread_start(&watcher_thread, keep_watch))
@@ -201,11 +203,22 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return settings->meters & METER_BIT(METER_WALL);
 }
 
+static void move_watches(struct spool_move *move)
+{
+    if (watcher && watcher->writer.spool == move->from)
+        thread_move(watcher, move);
+    for (struct watch *watch = watches; watch; watch = watch->next) {
+        if (watch->state != WATCH_FREE)
+            ledger_move(&watch->ledger, move);
+    }
+}
+
 static const struct feature wall_feature = {
     .id = FEATURE_WALL,
     .start = start,
     .stop = stop,
     .at_exit = at_exit,
+    .move = move_watches,
     .thread_start = thread_start,
     .thread_end = thread_end,
     .on_signal = on_signal,

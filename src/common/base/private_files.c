@@ -34,6 +34,7 @@ struct job {
 
 static __thread __attribute__((tls_model("initial-exec"))) bool is_private;
 static bool is_enabled;
+static bool is_known_alone;
 static _Atomic bool are_helpers_forbidden;
 static _Atomic bool is_table_shared;
 static _Atomic bool has_had_helper;
@@ -58,6 +59,11 @@ void private_files_forbid_helpers(void)
 void private_files_note_sharing(void)
 {
     is_table_shared = true;
+}
+
+void private_files_note_alone(bool is_alone)
+{
+    is_known_alone = is_alone;
 }
 
 void private_files_reset(void)
@@ -164,7 +170,7 @@ static int run(void (*function)(void *), void *argument, bool prefers_helper)
     SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask);
     is_private = true;
     struct job job = { .function = function, .argument = argument };
-    bool is_alone = private_files_is_only_thread();
+    bool is_alone = is_known_alone || private_files_is_only_thread();
     bool may_be_direct = is_alone && !is_table_shared;
     int failure = 0;
     if (prefers_helper || !may_be_direct || !has_free_descriptors())

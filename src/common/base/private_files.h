@@ -28,6 +28,8 @@ int private_files_run(void (*function)(void *), void *argument);
 int private_files_run_in_helper(void (*function)(void *), void *argument);
 
 void private_files_enable(void);
+/* While the program cannot have started a thread. Asking /proc is slow in a new process. */
+void private_files_note_alone(bool is_alone);
 /* The calling thread has a descriptor table of its own, and so needs no helper. */
 void private_files_adopt_thread(void);
 /* For good: a seccomp filter would kill for a helper's system calls. */

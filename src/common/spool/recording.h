@@ -84,7 +84,8 @@ struct recording {
     _Atomic uint32_t was_paused;
     _Atomic uint32_t is_stopped; /* nothing more is wanted, from any process */
     _Atomic uint32_t is_paused;
-    _Atomic uint32_t change_count; /* of the two above: one word for a hot path to watch */
+    _Atomic uint32_t change_count;     /* of the two above: one word for a hot path to watch */
+    _Atomic uint32_t spool_generation; /* adding to it asks every process for a new spool */
     _Atomic uint32_t image_count;
     _Atomic uint32_t lost_images; /* could not make a spool */
     _Atomic int32_t lost_image_errno;

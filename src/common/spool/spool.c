@@ -99,7 +99,10 @@ static int obtain_file(const struct recording *recording, const char *folder, ui
 {
     uint64_t most_bytes = recording->settings.spool_bytes;
     if (!recording->has_recorder) {
-        /* The program may have deleted it. */
+        int descriptor = spool_create_file(folder, number, most_bytes);
+        if (descriptor != -ENOENT)
+            return descriptor;
+        /* The program has deleted the folder. */
         SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, folder, S_IRWXU);
         return spool_create_file(folder, number, most_bytes);
     }
@@ -164,6 +167,7 @@ static struct spool_header *begin(int descriptor, uint32_t number,
     spool->architecture = ARCHITECTURE_NATIVE;
     spool->number = number;
     spool->forked_from = origin->forked_from;
+    spool->replaces = origin->replaces;
     spool->pid = origin->pid;
     spool->is_from_start = origin->is_from_start;
     spool->start_ns = clock_now_ns();
@@ -202,7 +206,8 @@ struct spool_header *spool_create(struct recording *recording, const char *folde
 {
     struct creation creation = { .recording = recording, .folder = folder, .origin = origin };
     int failure = private_files_run(create, &creation);
-    if (!creation.spool) {
+    /* An image whose spool cannot be replaced goes on in the old one. */
+    if (!creation.spool && !origin->replaces) {
         recording->lost_image_errno = failure ? failure : creation.failure;
         recording->lost_images++;
     }

@@ -11,6 +11,7 @@
 struct spool_origin {
     uint32_t pid;
     uint32_t forked_from;
+    uint32_t replaces;
     bool is_from_start;
     const char *program;
 };

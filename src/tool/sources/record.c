@@ -44,7 +44,10 @@ static const struct recorder *choose_source(const struct run *run)
 
 static bool save(struct run *run, struct error *error)
 {
-    if (finalize_folder(run->folder, run->recording, run->profile, run->progress, error) &&
+    /* Processes that are still running can write to the shared one. */
+    struct recording recording = *run->recording;
+    recording.command[sizeof recording.command - 1] = '\0';
+    if (finalize_folder(run->folder, &recording, run->profile, run->progress, error) &&
         store_save(run->profile, run->output, error))
         return true;
     struct error cause = *error;

@@ -22,7 +22,7 @@
 
 /* The places in a server's `sockets`. */
 enum { STOP_EVENT, ABSTRACT_LISTENER, PATH_LISTENER, FIRST_CONNECTION, SOCKET_COUNT = 128 };
-enum { STACK_BYTES = 256 * 1024, SHORTAGE_PAUSE_MS = 10 };
+enum { STACK_BYTES = 256 * 1024, SHORTAGE_PAUSE_MS = 10, BATCH_MS = 5 };
 
 struct server {
     const char *folder;
@@ -35,6 +35,7 @@ struct server {
      * make room. */
     struct pollfd sockets[SOCKET_COUNT];
     size_t connection_count;
+    bool has_answered; /* in this round */
 };
 
 /* With an offset and locks of its own. */
@@ -122,6 +123,7 @@ static bool serve(struct server *server, int connection)
     bool is_allowed = size == sizeof request && (is_trusted || has_key(server, &request));
     if (given < 0) {
         int opened = is_allowed ? open_for(server, &request, is_trusted) : -EACCES;
+        server->has_answered = true;
         int32_t failure = opened < 0 ? -opened : 0;
         recorder_send(connection, &failure, sizeof failure, opened);
         if (opened >= 0)
@@ -172,6 +174,10 @@ static void *serve_until_stopped(void *state)
             else if (serve(server, sockets[i].fd))
                 sockets[i].fd = -1;
         }
+        /* Waking this thread costs a new process more than handing its spool over does. */
+        if (!server->has_answered)
+            poll(&(struct pollfd){ .fd = sockets[STOP_EVENT].fd, .events = POLLIN }, 1, BATCH_MS);
+        server->has_answered = false;
     }
     return NULL;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tool/decode/folder.h"
 #include "tool/model/builder.h"
 #include "tool/sources/callgrind/dumps.h"
 #include "tool/sources/callgrind/log.h"
@@ -50,6 +51,21 @@ static const char *const valgrind_words[] = {
     "--dump-before=posix_spawn*",
     "--dump-before=execve",
 };
+
+static char dumps_folder[PATH_MAX];
+
+/* Valgrind opens its files by path when a process ends, so they cannot be held open for it. They go
+ * to another place than the recording, which is in the one that the program may empty. */
+static void make_dumps_folder(const struct run *run)
+{
+    static const char *const places[] = { "/var/tmp/", "/dev/shm/" };
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        snprintf(dumps_folder, sizeof dumps_folder, "%schiri-counts-XXXXXX", places[i]);
+        if (strncmp(run->folder, places[i], strlen(places[i])) != 0 && mkdtemp(dumps_folder))
+            return;
+    }
+    memcpy(dumps_folder, run->folder, sizeof dumps_folder);
+}
 
 /* Valgrind expands % in a file's name. */
 static char *file_option(const char *option, const char *folder, const char *prefix)
@@ -118,11 +134,11 @@ static bool runs_command(pid_t pid, char *const *words)
 static bool find_descendants(void *context, pid_t program, descendant_list *found)
 {
     const struct run *run = context;
-    DIR *directory = opendir(run->folder);
+    DIR *directory = opendir(dumps_folder);
     if (!directory)
         return false;
     for (struct dirent *entry; (entry = readdir(directory));) {
-        if (!has_prefix(entry->d_name, LOG_PREFIX) || has_ended(run->folder, entry->d_name))
+        if (!has_prefix(entry->d_name, LOG_PREFIX) || has_ended(dumps_folder, entry->d_name))
             continue;
         pid_t pid = (pid_t)strtol(entry->d_name + strlen(LOG_PREFIX), NULL, 10);
         if (pid != program)
@@ -135,8 +151,8 @@ static bool find_descendants(void *context, pid_t program, descendant_list *foun
 
 static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, struct error *error)
 {
-    char *files[] = { file_option("callgrind-out-file", run->folder, DUMP_PREFIX),
-                      file_option("log-file", run->folder, LOG_PREFIX) };
+    char *files[] = { file_option("callgrind-out-file", dumps_folder, DUMP_PREFIX),
+                      file_option("log-file", dumps_folder, LOG_PREFIX) };
     VECTOR(char *) words = { 0 };
     for (size_t i = 0; i < COUNT_OF(valgrind_words); i++)
         VECTOR_PUSH(&words, (char *)valgrind_words[i]);
@@ -155,7 +171,7 @@ static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, stru
         launch.survivors.finder = (struct descendant_finder){ find_descendants, run };
         has_run = launch_release(&launch, error);
         for (unsigned kept_count = 0; has_run && !launch_poll(&launch, WATCH_MS);)
-            keep_dumps(run->folder, &kept_count);
+            keep_dumps(dumps_folder, &kept_count);
         *pid = launch.pid;
         run_close_launch(run, &launch);
     }
@@ -173,7 +189,7 @@ static bool read_log(struct run *run, const char *path, const char *name)
     valgrind_log_explain(path, &log);
     const char *said = buffer_string(&log);
     const char *pid = name + strlen(LOG_PREFIX);
-    bool is_dumped = has_ended(run->folder, name);
+    bool is_dumped = has_ended(dumps_folder, name);
     bool has_failed = !is_dumped && strcasestr(said, "valgrind");
     if (has_failed)
         builder_note(run->profile, NOTE_WARNING,
@@ -193,11 +209,11 @@ static bool read_log(struct run *run, const char *path, const char *name)
 static void read_dumps(struct run *run, struct profile *counts)
 {
     struct dirent **entries = NULL;
-    int count = scandir(run->folder, &entries, NULL, versionsort);
+    int count = scandir(dumps_folder, &entries, NULL, versionsort);
     size_t unfinished = 0;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        char *path = memory_format("%s/%s", run->folder, name);
+        char *path = memory_format("%s/%s", dumps_folder, name);
         struct error cause;
         if (run->progress)
             run->progress("reading counts", i, count);
@@ -220,7 +236,7 @@ static void read_dumps(struct run *run, struct profile *counts)
 static bool explain_no_counts(const struct run *run, pid_t pid, struct error *error)
 {
     struct buffer log = { 0 };
-    char *path = memory_format("%s/" LOG_PREFIX "%d", run->folder, pid);
+    char *path = memory_format("%s/" LOG_PREFIX "%d", dumps_folder, pid);
     valgrind_log_explain(path, &log);
     free(path);
     if (run->status == STATUS_SIGNAL_BASE + SIGKILL)
@@ -259,11 +275,14 @@ static bool record(struct run *run, struct error *error)
     struct program valgrind = { 0 };
     int status;
     pid_t pid = 0;
+    make_dumps_folder(run);
     bool is_recorded =
         (program_find("valgrind", &valgrind, &status, error) ||
          error_set(error, "-m instructions needs valgrind, which is not on PATH; install the "
                           "package valgrind, or use -m cpu")) &&
         run_valgrind(run, valgrind.path, &pid, error) && collect(run, pid, error);
+    if (strcmp(dumps_folder, run->folder) != 0)
+        folder_remove(dumps_folder);
     program_free(&valgrind);
     return is_recorded;
 }
