@@ -22,6 +22,28 @@ void ruby_boot_prepare(void)
     next_getenv = (char *(*)(const char *))dlsym(RTLD_NEXT, "getenv");
 }
 
+static struct ruby_span linked_vm;
+static const ruby_value *object_class;
+
+void ruby_boot_watch_reserves(void)
+{
+    struct dl_find_object found;
+    void *function = ruby_symbol("ruby_sysinit");
+    if (!function || _dl_find_object(function, &found) != 0)
+        return;
+    linked_vm.start = (uintptr_t)found.dlfo_map_start;
+    linked_vm.size = (uintptr_t)found.dlfo_map_end - linked_vm.start;
+    object_class = ruby_symbol("rb_cObject");
+}
+
+/* Before it has a single class, a VM maps some 400 MB for its tables. */
+bool ruby_boot_is_reserving(size_t size, uintptr_t caller)
+{
+    enum { LEAST_BYTES = 1 << 20 };
+    return size >= LEAST_BYTES && ruby_span_holds(linked_vm, caller) && object_class &&
+           !*object_class;
+}
+
 static char *search_environment(const char *name)
 {
     size_t size = strlen(name);

@@ -10,7 +10,8 @@
 
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
-    (void)settings;
+    if (!is_forked && (settings->meters & METER_BIT(METER_HEAP)))
+        ruby_boot_watch_reserves();
     ruby_vm_start_session(is_forked);
     return true;
 }
@@ -64,5 +65,6 @@ static const struct feature ruby_feature = {
     .step_generated = step_generated,
     .after_walk = after_walk,
     .explain_wait = ruby_waits_explain,
+    .is_reserving = ruby_boot_is_reserving,
 };
 REGISTRY_ADD(chiri_features, ruby_feature);

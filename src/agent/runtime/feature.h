@@ -83,13 +83,17 @@ struct feature {
     /* As the unwinder's. Its context is the struct capture. */
     enum unwind_result (*step_generated)(const struct unwinder *unwinder,
                                          struct stack_window *stack, struct unwind_frame *frame);
-    /* Sees the native walk, and may put other frames in its place: see struct capture. */
+    /* Sees the native walk, and may add an interpreter's frames to capture->weave. */
     void (*after_walk)(struct capture *capture);
 
     /* On the thread that watches for waits, at each look at `subject` while it is blocked: a VM may
      * know better than the system call what it waits for, and that may change while it lies still.
      */
     void (*explain_wait)(const struct thread *subject, enum wait_kind *wait);
+
+    /* In the hook on mmap, called from `caller`: whether a VM is setting aside address space that
+     * it will barely touch, which is no part of the heap. */
+    bool (*is_reserving)(size_t size, uintptr_t caller);
 };
 
 REGISTRY_DECLARE(chiri_features, struct feature);

@@ -102,8 +102,8 @@ struct reader {
     void (*read_record)(struct image *image, uint32_t thread, uint32_t type, struct cursor record);
     /* After the image's records, before its samples and tallies. */
     void (*end_records)(struct image *image);
-    /* Returns whether it has dealt with the word. Otherwise the next reader is asked, and last the
-     * runtime's own kinds are known. */
+    /* Returns whether it has dealt with the word. Otherwise it may have made the word more exact;
+     * the next reader is asked, and last the runtime's own kinds are known. */
     bool (*extend_stack)(struct image *image, struct stack_step *step);
     /* May change the measurement. Returns whether it has dealt with it, or it is to be added. */
     bool (*read_measurement)(struct image *image, struct measurement *measurement);

@@ -28,11 +28,6 @@ DEFINE_EARLY(munmap)
 DEFINE_EARLY(mremap)
 DEFINE_EARLY(mprotect)
 
-/* Before it has a single class, a Ruby VM maps some 400 MB for tables that it barely touches. */
-enum { RUBY_RESERVE_BYTES = 1 << 20 };
-static struct allocator ruby_library;
-static const uintptr_t *ruby_object_class;
-
 static void find_next(wide_function **next, const char *name)
 {
     uintptr_t found = (uintptr_t)hook_find(name, 0);
@@ -42,8 +37,6 @@ static void find_next(wide_function **next, const char *name)
 
 __attribute__((constructor(102))) static void on_load(void)
 {
-    hook_locate(&ruby_library, dlsym(RTLD_DEFAULT, "ruby_sysinit"));
-    ruby_object_class = dlsym(RTLD_DEFAULT, "rb_cObject");
     find_next(&next_mmap, "mmap");
     find_next(&next_munmap, "munmap");
     find_next(&next_mremap, "mremap");
@@ -62,11 +55,20 @@ static bool is_watched(uintptr_t caller)
            !modules_is_in_agent(caller);
 }
 
+static bool is_reserved_by_vm(size_t size, uintptr_t caller)
+{
+    const struct feature *feature;
+    for (size_t i = 0; (feature = active_features[i]); i++) {
+        if (feature->is_reserving && feature->is_reserving(size, caller))
+            return true;
+    }
+    return false;
+}
+
 static enum mapping_use use_of(size_t size, int protection, int flags, uintptr_t caller)
 {
-    bool is_ruby_reserve = size >= RUBY_RESERVE_BYTES && hook_is_in(&ruby_library, caller) &&
-                           ruby_object_class && !*ruby_object_class;
-    if (!(flags & MAP_ANONYMOUS) || (flags & (MAP_STACK | MAP_GROWSDOWN)) || is_ruby_reserve)
+    if (!(flags & MAP_ANONYMOUS) || (flags & (MAP_STACK | MAP_GROWSDOWN)) ||
+        is_reserved_by_vm(size, caller))
         return MAPPING_NONE;
     if (!(protection & PROT_WRITE))
         return MAPPING_RESERVED;
