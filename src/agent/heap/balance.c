@@ -5,9 +5,10 @@
 #include "common/base/clock.h"
 
 enum {
-    MOST_HELD_BYTES = 8192,
-    /* A thread earns the right to hold bytes back, so that quiet ones never blur the peak. */
-    CHANGES_PER_HELD_BYTE = 16,
+    MOST_PENDING_BYTES = 8192,
+    /* The limit grows with a thread's number of changes, so that quiet threads keep the peak exact.
+     */
+    CHANGES_PER_PENDING_BYTE = 16,
     /* Levels are at least this share of the time so far apart, so the curve grows by its logarithm.
      */
     LEVELS_PER_AGE = 512,
@@ -21,12 +22,12 @@ static spool_ref next_totals_ref;
 static int64_t start_ns;
 static atomic_flag is_announced;
 
-static inline int64_t peek(const _Atomic int64_t *value)
+static inline int64_t load(const _Atomic int64_t *value)
 {
     return atomic_load_explicit(value, memory_order_relaxed);
 }
 
-static inline void poke(_Atomic int64_t *value, int64_t number)
+static inline void store(_Atomic int64_t *value, int64_t number)
 {
     atomic_store_explicit(value, number, memory_order_relaxed);
 }
@@ -90,38 +91,38 @@ void balance_open_account(struct account *account, struct spool_writer *writer)
 }
 
 /* The level before is written too: it may have lasted long, and been left out when it began. */
-static void hand_in(struct account *account, size_t level_count)
+static void flush(struct account *account, size_t level_count)
 {
     struct heap_totals *totals = balance_totals;
-    int64_t change = account->held_bytes;
-    account->held_bytes = 0;
+    int64_t change = account->pending_bytes;
+    account->pending_bytes = 0;
     int64_t before = atomic_fetch_add_explicit(&totals->live_bytes, change, memory_order_relaxed);
     int64_t now_ns = clock_now_ns();
-    struct heap_level levels[] = { { peek(&totals->changed_ns), before },
+    struct heap_level levels[] = { { load(&totals->changed_ns), before },
                                    { now_ns, before + change } };
-    poke(&totals->changed_ns, now_ns);
+    store(&totals->changed_ns, now_ns);
     if (!account->writer || !level_count)
         return;
-    if (now_ns >= peek(&totals->next_level_ns)) {
-        poke(&totals->next_level_ns,
-             now_ns + GREATER((now_ns - start_ns) / LEVELS_PER_AGE, NS_PER_MS));
+    if (now_ns >= load(&totals->next_level_ns)) {
+        store(&totals->next_level_ns,
+              now_ns + GREATER((now_ns - start_ns) / LEVELS_PER_AGE, NS_PER_MS));
         writer_add(account->writer, RECORD_HEAP_LEVELS, levels, level_count * sizeof *levels, NULL,
                    0);
     }
 }
 
-void balance_hand_in(struct account *account)
+void balance_flush(struct account *account)
 {
-    hand_in(account, 2);
+    flush(account, 2);
 }
 
-static inline void keep_share_of_peak(struct spool_tally *tally)
+static inline void save_bytes_at_peak(struct spool_tally *tally)
 {
     _Atomic int64_t *values = tally->values;
-    int64_t number = peek(&balance_totals->peak_number);
-    if (UNLIKELY(peek(&values[HEAP_PEAK_NUMBER]) != number)) {
-        poke(&values[HEAP_PEAK_BYTES],
-             peek(&values[HEAP_ALLOCATED_BYTES]) - peek(&values[HEAP_FREED_BYTES]));
+    int64_t number = load(&balance_totals->peak_number);
+    if (UNLIKELY(load(&values[HEAP_PEAK_NUMBER]) != number)) {
+        store(&values[HEAP_PEAK_BYTES],
+              load(&values[HEAP_ALLOCATED_BYTES]) - load(&values[HEAP_FREED_BYTES]));
         atomic_store_explicit(&values[HEAP_PEAK_NUMBER], number, memory_order_release);
     }
 }
@@ -131,10 +132,10 @@ static inline void keep_share_of_peak(struct spool_tally *tally)
 static inline void look_for_peak(const struct account *account)
 {
     struct heap_totals *totals = balance_totals;
-    int64_t live = peek(&totals->live_bytes) + account->held_bytes;
-    if (UNLIKELY(live > peek(&totals->peak_bytes))) {
-        poke(&totals->peak_bytes, live);
-        poke(&totals->peak_ns, peek(&totals->changed_ns));
+    int64_t live = load(&totals->live_bytes) + account->pending_bytes;
+    if (UNLIKELY(live > load(&totals->peak_bytes))) {
+        store(&totals->peak_bytes, live);
+        store(&totals->peak_ns, load(&totals->changed_ns));
         add_shared(&totals->peak_number, 1);
     }
 }
@@ -142,18 +143,18 @@ static inline void look_for_peak(const struct account *account)
 static inline void change_live_bytes(struct account *account, int64_t change)
 {
     balance_watcher *watcher = atomic_load_explicit(&balance_watching, memory_order_relaxed);
-    account->held_bytes += change;
+    account->pending_bytes += change;
     account->changes++;
-    uint64_t most = LESSER(account->changes / CHANGES_PER_HELD_BYTE, MOST_HELD_BYTES);
-    if (UNLIKELY((uint64_t)account->held_bytes + most > 2 * most || watcher))
-        balance_hand_in(account);
+    uint64_t most = LESSER(account->changes / CHANGES_PER_PENDING_BYTE, MOST_PENDING_BYTES);
+    if (UNLIKELY((uint64_t)account->pending_bytes + most > 2 * most || watcher))
+        balance_flush(account);
     if (UNLIKELY(watcher && account->writer))
-        watcher(change, peek(&balance_totals->live_bytes));
+        watcher(change, load(&balance_totals->live_bytes));
 }
 
 static inline void add_allocated(struct spool_tally *tally, struct weight weight)
 {
-    keep_share_of_peak(tally);
+    save_bytes_at_peak(tally);
     tally_add_unshared(&tally->values[HEAP_ALLOCATED_BYTES], weight.bytes);
     tally_add_unshared(&tally->values[HEAP_ALLOCATED_COUNT], weight.count);
 }
@@ -167,7 +168,7 @@ void balance_allocate(struct account *account, struct spool_tally *tally, struct
 void balance_free(struct account *account, struct spool_tally *tally, struct weight weight)
 {
     look_for_peak(account);
-    keep_share_of_peak(tally);
+    save_bytes_at_peak(tally);
     add_shared(&tally->values[HEAP_FREED_BYTES], weight.bytes);
     add_shared(&tally->values[HEAP_FREED_COUNT], weight.count);
     change_live_bytes(account, -weight.bytes);
@@ -177,22 +178,22 @@ void balance_free(struct account *account, struct spool_tally *tally, struct wei
 int64_t balance_map(struct account *account, struct spool_tally *tally, struct weight weight)
 {
     add_allocated(tally, weight);
-    account->held_bytes += weight.bytes;
-    hand_in(account, 1);
+    account->pending_bytes += weight.bytes;
+    flush(account, 1);
     balance_watcher *watcher = balance_watching;
     if (watcher && account->writer)
-        watcher(weight.bytes, peek(&balance_totals->live_bytes));
-    return peek(&balance_totals->peak_number);
+        watcher(weight.bytes, load(&balance_totals->live_bytes));
+    return load(&balance_totals->peak_number);
 }
 
 void balance_retract(struct account *account, struct spool_tally *tally, struct weight weight,
                      int64_t peak_number)
 {
     add_allocated(tally, (struct weight){ -weight.bytes, -weight.count });
-    if (peek(&balance_totals->peak_number) != peak_number) {
+    if (load(&balance_totals->peak_number) != peak_number) {
         add_shared(&tally->values[HEAP_PEAK_BYTES], -weight.bytes);
         add_shared(&balance_totals->peak_bytes, -weight.bytes);
     }
-    account->held_bytes -= weight.bytes;
-    hand_in(account, 0);
+    account->pending_bytes -= weight.bytes;
+    flush(account, 0);
 }

@@ -6,11 +6,11 @@
 #include "agent/heap/sampling.h"
 #include "common/spool/move.h"
 
-/* A thread's own. One sum for the whole heap would be fought over, so a busy thread hands its
- * changes in only once they add up to a few kilobytes. */
+/* A thread's own. One sum for the whole heap would be contended, so a busy thread flushes its
+ * changes only once they add up to a few kilobytes. */
 struct account {
-    struct spool_writer *writer; /* NULL for a caller without one, who hands in at once */
-    int64_t held_bytes;
+    struct spool_writer *writer; /* NULL for a caller without one, who flushes at once */
+    int64_t pending_bytes;
     uint64_t changes;
 };
 
@@ -28,7 +28,7 @@ void balance_move(struct spool_move *move);
 spool_ref balance_move_tally(struct spool_move *move, struct spool_tally *tally);
 
 void balance_open_account(struct account *account, struct spool_writer *writer);
-void balance_hand_in(struct account *account);
+void balance_flush(struct account *account);
 
 /* Only on the tally's own thread. */
 void balance_allocate(struct account *account, struct spool_tally *tally, struct weight weight);

@@ -258,7 +258,7 @@ static inline void count_in_filter(uintptr_t address, int change)
         continue;
 }
 
-void blocks_foresee(uintptr_t address)
+void blocks_prefetch(uintptr_t address)
 {
     uint32_t first = first_bucket(address);
     if (first)

@@ -36,7 +36,7 @@ bool blocks_open(bool is_exact);
 void blocks_close(void);
 
 /* Fetches what blocks_add() will need into the cache. */
-void blocks_foresee(uintptr_t address);
+void blocks_prefetch(uintptr_t address);
 
 enum blocks_result { BLOCKS_ADDED, BLOCKS_OCCUPIED, BLOCKS_NO_MEMORY };
 

@@ -13,8 +13,8 @@
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum { NAP_NS = 50000 };
-/* After so many walks, shortcuts are worth their memory. Sampling is to need little. */
+enum { RETRY_NS = 50000 };
+/* After so many walks, the stack cache is worth its memory. Sampling is meant to use little. */
 enum { EXACT_FIRST_WALKS = 256, SAMPLED_FIRST_WALKS = 8192 };
 
 struct heap_state {
@@ -26,20 +26,20 @@ struct heap_state {
     spool_ref last_tally;
     size_t last_bytes_left;
     spool_ref resized_tally; /* of the block that is out of the table while it is resized */
-    volatile bool is_visiting;
+    volatile bool is_in_hook;
     uint64_t walks;
     struct shortcuts *shortcuts;
 };
 
 /* Blocks must be removed also by a thread that cannot enter the agent, as one that is ending. */
-struct visit {
-    struct thread *thread; /* NULL for such a guest */
+struct scope {
+    struct thread *thread; /* NULL for such a thread */
     struct account *account;
-    struct account guest_account;
+    struct account own_account;
 };
 
 _Atomic(enum heap_mode) heap_mode;
-static _Atomic size_t guests;
+static _Atomic size_t stateless_callers;
 static uintptr_t page_bytes;
 static _Atomic bool lacks_hooks;
 
@@ -48,34 +48,34 @@ static inline struct heap_state *state_of(struct thread *thread)
     return THREAD_STATE(thread, FEATURE_HEAP, struct heap_state);
 }
 
-static inline void end_visit(struct visit *visit)
+static inline void end_scope(struct scope *scope)
 {
-    if (LIKELY(visit->thread)) {
-        state_of(visit->thread)->is_visiting = false;
-        thread_leave(visit->thread);
+    if (LIKELY(scope->thread)) {
+        state_of(scope->thread)->is_in_hook = false;
+        thread_leave(scope->thread);
     } else {
-        guests--;
+        stateless_callers--;
         gate_leave(&session_spool_gate);
     }
 }
 
 /* A thread without a state gets one only to allocate: its last frees come too late to give it back.
  */
-static inline bool begin_visit(struct visit *visit, bool makes_state)
+static inline bool begin_scope(struct scope *scope, bool makes_state)
 {
-    visit->thread = makes_state || current_thread ? thread_enter() : NULL;
-    if (LIKELY(visit->thread)) {
-        state_of(visit->thread)->is_visiting = true;
-        visit->account = &state_of(visit->thread)->account;
+    scope->thread = makes_state || current_thread ? thread_enter() : NULL;
+    if (LIKELY(scope->thread)) {
+        state_of(scope->thread)->is_in_hook = true;
+        scope->account = &state_of(scope->thread)->account;
     } else {
         session_hold_spool();
-        guests++;
-        visit->guest_account = (struct account){ 0 };
-        visit->account = &visit->guest_account;
+        stateless_callers++;
+        scope->own_account = (struct account){ 0 };
+        scope->account = &scope->own_account;
     }
-    if (LIKELY((visit->thread || session->epoch) && heap_is_on()))
+    if (LIKELY((scope->thread || session->epoch) && heap_is_on()))
         return true;
-    end_visit(visit);
+    end_scope(scope);
     return false;
 }
 
@@ -159,12 +159,12 @@ static inline __attribute__((always_inline)) void add_block(struct thread *threa
     struct block block = { .size = size, .halvings = state->sampler.halvings };
     if (atomic_load_explicit(&heap_mode, memory_order_relaxed) == HEAP_SAMPLED) {
         /* The thread may have joined the session, and drawn its first distance, only now. */
-        if (sampling_passes_over(size))
+        if (sampling_skips(size))
             return;
         sampling_draw(&state->sampler);
     }
     state->last_address = 0;
-    blocks_foresee(address);
+    blocks_prefetch(address);
     if (session_is_measuring() && !thread->is_on_errand)
         block.tally = find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL, caller);
     if (!block.tally)
@@ -180,40 +180,40 @@ static inline __attribute__((always_inline)) void add_block(struct thread *threa
 static bool is_agents_own_work(void)
 {
     struct thread *thread = current_thread;
-    return thread && thread->is_busy && !state_of(thread)->is_visiting;
+    return thread && thread->is_busy && !state_of(thread)->is_in_hook;
 }
 
-static inline void measure_mappings_if_due(struct visit *visit)
+static inline void measure_mappings_if_due(struct scope *scope)
 {
     if (UNLIKELY(atomic_load_explicit(&mappings_sparse_count, memory_order_relaxed)) &&
-        visit->thread)
-        mappings_measure_if_due(visit->account);
+        scope->thread)
+        mappings_measure_if_due(scope->account);
 }
 
 void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller)
 {
     int saved_errno = errno;
-    struct visit visit;
-    if (address && begin_visit(&visit, true)) {
-        if (LIKELY(visit.thread))
-            replacement_poll(visit.thread, 0);
-        measure_mappings_if_due(&visit);
-        if (LIKELY(visit.thread))
-            add_block(visit.thread, (uintptr_t)address, size, kind, caller);
+    struct scope scope;
+    if (address && begin_scope(&scope, true)) {
+        if (LIKELY(scope.thread))
+            replacement_poll(scope.thread, 0);
+        measure_mappings_if_due(&scope);
+        if (LIKELY(scope.thread))
+            add_block(scope.thread, (uintptr_t)address, size, kind, caller);
         else if (session_is_measuring() && !is_agents_own_work())
             balance_totals->missed_blocks++;
-        end_visit(&visit);
+        end_scope(&scope);
     }
     errno = saved_errno;
     return address;
 }
 
-static inline void count_free(struct visit *visit, uintptr_t address, const struct block *block)
+static inline void count_free(struct scope *scope, uintptr_t address, const struct block *block)
 {
     struct weight weight = weight_of(block);
-    measure_mappings_if_due(visit);
-    balance_free(visit->account, tally_of(block), weight);
-    struct heap_state *state = visit->thread ? state_of(visit->thread) : NULL;
+    measure_mappings_if_due(scope);
+    balance_free(scope->account, tally_of(block), weight);
+    struct heap_state *state = scope->thread ? state_of(scope->thread) : NULL;
     if (state && address == state->last_address && block->tally == state->last_tally &&
         sampling_bytes_left == state->last_bytes_left) {
         state->last_address = 0;
@@ -223,37 +223,37 @@ static inline void count_free(struct visit *visit, uintptr_t address, const stru
 
 void heap_remove_block(void *address, enum block_kind kind)
 {
-    struct visit visit;
-    if (!address || !begin_visit(&visit, false))
+    struct scope scope;
+    if (!address || !begin_scope(&scope, false))
         return;
     struct block block;
     if (blocks_take((uintptr_t)address, kind, &block))
-        count_free(&visit, (uintptr_t)address, &block);
-    end_visit(&visit);
+        count_free(&scope, (uintptr_t)address, &block);
+    end_scope(&scope);
 }
 
 struct heap_resize heap_begin_resize(void *address, enum block_kind kind)
 {
     struct heap_resize resize = { .address = (uintptr_t)address, .kind = kind };
-    struct visit visit;
-    if (address && begin_visit(&visit, false)) {
+    struct scope scope;
+    if (address && begin_scope(&scope, false)) {
         if (blocks_take(resize.address, kind, &resize.block))
             resize.epoch = session->epoch;
         resize.spool_number = session->spool->number;
-        if (visit.thread)
-            state_of(visit.thread)->resized_tally = resize.block.tally;
-        end_visit(&visit);
+        if (scope.thread)
+            state_of(scope.thread)->resized_tally = resize.block.tally;
+        end_scope(&scope);
     }
     return resize;
 }
 
 void heap_end_resize(const struct heap_resize *resize, bool is_freed)
 {
-    struct visit visit;
-    if (!resize->epoch || !begin_visit(&visit, false))
+    struct scope scope;
+    if (!resize->epoch || !begin_scope(&scope, false))
         return;
     struct block block = resize->block;
-    struct heap_state *state = visit.thread ? state_of(visit.thread) : NULL;
+    struct heap_state *state = scope.thread ? state_of(scope.thread) : NULL;
     if (UNLIKELY(resize->spool_number != session->spool->number))
         block.tally = state ? state->resized_tally : 0;
     if (state)
@@ -262,14 +262,14 @@ void heap_end_resize(const struct heap_resize *resize, bool is_freed)
     if (is_same_session && !block.tally)
         balance_totals->unfollowed_blocks++;
     else if (is_same_session && is_freed)
-        count_free(&visit, resize->address, &block);
+        count_free(&scope, resize->address, &block);
     else if (is_same_session)
-        follow(visit.account, resize->address, resize->kind, &block);
-    end_visit(&visit);
+        follow(scope.account, resize->address, resize->kind, &block);
+    end_scope(&scope);
 }
 
 struct sweep {
-    struct visit visit;
+    struct scope scope;
     bool (*is_alive)(void *address);
 };
 
@@ -278,16 +278,16 @@ static void sweep_block(uintptr_t address, void *context)
     struct sweep *sweep = context;
     struct block block;
     if (!sweep->is_alive((void *)address))
-        take_and_free(sweep->visit.account, address, BLOCK_COLLECTED, &block);
+        take_and_free(sweep->scope.account, address, BLOCK_COLLECTED, &block);
 }
 
 void heap_sweep(bool (*is_alive)(void *address))
 {
     struct sweep sweep = { .is_alive = is_alive };
-    if (!begin_visit(&sweep.visit, false))
+    if (!begin_scope(&sweep.scope, false))
         return;
     blocks_visit(BLOCK_COLLECTED, sweep_block, &sweep);
-    end_visit(&sweep.visit);
+    end_scope(&sweep.scope);
 }
 
 static struct spool_tally *find_mapping_tally(struct thread *thread)
@@ -296,20 +296,21 @@ static struct spool_tally *find_mapping_tally(struct thread *thread)
     return tally ? spool_at(session->spool, tally) : NULL;
 }
 
-/* A guest may be a handler that has interrupted the holder of the mappings' lock. */
-static bool begin_visit_as_thread(struct visit *visit)
+/* A caller that cannot enter may be a handler that has interrupted the holder of the mappings'
+ * lock. */
+static bool begin_scope_as_thread(struct scope *scope)
 {
-    if (!begin_visit(visit, true))
+    if (!begin_scope(scope, true))
         return false;
-    if (!visit->thread)
-        end_visit(visit);
-    return visit->thread != NULL;
+    if (!scope->thread)
+        end_scope(scope);
+    return scope->thread != NULL;
 }
 
 /* The same for a thread that may be ending, and only gives memory back. */
-static bool begin_visit_to_remove(struct visit *visit)
+static bool begin_scope_to_remove(struct scope *scope)
 {
-    return !(current_thread && current_thread->is_busy) && begin_visit(visit, false);
+    return !(current_thread && current_thread->is_busy) && begin_scope(scope, false);
 }
 
 static struct address_range pages_at(void *address, size_t size)
@@ -321,50 +322,50 @@ static struct address_range pages_at(void *address, size_t size)
 void heap_add_mapping(void *address, size_t size, enum mapping_use use)
 {
     int saved_errno = errno;
-    struct visit visit;
-    if (!(use == MAPPING_NONE ? begin_visit_to_remove(&visit) : begin_visit_as_thread(&visit)))
+    struct scope scope;
+    if (!(use == MAPPING_NONE ? begin_scope_to_remove(&scope) : begin_scope_as_thread(&scope)))
         return;
     bool counts = use == MAPPING_USED || use == MAPPING_SPARSE;
-    mappings_add(visit.account, pages_at(address, size), use,
-                 counts ? find_mapping_tally(visit.thread) : NULL);
-    end_visit(&visit);
+    mappings_add(scope.account, pages_at(address, size), use,
+                 counts ? find_mapping_tally(scope.thread) : NULL);
+    end_scope(&scope);
     errno = saved_errno;
 }
 
 void heap_protect(void *address, size_t size, bool is_writable)
 {
     int saved_errno = errno;
-    struct visit visit;
-    if (!size || !begin_visit_as_thread(&visit))
+    struct scope scope;
+    if (!size || !begin_scope_as_thread(&scope))
         return;
     struct address_range range = pages_at(address, size);
     struct spool_tally *tally =
-        is_writable && mappings_would_count(range) ? find_mapping_tally(visit.thread) : NULL;
+        is_writable && mappings_would_count(range) ? find_mapping_tally(scope.thread) : NULL;
     if (tally || !is_writable)
-        mappings_protect(visit.account, range, tally);
-    end_visit(&visit);
+        mappings_protect(scope.account, range, tally);
+    end_scope(&scope);
     errno = saved_errno;
 }
 
 void heap_exclude_stack(void *address, size_t size)
 {
-    struct visit visit;
-    if (!size || !heap_is_on() || !begin_visit_to_remove(&visit))
+    struct scope scope;
+    if (!size || !heap_is_on() || !begin_scope_to_remove(&scope))
         return;
     struct address_range range = pages_at(address, size);
     range.start = align_down(range.start, page_bytes);
     if (range.start < range.end)
-        mappings_exclude_stack(visit.account, range);
-    end_visit(&visit);
+        mappings_exclude_stack(scope.account, range);
+    end_scope(&scope);
 }
 
 static void measure_mappings(struct address_range range)
 {
-    struct visit visit;
-    if (!mappings_sparse_count || !begin_visit_to_remove(&visit))
+    struct scope scope;
+    if (!mappings_sparse_count || !begin_scope_to_remove(&scope))
         return;
-    mappings_measure(visit.account, range);
-    end_visit(&visit);
+    mappings_measure(scope.account, range);
+    end_scope(&scope);
 }
 
 uint64_t heap_before_unmap(void *address, size_t size)
@@ -375,22 +376,22 @@ uint64_t heap_before_unmap(void *address, size_t size)
 
 enum mapping_use heap_remove_mappings(void *address, size_t size, uint64_t sequence)
 {
-    struct visit visit;
-    if (!begin_visit_to_remove(&visit))
+    struct scope scope;
+    if (!begin_scope_to_remove(&scope))
         return MAPPING_NONE;
-    enum mapping_use use = mappings_remove(visit.account, pages_at(address, size), sequence);
-    end_visit(&visit);
+    enum mapping_use use = mappings_remove(scope.account, pages_at(address, size), sequence);
+    end_scope(&scope);
     return use;
 }
 
 void heap_note_missing_hooks(void)
 {
     lacks_hooks = true;
-    struct visit visit;
-    if (!heap_is_on() || !begin_visit(&visit, false))
+    struct scope scope;
+    if (!heap_is_on() || !begin_scope(&scope, false))
         return;
     balance_totals->lacks_hooks = true;
-    end_visit(&visit);
+    end_scope(&scope);
 }
 
 /* A program that is not position-independent answers for a function whose address it takes. */
@@ -411,7 +412,7 @@ static void forget_blocks(void)
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
     if (is_forked)
-        guests = 0;
+        stateless_callers = 0;
     forget_blocks();
     if (!(settings->meters & METER_BIT(METER_HEAP)))
         return false;
@@ -442,9 +443,9 @@ static void stop(struct thread *thread)
 {
     (void)thread;
     heap_mode = HEAP_OFF;
-    struct timespec nap = clock_timespec(NAP_NS);
-    while (guests)
-        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+    struct timespec delay = clock_timespec(RETRY_NS);
+    while (stateless_callers)
+        SYSTEM_CALL(SYS_nanosleep, &delay, NULL);
     forget_blocks();
 }
 
@@ -462,8 +463,8 @@ static void thread_start(struct thread *thread)
 static void thread_end(struct thread *thread)
 {
     struct heap_state *state = state_of(thread);
-    if (state->account.held_bytes)
-        balance_hand_in(&state->account);
+    if (state->account.pending_bytes)
+        balance_flush(&state->account);
     shortcuts_free(state->shortcuts);
     state->shortcuts = NULL;
 }

@@ -17,10 +17,10 @@ static inline bool heap_is_on(void)
 }
 
 /* Asked once before each allocation. If false, heap_add_block() is to follow. */
-static inline bool heap_passes_over(size_t size)
+static inline bool heap_skips(size_t size)
 {
     enum heap_mode mode = atomic_load_explicit(&heap_mode, memory_order_relaxed);
-    return LIKELY(mode == HEAP_SAMPLED) ? sampling_passes_over(size) : mode == HEAP_OFF;
+    return LIKELY(mode == HEAP_SAMPLED) ? sampling_skips(size) : mode == HEAP_OFF;
 }
 
 /* Returns `address`, which is NULL after a failed allocation. `caller` has called the allocator. */

@@ -11,7 +11,7 @@
 
 enum {
     FIRST_CAPACITY = 256,
-    NAP_NS = 10000,
+    RETRY_NS = 10000,
     LARGEST_GUARD_BYTES = 64 * 1024,
     /* Measuring sparse mappings takes at most one part in this many of the time. */
     MEASURING_SHARE = 100,
@@ -44,9 +44,9 @@ _Atomic size_t mappings_sparse_count;
 
 static void lock(void)
 {
-    struct timespec nap = clock_timespec(NAP_NS);
+    struct timespec delay = clock_timespec(RETRY_NS);
     while (atomic_flag_test_and_set(&is_locked))
-        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+        SYSTEM_CALL(SYS_nanosleep, &delay, NULL);
 }
 
 static void unlock(void)

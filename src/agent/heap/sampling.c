@@ -32,7 +32,7 @@ void sampling_start(const struct recording_settings *settings)
 }
 
 /* -log2(random / 2^64), in fixed point. Each squaring gives one more bit. */
-static uint64_t surprise_of(uint64_t random)
+static uint64_t negative_log2(uint64_t random)
 {
     int zeroes = __builtin_clzll(random | 1);
     uint64_t mantissa = (random | 1) << zeroes >> 32;
@@ -57,8 +57,8 @@ void sampling_draw(struct sampler *sampler)
         sampling_bytes_left = 0;
         return;
     }
-    uint64_t surprise = surprise_of(hash_word(sampler->random += HASH_GOLDEN_RATIO));
-    sampling_bytes_left = (size_t)((wide)(surprise * LN_2) * interval >> (LOGARITHM_SHIFT + 32));
+    uint64_t logarithm = negative_log2(hash_word(sampler->random += HASH_GOLDEN_RATIO));
+    sampling_bytes_left = (size_t)((wide)(logarithm * LN_2) * interval >> (LOGARITHM_SHIFT + 32));
 }
 
 static uint64_t times(uint64_t left, uint64_t right)

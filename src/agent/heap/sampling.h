@@ -13,7 +13,7 @@
 
 extern THREAD_LOCAL size_t sampling_bytes_left __attribute__((visibility("hidden")));
 
-static inline bool sampling_passes_over(size_t size)
+static inline bool sampling_skips(size_t size)
 {
     if (UNLIKELY(size >= sampling_bytes_left))
         return false;

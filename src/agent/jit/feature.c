@@ -30,7 +30,7 @@ static void after_walk(struct capture *capture)
     if (!has_generated_code)
         has_generated_code = true;
     jit_files_watch_map(thread, now_ns);
-    jit_witness_code(&jit_witness, &thread->writer, &capture->walk, now_ns);
+    jit_observe_code(&jit_observer, &thread->writer, &capture->walk, now_ns);
     gdb_watch(now_ns, false);
     jit_files_search_mappings(thread, now_ns, false);
     state->rest_until_ns = clock_now_ns() + REST_NS;
@@ -46,7 +46,7 @@ static void before_fork(void)
     }
 }
 
-static void look_once_more(void *thread)
+static void scan_finally(void *thread)
 {
     int64_t now_ns = clock_now_ns();
     jit_files_watch_map(thread, now_ns);
@@ -59,7 +59,7 @@ static void at_exit(struct thread *thread)
     if (!has_generated_code)
         return;
     uint64_t mask = signals_block_all();
-    thread_call_on_work_stack(thread, look_once_more, thread);
+    thread_call_on_work_stack(thread, scan_finally, thread);
     signals_restore(mask);
 }
 

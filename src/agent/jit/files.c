@@ -14,7 +14,7 @@
 enum { MAX_DUMPS = 16, MAX_MIRRORS = 256, PATH_BYTES = 1024 };
 enum { FIRST_SEARCH_GAP_NS = 50 * 1000 * 1000 };
 
-struct jit_witness jit_witness;
+struct jit_observer jit_observer;
 
 static _Atomic uint64_t dump_inodes[MAX_DUMPS];
 static _Atomic int64_t last_search_ns;
@@ -29,13 +29,13 @@ static bool read_memory(void *context, uintptr_t address, void *into, size_t siz
 
 void jit_files_start(void)
 {
-    jit_witness_release(&jit_witness);
-    jit_witness = (struct jit_witness){ .read = read_memory,
-                                        .pid = session->spool->pid,
-                                        .user = JIT_OWN_USER };
-    struct text path = text_over(jit_witness.map_path, sizeof jit_witness.map_path);
+    jit_observer_release(&jit_observer);
+    jit_observer = (struct jit_observer){ .read = read_memory,
+                                          .pid = session->spool->pid,
+                                          .user = JIT_OWN_USER };
+    struct text path = text_over(jit_observer.map_path, sizeof jit_observer.map_path);
     text_add(&path, "/tmp/perf-");
-    text_add_number(&path, jit_witness.pid, 10);
+    text_add_number(&path, jit_observer.pid, 10);
     text_add(&path, ".map");
     for (size_t i = 0; i < MAX_DUMPS; i++)
         dump_inodes[i] = 0;
@@ -54,7 +54,7 @@ static void hand_over_map(void *unused)
 {
     (void)unused;
     long descriptor =
-        SYSTEM_CALL(SYS_openat, AT_FDCWD, jit_witness.map_path, READ_FLAGS | O_NOFOLLOW);
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, jit_observer.map_path, READ_FLAGS | O_NOFOLLOW);
     if (descriptor >= 0) {
         hand_to_recorder((int)descriptor);
         SYSTEM_CALL(SYS_close, descriptor);
@@ -63,7 +63,7 @@ static void hand_over_map(void *unused)
 
 void jit_files_watch_map(struct thread *thread, int64_t now_ns)
 {
-    if (jit_witness_map(&jit_witness, &thread->writer, now_ns))
+    if (jit_observe_map(&jit_observer, &thread->writer, now_ns))
         private_files_run_in_helper(hand_over_map, NULL);
 }
 
@@ -96,7 +96,7 @@ static void adopt_dump(void *state)
     struct stat status = { 0 };
     if (SYSTEM_CALL(SYS_fstat, descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
         is_new_dump(status.st_ino)) {
-        jit_witness_dump(&jit_witness, &dump->thread->writer, dump->path, &status);
+        jit_observe_dump(&jit_observer, &dump->thread->writer, dump->path, &status);
         hand_to_recorder((int)descriptor);
         dump_tables_follow((int)descriptor, status.st_ino);
     }
@@ -142,7 +142,7 @@ static void search_mappings(void *search)
     lines_read("/proc/self/maps", line, sizeof line, visit_mapping, search);
 }
 
-/* Ever more rarely: a JIT opens its jitdump early, and the search is not cheap. */
+/* With exponential back-off: a JIT opens its jitdump early, and the search is not cheap. */
 void jit_files_search_mappings(struct thread *thread, int64_t now_ns, bool is_last)
 {
     int64_t due_ns = next_search_ns;

@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 
 #include "agent/runtime/thread.h"
-#include "common/jit/witness.h"
+#include "common/jit/observer.h"
 
 /* The session's. */
-extern struct jit_witness jit_witness;
+extern struct jit_observer jit_observer;
 
 /* For the feature's hooks of the same names. */
 void jit_files_load(void);
@@ -17,8 +17,8 @@ void jit_files_start(void);
 
 void jit_files_watch_map(struct thread *thread, int64_t now_ns);
 
-/* Finds mirrors of files, and the jitdumps that were mapped before the session, or past libc. When
- * it is due, or `is_last`, it reads all of /proc/self/maps, and needs a roomy stack. */
+/* Finds mirrors of files, and the jitdumps that were mapped before the session, or by a raw system
+ * call. When it is due, or `is_last`, it reads all of /proc/self/maps, and needs a large stack. */
 void jit_files_search_mappings(struct thread *thread, int64_t now_ns, bool is_last);
 
 void jit_files_notice_mapped(int descriptor);

@@ -1,7 +1,7 @@
 /* The GDB JIT interface. A debugger stops the JIT at each change of its list, which would mean
  * patching the program. But an entry matters only if a sample lands in its code, and at that moment
  * it is on the list, however short its life: so samples look at the list.
- * Async-signal-safe, for a thread inside the agent, on a roomy stack. */
+ * Async-signal-safe, for a thread inside the agent, on a large stack. */
 #ifndef AGENT_JIT_GDB_H
 #define AGENT_JIT_GDB_H
 

@@ -1,5 +1,5 @@
 /* Finds each __jit_debug_descriptor of the process, exported or not, without the loader's locks.
- * Async-signal-safe, for one thread at a time, on a roomy stack. */
+ * Async-signal-safe, for one thread at a time, on a large stack. */
 #ifndef AGENT_JIT_GDB_DESCRIPTORS_H
 #define AGENT_JIT_GDB_DESCRIPTORS_H
 

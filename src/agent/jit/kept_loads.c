@@ -18,24 +18,24 @@ static size_t kept_count;
 static int64_t last_time_ns = INT64_MIN;
 
 /* By size: in steps up to 512 bytes, and from there in powers of two. */
-static struct kept *spares[FINE_CLASSES + 64];
+static struct kept *free_lists[FINE_CLASSES + 64];
 static char *slab;
 static size_t slab_left;
 
-static struct kept **spares_for(size_t record_size, size_t *bytes)
+static struct kept **free_list_for(size_t record_size, size_t *bytes)
 {
     *bytes = align_up(offsetof(struct kept, record) + record_size, STEP_BYTES);
     if (*bytes <= FINE_CLASSES * STEP_BYTES)
-        return &spares[*bytes / STEP_BYTES];
+        return &free_lists[*bytes / STEP_BYTES];
     int bits = 64 - __builtin_clzl(*bytes - 1);
     *bytes = (size_t)1 << bits;
-    return &spares[FINE_CLASSES + bits];
+    return &free_lists[FINE_CLASSES + bits];
 }
 
 static struct kept *allocate(size_t record_size)
 {
     size_t bytes;
-    struct kept **spare = spares_for(record_size, &bytes);
+    struct kept **spare = free_list_for(record_size, &bytes);
     struct kept *kept = *spare;
     if (kept) {
         *spare = kept->next;
@@ -54,7 +54,7 @@ static struct kept *allocate(size_t record_size)
     return (struct kept *)(slab - bytes);
 }
 
-/* Neighbouring code gets neighbouring buckets, which spares most misses of the cache. */
+/* Neighbouring code gets neighbouring buckets, which avoids most cache misses. */
 static struct kept **bucket_of(uint64_t key)
 {
     uint64_t spread = jit_key_is_address(key) ? hash_word(key >> 12) + key % 4096 / 8 : key;
@@ -123,7 +123,7 @@ void kept_loads_remove(uint64_t key)
     for (struct kept *kept = take(key); kept; kept = jit_key_is_address(key) ? NULL : take(key)) {
         kept_count--;
         size_t bytes;
-        struct kept **spare = spares_for(kept->size, &bytes);
+        struct kept **spare = free_list_for(kept->size, &bytes);
         kept->next = *spare;
         *spare = kept;
     }

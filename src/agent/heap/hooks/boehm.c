@@ -135,7 +135,7 @@ void GC_init(void)
 void *GC_memalign(size_t alignment, size_t size)
 {
     const struct hook *hook = hook_of(MEMALIGN);
-    if (hook && heap_passes_over(size))
+    if (hook && heap_skips(size))
         return hook_call(hook, alignment, size, 0);
     return hook ? hook_allocate(alignment, size, 0, hook, size, CALLER()) : NULL;
 }
@@ -143,7 +143,7 @@ void *GC_memalign(size_t alignment, size_t size)
 void *GC_realloc(void *old, size_t size)
 {
     const struct hook *hook = hook_of(REALLOC);
-    return hook ? hook_resize(old, size, 0, hook, heap_passes_over(size), CALLER()) : NULL;
+    return hook ? hook_resize(old, size, 0, hook, heap_skips(size), CALLER()) : NULL;
 }
 
 void GC_free(void *address)

@@ -121,8 +121,8 @@ void *hook_allocate(uintptr_t first, uintptr_t second, uintptr_t third, const st
                           caller);
 }
 
-void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *hook,
-                  bool is_passed_over, uintptr_t caller)
+void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *hook, bool is_skipped,
+                  uintptr_t caller)
 {
     if (hook_is_nested(hook->allocator, caller))
         return hook->next((uintptr_t)old, size, third);
@@ -131,7 +131,7 @@ void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *ho
     void *block = hook_call(hook, (uintptr_t)old, size, third);
     /* A size of 0 may free the block and give NULL; any other NULL has left it alone. */
     heap_end_resize(&resize, block || !size);
-    return is_passed_over ? block : heap_add_block(block, size, kind, caller);
+    return is_skipped ? block : heap_add_block(block, size, kind, caller);
 }
 
 void hook_release(void *address, uintptr_t second, uintptr_t third, const struct hook *hook)

@@ -71,9 +71,9 @@ void *hook_call(const struct hook *hook, uintptr_t first, uintptr_t second, uint
 /* These make the call and record it, unless the allocator is only calling itself. */
 void *hook_allocate(uintptr_t first, uintptr_t second, uintptr_t third, const struct hook *hook,
                     size_t size, uintptr_t caller);
-/* `is_passed_over` is what heap_passes_over() said of the new size. */
-void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *hook,
-                  bool is_passed_over, uintptr_t caller);
+/* `is_skipped` is what heap_skips() said of the new size. */
+void *hook_resize(void *old, size_t size, uintptr_t third, const struct hook *hook, bool is_skipped,
+                  uintptr_t caller);
 void hook_release(void *address, uintptr_t second, uintptr_t third, const struct hook *hook);
 
 /* The bodies of hooks. */
@@ -83,17 +83,17 @@ void hook_release(void *address, uintptr_t second, uintptr_t third, const struct
 HOOK_INLINE void *hook_on_allocation(const struct hook *hook, size_t size, uintptr_t first,
                                      uintptr_t second, uintptr_t third)
 {
-    if (LIKELY(heap_passes_over(size)))
+    if (LIKELY(heap_skips(size)))
         return hook->next(first, second, third);
     return hook_allocate(first, second, third, hook, size, CALLER());
 }
 
 HOOK_INLINE void *hook_on_resize(const struct hook *hook, void *old, size_t size, uintptr_t third)
 {
-    bool is_passed_over = heap_passes_over(size);
-    if (LIKELY(is_passed_over && !blocks_may_hold(old)))
+    bool is_skipped = heap_skips(size);
+    if (LIKELY(is_skipped && !blocks_may_hold(old)))
         return hook->next((uintptr_t)old, size, third);
-    return hook_resize(old, size, third, hook, is_passed_over, CALLER());
+    return hook_resize(old, size, third, hook, is_skipped, CALLER());
 }
 
 HOOK_INLINE void hook_on_release(const struct hook *hook, void *address, uintptr_t second,

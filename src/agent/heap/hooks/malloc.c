@@ -68,7 +68,7 @@ static bool find_allocator(void)
     for (size_t i = 0; i < HOOK_COUNT; i++)
         found[i] = hook_find(hooks[i].name, 0);
     for (size_t i = 0; i < HOOK_COUNT; i++)
-        hooks[i].next = i == FREE ? found[i] : stubs_shield(found[i]);
+        hooks[i].next = i == FREE ? found[i] : stubs_guard_nesting(found[i]);
     hook_locate(&hook_malloc_library, (void *)found[MALLOC]);
     return is_found = true;
 }
@@ -201,7 +201,7 @@ EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
     static const struct hook reshaped = { posix_memalign_block, &hook_malloc_library };
     if (UNLIKELY(!is_found) && !find_allocator())
         return ENOMEM;
-    if (LIKELY(heap_passes_over(size)))
+    if (LIKELY(heap_skips(size)))
         return call_posix_memalign(result, alignment, size);
     int failure = 0;
     void *block = hook_allocate((uintptr_t)&failure, alignment, size, &reshaped, size, CALLER());

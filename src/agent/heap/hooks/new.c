@@ -27,7 +27,7 @@ __attribute__((constructor(102))) static void on_load(void)
         each->hook.next = hook_find(each->hook.name, 0);
         each->is_allocators_own = hook_is_in(&hook_malloc_library, (uintptr_t)each->hook.next);
         if (each->is_allocators_own && each->hook.name[2] == 'n')
-            each->hook.next = stubs_shield(each->hook.next);
+            each->hook.next = stubs_guard_nesting(each->hook.next);
     }
 }
 
@@ -61,9 +61,8 @@ HOOK_INLINE void *on_new(const struct operator_hook *which, int traits, size_t s
     /* jemalloc builds these on aligned_alloc(), whose hook must not give the block a second chance.
      */
     if ((traits & IS_ALIGNED) && which->is_allocators_own)
-        return heap_passes_over(size)
-                   ? hook_call(&which->hook, size, second, third)
-                   : hook_allocate(size, second, third, &which->hook, size, CALLER());
+        return heap_skips(size) ? hook_call(&which->hook, size, second, third)
+                                : hook_allocate(size, second, third, &which->hook, size, CALLER());
     if (which->is_allocators_own)
         return hook_on_allocation(&which->hook, size, size, second, third);
     if (LIKELY(which->hook.next))

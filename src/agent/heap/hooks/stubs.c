@@ -81,7 +81,7 @@ static uintptr_t allocate(const struct stub *stub, const uintptr_t *words, uintp
     if (resize.address)
         heap_end_resize(&resize, block || !request.size ||
                                      stub->entry_point->effect == EFFECT_ALLOCATE_OR_FREE);
-    if (block && !heap_passes_over(request.size))
+    if (block && !heap_skips(request.size))
         heap_add_block(block, request.size, kind, caller);
     return result;
 }
@@ -189,7 +189,7 @@ void stubs_free(const struct allocator *library)
     }
 }
 
-hooked_function *stubs_shield(hooked_function *function)
+hooked_function *stubs_guard_nesting(hooked_function *function)
 {
     static const struct entry_point unrecorded = { "", EFFECT_NONE, "" };
     struct dl_find_object found;

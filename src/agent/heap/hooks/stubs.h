@@ -22,6 +22,6 @@ void stubs_free(const struct allocator *library);
 
 /* What an exported hook is to call in place of `function`. If that may be a wrapper, which calls
  * another hook in turn, the result keeps the block from counting twice. */
-hooked_function *stubs_shield(hooked_function *function);
+hooked_function *stubs_guard_nesting(hooked_function *function);
 
 #endif

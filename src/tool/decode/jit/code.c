@@ -139,7 +139,7 @@ static void store_piece(const struct storing *storing, const struct jit_use *use
     VECTOR_PUSH(&storing->profile->code, code);
 }
 
-/* A stretch may begin inside an instruction. Decodings from each of its first bytes soon meet, and
+/* A range may begin inside an instruction. Decodings from each of its first bytes soon meet, and
  * one of them was right. Returns where they meet. */
 static size_t find_first_instruction(const struct storing *storing, const struct buffer *piece)
 {
@@ -167,7 +167,7 @@ static size_t size_of_whole_instructions(const struct storing *storing, struct c
     return cursor_offset(&bytes);
 }
 
-/* Of a large function, only the stretches around its samples may be known. */
+/* Of a large function, only the ranges around its samples may be known. */
 static void store_use(const struct storing *storing, const struct jit_use *use)
 {
     if (use->symbol && use->symbol->bytes) {

@@ -15,26 +15,26 @@ static bool read_code(void *context, uintptr_t address, void *into, size_t size)
     return proc_read_memory(thread->tid, address, into, size);
 }
 
-static struct jit_witness *witness_of(struct task_thread *thread)
+static struct jit_observer *observer_of(struct task_thread *thread)
 {
     struct process_spool *process = thread->process->data;
-    struct jit_witness *witness = &process->witness;
-    witness->context = thread;
-    if (witness->read)
-        return witness;
+    struct jit_observer *observer = &process->observer;
+    observer->context = thread;
+    if (observer->read)
+        return observer;
     pid_t pid = thread->process->pid;
     int64_t own_pid = proc_status_number(pid, "NStgid", true);
     int64_t user = proc_status_number(pid, "Uid", true);
-    witness->read = read_code;
-    witness->pid = (uint32_t)(own_pid > 0 ? own_pid : pid);
-    witness->user = user >= 0 ? (uint32_t)user : geteuid();
+    observer->read = read_code;
+    observer->pid = (uint32_t)(own_pid > 0 ? own_pid : pid);
+    observer->user = user >= 0 ? (uint32_t)user : geteuid();
     /* A path through /proc ends with the process, so it is used only where it has to be. */
     if (proc_mount_namespace(thread->tid))
-        snprintf(witness->map_path, sizeof witness->map_path, "/proc/%d/root/tmp/perf-%u.map", pid,
-                 witness->pid);
+        snprintf(observer->map_path, sizeof observer->map_path, "/proc/%d/root/tmp/perf-%u.map",
+                 pid, observer->pid);
     else
-        snprintf(witness->map_path, sizeof witness->map_path, "/tmp/perf-%u.map", witness->pid);
-    return witness;
+        snprintf(observer->map_path, sizeof observer->map_path, "/tmp/perf-%u.map", observer->pid);
+    return observer;
 }
 
 /* The process chooses what is at the path, so nothing but a regular file is ever opened for
@@ -58,11 +58,11 @@ static void hold(const struct spools *spools, const char *path, int flags)
 void generated_note_sample(const struct spools *spools, struct task_thread *thread,
                            const struct walk *walk, int64_t time_ns)
 {
-    struct jit_witness *witness = witness_of(thread);
+    struct jit_observer *observer = observer_of(thread);
     struct spool_writer *writer = spools_writer(spools, thread);
-    if (jit_witness_map(witness, writer, time_ns))
-        hold(spools, witness->map_path, O_NOFOLLOW);
-    jit_witness_code(witness, writer, walk, time_ns);
+    if (jit_observe_map(observer, writer, time_ns))
+        hold(spools, observer->map_path, O_NOFOLLOW);
+    jit_observe_code(observer, writer, walk, time_ns);
 }
 
 void generated_note_mapping(const struct spools *spools, struct task_thread *thread,
@@ -78,7 +78,7 @@ void generated_note_mapping(const struct spools *spools, struct task_thread *thr
         process = thread->process->data;
         process->dump_inode = record->inode;
         hold(spools, place, 0);
-        jit_witness_dump(witness_of(thread), writer, record->path, &status);
+        jit_observe_dump(observer_of(thread), writer, record->path, &status);
     }
     free(place);
 }

@@ -133,7 +133,7 @@ void spools_free_process(void *data)
     struct process_spool *own = data;
     if (own->spool)
         spool_close(own->spool);
-    jit_witness_release(&own->witness);
+    jit_observer_release(&own->observer);
     word_map_free(&own->described_files);
     free(own);
 }

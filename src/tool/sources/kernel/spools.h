@@ -2,7 +2,7 @@
 #ifndef TOOL_SOURCES_KERNEL_SPOOLS_H
 #define TOOL_SOURCES_KERNEL_SPOOLS_H
 
-#include "common/jit/witness.h"
+#include "common/jit/observer.h"
 #include "common/spool/writer.h"
 #include "tool/process/tasks.h"
 
@@ -16,7 +16,7 @@ struct spools {
 struct process_spool {
     struct spool_header *spool; /* NULL when there was none to be had */
     struct word_map described_files;
-    struct jit_witness witness;
+    struct jit_observer observer;
     uint64_t dump_inode; /* of the last jitdump that it was seen to map */
 };
 

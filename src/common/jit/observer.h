@@ -1,8 +1,8 @@
 /* Writes down what can be known about a process's generated code only while it runs: the bytes
  * around sampled addresses, and how far its perf map has grown. It works from inside or outside
- * the process. Async-signal-safe; threads may share a witness. */
-#ifndef COMMON_JIT_WITNESS_H
-#define COMMON_JIT_WITNESS_H
+ * the process. Async-signal-safe; threads may share an observer. */
+#ifndef COMMON_JIT_OBSERVER_H
+#define COMMON_JIT_OBSERVER_H
 
 #include <sys/stat.h>
 
@@ -13,7 +13,7 @@
 struct jit_page;
 
 /* One for each spool. The caller sets the first five fields, and zeroes the rest. */
-struct jit_witness {
+struct jit_observer {
     /* Copies the process's memory, and fails instead of faulting. */
     bool (*read)(void *context, uintptr_t address, void *into, size_t size);
     void *context;
@@ -31,15 +31,15 @@ struct jit_witness {
 #define JIT_OWN_USER UINT32_MAX
 
 /* Call these two for a stack with generated frames; `time_ns` is not after its sample's. */
-void jit_witness_code(struct jit_witness *witness, struct spool_writer *writer,
+void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer,
                       const struct walk *walk, int64_t time_ns);
 /* Returns whether the map is a file that it had not seen yet. */
-bool jit_witness_map(struct jit_witness *witness, struct spool_writer *writer, int64_t time_ns);
+bool jit_observe_map(struct jit_observer *observer, struct spool_writer *writer, int64_t time_ns);
 
 /* For a file that the process has mapped, and for which jitdump_has_path() holds. */
-void jit_witness_dump(const struct jit_witness *witness, struct spool_writer *writer,
+void jit_observe_dump(const struct jit_observer *observer, struct spool_writer *writer,
                       const char *path, const struct stat *status);
 
-void jit_witness_release(struct jit_witness *witness);
+void jit_observer_release(struct jit_observer *observer);
 
 #endif

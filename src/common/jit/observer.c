@@ -1,4 +1,4 @@
-#include "common/jit/witness.h"
+#include "common/jit/observer.h"
 
 #include <fcntl.h>
 
@@ -26,7 +26,7 @@ struct jit_page {
     _Atomic uint32_t hashes[BLOCKS_PER_PAGE]; /* 0: not stored */
 };
 
-static void write_file(const struct jit_witness *witness, struct spool_writer *writer,
+static void write_file(const struct jit_observer *observer, struct spool_writer *writer,
                        enum jit_file_kind kind, const char *path, const struct stat *status)
 {
     struct jit_file_record record = {
@@ -35,23 +35,23 @@ static void write_file(const struct jit_witness *witness, struct spool_writer *w
         .time_ns = clock_now_ns(),
         .ticks = kind == JIT_FILE_DUMP ? jitdump_read_ticks() : 0,
         .kind = kind,
-        .user = witness->user == JIT_OWN_USER ? SYSTEM_CALL(SYS_geteuid) : witness->user,
-        .pid = witness->pid,
+        .user = observer->user == JIT_OWN_USER ? SYSTEM_CALL(SYS_geteuid) : observer->user,
+        .pid = observer->pid,
     };
     writer_add(writer, RECORD_JIT_FILE, &record, sizeof record, path, strlen(path) + 1);
 }
 
-void jit_witness_dump(const struct jit_witness *witness, struct spool_writer *writer,
+void jit_observe_dump(const struct jit_observer *observer, struct spool_writer *writer,
                       const char *path, const struct stat *status)
 {
-    write_file(witness, writer, JIT_FILE_DUMP, path, status);
+    write_file(observer, writer, JIT_FILE_DUMP, path, status);
 }
 
 /* From outside, a sample is seen some time after it was taken, and the map may have grown since. */
-static int64_t time_of_growth(const struct jit_witness *witness, const struct stat *status,
+static int64_t time_of_growth(const struct jit_observer *observer, const struct stat *status,
                               int64_t sample_ns)
 {
-    if (witness->user == JIT_OWN_USER)
+    if (observer->user == JIT_OWN_USER)
         return clock_now_ns();
     int64_t age_ns = clock_read_ns(CLOCK_REALTIME) -
                      (status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec);
@@ -59,45 +59,45 @@ static int64_t time_of_growth(const struct jit_witness *witness, const struct st
     return GREATER(sample_ns, written_ns);
 }
 
-bool jit_witness_map(struct jit_witness *witness, struct spool_writer *writer, int64_t time_ns)
+bool jit_observe_map(struct jit_observer *observer, struct spool_writer *writer, int64_t time_ns)
 {
     /* Read first, so that a smaller size is the file's doing and not another thread's. */
-    uint64_t known_size = witness->map_size;
+    uint64_t known_size = observer->map_size;
     struct stat status = { 0 };
-    if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, witness->map_path, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, observer->map_path, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
     uint64_t size = status.st_size;
-    uint64_t known_inode = witness->map_inode;
+    uint64_t known_inode = observer->map_inode;
     bool is_new = known_inode != status.st_ino &&
-                  atomic_compare_exchange_strong(&witness->map_inode, &known_inode, status.st_ino);
+                  atomic_compare_exchange_strong(&observer->map_inode, &known_inode, status.st_ino);
     if (is_new)
-        write_file(witness, writer, JIT_FILE_MAP, witness->map_path, &status);
+        write_file(observer, writer, JIT_FILE_MAP, observer->map_path, &status);
     else if (size == known_size)
         return false;
-    witness->map_rewrites += known_size > 0 && (is_new || size < known_size);
-    witness->map_size = size;
-    struct jit_map_size_record record = { time_of_growth(witness, &status, time_ns), size,
-                                          witness->map_rewrites };
+    observer->map_rewrites += known_size > 0 && (is_new || size < known_size);
+    observer->map_size = size;
+    struct jit_map_size_record record = { time_of_growth(observer, &status, time_ns), size,
+                                          observer->map_rewrites };
     writer_add(writer, RECORD_JIT_MAP_SIZE, &record, sizeof record, NULL, 0);
     return is_new;
 }
 
-static bool prepare_pages(struct jit_witness *witness)
+static bool prepare_pages(struct jit_observer *observer)
 {
-    if (witness->pages)
+    if (observer->pages)
         return true;
     struct jit_page *none = NULL;
     struct jit_page *pages = system_map_zeroes(PAGE_COUNT * sizeof *pages);
-    if (pages && !atomic_compare_exchange_strong(&witness->pages, &none, pages))
+    if (pages && !atomic_compare_exchange_strong(&observer->pages, &none, pages))
         system_unmap(pages, PAGE_COUNT * sizeof *pages);
-    return witness->pages != NULL;
+    return observer->pages != NULL;
 }
 
 /* Makes room by forgetting the page that was checked longest ago. */
-static struct jit_page *page_at(struct jit_witness *witness, uintptr_t address)
+static struct jit_page *page_at(struct jit_observer *observer, uintptr_t address)
 {
     size_t set = address / PAGE_BYTES + hash_word(address >> 24);
-    struct jit_page *ways = witness->pages + set % (PAGE_COUNT / PAGE_WAYS) * PAGE_WAYS;
+    struct jit_page *ways = observer->pages + set % (PAGE_COUNT / PAGE_WAYS) * PAGE_WAYS;
     struct jit_page *oldest = ways;
     for (struct jit_page *page = ways; page < ways + PAGE_WAYS; page++) {
         if (page->address == address)
@@ -117,10 +117,10 @@ static uint32_t hash_block(const uint8_t *bytes)
     return (uint32_t)hash_bytes(bytes, JIT_BLOCK_BYTES) | 1;
 }
 
-static bool may_store(struct jit_witness *witness, struct spool_writer *writer, size_t size)
+static bool may_store(struct jit_observer *observer, struct spool_writer *writer, size_t size)
 {
     uint64_t limit = LESSER(MAX_STORED_BYTES, writer->spool->capacity / 8);
-    uint64_t before = atomic_fetch_add(&witness->stored_bytes, size);
+    uint64_t before = atomic_fetch_add(&observer->stored_bytes, size);
     if (before <= limit && before + size > limit)
         writer_note(writer, true,
                     "the generated code was too large or changed too often to keep all of it, so "
@@ -128,14 +128,14 @@ static bool may_store(struct jit_witness *witness, struct spool_writer *writer, 
     return before + size <= limit;
 }
 
-/* Stores the stretch of the page that has changed. */
-static void store_page(struct jit_witness *witness, struct spool_writer *writer, uintptr_t address,
-                       int64_t time_ns)
+/* Stores the part of the page that has changed. */
+static void store_page(struct jit_observer *observer, struct spool_writer *writer,
+                       uintptr_t address, int64_t time_ns)
 {
     uint8_t bytes[PAGE_BYTES];
-    if (!witness->read(witness->context, address, bytes, sizeof bytes))
+    if (!observer->read(observer->context, address, bytes, sizeof bytes))
         return;
-    struct jit_page *page = page_at(witness, address);
+    struct jit_page *page = page_at(observer, address);
     size_t first = PAGE_BYTES;
     size_t end = 0;
     for (size_t offset = 0; offset < PAGE_BYTES; offset += JIT_BLOCK_BYTES) {
@@ -146,28 +146,29 @@ static void store_page(struct jit_witness *witness, struct spool_writer *writer,
         }
     }
     struct jit_bytes_record record = { .time_ns = time_ns, .address = address + first };
-    if (first < end && may_store(witness, writer, end - first))
+    if (first < end && may_store(observer, writer, end - first))
         writer_add(writer, RECORD_JIT_BYTES, &record, sizeof record, bytes + first, end - first);
 }
 
 /* Where the function ends is not known here, so the nearer neighbour of the page is stored too. */
-static void check(struct jit_witness *witness, struct spool_writer *writer, struct jit_page *page,
+static void check(struct jit_observer *observer, struct spool_writer *writer, struct jit_page *page,
                   uintptr_t address, int64_t time_ns)
 {
     uint8_t block[JIT_BLOCK_BYTES];
     page->checked_ns = time_ns;
-    if (!witness->read(witness->context, align_down(address, sizeof block), block, sizeof block) ||
+    if (!observer->read(observer->context, align_down(address, sizeof block), block,
+                        sizeof block) ||
         page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == hash_block(block))
         return;
     uintptr_t first = align_down(address - PAGE_BYTES / 2, PAGE_BYTES);
-    store_page(witness, writer, first, time_ns);
-    store_page(witness, writer, first + PAGE_BYTES, time_ns);
+    store_page(observer, writer, first, time_ns);
+    store_page(observer, writer, first + PAGE_BYTES, time_ns);
 }
 
-void jit_witness_code(struct jit_witness *witness, struct spool_writer *writer,
+void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer,
                       const struct walk *walk, int64_t time_ns)
 {
-    if (witness->stored_bytes > MAX_STORED_BYTES || !prepare_pages(witness))
+    if (observer->stored_bytes > MAX_STORED_BYTES || !prepare_pages(observer))
         return;
     size_t checks = 0;
     uintptr_t last_page = 0;
@@ -177,18 +178,18 @@ void jit_witness_code(struct jit_witness *witness, struct spool_writer *writer,
             align_down(address, PAGE_BYTES) == last_page)
             continue;
         last_page = align_down(address, PAGE_BYTES);
-        struct jit_page *page = page_at(witness, last_page);
+        struct jit_page *page = page_at(observer, last_page);
         bool is_new = checks == 0 && page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == 0;
         if (i == 0 || is_new || time_ns - page->checked_ns > CALLER_REST_NS) {
-            check(witness, writer, page, address, time_ns);
+            check(observer, writer, page, address, time_ns);
             checks++;
         }
     }
 }
 
-void jit_witness_release(struct jit_witness *witness)
+void jit_observer_release(struct jit_observer *observer)
 {
-    struct jit_page *pages = atomic_exchange(&witness->pages, NULL);
+    struct jit_page *pages = atomic_exchange(&observer->pages, NULL);
     if (pages)
         system_unmap(pages, PAGE_COUNT * sizeof *pages);
 }
