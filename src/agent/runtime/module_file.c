@@ -41,6 +41,6 @@ void module_file_hold(const char *path, uint64_t inode, struct module_record *re
     record->modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
     record->device = status.st_dev;
     record->inode = status.st_ino;
-    if (session->recording->has_recorder && is_new(record))
+    if (session->epoch && session->recording->has_recorder && is_new(record))
         private_files_run(hand_over, (void *)path);
 }
