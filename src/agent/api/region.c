@@ -347,6 +347,8 @@ int chiri_stop(void)
 int chiri_snapshot(const char *path)
 {
     int saved_errno = errno;
+    if (session->epoch)
+        FEATURES_CALL(before_snapshot);
     int failure = lock();
     return failure ? failure : unlock(snapshot_locked(path), saved_errno);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/guest/credentials.h"
 #include "agent/guest/exec.h"
 #include "agent/guest/libc_threads.h"
 #include "agent/guest/prctl.h"
@@ -64,6 +65,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     system_call_find_original();
     exec_find_originals();
     prctl_find_original();
+    credentials_find_originals();
     private_files_enable();
     /* The loader itself reads the counter, so a new image cannot have it forbidden. */
     if (!session_is_from_start())

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/prctl.h>
 
+#include "agent/guest/credentials.h"
 #include "agent/guest/seccomp.h"
 #include "agent/runtime/real_libc.h"
 #include "agent/runtime/signals.h"
@@ -110,5 +111,9 @@ int prctl(int request, long first, long second, long third, long fourth)
     long result;
     if (prctl_intercept(request, first, second, third, fourth, &result))
         return (int)result;
-    return next_prctl()(request, first, second, third, fourth);
+    bool is_suspended =
+        credentials_change_by(SYS_prctl, request, first) && credentials_before_change();
+    result = next_prctl()(request, first, second, third, fourth);
+    credentials_after_change(is_suspended);
+    return (int)result;
 }

@@ -53,6 +53,16 @@ static const struct call thread_calls[] = {
     { SYS_exit, { 0 } },
 };
 
+static const struct call watcher_calls[] = {
+    { SYS_clone, { PRIVATE_FILES_CLONE_FLAGS & ~(CLONE_FS | CLONE_FILES), ADDRESS } },
+    { SYS_close_range, { 0, -1 } },
+    { SYS_chdir, { ADDRESS } },
+    { SYS_prctl, { PR_SET_NAME } },
+    { SYS_prctl, { PR_SET_TIMERSLACK, 1 } },
+};
+
+static const struct call task_list_calls[] = { { SYS_getdents64, { DESCRIPTOR } },
+                                               { SYS_get_robust_list, { 0 } } };
 static const struct call copy_calls[] = { { SYS_process_vm_readv, { 1 } } };
 static const struct call pipe_calls[] = { { SYS_pipe2, { ADDRESS, O_CLOEXEC | O_NONBLOCK } },
                                           { SYS_write, { DESCRIPTOR + 1 } } };
@@ -119,6 +129,8 @@ static const struct {
     [SANDBOX_PIPES] = { pipe_calls, COUNT_OF(pipe_calls) },
     [SANDBOX_USAGE] = { usage_calls, COUNT_OF(usage_calls) },
     [SANDBOX_COUNTER_CHECK] = { counter_calls, COUNT_OF(counter_calls) },
+    [SANDBOX_WATCHER] = { watcher_calls, COUNT_OF(watcher_calls) },
+    [SANDBOX_TASK_LIST] = { task_list_calls, COUNT_OF(task_list_calls) },
 };
 
 /* A call that only fails is no harm. */

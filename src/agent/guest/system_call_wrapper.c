@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sched.h>
 
+#include "agent/guest/credentials.h"
 #include "agent/guest/prctl.h"
 #include "agent/guest/seccomp.h"
 #include "agent/guest/signal_action.h"
@@ -76,13 +77,23 @@ __attribute__((noinline)) static long call_for_signals(long number, long first, 
     return result < 0 ? -1 : result;
 }
 
+/* None of these has a sixth argument. */
+__attribute__((noinline)) static long call_for_credentials(long number, long first, long second,
+                                                           long third, long fourth, long fifth)
+{
+    bool is_suspended = credentials_change_by(number, first, second) && credentials_before_change();
+    long result = original(number, first, second, third, fourth, fifth, 0);
+    credentials_after_change(is_suspended);
+    return result;
+}
+
 __attribute__((noinline)) static long call_prctl(long request, long first, long second, long third,
                                                  long fourth)
 {
     long result;
     if (prctl_intercept((int)request, first, second, third, fourth, &result))
         return result;
-    return original(SYS_prctl, request, first, second, third, fourth, 0);
+    return call_for_credentials(SYS_prctl, request, first, second, third, fourth);
 }
 
 long wrapped_syscall(long number, long first, long second, long third, long fourth, long fifth,
@@ -99,6 +110,8 @@ long wrapped_syscall(long number, long first, long second, long third, long four
         private_files_note_sharing();
     if (UNLIKELY(number == SYS_seccomp))
         seccomp_before_call(number, first, second, third);
+    if (number != SYS_futex && UNLIKELY(credentials_change_by(number, first, second)))
+        return call_for_credentials(number, first, second, third, fourth, fifth);
     if (UNLIKELY(number == SYS_exit))
         lifecycle_before_raw_exit();
     return original(number, first, second, third, fourth, fifth, sixth);

@@ -2,7 +2,6 @@
 #include "agent/ruby/attach.h"
 #include "agent/ruby/boot.h"
 #include "agent/ruby/deferred.h"
-#include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
 #include "agent/ruby/waits.h"
 #include "agent/ruby/weave.h"
@@ -14,11 +13,6 @@ static bool start(const struct recording_settings *settings, bool is_forked)
         ruby_boot_watch_reserves();
     ruby_vm_start_session(is_forked);
     return true;
-}
-
-static void thread_start(struct thread *thread)
-{
-    ruby_state_of(thread)->thread_pointer = (uintptr_t)__builtin_thread_pointer();
 }
 
 static enum unwind_result step_generated(const struct unwinder *unwinder,
@@ -61,7 +55,6 @@ static const struct feature ruby_feature = {
     .load = ruby_boot_prepare,
     .forget_other_threads = ruby_vm_forget_holders,
     .start = start,
-    .thread_start = thread_start,
     .step_generated = step_generated,
     .after_walk = after_walk,
     .explain_wait = ruby_waits_explain,

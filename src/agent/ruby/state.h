@@ -12,7 +12,6 @@ struct ruby_wait {
 };
 
 struct ruby_thread_state {
-    uintptr_t thread_pointer;
     frame_word vm_start;   /* the start of the VM's module, as a walk gives it; 0 until needed */
     struct ruby_wait wait; /* only the thread that watches for waits uses it */
     uint32_t ticket;       /* that the thread has yet to answer, or 0 */

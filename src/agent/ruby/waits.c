@@ -31,7 +31,7 @@ static bool was_started_by_vm(const struct capture *capture)
 {
     const struct walk *walk = &capture->walk;
     if (!ruby_vm.is_whole_module ||
-        ruby_state_of(capture->subject)->thread_pointer == ruby_vm.first_thread_pointer ||
+        capture->subject->thread_pointer == ruby_vm.first_thread_pointer ||
         walk->frames[walk->count - 1].word == frame_pseudo(PSEUDO_TRUNCATED))
         return false;
     uint32_t vm = frame_native_module(modules_frame(capture->thread, ruby_vm.target.module.start));

@@ -22,8 +22,8 @@ void ruby_weave(struct capture *capture)
     struct thread *thread = capture->thread;
     const struct ruby_target *target = &ruby_vm.target;
     struct ruby_context context;
-    bool has_context = ruby_context_read(target, capture->window,
-                                         ruby_state_of(capture->subject)->thread_pointer, &context);
+    bool has_context =
+        ruby_context_read(target, capture->window, capture->subject->thread_pointer, &context);
     enum ruby_ownership ownership =
         has_context ? ruby_stack_ownership(&capture->walk, &context) : RUBY_NOT_OWN;
     if (capture->subject != thread)

@@ -1,13 +1,9 @@
 #include "agent/runtime/adopt.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
-#include "agent/runtime/lines.h"
 #include "agent/runtime/session.h"
+#include "agent/runtime/tasks.h"
 #include "agent/runtime/timer.h"
 #include "common/base/clock.h"
-#include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
 enum { MAX_ADOPTED_THREADS = 16384 };
@@ -27,8 +23,9 @@ static struct cpu_use read_use(uint32_t tid)
 }
 
 /* A thread that joins before its invitation is listed has missed next to nothing. */
-static void invite(uint32_t tid)
+static bool invite(uint32_t tid, void *unused)
 {
+    (void)unused;
     size_t count = invitation_count;
     if (!invitations)
         invitations = system_map_zeroes(MAX_ADOPTED_THREADS * sizeof *invitations);
@@ -36,37 +33,16 @@ static void invite(uint32_t tid)
         invitations && count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
     if (timer < 0) {
         spool_count(session->spool, COUNTER_LOST_THREADS, 1);
-        return;
+        return true;
     }
     invitations[count] = (struct invitation){ tid, timer, read_use(tid) };
     invitation_count = count + 1;
-}
-
-static void invite_all(void *caller_tid)
-{
-    long directory =
-        SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0)
-        return;
-    uint32_t own_tid = SYSTEM_CALL(SYS_gettid);
-    _Alignas(struct dirent64) char entries[512] = "";
-    for (long size; (size = SYSTEM_CALL(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
-        for (long offset = 0; offset < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + offset);
-            uint64_t tid;
-            lines_parse_number(entry->d_name, 10, &tid);
-            if (tid && tid != own_tid && tid != *(const uint32_t *)caller_tid)
-                invite(tid);
-            offset += entry->d_reclen;
-        }
-    }
-    SYSTEM_CALL(SYS_close, directory);
+    return true;
 }
 
 void adopt_other_threads(void)
 {
-    uint32_t tid = SYSTEM_CALL(SYS_gettid);
-    private_files_run(invite_all, &tid);
+    tasks_visit_others(invite, NULL);
 }
 
 struct cpu_use adopt_use_since_invitation(uint32_t tid)

@@ -49,6 +49,8 @@ struct feature {
     void (*after_start)(void);
     /* The program is about to end its region. Outside the agent, and with no lock held. */
     void (*before_stop)(void);
+    /* The same before a snapshot, after which the session goes on. */
+    void (*before_snapshot)(void);
     /* The session ends. No thread is inside the agent; `thread` is the caller's, for writing. */
     void (*stop)(struct thread *thread);
     /* The process is leaving through exit(), on `thread`. Other threads run on. */
@@ -75,6 +77,10 @@ struct feature {
 
     /* On the thread itself, which is about to forbid reading the processor's counter. */
     void (*give_up_time_stamps)(struct thread *thread);
+    /* On `thread`, around a call of guest/credentials.h. A session may begin or end between them.
+     */
+    void (*suspend_own_threads)(struct thread *thread);
+    void (*resume_own_threads)(struct thread *thread);
     /* Adds the CPU time of the feature's own threads. */
     void (*add_own_cpu_time)(int64_t *ns);
 

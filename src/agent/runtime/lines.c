@@ -93,6 +93,7 @@ bool lines_find_mapping(uintptr_t address, char *buffer, size_t buffer_size,
 {
     struct mapping_search search = { .address = address, .mapping = mapping };
     *mapping = (struct mapping){ .path = "" };
-    lines_read("/proc/self/maps", buffer, buffer_size, lies_before, &search);
+    /* The process's own file is empty once its first thread has ended. */
+    lines_read("/proc/thread-self/maps", buffer, buffer_size, lies_before, &search);
     return mapping->start <= address && address < mapping->end;
 }

@@ -144,6 +144,7 @@ static void find_main_stack(struct thread *thread)
 void thread_attach(struct thread *thread)
 {
     thread->tid = SYSTEM_CALL(SYS_gettid);
+    thread->thread_pointer = (uintptr_t)__builtin_thread_pointer();
     if (!thread->stack_high && thread->tid == SYSTEM_CALL(SYS_getpid))
         find_main_stack(thread);
     current_thread = thread;

@@ -30,6 +30,7 @@ struct thread {
     volatile bool is_on_errand; /* outside the agent, but its time is the profiler's */
     uint32_t epoch;             /* of the session that it has joined, or THREAD_NO_EPOCH */
     uint32_t tid;
+    uintptr_t thread_pointer;
     uint32_t signals_seen;
     struct spool_writer writer;
     spool_ref last_stack;

@@ -1,6 +1,7 @@
 #include "agent/wall/inspect.h"
 
 #include "agent/runtime/lines.h"
+#include "agent/runtime/tasks.h"
 #include "common/base/system_call.h"
 #include "common/base/text.h"
 
@@ -26,17 +27,56 @@ static bool parse_fields(const char *line, void *context)
     return false;
 }
 
-static struct fields read_fields(uint32_t tid, const char *name)
+void inspect_read_file(uint32_t tid, const char *name, char *buffer, size_t buffer_size,
+                       bool (*visit)(const char *line, void *context), void *context)
 {
     char path[64];
     struct text text = text_over(path, sizeof path);
     text_add(&text, "/proc/self/task/");
     text_add_number(&text, tid, 10);
     text_add(&text, name);
+    lines_read(path, buffer, buffer_size, visit, context);
+}
+
+static struct fields read_fields(uint32_t tid, const char *name)
+{
     char line[LINE_BYTES];
     struct fields fields = { 0 };
-    lines_read(path, line, sizeof line, parse_fields, &fields);
+    inspect_read_file(tid, name, line, sizeof line, parse_fields, &fields);
     return fields;
+}
+
+struct task_reading {
+    struct task_facts *facts;
+    bool is_programs;
+};
+
+/* "TID (NAME) STATE", five numbers, and the kernel's flags. A name may hold any character. */
+static bool parse_stat(const char *line, void *context)
+{
+    enum { FIELDS_BEFORE_FLAGS = 7, IS_EXITING = 0x4, IS_IO_WORKER = 0x10 };
+    struct task_reading *reading = context;
+    const char *name = strchr(line, '(');
+    const char *rest = strrchr(line, ')');
+    if (name && rest > name)
+        text_copy(reading->facts->name, LESSER(sizeof reading->facts->name, (size_t)(rest - name)),
+                  name + 1);
+    for (int field = 0; rest && field < FIELDS_BEFORE_FLAGS; field++)
+        rest = strchr(rest + 1, ' ');
+    uint64_t flags = 0;
+    if (rest)
+        lines_parse_number(rest + 1, 10, &flags);
+    reading->is_programs = rest && !(flags & (IS_EXITING | IS_IO_WORKER));
+    return true;
+}
+
+bool inspect_task(uint32_t tid, struct task_facts *facts)
+{
+    char line[LINE_BYTES];
+    struct task_reading reading = { facts };
+    *facts = (struct task_facts){ 0 };
+    inspect_read_file(tid, "/stat", line, sizeof line, parse_stat, &reading);
+    return reading.is_programs;
 }
 
 static enum wait_kind kind_of_call(uint64_t number, const uint64_t *arguments)
@@ -95,6 +135,10 @@ enum sighting inspect_thread(uint32_t tid, struct unwind_frame *frame, enum wait
     struct fields fields = read_fields(tid, "/syscall");
     if (fields.is_running)
         return SEEN_RUNNING;
+    struct task_facts facts;
+    if ((fields.count < 3 || !fields.values[fields.count - 1]) && !inspect_task(tid, &facts) &&
+        tasks_count() > 0)
+        return SEEN_ENDED;
     if (fields.count < 3)
         return SEEN_NOTHING;
     *frame = (struct unwind_frame){ .sp = fields.values[fields.count - 2],

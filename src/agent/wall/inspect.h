@@ -5,7 +5,7 @@
 #include "common/spool/wall.h"
 #include "common/unwind/unwind.h"
 
-enum sighting { SEEN_RUNNING, SEEN_BLOCKED, SEEN_NOTHING };
+enum sighting { SEEN_RUNNING, SEEN_BLOCKED, SEEN_NOTHING, SEEN_ENDED };
 
 /* For a blocked thread, sets where it is and what for. One that is ready to run counts as running.
  */
@@ -14,5 +14,16 @@ enum sighting inspect_thread(uint32_t tid, struct unwind_frame *frame, enum wait
 /* The time that it has spent ready to run, up to its last turn; 0 when the kernel does not count.
  */
 int64_t inspect_ready_ns(uint32_t tid);
+
+struct task_facts {
+    char name[16];
+};
+
+/* False for a thread that has ended, and for a worker of the kernel's, such as io_uring's. */
+bool inspect_task(uint32_t tid, struct task_facts *facts);
+
+/* As lines_read(), for a file such as "/status" in the thread's folder of /proc. */
+void inspect_read_file(uint32_t tid, const char *name, char *buffer, size_t buffer_size,
+                       bool (*visit)(const char *line, void *context), void *context);
 
 #endif

@@ -25,12 +25,11 @@ static int64_t read_cpu_ns(const struct ledger *ledger)
     return clock_read_ns(timer_thread_clock(ledger->subject->tid, CPU_CLOCK_EXACT));
 }
 
-void ledger_open(struct ledger *ledger, const struct thread *subject)
+void ledger_open(struct ledger *ledger, const struct thread *subject, bool has_past)
 {
     *ledger = (struct ledger){ .subject = subject, .writer = subject->writer };
     ledger->writer.chunk = NULL;
-    /* Only a first thread has a past worth the descriptor that asking takes. */
-    if (subject->writer.thread == 1 || !session_is_from_start())
+    if (has_past)
         ledger->ready_paid_ns = inspect_ready_ns(subject->tid);
     ledger->cpu_ns = read_cpu_ns(ledger);
     ledger->looked_ns = clock_now_ns();
@@ -141,7 +140,8 @@ static bool capture_wait(struct ledger *ledger, struct thread *watcher,
     return true;
 }
 
-static void look_closely(struct ledger *ledger, struct thread *watcher, int64_t elapsed_ns)
+/* False when the thread has ended. */
+static bool look_closely(struct ledger *ledger, struct thread *watcher, int64_t elapsed_ns)
 {
     int64_t period_ns = session->settings.period_ns;
     spool_ref labels = labels_of(watcher, ledger->subject);
@@ -154,6 +154,11 @@ static void look_closely(struct ledger *ledger, struct thread *watcher, int64_t 
     struct unwind_frame frame;
     enum wait_kind kind;
     enum sighting sighting = inspect_thread(ledger->subject->tid, &frame, &kind);
+    if (sighting == SEEN_ENDED) {
+        ledger->owed_ns = 0;
+        ledger->is_blocked = false;
+        return false;
+    }
     if (sighting == SEEN_NOTHING && !ledger->is_hidden)
         writer_note(&ledger->writer, true,
                     "the kernel would not show where some threads were blocked, as when a program "
@@ -166,6 +171,7 @@ static void look_closely(struct ledger *ledger, struct thread *watcher, int64_t 
     } else if (ledger->owed_ns > MOST_OWED_PERIODS * period_ns + elapsed_ns) {
         pay_for_readiness(ledger, period_ns + elapsed_ns, labels);
     }
+    return true;
 }
 
 static void go_on_waiting(struct ledger *ledger, int64_t elapsed_ns)
@@ -183,22 +189,34 @@ static void go_on_waiting(struct ledger *ledger, int64_t elapsed_ns)
         write_last_wait(ledger);
 }
 
-void ledger_look(struct ledger *ledger, struct thread *watcher)
+/* For a thread that has gone without notice: halfway since the last look, for all we know. */
+static void end_last_wait(struct ledger *ledger)
+{
+    if (ledger->is_blocked)
+        ledger->unwritten_ns += (clock_now_ns() - ledger->looked_ns) / 2;
+    ledger->is_blocked = false;
+    write_last_wait(ledger);
+}
+
+bool ledger_look(struct ledger *ledger, struct thread *watcher)
 {
     int64_t period_ns = session->settings.period_ns;
     int64_t owed_before_ns = ledger->owed_ns;
     bool has_run;
     int64_t elapsed_ns = read_clocks(ledger, &has_run);
-    if (elapsed_ns < 0)
-        return;
+    if (elapsed_ns < 0) {
+        end_last_wait(ledger);
+        return false;
+    }
     if (!session_is_measuring()) {
         ledger->owed_ns = ledger->unwritten_ns = 0;
         ledger->is_blocked = false;
     } else if (ledger->is_blocked && !has_run && ledger->wait_generation == stack_generation) {
         go_on_waiting(ledger, elapsed_ns);
     } else if (ledger->is_blocked || ledger->owed_ns - owed_before_ns > period_ns / NOTABLE_SHARE) {
-        look_closely(ledger, watcher, elapsed_ns);
+        return look_closely(ledger, watcher, elapsed_ns);
     }
+    return true;
 }
 
 /* Time off the processor between two samples, without a wait between them, was taken by other
@@ -221,18 +239,27 @@ void ledger_note_sample(struct ledger *ledger)
     ledger->sampled.wait_count = usage.ru_nvcsw;
 }
 
-void ledger_settle(struct ledger *ledger)
+void ledger_settle(struct ledger *ledger, bool was_unwatched)
 {
     bool has_run;
     int64_t elapsed_ns = read_clocks(ledger, &has_run);
-    if (elapsed_ns < 0)
+    if (elapsed_ns < 0) {
+        end_last_wait(ledger);
         return;
+    }
     if (has_run && ledger->owed_ns > session->settings.period_ns)
         pay_counted_readiness(ledger, 1, ledger->wait_labels);
-    if (ledger->is_blocked)
+    if (ledger->is_blocked && !(was_unwatched && has_run))
         pay_last_wait(ledger, ledger->owed_ns);
     write_last_wait(ledger);
-    pay_for_readiness(ledger, GREATER(ledger->owed_ns, 0), ledger->wait_labels);
+    ledger->is_blocked &= !has_run;
+    int64_t rest_ns = GREATER(ledger->owed_ns, 0);
+    if (was_unwatched) {
+        write_wait(ledger, 0, WAIT_OTHER, 0, rest_ns);
+        ledger->owed_ns -= rest_ns;
+    } else {
+        pay_for_readiness(ledger, rest_ns, ledger->wait_labels);
+    }
 }
 
 void ledger_move(struct ledger *ledger, struct spool_move *move)

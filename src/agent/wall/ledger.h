@@ -34,17 +34,19 @@ struct ledger {
     int64_t wait_cpu_ns;  /* the CPU clock during it */
 };
 
-/* On the subject itself. */
-void ledger_open(struct ledger *ledger, const struct thread *subject);
+/* `has_past`: it may have been ready to run before now, which takes a file to ask. */
+void ledger_open(struct ledger *ledger, const struct thread *subject, bool has_past);
 
-/* `watcher` is the calling thread's state, which need not be inside the agent. */
-void ledger_look(struct ledger *ledger, struct thread *watcher);
+/* `watcher` is the calling thread's state, which need not be inside the agent. False when the
+ * subject has ended. */
+bool ledger_look(struct ledger *ledger, struct thread *watcher);
 
 /* On the subject itself, just after a sample. Async-signal-safe. */
 void ledger_note_sample(struct ledger *ledger);
 
-/* Writes all that is owed, from any thread. */
-void ledger_settle(struct ledger *ledger);
+/* Writes all that is owed, from any thread. `was_unwatched`: no watcher has looked for some time,
+ * so where a thread that has run went on to wait is not known. */
+void ledger_settle(struct ledger *ledger, bool was_unwatched);
 
 void ledger_move(struct ledger *ledger, struct spool_move *move);
 

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
-#include "agent/runtime/lines.h"
+#include "agent/runtime/gate.h"
 #include "agent/runtime/real_libc.h"
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
@@ -38,7 +38,7 @@ static size_t distance_from_thread_pointer(const void *variable)
 
 bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
 {
-    if (!sandbox_allows(SANDBOX_THREADS))
+    if (!sandbox_allows(SANDBOX_THREADS) || !sandbox_allows(SANDBOX_WATCHER))
         return false;
     /* Room on both sides of the thread pointer, for libc's variables and ours. */
     size_t reach = GREATER(distance_from_thread_pointer(&errno),
@@ -65,8 +65,14 @@ bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
 
 void unseen_thread_join(struct unseen_thread *thread)
 {
+    enum { MOST_NAPS = 200 }; /* a tracer may be slow to reap it */
+    pid_t ending_tid = thread->tid;
     for (pid_t tid; (tid = thread->tid);)
         SYSTEM_CALL(SYS_futex, &thread->tid, FUTEX_WAIT, tid, NULL);
+    for (int naps = 0; ending_tid && naps < MOST_NAPS &&
+                       SYSTEM_CALL(SYS_tgkill, SYSTEM_CALL(SYS_getpid), ending_tid, 0) == 0;
+         naps++)
+        gate_nap();
     unseen_thread_forget(thread);
 }
 
@@ -76,37 +82,4 @@ void unseen_thread_forget(struct unseen_thread *thread)
         system_unmap(thread->mapping, thread->mapping_bytes);
     thread->mapping = NULL;
     thread->tid = 0;
-}
-
-enum { ID_KINDS = 3 };
-
-struct credentials {
-    uint64_t users[ID_KINDS]; /* real, effective, saved */
-    uint64_t groups[ID_KINDS];
-    bool is_read;
-};
-
-static bool read_credentials(const char *line, void *context)
-{
-    struct credentials *credentials = context;
-    bool is_users = strncmp(line, "Uid:", 4) == 0;
-    credentials->is_read = strncmp(line, "Gid:", 4) == 0;
-    line += is_users || credentials->is_read ? 4 : strlen(line);
-    for (size_t i = 0; i < ID_KINDS && *line; i++)
-        line = lines_parse_number(line + 1, 10,
-                                  is_users ? &credentials->users[i] : &credentials->groups[i]);
-    return !credentials->is_read;
-}
-
-void unseen_thread_follow_user(void)
-{
-    struct credentials program = { 0 };
-    char line[80];
-    if (SYSTEM_CALL(SYS_geteuid) != 0 ||
-        !lines_read("/proc/self/status", line, sizeof line, read_credentials, &program) ||
-        !program.is_read || !program.users[0] || !program.users[1] || !program.users[2])
-        return;
-    SYSTEM_CALL(SYS_setgroups, 0, NULL);
-    SYSTEM_CALL(SYS_setresgid, program.groups[0], program.groups[1], program.groups[2]);
-    SYSTEM_CALL(SYS_setresuid, program.users[0], program.users[1], program.users[2]);
 }

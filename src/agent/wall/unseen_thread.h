@@ -17,13 +17,9 @@ struct unseen_thread {
 };
 
 bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void));
-/* Waits for the body to return. */
+/* Waits until the body has returned, and the thread has left the process. */
 void unseen_thread_join(struct unseen_thread *thread);
 /* Releases the memory of one that has ended, or was left behind by a fork. */
 void unseen_thread_forget(struct unseen_thread *thread);
-
-/* From the body, now and then: libc changes the user of the threads that it knows, and this one
- * must not keep privileges that the program has given up. */
-void unseen_thread_follow_user(void);
 
 #endif

@@ -1,11 +1,14 @@
-/* Wall time. Running time comes from the CPU samples. For the rest, a thread of ours looks at the
- * others once a period, through /proc: a signal would interrupt their waits. */
+#include "agent/wall/watcher.h"
+
+#include <errno.h>
 #include <linux/futex.h>
 #include <sys/prctl.h>
 
-#include "agent/runtime/memory.h"
+#include "agent/runtime/gate.h"
+#include "agent/runtime/signals.h"
 #include "agent/runtime/timer.h"
-#include "agent/wall/ledger.h"
+#include "agent/wall/privileges.h"
+#include "agent/wall/unjoined.h"
 #include "agent/wall/unseen_thread.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -16,212 +19,244 @@ enum {
     IDLE_LOOK_NS = 200000,
     /* But none goes unseen for more than this share of the time that it has been idle. */
     IDLE_SHARE = 8,
-    ROUNDS_BETWEEN_USER_CHECKS = 256,
+    /* Between searches for new threads, and comparisons of privileges. */
+    CHECK_NS = 25 * NS_PER_MS,
 };
 
-enum watch_state { WATCH_FREE, WATCH_OPEN, WATCH_HELD };
-
-/* Never freed, so that the watcher's walk needs no lock. Holding one keeps its thread from ending.
- */
-struct watch {
-    struct watch *next;
-    _Atomic uint32_t state;
-    _Atomic int64_t due_ns;
-    struct ledger ledger;
+enum presence {
+    WATCHER_PRESENT,     /* or suspended */
+    WATCHER_REPLACEABLE, /* it has ended by itself */
+    WATCHER_LOST,
 };
 
-static _Atomic(struct watch *) watches;
-static _Atomic int64_t open_count;
-static struct unseen_thread watcher_thread;
-static struct thread *watcher;
+static struct unseen_thread own_thread;
+static struct thread *own_state;
 static _Atomic uint32_t is_dismissed;
+static _Atomic(enum presence) presence;
+static _Atomic pid_t running_tid;
+static _Atomic int64_t ended_cpu_ns;
 
-static bool try_to_hold(struct watch *watch, uint32_t expected)
-{
-    return watch->state == expected &&
-           atomic_compare_exchange_strong(&watch->state, &expected, WATCH_HELD);
-}
+/* These are for the thread that holds is_changing. */
+static atomic_flag is_changing;
+static uint32_t suspension_count;
+static uint32_t creator_tid;
 
-/* False for one that is free. */
-static bool hold(struct watch *watch)
-{
-    while (!try_to_hold(watch, WATCH_OPEN)) {
-        if (watch->state == WATCH_FREE)
-            return false;
-        gate_nap();
-    }
-    return true;
-}
-
-static int64_t rest_ns(const struct ledger *ledger)
+static int64_t back_off_ns(const struct ledger *ledger)
 {
     int64_t share_ns = (ledger->looked_ns - ledger->blocked_since_ns) / IDLE_SHARE;
-    int64_t budget_ns = open_count * IDLE_LOOK_NS - session->settings.period_ns;
+    int64_t budget_ns = watches_count() * IDLE_LOOK_NS - session->settings.period_ns;
     return ledger->is_blocked ? LESSER(share_ns, budget_ns) : 0;
 }
 
-static void look_at_all(void)
+static void look_at_all(int64_t now_ns)
 {
-    int64_t now_ns = clock_now_ns();
-    for (struct watch *watch = watches; watch; watch = watch->next) {
+    for (struct watch *watch = watches_first(); watch; watch = watch->next) {
         if (atomic_load_explicit(&watch->due_ns, memory_order_relaxed) > now_ns ||
-            !try_to_hold(watch, WATCH_OPEN))
+            !watches_try_to_hold(watch))
             continue;
-        ledger_look(&watch->ledger, watcher);
-        watch->due_ns = now_ns + rest_ns(&watch->ledger);
-        watch->state = WATCH_OPEN;
+        if (!watch->is_unjoined || unjoined_prepare_look(watch)) {
+            if (!ledger_look(&watch->ledger, own_state) && watch->is_unjoined) {
+                unjoined_free(watch);
+                continue;
+            }
+            watch->due_ns = now_ns + back_off_ns(&watch->ledger);
+        }
+        watches_release(watch);
     }
+}
+
+static void give_up(struct spool_writer *writer, const char *warning)
+{
+    if (atomic_exchange(&presence, WATCHER_LOST) != WATCHER_LOST)
+        writer_note(writer, true, warning);
+}
+
+/* The last of the program's threads may leave without ending the process. And under a filter that
+ * the agent has not read, starting a thread may be fatal. */
+static bool may_go_on(uint32_t *model_tid)
+{
+    enum privileges_verdict verdict = privileges_compare(model_tid);
+    if (verdict == PRIVILEGES_SAME || (verdict == PRIVILEGES_UNKNOWN && watches_count() > 0))
+        return true;
+    if (verdict == PRIVILEGES_NEW_FILTER)
+        give_up(&own_state->writer,
+                "a process installed a seccomp filter that chiri could not read, so its later "
+                "waits have no stacks; run it under chiri record, or give the filter "
+                "SECCOMP_FILTER_FLAG_TSYNC");
+    else
+        presence = WATCHER_REPLACEABLE;
+    return false;
 }
 
 static void keep_watch(void)
 {
-    current_thread = watcher;
+    static uint64_t round;
+    current_thread = own_state;
+    running_tid = (pid_t)SYSTEM_CALL(SYS_gettid);
     SYSTEM_CALL(SYS_prctl, PR_SET_TIMERSLACK, 1);
     int64_t period_ns = session->settings.period_ns;
-    for (uint64_t round = 1; !is_dismissed && !session->recording->is_stopped; round++) {
+    uint32_t model_tid = creator_tid;
+    int64_t checked_ns = clock_now_ns();
+    while (!is_dismissed && !session->recording->is_stopped) {
         int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        int64_t now_ns = clock_now_ns();
+        bool goes_on = true;
         session_hold_spool();
-        look_at_all();
+        look_at_all(now_ns);
+        if (now_ns - checked_ns >= CHECK_NS) {
+            checked_ns = now_ns;
+            unjoined_search();
+            goes_on = may_go_on(&model_tid);
+        }
         gate_leave(&session_spool_gate);
-        /* The last of the program's threads may leave without ending the process. */
-        if (round % ROUNDS_BETWEEN_USER_CHECKS == 0 && open_count == 0)
-            return;
-        if (round % ROUNDS_BETWEEN_USER_CHECKS == 0)
-            unseen_thread_follow_user();
+        if (!goes_on)
+            break;
         /* Uneven, so as not to fall into step with the program; and long after a long round. */
-        int64_t pause_ns = period_ns / 2 + (int64_t)(hash_word(round) % (uint64_t)period_ns);
+        int64_t pause_ns = period_ns / 2 + (int64_t)(hash_word(++round) % (uint64_t)period_ns);
         int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
         struct timespec pause = clock_timespec(GREATER(pause_ns, 4 * cost_ns));
         SYSTEM_CALL(SYS_futex, &is_dismissed, FUTEX_WAIT_PRIVATE, 0, &pause);
     }
+    running_tid = 0;
+    ended_cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-static void start_watcher(struct thread *first)
+static void stop_thread(void)
 {
-    watcher = watcher ? watcher : system_map_zeroes(sizeof *watcher);
-    is_dismissed = false;
-    if (watcher) {
-        writer_open(&watcher->writer, session->spool, &session->settings);
-        watcher->epoch = first->epoch;
-        watcher->is_busy = true;
-        watcher->memo.count = watcher->last_stack = 0;
-        memset(watcher->feature_states, 0, sizeof watcher->feature_states);
-    }
-    if (!watcher || !unseen_thread_start(&watcher_thread, keep_watch))
-        writer_note(&first->writer, true,
-                    "a process could not start the thread that watches for waits, so they have no "
-                    "stacks; raise ulimit -u");
-}
-
-static struct watch *claim_watch(void)
-{
-    for (struct watch *watch = watches; watch; watch = watch->next) {
-        if (try_to_hold(watch, WATCH_FREE))
-            return watch;
-    }
-    struct watch *watch = memory_take(sizeof *watch);
-    if (!watch)
-        return NULL;
-    watch->state = WATCH_HELD;
-    watch->next = watches;
-    while (!atomic_compare_exchange_weak(&watches, &watch->next, watch))
-        continue;
-    return watch;
-}
-
-static struct watch **watch_of(struct thread *thread)
-{
-    return THREAD_STATE(thread, FEATURE_WALL, struct watch *);
-}
-
-static void thread_start(struct thread *thread)
-{
-    struct watch *watch = *watch_of(thread) = claim_watch();
-    if (!watch) {
-        spool_count(session->spool, COUNTER_LOST_THREADS, 1);
-        return;
-    }
-    ledger_open(&watch->ledger, thread);
-    watch->due_ns = 0;
-    open_count++;
-    watch->state = WATCH_OPEN;
-    if (thread->writer.thread == 1)
-        start_watcher(thread);
-}
-
-static void thread_end(struct thread *thread)
-{
-    struct watch *watch = *watch_of(thread);
-    if (!watch || !hold(watch))
-        return;
-    ledger_settle(&watch->ledger);
-    open_count--;
-    watch->state = WATCH_FREE;
-}
-
-static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
-{
-    struct watch *watch = *watch_of(thread);
-    if (cause == SIGNAL_TO_JOIN || !context || !watch || !try_to_hold(watch, WATCH_OPEN))
-        return;
-    ledger_note_sample(&watch->ledger);
-    watch->state = WATCH_OPEN;
-}
-
-static void at_exit(struct thread *thread)
-{
-    (void)thread;
-    for (struct watch *watch = watches; watch; watch = watch->next) {
-        if (hold(watch)) {
-            ledger_settle(&watch->ledger);
-            watch->state = WATCH_OPEN;
-        }
-    }
-}
-
-static void add_own_cpu_time(int64_t *ns)
-{
-    pid_t tid = watcher_thread.tid;
-    *ns += tid ? clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_EXACT)) : 0;
-}
-
-static void stop(struct thread *thread)
-{
-    (void)thread;
     is_dismissed = true;
     SYSTEM_CALL(SYS_futex, &is_dismissed, FUTEX_WAKE_PRIVATE, 1);
-    unseen_thread_join(&watcher_thread);
+    unseen_thread_join(&own_thread);
 }
 
-static bool start(const struct recording_settings *settings, bool is_forked)
+static void start_thread(struct thread *creator)
 {
-    if (is_forked)
-        unseen_thread_forget(&watcher_thread);
-    for (struct watch *watch = watches; watch; watch = watch->next)
-        watch->state = WATCH_FREE;
-    open_count = 0;
-    return settings->meters & METER_BIT(METER_WALL);
+    if (presence == WATCHER_REPLACEABLE) {
+        watcher_settle_all();
+        presence = WATCHER_PRESENT;
+    }
+    if (presence == WATCHER_LOST)
+        return;
+    int saved_errno = errno;
+    creator_tid = creator->tid;
+    is_dismissed = false;
+    if (!own_state || !unseen_thread_start(&own_thread, keep_watch))
+        give_up(&creator->writer,
+                "a process could not start the thread that watches for waits, so they have no "
+                "stacks; raise ulimit -u, or have its seccomp filter allow clone");
+    errno = saved_errno;
 }
 
-static void move_watches(struct spool_move *move)
+/* Returns the mask for unlock(). */
+static uint64_t lock(void)
 {
-    if (watcher && watcher->writer.spool == move->from)
-        thread_move(watcher, move);
-    for (struct watch *watch = watches; watch; watch = watch->next) {
-        if (watch->state != WATCH_FREE)
+    uint64_t mask = signals_block_all();
+    while (atomic_flag_test_and_set(&is_changing))
+        gate_nap();
+    return mask;
+}
+
+static void unlock(uint64_t mask)
+{
+    atomic_flag_clear(&is_changing);
+    signals_restore(mask);
+}
+
+void watcher_begin(struct thread *thread)
+{
+    uint64_t mask = lock();
+    own_state = own_state ? own_state : system_map_zeroes(sizeof *own_state);
+    if (own_state) {
+        writer_open(&own_state->writer, session->spool, &session->settings);
+        own_state->epoch = thread->epoch;
+        own_state->is_busy = true;
+        own_state->memo.count = own_state->last_stack = 0;
+        memset(own_state->feature_states, 0, sizeof own_state->feature_states);
+    }
+    unjoined_begin(!session->spool->is_from_start);
+    presence = WATCHER_PRESENT;
+    suspension_count = 0;
+    start_thread(thread);
+    unlock(mask);
+}
+
+void watcher_end(void)
+{
+    stop_thread();
+    watcher_settle_all();
+    ended_cpu_ns = 0;
+    presence = WATCHER_LOST;
+}
+
+void watcher_forget_in_child(void)
+{
+    unseen_thread_forget(&own_thread);
+    atomic_flag_clear(&is_changing);
+    running_tid = 0;
+    ended_cpu_ns = 0;
+    presence = WATCHER_LOST;
+}
+
+void watcher_suspend(struct thread *thread)
+{
+    (void)thread;
+    uint64_t mask = lock();
+    suspension_count++;
+    stop_thread();
+    unlock(mask);
+}
+
+void watcher_resume(struct thread *thread)
+{
+    uint64_t mask = lock();
+    /* The suspension may have been in an earlier session. */
+    suspension_count -= suspension_count > 0;
+    if (suspension_count == 0) {
+        stop_thread();
+        start_thread(thread);
+    }
+    unlock(mask);
+}
+
+void watcher_replace_if_ended(struct thread *thread)
+{
+    if (LIKELY(presence != WATCHER_REPLACEABLE))
+        return;
+    uint64_t mask = lock();
+    if (presence == WATCHER_REPLACEABLE && suspension_count == 0) {
+        stop_thread();
+        start_thread(thread);
+    }
+    unlock(mask);
+}
+
+bool watcher_is_missing(void)
+{
+    return presence != WATCHER_PRESENT;
+}
+
+void watcher_settle_all(void)
+{
+    for (struct watch *watch = watches_first(); watch; watch = watch->next) {
+        if (!watches_hold(watch))
+            continue;
+        if (watch->ledger.subject)
+            ledger_settle(&watch->ledger, watcher_is_missing());
+        watches_release(watch);
+    }
+}
+
+void watcher_move(struct spool_move *move)
+{
+    if (own_state && own_state->writer.spool == move->from)
+        thread_move(own_state, move);
+    for (struct watch *watch = watches_first(); watch; watch = watch->next) {
+        if (watch->tid && watch->ledger.subject)
             ledger_move(&watch->ledger, move);
     }
 }
 
-static const struct feature wall_feature = {
-    .id = FEATURE_WALL,
-    .start = start,
-    .stop = stop,
-    .at_exit = at_exit,
-    .move = move_watches,
-    .thread_start = thread_start,
-    .thread_end = thread_end,
-    .on_signal = on_signal,
-    .add_own_cpu_time = add_own_cpu_time,
-};
-REGISTRY_ADD(chiri_features, wall_feature);
+void watcher_add_cpu_time(int64_t *ns)
+{
+    pid_t tid = running_tid;
+    *ns += ended_cpu_ns + (tid ? clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_EXACT)) : 0);
+}

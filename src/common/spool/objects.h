@@ -11,8 +11,8 @@ enum {
     RECORD_OBJECTS_SETTLED = RECORD_FIRST_OBJECTS,
     /* Counting has stopped, or never began, because there are Ractors. */
     RECORD_OBJECTS_MET_RACTOR,
-    /* Counting has stopped because a machine stack was nearly full. */
-    RECORD_OBJECTS_MET_OVERFLOW,
+    /* Takes back one RECORD_OBJECTS_SETTLED, that of a snapshot: the program has gone on. */
+    RECORD_OBJECTS_UNSETTLED,
 };
 
 enum objects_value {

@@ -69,6 +69,12 @@ bool births_add(ruby_value object, uint32_t number)
     return true;
 }
 
+uint32_t births_find(ruby_value object)
+{
+    const uint32_t *entry = find_entry(object);
+    return entry ? *entry >> PLACE_BITS : 0;
+}
+
 uint32_t births_take(ruby_value object)
 {
     uint32_t *entry = find_entry(object);

@@ -10,6 +10,8 @@ enum { BIRTHS_NUMBER_LIMIT = 1 << 30 };
 
 /* `number` is not 0. False when it is too large, or there is no memory. */
 bool births_add(ruby_value object, uint32_t number);
+/* 0 when the object has no number. */
+uint32_t births_find(ruby_value object);
 /* Removes the object's number. 0 when it has none. */
 uint32_t births_take(ruby_value object);
 

@@ -23,6 +23,7 @@ struct known_tally {
 
 static struct known_tally *known_tallies;
 static uint64_t generation = 1;
+static bool is_settled;
 
 /* A birth is a tally, which starts a cache line, with the object's halvings in its low bits. */
 _Static_assert(ODDS_MOST_HALVINGS < 64 / SPOOL_UNIT_BYTES, "the halvings do not fit");
@@ -51,6 +52,7 @@ bool census_prepare(void)
 
 void census_clear(void)
 {
+    is_settled = false;
     births_clear();
     census_forget_addresses();
 }
@@ -127,6 +129,7 @@ void census_subtract(struct thread *thread, uint32_t birth, ruby_value object)
 
 struct settlement {
     struct thread *thread;
+    size_t (*bytes_of)(ruby_value object);
     bool has_begun;
 };
 
@@ -147,12 +150,23 @@ static void settle_object(ruby_value object, void *context)
     if (UNLIKELY(!settlement->has_begun))
         clear_live_values(settlement->thread->writer.spool);
     settlement->has_begun = true;
-    uint32_t birth = births_take(object);
+    uint32_t birth = births_find(object);
     if (birth)
-        add_live(settlement->thread, birth, 1, collector_all_bytes(object));
+        add_live(settlement->thread, birth, 1, settlement->bytes_of(object));
 }
 
 void census_settle(struct thread *thread)
 {
-    collector_visit(settle_object, &(struct settlement){ thread });
+    collector_visit(settle_object, &(struct settlement){ thread, collector_all_bytes });
+    if (!is_settled)
+        is_settled = writer_add(&thread->writer, RECORD_OBJECTS_SETTLED, "", 0, NULL, 0);
+}
+
+void census_unsettle(struct thread *thread)
+{
+    if (!is_settled)
+        return;
+    is_settled = false;
+    writer_add(&thread->writer, RECORD_OBJECTS_UNSETTLED, "", 0, NULL, 0);
+    collector_visit(settle_object, &(struct settlement){ thread, collector_slot_bytes });
 }

@@ -21,8 +21,10 @@ void census_add(struct thread *thread, const struct ruby_event *event);
 /* `birth` is what births_take() gave for an object that is being freed. */
 void census_subtract(struct thread *thread, uint32_t birth, ruby_value object);
 
-/* Makes the live values those of the objects in the heap now, with all their bytes, and stops
- * following them. Not for hooks. */
+/* Makes the live values those of the objects in the heap now, with all their bytes. Not for hooks.
+ */
 void census_settle(struct thread *thread);
+/* Goes back to the bytes of their slots, which is all that census_subtract() can know. */
+void census_unsettle(struct thread *thread);
 
 #endif

@@ -238,7 +238,6 @@ static ruby_value find_what_is_retained(ruby_value unused)
     struct thread *thread = thread_enter();
     if (thread && advance(STAGE_COLLECTING, STAGE_OFF)) {
         census_settle(thread);
-        writer_add(&thread->writer, RECORD_OBJECTS_SETTLED, "", 0, NULL, 0);
         unhook();
     }
     if (thread)
@@ -268,11 +267,53 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return true;
 }
 
+static void go_on_after_snapshot(void *unused)
+{
+    (void)unused;
+    struct thread *thread = thread_enter();
+    if (!thread)
+        return;
+    if (is_counting())
+        census_unsettle(thread);
+    thread_leave(thread);
+}
+
+/* The GVL is kept while the snapshot is saved, so the job runs after that. */
+static ruby_value settle_for_snapshot(ruby_value unused)
+{
+    static struct ruby_job afterwards = { .run = go_on_after_snapshot };
+    struct thread *self = thread_self();
+    if (!self || !is_counting())
+        return unused;
+    self->is_on_errand = true;
+    collector_collect();
+    struct thread *thread = thread_enter();
+    if (thread && is_counting()) {
+        census_settle(thread);
+        ruby_job_prepare(&afterwards);
+        ruby_job_trigger(&afterwards);
+    }
+    if (thread)
+        thread_leave(thread);
+    self->is_on_errand = false;
+    return unused;
+}
+
 /* Ruby drops an interrupt that lands in a finalizer. */
-static void before_stop(void)
+static void collect_if_possible(ruby_value (*collect)(ruby_value unused))
 {
     if (is_hooked && ruby_api.ruby_thread_has_gvl_p() && !ruby_api.rb_during_gc())
-        ruby_call_uninterrupted(find_what_is_retained, 0);
+        ruby_call_uninterrupted(collect, 0);
+}
+
+static void before_stop(void)
+{
+    collect_if_possible(find_what_is_retained);
+}
+
+static void before_snapshot(void)
+{
+    collect_if_possible(settle_for_snapshot);
 }
 
 /* If the hook is still there, the next object has it removed. */
@@ -286,6 +327,7 @@ static const struct feature objects_feature = {
     .id = FEATURE_OBJECTS,
     .start = start,
     .before_stop = before_stop,
+    .before_snapshot = before_snapshot,
     .stop = stop,
 };
 REGISTRY_ADD(chiri_features, objects_feature);

@@ -27,9 +27,8 @@ struct survivors {
 };
 
 struct image_objects {
-    bool is_settled;
+    int settlements; /* less those taken back; threads' records come in no order */
     bool has_met_ractor;
-    bool has_met_overflow;
     uint64_t unfollowed;
     /* Held back until it is known whether the image ended in an exec. */
     VECTOR(struct survivors) survivors;
@@ -51,11 +50,11 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
 {
     (void)thread, (void)record;
     if (type == RECORD_OBJECTS_SETTLED && is_recorded(image->finalize))
-        objects_of(image)->is_settled = true;
+        objects_of(image)->settlements++;
     if (type == RECORD_OBJECTS_MET_RACTOR && is_recorded(image->finalize))
         objects_of(image)->has_met_ractor = true;
-    if (type == RECORD_OBJECTS_MET_OVERFLOW && is_recorded(image->finalize))
-        objects_of(image)->has_met_overflow = true;
+    if (type == RECORD_OBJECTS_UNSETTLED && is_recorded(image->finalize))
+        objects_of(image)->settlements--;
 }
 
 static bool read_measurement(struct image *image, struct measurement *measurement)
@@ -93,7 +92,6 @@ static void add_survivors(struct finalize *finalize, const struct image_objects 
 struct losses {
     bool has_objects;
     bool has_met_ractor;
-    bool has_met_overflow;
     int64_t unsettled_images;
     uint64_t unfollowed;
 };
@@ -104,18 +102,12 @@ static void note_losses(struct profile *profile, const struct losses *losses)
         builder_note(profile, NOTE_WARNING,
                      "counting objects stopped at the first Ractor, because Ruby before 4.0 cannot "
                      "report them beside Ractors, and what is retained is not known; use Ruby 4.0");
-    if (losses->has_met_overflow)
-        builder_note(profile, NOTE_WARNING,
-                     "counting objects stopped when a machine stack was about to overflow, which "
-                     "hangs a Ruby that reports its objects, and what is retained is not known; "
-                     "raise ulimit -s, RUBY_THREAD_MACHINE_STACK_SIZE or "
-                     "RUBY_FIBER_MACHINE_STACK_SIZE");
     if (losses->unsettled_images)
         builder_note(profile, NOTE_WARNING,
                      "%s process%s had no last collection, so what is retained there includes "
                      "garbage, and has only the bytes of each object's slot; for true figures, let "
-                     "the program end by exit, "
-                     "not exit! or SIGKILL, or end a region with Chiri.stop",
+                     "the program end by exit, not exit! or SIGKILL, or call Chiri.stop or "
+                     "Chiri.snapshot in that process",
                      units_count(losses->unsettled_images).text,
                      losses->unsettled_images == 1 ? "" : "es");
     if (losses->unfollowed)
@@ -145,12 +137,11 @@ static void finish(struct finalize *finalize)
             continue;
         losses.has_objects = true;
         losses.has_met_ractor |= objects->has_met_ractor;
-        losses.has_met_overflow |= objects->has_met_overflow;
         losses.unfollowed += objects->unfollowed;
-        bool has_stopped = objects->has_met_ractor || objects->has_met_overflow;
-        if (objects->is_settled || !(is_replaced || has_stopped)) {
+        bool is_settled = objects->settlements > 0;
+        if (is_settled || !(is_replaced || objects->has_met_ractor)) {
             add_survivors(finalize, objects);
-            losses.unsettled_images += !objects->is_settled && objects->survivors.count > 0;
+            losses.unsettled_images += !is_settled && objects->survivors.count > 0;
         }
         VECTOR_FREE(&objects->survivors);
         free(objects);

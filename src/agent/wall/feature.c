@@ -1,0 +1,92 @@
+/* Wall time. Running time comes from the CPU samples. For the rest, a thread of ours looks at the
+ * others once a period, through /proc: a signal would interrupt their waits. */
+#include "agent/wall/unjoined.h"
+#include "agent/wall/watcher.h"
+
+static struct watch **watch_of(struct thread *thread)
+{
+    return THREAD_STATE(thread, FEATURE_WALL, struct watch *);
+}
+
+static void thread_start(struct thread *thread)
+{
+    struct watch *watch = *watch_of(thread) = watches_claim(thread->tid);
+    if (watch) {
+        ledger_open(&watch->ledger, thread, thread->writer.thread == 1 || !session_is_from_start());
+        watches_release(watch);
+    } else {
+        spool_count(session->spool, COUNTER_LOST_THREADS, 1);
+    }
+    struct watch *earlier = watch ? unjoined_hold_earlier(watch) : NULL;
+    if (earlier) {
+        if (earlier->ledger.subject)
+            ledger_settle(&earlier->ledger, watcher_is_missing());
+        unjoined_free(earlier);
+    }
+    if (thread->writer.thread == 1)
+        watcher_begin(thread);
+}
+
+static void thread_end(struct thread *thread)
+{
+    struct watch *watch = *watch_of(thread);
+    if (!watch || !watches_hold(watch))
+        return;
+    ledger_settle(&watch->ledger, watcher_is_missing());
+    watches_free(watch);
+}
+
+static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
+{
+    watcher_replace_if_ended(thread);
+    struct watch *watch = *watch_of(thread);
+    if (cause == SIGNAL_TO_JOIN || !context || !watch || !watches_try_to_hold(watch))
+        return;
+    ledger_note_sample(&watch->ledger);
+    watches_release(watch);
+}
+
+static void before_snapshot(void)
+{
+    struct thread *thread = thread_enter();
+    if (thread) {
+        watcher_settle_all();
+        thread_leave(thread);
+    }
+}
+
+static void at_exit(struct thread *thread)
+{
+    (void)thread;
+    watcher_settle_all();
+}
+
+static void stop(struct thread *thread)
+{
+    (void)thread;
+    watcher_end();
+}
+
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    (void)is_forked;
+    watches_free_all();
+    return settings->meters & METER_BIT(METER_WALL);
+}
+
+static const struct feature wall_feature = {
+    .id = FEATURE_WALL,
+    .forget_other_threads = watcher_forget_in_child,
+    .start = start,
+    .before_snapshot = before_snapshot,
+    .stop = stop,
+    .at_exit = at_exit,
+    .move = watcher_move,
+    .thread_start = thread_start,
+    .thread_end = thread_end,
+    .on_signal = on_signal,
+    .suspend_own_threads = watcher_suspend,
+    .resume_own_threads = watcher_resume,
+    .add_own_cpu_time = watcher_add_cpu_time,
+};
+REGISTRY_ADD(chiri_features, wall_feature);
