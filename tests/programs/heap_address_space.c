@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -104,6 +105,13 @@ PROFILED static void move_the_break(void)
     kept = sbrk(-(intptr_t)MIB);
 }
 
+/* 3 MiB allocated, and 2 live. */
+PROFILED static void map_by_number(void)
+{
+    syscall(SYS_mmap, NULL, 2 * MIB, WRITABLE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    syscall(SYS_munmap, MAP(NULL, MIB, WRITABLE, 0), MIB);
+}
+
 int main(int count, char **words)
 {
     page_bytes = sysconf(_SC_PAGESIZE);
@@ -117,5 +125,6 @@ int main(int count, char **words)
         map_sparse_and_exit();
     } else {
         move_the_break();
+        map_by_number();
     }
 }

@@ -66,9 +66,10 @@ class HeapBypassTest < Scenario
     assert_in_epsilon 300_000, totals["alloc_count"], 0.1
   end
 
-  def test_the_programs_break
+  def test_sbrk_and_syscall
     record(program("programs/heap_address_space.c"), "break", flags: EXACT)
-    assert_charged %w[alloc_bytes live_bytes], "move_the_break" => [3 * MIB, 2 * MIB]
+    assert_charged %w[alloc_bytes live_bytes], "move_the_break" => [3 * MIB, 2 * MIB],
+                                               "map_by_number" => [3 * MIB, 2 * MIB]
   end
 
   private

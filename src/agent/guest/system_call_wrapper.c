@@ -18,7 +18,6 @@
 
 /* With all its arguments named, the wrapper ends in a jump and leaves no frame: the program may be
  * about to clone. */
-typedef long system_call_function(long, long, long, long, long, long, long);
 EXPORTED system_call_function wrapped_syscall __asm__("syscall");
 
 struct kernel_action {
@@ -28,11 +27,12 @@ struct kernel_action {
     uint64_t mask;
 };
 
-static system_call_function *original;
+system_call_function *system_call_original;
+system_call_function *system_call_mapping_hook;
 
 void system_call_find_original(void)
 {
-    original = (system_call_function *)export_find_next("syscall");
+    system_call_original = (system_call_function *)export_find_next("syscall");
 }
 
 static long exchange_action(const struct kernel_action *given, struct kernel_action *old)
@@ -82,7 +82,7 @@ __attribute__((noinline)) static long call_for_credentials(long number, long fir
                                                            long third, long fourth, long fifth)
 {
     bool is_suspended = credentials_change_by(number, first, second) && credentials_before_change();
-    long result = original(number, first, second, third, fourth, fifth, 0);
+    long result = system_call_original(number, first, second, third, fourth, fifth, 0);
     credentials_after_change(is_suspended);
     return result;
 }
@@ -99,7 +99,7 @@ __attribute__((noinline)) static long call_prctl(long request, long first, long 
 long wrapped_syscall(long number, long first, long second, long third, long fourth, long fifth,
                      long sixth)
 {
-    if (UNLIKELY(!original))
+    if (UNLIKELY(!system_call_original))
         system_call_find_original();
     if (UNLIKELY(number == SYS_rt_sigprocmask || number == SYS_sigaltstack ||
                  (number == SYS_rt_sigaction && (int)first && (int)first == signals_number())))
@@ -114,5 +114,8 @@ long wrapped_syscall(long number, long first, long second, long third, long four
         return call_for_credentials(number, first, second, third, fourth, fifth);
     if (UNLIKELY(number == SYS_exit))
         lifecycle_before_raw_exit();
-    return original(number, first, second, third, fourth, fifth, sixth);
+    if (UNLIKELY(system_call_mapping_hook) && (number == SYS_mmap || number == SYS_munmap ||
+                                               number == SYS_mremap || number == SYS_mprotect))
+        return system_call_mapping_hook(number, first, second, third, fourth, fifth, sixth);
+    return system_call_original(number, first, second, third, fourth, fifth, sixth);
 }

@@ -7,26 +7,51 @@
 #include <sys/auxv.h>
 #include <ucontext.h>
 
+#include "agent/guest/system_call_wrapper.h"
 #include "agent/jit/files.h"
 #include "agent/runtime/modules.h"
 #include "common/base/system_call.h"
 
-/* These serve an allocator that starts up before the agent has. */
-#define DEFINE_EARLY(name)                                                                 \
-    static uintptr_t early_##name(uintptr_t first, uintptr_t second, uintptr_t third,      \
-                                  uintptr_t fourth, uintptr_t fifth, uintptr_t sixth)      \
-    {                                                                                      \
-        long result = SYSTEM_CALL(SYS_##name, first, second, third, fourth, fifth, sixth); \
-        if (result < 0)                                                                    \
-            errno = (int)-result;                                                          \
-        return GREATER(result, -1);                                                        \
-    }                                                                                      \
-    static wide_function *next_##name = early_##name;
+static long make_system_call(long number, long first, long second, long third, long fourth,
+                             long fifth, long sixth)
+{
+    if (system_call_original)
+        return system_call_original(number, first, second, third, fourth, fifth, sixth);
+    long result = SYSTEM_CALL(number, first, second, third, fourth, fifth, sixth);
+    if (result < 0)
+        errno = (int)-result;
+    return GREATER(result, -1);
+}
 
-DEFINE_EARLY(mmap)
-DEFINE_EARLY(munmap)
-DEFINE_EARLY(mremap)
-DEFINE_EARLY(mprotect)
+/* For calls by way of syscall(), and for an allocator that starts up before the agent has. */
+#define DEFINE_RAW(name)                                                                 \
+    static uintptr_t raw_##name(uintptr_t first, uintptr_t second, uintptr_t third,      \
+                                uintptr_t fourth, uintptr_t fifth, uintptr_t sixth)      \
+    {                                                                                    \
+        return make_system_call(SYS_##name, first, second, third, fourth, fifth, sixth); \
+    }                                                                                    \
+    static wide_function *next_##name = raw_##name;
+
+DEFINE_RAW(mmap)
+DEFINE_RAW(munmap)
+DEFINE_RAW(mremap)
+DEFINE_RAW(mprotect)
+
+static long on_system_call(long number, long first, long second, long third, long fourth,
+                           long fifth, long sixth)
+{
+    const uintptr_t words[] = { first, second, third, fourth, fifth, sixth };
+    switch (number) {
+    case SYS_mmap:
+        return (long)mmap_on_map(raw_mmap, words, CALLER());
+    case SYS_munmap:
+        return (long)mmap_on_unmap(raw_munmap, words, CALLER());
+    case SYS_mremap:
+        return (long)mmap_on_remap(raw_mremap, words, CALLER());
+    default:
+        return (long)mmap_on_protect(raw_mprotect, words, CALLER());
+    }
+}
 
 static void find_next(wide_function **next, const char *name)
 {
@@ -41,6 +66,12 @@ __attribute__((constructor(102))) static void on_load(void)
     find_next(&next_munmap, "munmap");
     find_next(&next_mremap, "mremap");
     find_next(&next_mprotect, "mprotect");
+    /* Another library's mmap() may be built on syscall(), and its mappings must not count twice. */
+    struct allocator libc = { 0 };
+    hook_locate(&libc, (void *)hook_find("gnu_get_libc_version", 0));
+    if (hook_is_in(&libc, (uintptr_t)next_mmap) ||
+        hook_is_in(&hook_malloc_library, (uintptr_t)next_mmap))
+        system_call_mapping_hook = on_system_call;
 }
 
 static uintptr_t call(wide_function *next, const uintptr_t *words)
