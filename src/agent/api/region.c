@@ -53,8 +53,8 @@ static int lock(void)
     for (long holder = 0; !atomic_compare_exchange_strong(&lock_holder, &holder, self);) {
         if (SYSTEM_CALL(SYS_tgkill, SYSTEM_CALL(SYS_getpid), holder, 0) == -ESRCH)
             continue;
-        struct timespec nap = clock_timespec(NS_PER_MS);
-        SYSTEM_CALL(SYS_nanosleep, &nap, NULL);
+        struct timespec delay = clock_timespec(NS_PER_MS);
+        SYSTEM_CALL(SYS_nanosleep, &delay, NULL);
         holder = 0;
     }
     return 0;
