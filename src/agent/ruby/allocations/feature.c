@@ -201,10 +201,16 @@ static void explain_refusal(void)
     }
 }
 
+/* What the VM allocates meanwhile is not the program's, should -m heap be recording too. */
 static void hook(void)
 {
+    struct thread *self = thread_self();
+    if (self)
+        self->is_on_errand = true;
     if (!ruby_vm_is_readable() || !ruby_call_uninterrupted(prepare_and_hook, 0))
         explain_refusal();
+    if (self)
+        self->is_on_errand = false;
 }
 
 /* With the GVL, at a safe point. */
