@@ -7,7 +7,7 @@
 
 #include "chiri/chiri.h"
 
-enum { NOBODY = 65534, DEPTH = 200, PATHS = 400, MIB = 1 << 20, LOCKED_THREADS = 16 };
+enum { NOBODY = 65534, DEPTH = 200, PATHS = 400, MIB = 1 << 20, MOST_THREADS = 128 };
 
 PROFILED static void branch(int depth, uint64_t way)
 {
@@ -62,24 +62,30 @@ static void *wait_at(void *barrier)
     return NULL;
 }
 
+/* They all live at once, and one more allocation must succeed meanwhile. */
+static void run_small_threads(int count, size_t more_bytes)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, MIB / 16);
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, count + 1);
+    pthread_t threads[MOST_THREADS];
+    for (int i = 0; i < count; i++)
+        CHECK(pthread_create(&threads[i], &small, wait_at, &barrier) == 0, "no thread");
+    take(more_bytes);
+    wait_at(&barrier);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void lock_memory(void)
 {
     limit(RLIMIT_MEMLOCK, 8 * MIB);
     become_nobody();
     CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0, "mlockall: %s", strerror(errno));
-    pthread_attr_t small;
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, 64 * 1024);
-    pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, LOCKED_THREADS + 1);
-    pthread_t threads[LOCKED_THREADS];
-    for (int i = 0; i < LOCKED_THREADS; i++)
-        CHECK(pthread_create(&threads[i], &small, wait_at, &barrier) == 0, "no thread");
-    wait_at(&barrier);
-    for (int i = 0; i < LOCKED_THREADS; i++)
-        pthread_join(threads[i], NULL);
     work();
-    take(2 * MIB);
+    run_small_threads(16, 2 * MIB);
 }
 
 static void empty_temporary_folder(void)
@@ -94,6 +100,9 @@ int main(int argc, char **argv)
         limit(way[0] == 'a' ? RLIMIT_AS : RLIMIT_DATA, 64 * MIB);
         work();
         take(48 * MIB);
+    } else if (strcmp(way, "threads") == 0) {
+        limit(RLIMIT_AS, 64 * MIB);
+        run_small_threads(MOST_THREADS, 24 * MIB);
     } else if (strcmp(way, "locked") == 0) {
         lock_memory();
     } else if (strcmp(way, "file_size") == 0) {

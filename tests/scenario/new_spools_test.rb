@@ -31,4 +31,16 @@ class NewSpoolsTest < Scenario
     assert_equal [1 << 20, 1 << 20, 3 << 18], figures.map { value_under(_1, "map_memory") }
     assert_equal [20_000 * 101_000, 0], figures.values_at(0, 2).map { value_under(_1, "churn") }
   end
+
+  def test_ruby_objects_and_names_go_on
+    write("app.rb", <<~RUBY)
+      Kept = Struct.new(:id)
+      def make = Array.new(1000) { Kept.new(_1) }
+      $kept = Array.new(20) { make.tap { sleep 0.01 } }
+      $kept.shift(5).each(&:clear)
+    RUBY
+    record_replacing("ruby --disable-gems app.rb", flags: %w[-m objects --exact])
+    figures = %w[objects retained_objects].map { stacks("--metric", _1, "--label", "class=Kept") }
+    assert_equal [20_000, 15_000], figures.map { value_under(_1, "Object#make") }
+  end
 end

@@ -34,6 +34,12 @@ class SpoolsTest < Scenario
     define_method("test_a_limit_on_#{way}") { assert_whole_work record(limits, way) }
   end
 
+  def test_threads_past_a_share_of_the_address_space_run_unsampled
+    run = record(limits, "threads")
+    assert_equal "ok\n", run.out
+    assert_match(/\d+ threads are missing/, run.err)
+  end
+
   def test_a_fork_after_chroot_and_a_change_of_user
     need_root
     assert_whole_work record(limits, "jail")

@@ -92,11 +92,20 @@ void thread_call_with_room(struct thread *thread, size_t room_bytes, void (*func
     signals_restore(mask);
 }
 
+/* Under a limit on memory, most of it is left to the program, whose stacks may be far smaller. */
 static struct thread *create(void)
 {
-    char *mapping = system_map_zeroes(BYTES_BELOW_STATE + sizeof(struct thread));
+    enum { SHARE_OF_LIMIT = 4 };
+    static _Atomic size_t mapped_bytes;
+    size_t size = BYTES_BELOW_STATE + sizeof(struct thread);
+    uint64_t needed = (mapped_bytes + size) * SHARE_OF_LIMIT;
+    if (mapped_bytes &&
+        (needed > system_soft_limit(RLIMIT_AS) || needed > system_soft_limit(RLIMIT_DATA)))
+        return NULL;
+    char *mapping = system_map_zeroes(size);
     if (!mapping)
         return NULL;
+    mapped_bytes += size;
     SYSTEM_CALL(SYS_mprotect, mapping, GUARD_BYTES, PROT_NONE);
     struct thread *thread = (struct thread *)(mapping + BYTES_BELOW_STATE);
     thread->is_claimed = true;

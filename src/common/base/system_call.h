@@ -4,6 +4,7 @@
 #define COMMON_BASE_SYSTEM_CALL_H
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "common/base/compiler.h"
@@ -73,6 +74,13 @@ static inline long system_call6(long number, long first, long second, long third
                  (long)(fifth), (long)(sixth))
 /* SYSTEM_CALL(SYS_close, descriptor) */
 #define SYSTEM_CALL(...) SYSTEM_CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+static inline uint64_t system_soft_limit(int resource)
+{
+    struct rlimit limit = { .rlim_cur = RLIM_INFINITY };
+    SYSTEM_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
 
 /* Set once the program calls mlockall(), after which new mappings may be locked and filled. */
 __attribute__((weak, visibility("hidden"))) _Atomic bool system_may_lock_memory;

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "common/base/architecture.h"
@@ -27,13 +26,6 @@ enum {
 static uint64_t page_bytes(void)
 {
     return getauxval(AT_PAGESZ);
-}
-
-static uint64_t soft_limit(int resource)
-{
-    struct rlimit limit = { .rlim_cur = RLIM_INFINITY };
-    SYSTEM_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur;
 }
 
 static char *address_of(struct spool_header *spool, uint64_t offset)
@@ -80,7 +72,7 @@ int spool_open_file(const char *folder, uint32_t number)
 
 int spool_size_file(int descriptor, uint64_t most_bytes)
 {
-    uint64_t size = align_down(LESSER(most_bytes, soft_limit(RLIMIT_FSIZE)), page_bytes());
+    uint64_t size = align_down(LESSER(most_bytes, system_soft_limit(RLIMIT_FSIZE)), page_bytes());
     long result = size ? SYSTEM_CALL(SYS_ftruncate, descriptor, size) : -EFBIG;
     if (result < 0)
         SYSTEM_CALL(SYS_close, descriptor);
@@ -106,7 +98,7 @@ static int obtain_file(const struct recording *recording, const char *folder, ui
         SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, folder, S_IRWXU);
         return spool_create_file(folder, number, most_bytes);
     }
-    bool asks_first = soft_limit(RLIMIT_FSIZE) < most_bytes;
+    bool asks_first = system_soft_limit(RLIMIT_FSIZE) < most_bytes;
     int given = asks_first ? recorder_ask(folder, RECORDER_CREATE_SPOOL, number) : -1;
     if (given >= 0)
         return given;
@@ -142,7 +134,7 @@ static long map_first_segment(int descriptor)
  * at any time. */
 static void keep_to_address_limit(struct spool_header *spool, uint64_t least_bytes)
 {
-    uint64_t share = soft_limit(RLIMIT_AS) / SHARE_OF_ADDRESS_SPACE;
+    uint64_t share = system_soft_limit(RLIMIT_AS) / SHARE_OF_ADDRESS_SPACE;
     if (share < spool->capacity)
         spool->capacity = LESSER(GREATER(segment_end(share) / 2, least_bytes), spool->capacity);
 }
@@ -235,7 +227,8 @@ bool spool_write_file(struct spool_header *spool, const char *folder)
     uint64_t offset = 0;
     for (long count = 1; descriptor >= 0 && count > 0 && offset < spool->used;
          offset += GREATER(count, 0)) {
-        uint64_t end = LESSER(LESSER(segment_end(offset), spool->used), soft_limit(RLIMIT_FSIZE));
+        uint64_t end =
+            LESSER(LESSER(segment_end(offset), spool->used), system_soft_limit(RLIMIT_FSIZE));
         count = end <= offset ? 0
                               : SYSTEM_CALL(SYS_write, descriptor,
                                             address_of(spool, offset) + offset % SPOOL_UNIT_BYTES,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -198,6 +199,8 @@ static int listen_at(const char *folder, bool is_abstract)
 /* Signals are the main thread's to pass on. */
 static bool start_thread(struct server *server)
 {
+    /* Or the thread gets an arena of its own, which takes 64 MiB under ulimit -v. */
+    mallopt(M_ARENA_MAX, 1);
     sigset_t all;
     sigfillset(&all);
     pthread_attr_t attributes;

@@ -104,6 +104,17 @@ void births_follow(ruby_value (*new_address)(ruby_value object))
     }
 }
 
+void births_renumber(uint32_t (*renumber)(uint32_t number, void *context), void *context)
+{
+    for (struct leaf *leaf = first_leaf; leaf; leaf = leaf->next) {
+        for (uint32_t *entry = leaf->entries; entry < leaf->entries + LEAF_ENTRIES; entry++) {
+            if (*entry)
+                *entry = renumber(*entry >> PLACE_BITS, context) << PLACE_BITS |
+                         *entry % (1 << PLACE_BITS);
+        }
+    }
+}
+
 void births_clear(void)
 {
     while (first_leaf) {

@@ -18,6 +18,8 @@ uint32_t births_take(ruby_value object);
 /* Moves each number to where `new_address` says that its object has gone. */
 void births_follow(ruby_value (*new_address)(ruby_value object));
 
+void births_renumber(uint32_t (*renumber)(uint32_t number, void *context), void *context);
+
 void births_clear(void);
 
 #endif

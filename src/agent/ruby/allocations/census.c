@@ -170,3 +170,22 @@ void census_unsettle(struct thread *thread)
     writer_add(&thread->writer, RECORD_OBJECTS_UNSETTLED, "", 0, NULL, 0);
     collector_visit(settle_object, &(struct settlement){ thread, collector_slot_bytes });
 }
+
+static void carry_live(const struct spool_tally *from, struct spool_tally *to)
+{
+    to->values[OBJECTS_LIVE] = from->values[OBJECTS_LIVE];
+    to->values[OBJECTS_LIVE_BYTES] = from->values[OBJECTS_LIVE_BYTES];
+}
+
+static uint32_t move_birth(uint32_t birth, void *context)
+{
+    struct spool_move *move = context;
+    return spool_move_tally(move, spool_at(move->from, birth & ~HALVINGS_MASK), carry_live) |
+           (birth & HALVINGS_MASK);
+}
+
+void census_move(struct spool_move *move)
+{
+    births_renumber(move_birth, move);
+    census_forget_addresses();
+}

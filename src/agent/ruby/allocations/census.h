@@ -27,4 +27,7 @@ void census_settle(struct thread *thread);
 /* Goes back to the bytes of their slots, which is all that census_subtract() can know. */
 void census_unsettle(struct thread *thread);
 
+/* Takes the live objects over into the next spool. */
+void census_move(struct spool_move *move);
+
 #endif

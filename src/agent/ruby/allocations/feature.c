@@ -15,6 +15,7 @@
 #include "agent/ruby/interrupts.h"
 #include "agent/ruby/machine_stack.h"
 #include "agent/ruby/vm.h"
+#include "agent/runtime/replacement.h"
 #include "common/spool/objects.h"
 
 enum stage {
@@ -122,8 +123,10 @@ static void on_new_object(ruby_value unused, const struct ruby_event *event)
     } else if ((LIKELY(is_counting()) || begin_counting()) && odds_pick()) {
         struct thread *thread = thread_enter();
         if (LIKELY(thread)) {
-            if (LIKELY(is_counting() && session_is_measuring()))
+            if (LIKELY(is_counting() && session_is_measuring())) {
+                replacement_poll(thread, METER_BIT(METER_OBJECTS));
                 census_add(thread, event);
+            }
             thread_leave(thread);
         }
     }
@@ -335,6 +338,7 @@ static const struct feature objects_feature = {
     .before_stop = before_stop,
     .before_snapshot = before_snapshot,
     .stop = stop,
+    .move = census_move,
 };
 REGISTRY_ADD(chiri_features, objects_feature);
 
