@@ -13,6 +13,7 @@ enum {
 static int64_t start_ns;         /* the process's clock, without the agent's own threads */
 static _Atomic int64_t ended_ns; /* used by the threads that have left */
 static _Atomic int64_t due_ns;
+static _Atomic int64_t counted_helpers_ns;
 
 /* These are for the thread that holds is_settling. */
 static atomic_flag is_settling;
@@ -31,6 +32,7 @@ void other_threads_start(void)
 {
     start_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - agent_threads_ns();
     ended_ns = written_ns = 0;
+    counted_helpers_ns = private_files_helper_ns();
     due_ns = clock_now_ns() + GAP_MS * NS_PER_MS;
     writer.spool = NULL;
     has_warned = false;
@@ -47,7 +49,13 @@ static int64_t covered_ns(struct thread *thread)
 
 void other_threads_note_end(struct thread *thread)
 {
-    ended_ns += covered_ns(thread);
+    const struct cpu_state *state = state_of(thread);
+    int64_t ns = covered_ns(thread);
+    ended_ns += ns;
+    int64_t helpers_ns = private_files_helper_ns();
+    spool_count(thread->writer.spool, COUNTER_SETUP_NS,
+                state->covered_from_ns + ns - state->account.read.exact_ns + helpers_ns -
+                    atomic_exchange(&counted_helpers_ns, helpers_ns));
 }
 
 static void write_up_to(struct thread *thread, int64_t others_ns, int64_t process_ns)

@@ -1,7 +1,10 @@
 #include "agent/cpu/rate.h"
 
+#include <linux/prctl.h>
+
 #include "agent/cpu/accounting.h"
 #include "agent/runtime/lines.h"
+#include "agent/runtime/sandbox.h"
 #include "common/base/clock.h"
 #include "common/base/system_call.h"
 
@@ -40,12 +43,18 @@ void rate_start(bool is_forked)
     read_limit();
 }
 
+/* A filter that was set past the wrappers may kill for opening a file. */
+static bool is_under_filter(void)
+{
+    return !sandbox_allows(SANDBOX_THREAD_FLAGS) || SYSTEM_CALL(SYS_prctl, PR_GET_SECCOMP) != 0;
+}
+
 void rate_check_again(void)
 {
     int64_t now_ns = clock_now_ns();
     int64_t last_ns = checked_ns;
     if (now_ns - last_ns > NS_PER_SECOND &&
-        atomic_compare_exchange_strong(&checked_ns, &last_ns, now_ns))
+        atomic_compare_exchange_strong(&checked_ns, &last_ns, now_ns) && !is_under_filter())
         read_limit();
 }
 

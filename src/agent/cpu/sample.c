@@ -171,7 +171,7 @@ static void write_charge(struct thread *thread, struct cpu_charge charge,
         sample_blocked(thread, start, charge.ns);
     } else if (charge.target == CPU_TO_LAST_KERNEL) {
         write_sample(thread, last_kernel_stack(thread), charge.ns, false);
-    } else if (thread->is_on_errand) {
+    } else if (thread->is_doing_own_work) {
         write_sample(thread, alone(thread, PSEUDO_PROFILER), charge.ns, true);
     } else if (charge.target == CPU_TO_HOOK || !start) {
         sample_hook(thread, charge.ns);

@@ -232,6 +232,8 @@ static void thread_start(struct thread *thread)
         spool_set(spool, COUNTER_ACCOUNTED_CPU_NS, state->account.charged_ns);
     if (thread->writer.thread == 1 && spool->is_from_start)
         charge_start_of_image(thread, now.exact_ns);
+    else
+        spool_count(spool, COUNTER_SETUP_NS, now.exact_ns - use.exact_ns - state->covered_from_ns);
     if (signals_are_refused())
         pause_signals(thread);
 }

@@ -68,7 +68,8 @@ static const struct call pipe_calls[] = { { SYS_pipe2, { ADDRESS, O_CLOEXEC | O_
                                           { SYS_write, { DESCRIPTOR + 1 } } };
 static const struct call usage_calls[] = { { SYS_getrusage, { RUSAGE_THREAD } },
                                            { SYS_mincore, { ADDRESS, ADDRESS } } };
-static const struct call counter_calls[] = { { SYS_prctl, { PR_GET_TSC } } };
+static const struct call flag_calls[] = { { SYS_prctl, { PR_GET_TSC } },
+                                          { SYS_prctl, { PR_GET_SECCOMP } } };
 
 static const struct call needed_calls[] = {
     { SYS_rt_sigreturn, { 0 } },
@@ -128,7 +129,7 @@ static const struct {
     [SANDBOX_MEMORY_COPY] = { copy_calls, COUNT_OF(copy_calls) },
     [SANDBOX_PIPES] = { pipe_calls, COUNT_OF(pipe_calls) },
     [SANDBOX_USAGE] = { usage_calls, COUNT_OF(usage_calls) },
-    [SANDBOX_COUNTER_CHECK] = { counter_calls, COUNT_OF(counter_calls) },
+    [SANDBOX_THREAD_FLAGS] = { flag_calls, COUNT_OF(flag_calls) },
     [SANDBOX_WATCHER] = { watcher_calls, COUNT_OF(watcher_calls) },
     [SANDBOX_TASK_LIST] = { task_list_calls, COUNT_OF(task_list_calls) },
 };

@@ -28,7 +28,7 @@ static void deliver(void *argument)
 {
     const struct delivery *delivery = argument;
     int saved_errno = errno;
-    if (sandbox_allows(SANDBOX_COUNTER_CHECK))
+    if (sandbox_allows(SANDBOX_THREAD_FLAGS))
         real_libc_check_counter();
     struct thread *thread = thread_enter();
     if (thread) {

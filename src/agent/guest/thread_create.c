@@ -57,11 +57,14 @@ static size_t stack_bytes(const pthread_attr_t *attributes)
 static int create_past_helpers(pthread_t *handle, const pthread_attr_t *attributes,
                                struct thread *thread)
 {
-    enum { MOST_TRIES = 8 };
+    enum { MOST_TRIES = 32 };
     int failure = next_pthread_create()(handle, attributes, run_thread, thread);
-    for (int tries = 1; failure == EAGAIN && tries < MOST_TRIES && private_files_wait_for_helpers();
-         tries++)
+    for (int tries = 1; failure == EAGAIN && tries < MOST_TRIES; tries++) {
+        uint32_t helpers = private_files_wait_for_helpers();
         failure = next_pthread_create()(handle, attributes, run_thread, thread);
+        if (helpers == private_files_helpers_started())
+            break;
+    }
     return failure;
 }
 

@@ -165,7 +165,7 @@ static inline __attribute__((always_inline)) void add_block(struct thread *threa
     }
     state->last_address = 0;
     blocks_prefetch(address);
-    if (session_is_measuring() && !thread->is_on_errand)
+    if (session_is_measuring() && !thread->is_doing_own_work)
         block.tally = find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL, caller);
     if (!block.tally)
         return;

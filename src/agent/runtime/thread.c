@@ -133,7 +133,7 @@ struct thread *thread_claim(void)
 void thread_release(struct thread *thread)
 {
     thread->epoch = THREAD_NO_EPOCH;
-    thread->is_busy = thread->has_deferred_signal = thread->is_on_errand = false;
+    thread->is_busy = thread->has_deferred_signal = thread->is_doing_own_work = false;
     thread->stack_low = thread->stack_high = 0;
     thread->program_signal_stack.ss_size = 0;
     for (size_t slot = 0; slot < THREAD_LABEL_SLOTS; slot++)

@@ -27,8 +27,8 @@ struct thread {
     _Atomic bool is_claimed;
     volatile uintptr_t is_busy; /* true, or what thread_enter_at() was given */
     volatile bool has_deferred_signal;
-    volatile bool is_on_errand; /* outside the agent, but its time is the profiler's */
-    uint32_t epoch;             /* of the session that it has joined, or THREAD_NO_EPOCH */
+    volatile bool is_doing_own_work; /* outside the agent, but its time is the profiler's */
+    uint32_t epoch;                  /* of the session that it has joined, or THREAD_NO_EPOCH */
     uint32_t tid;
     uintptr_t thread_pointer;
     uint32_t signals_seen;

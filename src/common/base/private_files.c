@@ -20,7 +20,8 @@ enum {
     WAITER_STACK_BYTES = 512,
     DESCRIPTORS_NEEDED = 4,
     NAP_NS = 20000,
-    MOST_NAPS = 1000,
+    MOST_NAPS = 5000,
+    RECENT_HELPERS = 64,
 };
 
 struct job {
@@ -37,7 +38,8 @@ static bool is_enabled;
 static bool is_known_alone;
 static _Atomic bool are_helpers_forbidden;
 static _Atomic bool is_table_shared;
-static _Atomic bool has_had_helper;
+static _Atomic uint32_t started_count;
+static _Atomic pid_t recent_tids[RECENT_HELPERS];
 static _Atomic int helper_count;
 static _Atomic int64_t helper_ns;
 
@@ -144,6 +146,7 @@ static int run_helper(struct job *job, bool is_alone)
     int saved_errno = errno;
     char selected = system_call_open_selector();
     helper_count++;
+    uint32_t number = started_count++;
     int failure = start_and_join(job, PRIVATE_FILES_CLONE_FLAGS);
     /* Without close_range(), before Linux 5.9, the helper works in a copy of the table. */
     if (!failure && !job->is_done)
@@ -151,7 +154,7 @@ static int run_helper(struct job *job, bool is_alone)
     if (!failure && is_alone)
         wait_until_gone(job->tid);
     if (!failure)
-        has_had_helper = true;
+        recent_tids[number % RECENT_HELPERS] = job->tid;
     helper_count--;
     system_call_restore_selector(selected);
     errno = saved_errno;
@@ -194,14 +197,22 @@ int private_files_run_in_helper(void (*function)(void *), void *argument)
     return run(function, argument, true);
 }
 
-bool private_files_wait_for_helpers(void)
+uint32_t private_files_helpers_started(void)
 {
-    bool is_waiting = helper_count > 0;
+    return started_count;
+}
+
+uint32_t private_files_wait_for_helpers(void)
+{
+    uint32_t started = started_count;
     for (int naps = 0; naps < MOST_NAPS && helper_count > 0; naps++)
-        nap(NS_PER_MS);
-    if (!atomic_exchange(&has_had_helper, false) && !is_waiting)
-        return false;
-    /* For the last one to leave the kernel's count. */
-    nap(NS_PER_MS);
-    return true;
+        nap(NAP_NS);
+    for (size_t i = 0; i < RECENT_HELPERS; i++) {
+        pid_t tid = recent_tids[i];
+        if (tid && !are_helpers_forbidden) {
+            wait_until_gone(tid);
+            atomic_compare_exchange_strong(&recent_tids[i], &tid, 0);
+        }
+    }
+    return started;
 }

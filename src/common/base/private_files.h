@@ -46,7 +46,8 @@ int64_t private_files_helper_ns(void);
 bool private_files_is_only_thread(void);
 
 /* After the program was refused a thread: a helper may have counted against its limit. Waits until
- * none is left, and returns false if there has been none since the last call. */
-bool private_files_wait_for_helpers(void);
+ * those that were started are gone, and returns how many that is. */
+uint32_t private_files_wait_for_helpers(void);
+uint32_t private_files_helpers_started(void);
 
 #endif

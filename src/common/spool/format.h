@@ -64,6 +64,7 @@ enum spool_counter {
     COUNTER_SHORTENED_STACKS, /* because the spool was nearly full */
     COUNTER_START_CPU_NS,     /* the first thread's CPU clock when the agent started */
     COUNTER_ACCOUNTED_CPU_NS, /* how far along that clock its samples reach */
+    COUNTER_SETUP_NS,         /* CPU time in no sample: the agent's, as threads start and end */
     COUNTER_BLOCKED_NS,       /* CPU time in which the signal could not come */
     COUNTER_GROWTH_ERRNO,     /* why the spool last could not grow, below its capacity */
     COUNTER_LOST_NAMES,       /* the agent had no memory for a name or a module */

@@ -71,7 +71,7 @@ enum sandbox_part {
     SANDBOX_MEMORY_COPY,
     SANDBOX_PIPES,
     SANDBOX_USAGE,
-    SANDBOX_COUNTER_CHECK,
+    SANDBOX_THREAD_FLAGS,
     SANDBOX_WATCHER,   /* starting the thread of -m wall */
     SANDBOX_TASK_LIST, /* finding the threads that have not joined */
     SANDBOX_PART_COUNT

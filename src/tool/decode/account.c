@@ -82,7 +82,8 @@ static void describe_clock(const struct finalize *finalize)
         builder_note(
             profile, NOTE_HINT,
             "%s threads got no perf event (%s) and were sampled on CPU timers, at a lower rate; "
-            "their times are right. Higher limits on locked memory and descriptors (ulimit -l, -n) "
+            "their times are right. Higher limits on locked memory, descriptors and threads "
+            "(ulimit -l, -n, -u) "
             "may help",
             units_count(on_timers).text, strerror(cause));
     else if (cause)
@@ -199,7 +200,8 @@ static void note_unsampled_time(const struct finalize *finalize)
         recording->settings.meters & METER_BIT(METER_WALL))
         return;
     uint64_t used_ns = (uint64_t)facts_number(profile, FACT_USER, 0) +
-                       (uint64_t)facts_number(profile, FACT_SYSTEM, 0);
+                       (uint64_t)facts_number(profile, FACT_SYSTEM, 0) -
+                       (uint64_t)sum_counter(finalize, COUNTER_SETUP_NS);
     int64_t gap_ns =
         (int64_t)(used_ns - (uint64_t)profile_total(profile, finalize->metrics[METER_CPU][0]));
     double percent = units_percent(gap_ns, (int64_t)used_ns);

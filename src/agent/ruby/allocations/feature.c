@@ -209,11 +209,11 @@ static void hook(void)
 {
     struct thread *self = thread_self();
     if (self)
-        self->is_on_errand = true;
+        self->is_doing_own_work = true;
     if (!ruby_vm_is_readable() || !ruby_call_uninterrupted(prepare_and_hook, 0))
         explain_refusal();
     if (self)
-        self->is_on_errand = false;
+        self->is_doing_own_work = false;
 }
 
 /* With the GVL, at a safe point. */
@@ -242,7 +242,7 @@ static ruby_value find_what_is_retained(ruby_value unused)
     if (!self || !advance(STAGE_COUNTING, STAGE_COLLECTING))
         return unused;
     gap_close();
-    self->is_on_errand = true;
+    self->is_doing_own_work = true;
     collector_collect();
     struct thread *thread = thread_enter();
     if (thread && advance(STAGE_COLLECTING, STAGE_OFF)) {
@@ -251,7 +251,7 @@ static ruby_value find_what_is_retained(ruby_value unused)
     }
     if (thread)
         thread_leave(thread);
-    self->is_on_errand = false;
+    self->is_doing_own_work = false;
     return unused;
 }
 
@@ -294,7 +294,7 @@ static ruby_value settle_for_snapshot(ruby_value unused)
     struct thread *self = thread_self();
     if (!self || !is_counting())
         return unused;
-    self->is_on_errand = true;
+    self->is_doing_own_work = true;
     collector_collect();
     struct thread *thread = thread_enter();
     if (thread && is_counting()) {
@@ -304,7 +304,7 @@ static ruby_value settle_for_snapshot(ruby_value unused)
     }
     if (thread)
         thread_leave(thread);
-    self->is_on_errand = false;
+    self->is_doing_own_work = false;
     return unused;
 }
 
