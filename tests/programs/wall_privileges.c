@@ -9,9 +9,11 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/base/system_call.h"
@@ -89,8 +91,39 @@ __attribute__((noinline)) static void sleep_afterwards(void)
     usleep(200000);
 }
 
+/* In all threads. A later change of group then makes the watcher end. */
+static int forbid(unsigned number)
+{
+    struct sock_filter steps[] = { BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW) };
+    struct sock_fprog filter = { 4, steps };
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) != 0)
+        return 1;
+    usleep(60000);
+    return setgid(getgid());
+}
+
+static int forbid_each(void)
+{
+    static const unsigned numbers[] = { SYS_clone, SYS_exit, SYS_tgkill, SYS_getdents64,
+                                        SYS_chdir };
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        int status = 1;
+        if (fork() == 0)
+            exit(forbid(numbers[i]));
+        if (wait(&status) < 0 || status != 0)
+            return printf("forbidding call %u: status %d\n", numbers[i], status);
+    }
+    return puts("ok") < 0;
+}
+
 int main(int argc, char **argv)
 {
+    if (strcmp(argv[1], "system_calls") == 0)
+        return forbid_each();
     is_unseen = argc > 2;
     usleep(10000);
     if (give_up(argv[1]) != 0)

@@ -62,9 +62,10 @@ class GemInterruptsTest < GemScenario
   end
 
   def test_an_exception_at_any_step_of_a_profiled_block_leaves_no_profile_running
-    assert_equal [[]], ask(<<~RUBY, feature: "chiri/ruby_prof")
-      steps = [%i[c_return start], %i[return start], %i[call stop], %i[c_return finish]]
-      fronts = [-> { Chiri.profile { 1 } }, -> { RubyProf.profile { 1 } }]
+    FileUtils.mkdir(path("tmp"))
+    assert_equal [[]], ask(<<~RUBY, feature: "chiri/ruby_prof", env: { "TMPDIR" => path("tmp") })
+      steps = [%i[c_return start], %i[return start], %i[call stop], %i[c_return finish], %i[c_return mkdir]]
+      fronts = [-> { Chiri.profile { Chiri.snapshot } }, -> { RubyProf.profile { 1 } }]
       answer(steps.product(fronts).reject do |(kind, name), front|
         trace = TracePoint.new(kind) do |event|
           next unless event.method_id.start_with?(name.name) && !event.self.is_a?(RubyProf::Profile)
@@ -76,6 +77,7 @@ class GemInterruptsTest < GemScenario
         failure(&front)&.start_with?("IOError") && !Chiri.running? && !RubyProf.running?
       end.map(&:first))
     RUBY
+    assert_empty Dir.children(path("tmp"))
   end
 
   # The agent checks the VM when that asks for RUBYLIB, and first reads a variable of its own. Some Rubies drop

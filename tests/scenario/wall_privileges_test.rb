@@ -21,6 +21,8 @@ class WallPrivilegesTest < Scenario
     assert_operator value_under(stacks, "[blocked]"), :>, 100 * MS
   end
 
+  def test_the_watcher_ends_and_starts_only_as_a_filter_allows = give_up("system_calls")
+
   private
 
   def give_up(*arguments)

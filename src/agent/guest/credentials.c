@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/thread.h"
 #include "common/base/system_call.h"
 
@@ -35,7 +36,9 @@ bool credentials_change_by(long number, long first, long second)
     case SYS_prctl:
         return prctl_changes((int)first, second);
     case SYS_seccomp:
-        return (int)first == SECCOMP_SET_MODE_FILTER && !(second & SECCOMP_FILTER_FLAG_TSYNC);
+        /* A thread may stay under a filter that it gets too, if that will let it end. */
+        return (int)first == SECCOMP_SET_MODE_FILTER &&
+               (!(second & SECCOMP_FILTER_FLAG_TSYNC) || !sandbox_allows(SANDBOX_WATCHER_END));
     case SYS_unshare:
         return first & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM);
     case SYS_setns:

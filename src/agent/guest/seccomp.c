@@ -61,6 +61,9 @@ static const struct call watcher_calls[] = {
     { SYS_prctl, { PR_SET_TIMERSLACK, 1 } },
 };
 
+static const struct call watcher_end_calls[] = { { SYS_exit, { 0 } },
+                                                 { SYS_futex, { ADDRESS, FUTEX_WAIT } },
+                                                 { SYS_tgkill, { 1, 1 } } };
 static const struct call task_list_calls[] = { { SYS_getdents64, { DESCRIPTOR } },
                                                { SYS_get_robust_list, { 0 } } };
 static const struct call copy_calls[] = { { SYS_process_vm_readv, { 1 } } };
@@ -131,6 +134,7 @@ static const struct {
     [SANDBOX_USAGE] = { usage_calls, COUNT_OF(usage_calls) },
     [SANDBOX_THREAD_FLAGS] = { flag_calls, COUNT_OF(flag_calls) },
     [SANDBOX_WATCHER] = { watcher_calls, COUNT_OF(watcher_calls) },
+    [SANDBOX_WATCHER_END] = { watcher_end_calls, COUNT_OF(watcher_end_calls) },
     [SANDBOX_TASK_LIST] = { task_list_calls, COUNT_OF(task_list_calls) },
 };
 

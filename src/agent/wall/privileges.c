@@ -8,13 +8,6 @@
 
 enum { LINE_BYTES = 8192 }; /* for a thousand groups */
 
-/* Hashes of lines of /proc/self/task/TID/status. */
-struct privileges {
-    uint64_t credentials;
-    uint64_t filters;
-    bool has_ended;
-};
-
 static bool starts_with(const char *line, const char *prefix)
 {
     return strncmp(line, prefix, strlen(prefix)) == 0;
@@ -42,50 +35,48 @@ static bool read_privileges(uint32_t tid, struct privileges *privileges)
     return privileges->credentials && !privileges->has_ended;
 }
 
-struct comparison {
-    struct privileges own;
-    uint32_t model;
-    enum privileges_verdict verdict;
-};
-
-static bool compare_with(uint32_t tid, struct comparison *comparison)
+static bool compare_with(uint32_t tid, struct privileges_check *check)
 {
     struct privileges theirs;
     if (!read_privileges(tid, &theirs))
         return false;
-    comparison->model = tid;
-    if (theirs.filters != comparison->own.filters)
-        comparison->verdict = PRIVILEGES_NEW_FILTER;
-    else if (theirs.credentials != comparison->own.credentials)
-        comparison->verdict = PRIVILEGES_CHANGED;
+    check->model = tid;
+    if (theirs.filters != check->own.filters)
+        check->verdict = PRIVILEGES_NEW_FILTER;
+    else if (theirs.credentials != check->own.credentials)
+        check->verdict = PRIVILEGES_CHANGED;
     else
-        comparison->verdict = PRIVILEGES_SAME;
+        check->verdict = PRIVILEGES_SAME;
     return true;
 }
 
 static bool is_unlike(uint32_t tid, void *context)
 {
-    struct comparison *comparison = context;
+    struct privileges_check *check = context;
     struct task_facts facts;
     if (inspect_task(tid, &facts))
-        compare_with(tid, comparison);
-    return comparison->verdict != PRIVILEGES_SAME;
+        compare_with(tid, check);
+    return check->verdict != PRIVILEGES_SAME;
 }
 
-static enum privileges_verdict compare_once(uint32_t *model)
+static enum privileges_verdict compare_once(struct privileges_check *check)
 {
-    struct comparison comparison = { .model = *model, .verdict = PRIVILEGES_NO_THREADS };
-    if (!read_privileges(SYSTEM_CALL(SYS_gettid), &comparison.own))
+    check->verdict = PRIVILEGES_NO_THREADS;
+    if (!compare_with(check->model, check) && !tasks_visit_others(is_unlike, check))
         return PRIVILEGES_UNKNOWN;
-    if (!compare_with(*model, &comparison) && !tasks_visit_others(is_unlike, &comparison))
-        return PRIVILEGES_UNKNOWN;
-    *model = comparison.model;
-    return comparison.verdict;
+    return check->verdict;
 }
 
-/* Between two readings, a filter may be put on all threads, or one thread succeed another. */
-enum privileges_verdict privileges_compare(uint32_t *model)
+/* The watcher's own change only when a filter is put on all threads. */
+enum privileges_verdict privileges_compare(struct privileges_check *check)
 {
-    enum privileges_verdict verdict = compare_once(model);
-    return verdict == PRIVILEGES_SAME ? verdict : compare_once(model);
+    enum { TRIES = 2 }; /* that may happen between two readings, or one thread succeed another */
+    enum privileges_verdict verdict =
+        check->own.credentials ? compare_once(check) : PRIVILEGES_UNKNOWN;
+    for (int tries = 0; tries < TRIES && verdict != PRIVILEGES_SAME; tries++) {
+        if (!read_privileges(SYSTEM_CALL(SYS_gettid), &check->own))
+            return PRIVILEGES_UNKNOWN;
+        verdict = compare_once(check);
+    }
+    return verdict;
 }

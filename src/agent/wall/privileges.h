@@ -4,6 +4,7 @@
 #ifndef AGENT_WALL_PRIVILEGES_H
 #define AGENT_WALL_PRIVILEGES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum privileges_verdict {
@@ -14,8 +15,20 @@ enum privileges_verdict {
     PRIVILEGES_UNKNOWN,    /* without /proc */
 };
 
-/* Compares with the thread `*model`. If that has ended, any other will do, and becomes the model.
- */
-enum privileges_verdict privileges_compare(uint32_t *model);
+/* Hashes of lines of /proc/self/task/TID/status. */
+struct privileges {
+    uint64_t credentials;
+    uint64_t filters;
+    bool has_ended;
+};
+
+/* At first, only `model` is set. */
+struct privileges_check {
+    uint32_t model; /* the thread to compare with; when it has ended, any other will do */
+    struct privileges own;
+    enum privileges_verdict verdict;
+};
+
+enum privileges_verdict privileges_compare(struct privileges_check *check);
 
 #endif

@@ -73,9 +73,9 @@ static void give_up(struct spool_writer *writer, const char *warning)
 
 /* The last of the program's threads may leave without ending the process. And under a filter that
  * the agent has not read, starting a thread may be fatal. */
-static bool may_go_on(uint32_t *model_tid)
+static bool may_go_on(struct privileges_check *check)
 {
-    enum privileges_verdict verdict = privileges_compare(model_tid);
+    enum privileges_verdict verdict = privileges_compare(check);
     if (verdict == PRIVILEGES_SAME || (verdict == PRIVILEGES_UNKNOWN && watches_count() > 0))
         return true;
     if (verdict == PRIVILEGES_NEW_FILTER)
@@ -95,7 +95,7 @@ static void keep_watch(void)
     running_tid = (pid_t)SYSTEM_CALL(SYS_gettid);
     SYSTEM_CALL(SYS_prctl, PR_SET_TIMERSLACK, 1);
     int64_t period_ns = session->settings.period_ns;
-    uint32_t model_tid = creator_tid;
+    struct privileges_check check = { .model = creator_tid };
     int64_t checked_ns = clock_now_ns();
     while (!is_dismissed && !session->recording->is_stopped) {
         int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -106,7 +106,7 @@ static void keep_watch(void)
         if (now_ns - checked_ns >= CHECK_NS) {
             checked_ns = now_ns;
             unjoined_search();
-            goes_on = may_go_on(&model_tid);
+            goes_on = may_go_on(&check);
         }
         gate_leave(&session_spool_gate);
         if (!goes_on)

@@ -72,7 +72,8 @@ enum sandbox_part {
     SANDBOX_PIPES,
     SANDBOX_USAGE,
     SANDBOX_THREAD_FLAGS,
-    SANDBOX_WATCHER,   /* starting the thread of -m wall */
+    SANDBOX_WATCHER, /* starting the thread of -m wall */
+    SANDBOX_WATCHER_END,
     SANDBOX_TASK_LIST, /* finding the threads that have not joined */
     SANDBOX_PART_COUNT
 };

@@ -66,8 +66,8 @@ module RubyProf
       ensure
         @running = @paused = false
         Chiri.stop if Chiri.running? # an interrupt came before the stop
+        @scratch.remove
       end
-      @scratch.remove if @result
       note_threads
       @threads = nil
       self
