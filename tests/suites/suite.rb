@@ -1,5 +1,5 @@
 # Runs other projects' tests bare and in each mode, and compares the results test by test. They run
-# as an ordinary user, so that none can change the machine.
+# as an ordinary user, so that none can change the machine; all but the seccomp stressor, which needs root.
 require_relative "../scenario/support/scenario"
 require_relative "../scenario/support/users"
 
@@ -12,20 +12,24 @@ class Suite < Scenario
   }.freeze
   # A test may have more than one result with no profiler too.
   BARE_RUNS = 4
+  # With their usual sizes, a busy machine finishes no operation in time.
+  SIZES = %w[vm mremap mmap].to_h { [_1, ["--#{_1}-bytes", "4m"]] }.freeze
 
   def self.python(name, modes: MODES.keys, only: [])
     define_method("test_python_#{name}") { compare(modes) { python_results(_1, name, only) } }
   end
 
   def self.stressor(name, modes: MODES.keys, operations: nil)
-    define_method("test_stress_#{name}") { compare(modes) { stressor_results(_1, name, operations) } }
+    define_method("test_stress_#{name}") do
+      compare(modes, as_is: name == "seccomp") { stressor_results(_1, name, operations) }
+    end
   end
 
   private
 
   # The block runs the tests after the words that it is given, and returns each one's result.
-  def compare(modes)
-    *as_user, command = chiri_as_user
+  def compare(modes, as_is: false)
+    *as_user, command = as_is ? CHIRI : chiri_as_user
     bare = [yield(as_user)]
     assert_includes bare.first.values, "passed"
     differences = modes.flat_map do |mode|
@@ -48,7 +52,7 @@ class Suite < Scenario
 
   # Some stressors replace a child that died, and only say so.
   def stressor_results(prefix, name, operations)
-    run = execute(*prefix, "stress-ng", "--#{name}", 1, *(operations && ["--#{name}-ops", operations]),
+    run = execute(*prefix, "stress-ng", "--#{name}", 1, *SIZES[name], *(operations && ["--#{name}-ops", operations]),
                   "--timeout", 1, "--verify", "--verbose", "--metrics-brief", "--temp-path", folder)
     log = (run.out + run.err).scrub
     skip "this machine cannot run it" if !prefix.include?("record") && log.match?(/will be skipped|skipping stressor/)
