@@ -88,7 +88,7 @@ int chiri_register_thread(void);
  * loaded after the VM follow it from the first moment. */
 int chiri_attach_ruby(void);
 
-/* The cause and the mend of the calling thread's last failure, or "". */
+/* The cause and the fix of the calling thread's last failure, or "". */
 const char *chiri_error(void);
 
 #pragma GCC visibility pop

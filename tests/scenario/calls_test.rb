@@ -94,7 +94,7 @@ class CallsTest < Scenario
     end
   end
 
-  def test_a_program_without_instrumentation_gets_the_mend
+  def test_a_program_without_instrumentation_gets_the_fix
     assert_match(/-finstrument-functions.*-m\s+instructions/m, record("true", flags: CALLS).err)
   end
 

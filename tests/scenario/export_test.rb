@@ -183,7 +183,7 @@ class ExportTest < Scenario
     assert_equal "main;lex 5\n", export("folded", "--focus", "walk", "--focus", "lex", "--hide", "walk")
   end
 
-  def test_wrong_calls_name_the_mend_and_harm_nothing
+  def test_wrong_calls_name_the_fix_and_harm_nothing
     { [] => /-f FORMAT.*folded.*html/, %w[-f pdf] => /"pdf".*svg/, %w[-f svg --metric cpu] => /samples/,
       %w[-f svg -o stacks.txt] => /profile itself/ }.each do |flags, message|
       run = chiri("export", *flags, "stacks.txt")

@@ -182,7 +182,7 @@ class HeapTest < Scenario
     assert_match(/linked into it statically \(GC_malloc\)/, warnings.join)
   end
 
-  def test_a_static_program_is_refused_with_the_mend
+  def test_a_static_program_is_refused_with_the_fix
     run = chiri("record", *SAMPLED, "--", program("programs/heap_habits.c", "-static"), "peak")
     assert_equal [1, ""], [run.status, run.out]
     assert_match(/statically linked/, run.err)

@@ -205,7 +205,7 @@ class ObjectsTest < GemScenario
     refute_match(/estimate/, report)
   end
 
-  def test_what_cannot_be_counted_gets_the_mend
+  def test_what_cannot_be_counted_gets_the_fix
     assert_match(/for\s+Ruby\s+programs.*-m\s+heap/m, record("true", flags: SAMPLED).err)
     unknown_ruby = record("ruby", "-e", "", flags: SAMPLED, env: { "CHIRI_RUBY_FRAMES" => "api" })
     assert_match(/cannot\s+be\s+counted/, unknown_ruby.err)

@@ -43,7 +43,7 @@ class RecordTest < Scenario
     end
   end
 
-  def test_a_command_in_a_shells_words_gets_its_mend
+  def test_a_command_in_a_shells_words_gets_its_fix
     ["ruby app.rb", "LANG=C"].each { assert_match(/no shell reads/, chiri("record", "--", _1).err) }
   end
 

@@ -106,14 +106,14 @@ class ReportTest < Scenario
     assert_equal "\e[2Jwipe\\xff", rows(file).keys.first
   end
 
-  def test_a_wrong_call_names_its_mend
-    mends = { %w[--by colour] => "label:NAME", %w[--metric wall] => "choose one of: samples",
+  def test_a_wrong_call_names_its_fix
+    fixes = { %w[--by colour] => "label:NAME", %w[--metric wall] => "choose one of: samples",
               %w[--focus (] => "put \\", %w[--tree --callers] => "choose one", %w[--label op] => "NAME=REGEX",
               %w[--limit -1] => "whole number", %w[--frames java] => "native" }
-    mends.each do |flags, mend|
+    fixes.each do |flags, fix|
       run = chiri("report", *flags)
       assert_equal [2, ""], [run.status, run.out], flags
-      assert_includes run.err, mend
+      assert_includes run.err, fix
     end
   end
 

@@ -100,7 +100,7 @@ class StatTest < Scenario
     assert_empty Dir.children(folder)
   end
 
-  def test_doctor_gives_the_mend_for_forbidden_perf_events
+  def test_doctor_gives_the_fix_for_forbidden_perf_events
     found = checks(execute!(work, "no-perf", CHIRI, "doctor", "--json"))
     assert_equal %w[ok limited], [found["CPU timers"]["status"], found["perf events"]["status"]]
     assert_match(/seccomp.*PERFMON/, found["perf events"]["text"])

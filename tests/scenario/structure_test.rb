@@ -1,4 +1,5 @@
 # The rules of docs/architecture.md that a compiler does not check.
+require "tsort"
 require_relative "support/scenario"
 
 class StructureTest < Scenario
@@ -12,13 +13,27 @@ class StructureTest < Scenario
   def lists = File.join(ROOT, "tests/agent_symbols")
 
   def test_folders_include_only_those_above_them
-    sources = Dir.glob("*/*/**/*.{c,h}", base: File.join(ROOT, "src"))
-    assert_operator sources.size, :>, 100
-    wrong = sources.flat_map do |source|
-      includes = File.read(File.join(ROOT, "src", source)).scan(%r{^#include "((?:common|agent|tool|\.\.)/.*)"}).flatten
-      includes.reject { may_include?(source, _1) }.map { "#{source} includes #{_1}" }
+    assert_operator includes.size, :>, 100
+    wrong = includes.flat_map do |source, headers|
+      headers.reject { may_include?(source, _1) }.map { "#{source} includes #{_1}" }
     end
     assert_empty wrong
+  end
+
+  def test_modules_have_an_order_inside_their_folders
+    assert_empty(cycles { _1.sub(/\.[ch]\z/, "") })
+  end
+
+  def test_subfolders_have_an_order_too
+    assert_empty(cycles { _1.count("/") > 2 ? File.dirname(_1) : _1.sub(/\.[ch]\z/, "") })
+  end
+
+  def test_the_architecture_lists_the_folders_as_they_are
+    page = File.read(File.join(ROOT, "docs/architecture.md"))
+    LAYERS.each do |group, layers|
+      assert_equal layers, page[%r{^\| `src/#{group}` \|(.*)}, 1].scan(/`(\w+)`/).flatten
+      assert_equal layers.sort, Dir.children(File.join(ROOT, "src", group)).sort
+    end
   end
 
   def test_the_manuals_links_lead_somewhere
@@ -59,6 +74,19 @@ class StructureTest < Scenario
   end
 
   private
+
+  def includes
+    @includes ||= Dir.glob("*/*/**/*.{c,h}", base: File.join(ROOT, "src")).to_h do |source|
+      [source, File.read(File.join(ROOT, "src", source)).scan(%r{^#include "((?:common|agent|tool|\.\.)/.*)"}).flatten]
+    end
+  end
+
+  # The block gives the part that a file belongs to.
+  def cycles(&part)
+    uses = includes.group_by { |source, _| part.call(source) }.transform_values { _1.flat_map(&:last).map(&part) }
+    TSort.strongly_connected_components(uses.method(:each_key), ->(name, &each) { uses.fetch(name).each(&each) })
+         .reject(&:one?)
+  end
 
   def may_include?(source, header)
     group, layer = source.split("/")

@@ -209,7 +209,7 @@ static void thread_start(struct thread *thread)
     /* It joins again after an exec that failed. */
     state->is_first_thread =
         thread->writer.thread == 1 || (spool->is_from_start && thread->tid == spool->pid);
-    struct cpu_use use = adopt_use_since_invitation(thread->tid);
+    struct cpu_use use = adopt_use_since_session_start(thread->tid);
     state->before_joining = (struct cpu_reading){ use.exact_ns, use.ticks_ns, use.user_ticks_ns };
     state->covered_from_ns = read_clock(thread, CPU_CLOCK_EXACT) - use.exact_ns;
     if (thread->writer.thread == 1)

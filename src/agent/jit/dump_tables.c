@@ -11,7 +11,7 @@ enum {
     FIRST_MAPPED_BYTES = 64 * 1024,
     MOST_MAPPED_BYTES = 1 << 30,
     RECORDS_AT_A_TIME = 128,
-    REST_NS = 500 * 1000,
+    BACK_OFF_NS = 500 * 1000,
     MAX_TABLE_BYTES = 64 * 1024,
     MAX_CODE_BYTES = 16 << 20,
     MAX_KEPT_BYTES = 32 << 20,
@@ -56,7 +56,7 @@ static struct dump dumps[MAX_DUMPS];
 static _Atomic size_t dump_count;
 static _Atomic(const struct link *) buckets[BUCKETS];
 static atomic_flag is_reading = ATOMIC_FLAG_INIT;
-static _Atomic int64_t rest_until_ns;
+static _Atomic int64_t back_off_until_ns;
 static size_t kept_bytes;
 
 void dump_tables_follow(int descriptor, uint64_t inode)
@@ -201,13 +201,13 @@ static bool read_record(struct dump *dump)
 static void catch_up(void)
 {
     int64_t now_ns = clock_now_ns();
-    if (now_ns < rest_until_ns || atomic_flag_test_and_set(&is_reading))
+    if (now_ns < back_off_until_ns || atomic_flag_test_and_set(&is_reading))
         return;
     for (struct dump *dump = dumps; dump < dumps + MAX_DUMPS; dump++) {
         for (size_t i = 0; dump->mapping && i < RECORDS_AT_A_TIME && read_record(dump); i++)
             continue;
     }
-    rest_until_ns = clock_now_ns() + REST_NS;
+    back_off_until_ns = clock_now_ns() + BACK_OFF_NS;
     atomic_flag_clear(&is_reading);
 }
 

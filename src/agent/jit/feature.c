@@ -10,10 +10,10 @@
 #include "common/base/clock.h"
 
 /* Hooks can take stacks far more often than a clock does. */
-enum { REST_NS = 80 * 1000 };
+enum { BACK_OFF_NS = 80 * 1000 };
 
 struct jit_state {
-    int64_t rest_until_ns;
+    int64_t back_off_until_ns;
 };
 
 static _Atomic bool has_generated_code;
@@ -25,7 +25,7 @@ static void after_walk(struct capture *capture)
     struct thread *thread = capture->thread;
     struct jit_state *state = THREAD_STATE(thread, FEATURE_JIT, struct jit_state);
     int64_t now_ns = clock_now_ns();
-    if (now_ns < state->rest_until_ns)
+    if (now_ns < state->back_off_until_ns)
         return;
     if (!has_generated_code)
         has_generated_code = true;
@@ -33,7 +33,7 @@ static void after_walk(struct capture *capture)
     jit_observe_code(&jit_observer, &thread->writer, &capture->walk, now_ns);
     gdb_watch(now_ns, false);
     jit_files_search_mappings(thread, now_ns, false);
-    state->rest_until_ns = clock_now_ns() + REST_NS;
+    state->back_off_until_ns = clock_now_ns() + BACK_OFF_NS;
 }
 
 /* The child is to have the names that are there now, and no later ones. */

@@ -14,7 +14,7 @@ enum {
     NEW_AT_A_TIME = 128,
     KNOWN_AT_A_TIME = 16,
     /* Going over known entries again takes at most a hundredth of the time. */
-    REST_FACTOR = 100,
+    BACK_OFF_FACTOR = 100,
     END_BYTES = 2048,
 };
 
@@ -48,8 +48,8 @@ static struct {
     size_t list;
     uintptr_t next; /* 0: at the list's head */
     size_t visited;
-    int64_t rest_until_ns;
-} tour;
+    int64_t back_off_until_ns;
+} scan;
 
 static struct known **buckets;
 static struct known *live;
@@ -152,7 +152,7 @@ static enum visit visit(uintptr_t *address, int64_t now_ns)
     *address = entry.next;
     if (!known)
         return VISIT_KNOWN;
-    known->round = tour.number;
+    known->round = scan.number;
     if (known->fingerprint == fingerprint)
         return VISIT_KNOWN;
     if (known->fingerprint) {
@@ -185,15 +185,15 @@ static void visit_heads(const uintptr_t *descriptors, size_t count, int64_t now_
 
 static void begin_round(void)
 {
-    tour.number++;
-    tour.list = tour.next = tour.visited = 0;
+    scan.number++;
+    scan.list = scan.next = scan.visited = 0;
 }
 
 static void end_round(int64_t now_ns)
 {
     for (struct known **link = &live; *link;) {
         struct known *known = *link;
-        if (known->round == tour.number) {
+        if (known->round == scan.number) {
             link = &known->next_live;
             continue;
         }
@@ -215,20 +215,20 @@ static bool is_still_linked(uintptr_t address)
 static bool continue_round(const uintptr_t *descriptors, size_t count, int64_t now_ns, bool is_last)
 {
     size_t seen[VISIT_UNREADABLE + 1] = { 0 };
-    if (is_last || (tour.next && !is_still_linked(tour.next)))
+    if (is_last || (scan.next && !is_still_linked(scan.next)))
         begin_round();
-    while (tour.list < count &&
+    while (scan.list < count &&
            (is_last || (seen[VISIT_NEW] < NEW_AT_A_TIME && seen[VISIT_KNOWN] < KNOWN_AT_A_TIME))) {
-        tour.next = tour.next ? tour.next : first_entry(descriptors[tour.list]);
-        if (tour.next)
-            seen[visit(&tour.next, now_ns)]++;
-        if (seen[VISIT_UNREADABLE] || ++tour.visited > MAX_ENTRIES) {
+        scan.next = scan.next ? scan.next : first_entry(descriptors[scan.list]);
+        if (scan.next)
+            seen[visit(&scan.next, now_ns)]++;
+        if (seen[VISIT_UNREADABLE] || ++scan.visited > MAX_ENTRIES) {
             begin_round();
             return false;
         }
-        tour.list += !tour.next;
+        scan.list += !scan.next;
     }
-    if (tour.list == count)
+    if (scan.list == count)
         end_round(now_ns);
     return seen[VISIT_NEW] > 0;
 }
@@ -240,10 +240,10 @@ void gdb_watch(int64_t now_ns, bool is_last)
     const uintptr_t *descriptors;
     size_t count = gdb_descriptors_find(now_ns, &descriptors);
     visit_heads(descriptors, count, now_ns);
-    if (count > 0 && (is_last || now_ns >= tour.rest_until_ns)) {
+    if (count > 0 && (is_last || now_ns >= scan.back_off_until_ns)) {
         int64_t start_ns = clock_now_ns();
         if (!continue_round(descriptors, count, now_ns, is_last))
-            tour.rest_until_ns = start_ns + (clock_now_ns() - start_ns) * REST_FACTOR;
+            scan.back_off_until_ns = start_ns + (clock_now_ns() - start_ns) * BACK_OFF_FACTOR;
     }
     atomic_flag_clear(&is_watching);
 }

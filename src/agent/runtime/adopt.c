@@ -8,12 +8,12 @@
 
 enum { MAX_ADOPTED_THREADS = 16384 };
 
-static struct invitation {
+static struct older_thread {
     uint32_t tid;
     int timer;
     struct cpu_use use;
-} * invitations; /* mapped by the first session that begins beside other threads */
-static _Atomic size_t invitation_count;
+} * older_threads; /* mapped by the first session that begins beside other threads */
+static _Atomic size_t older_thread_count;
 
 static struct cpu_use read_use(uint32_t tid)
 {
@@ -22,35 +22,36 @@ static struct cpu_use read_use(uint32_t tid)
                              clock_read_ns(timer_thread_clock(tid, CPU_CLOCK_USER_TICKS)) };
 }
 
-/* A thread that joins before its invitation is listed has missed next to nothing. */
-static bool invite(uint32_t tid, void *unused)
+/* The timer may fire before the thread is in the list. Its CPU time since then counts as 0, which
+ * is nearly so. */
+static bool start_join_timer(uint32_t tid, void *unused)
 {
     (void)unused;
-    size_t count = invitation_count;
-    if (!invitations)
-        invitations = system_map_zeroes(MAX_ADOPTED_THREADS * sizeof *invitations);
+    size_t count = older_thread_count;
+    if (!older_threads)
+        older_threads = system_map_zeroes(MAX_ADOPTED_THREADS * sizeof *older_threads);
     int timer =
-        invitations && count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
+        older_threads && count < MAX_ADOPTED_THREADS ? timer_start(tid, SIGNAL_TO_JOIN, false) : -1;
     if (timer < 0) {
         spool_count(session->spool, COUNTER_LOST_THREADS, 1);
         return true;
     }
-    invitations[count] = (struct invitation){ tid, timer, read_use(tid) };
-    invitation_count = count + 1;
+    older_threads[count] = (struct older_thread){ tid, timer, read_use(tid) };
+    older_thread_count = count + 1;
     return true;
 }
 
 void adopt_other_threads(void)
 {
-    tasks_visit_others(invite, NULL);
+    tasks_visit_others(start_join_timer, NULL);
 }
 
-struct cpu_use adopt_use_since_invitation(uint32_t tid)
+struct cpu_use adopt_use_since_session_start(uint32_t tid)
 {
-    for (size_t i = invitation_count; i-- > 0;) {
-        if (invitations[i].tid != tid)
+    for (size_t i = older_thread_count; i-- > 0;) {
+        if (older_threads[i].tid != tid)
             continue;
-        struct cpu_use then = invitations[i].use;
+        struct cpu_use then = older_threads[i].use;
         struct cpu_use now = read_use(tid);
         return (struct cpu_use){ now.exact_ns - then.exact_ns, now.ticks_ns - then.ticks_ns,
                                  now.user_ticks_ns - then.user_ticks_ns };
@@ -60,11 +61,11 @@ struct cpu_use adopt_use_since_invitation(uint32_t tid)
 
 void adopt_cancel(void)
 {
-    while (invitation_count > 0)
-        timer_stop(invitations[--invitation_count].timer);
+    while (older_thread_count > 0)
+        timer_stop(older_threads[--older_thread_count].timer);
 }
 
 void adopt_forget(void)
 {
-    invitation_count = 0;
+    older_thread_count = 0;
 }

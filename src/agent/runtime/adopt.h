@@ -15,7 +15,7 @@ struct cpu_use {
 /* Each joins at the first tick that finds it running, so none that waits is disturbed. */
 void adopt_other_threads(void);
 /* All zeroes for a thread that was not there before. Async-signal-safe, and needs no lock. */
-struct cpu_use adopt_use_since_invitation(uint32_t tid);
+struct cpu_use adopt_use_since_session_start(uint32_t tid);
 void adopt_cancel(void);
 /* In the child of a fork, which has none of its parent's timers. */
 void adopt_forget(void);

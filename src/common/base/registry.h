@@ -1,9 +1,9 @@
 /* A table whose rows stand in the files that implement them; the linker gathers them. A lower layer
  * can so call the layers above it without including them. Rows come in no particular order.
  *
- *     REGISTRY_DECLARE(commands, struct command);     once, in a header
- *     REGISTRY_ADD(commands, report_command);         beside the row's definition
- *     REGISTRY_EACH(commands, row) { (*row)->run(); }
+ *     REGISTRY_DECLARE(modes, struct mode);     once, in a header
+ *     REGISTRY_ADD(modes, heap_mode);              beside the row's definition
+ *     REGISTRY_EACH(modes, row) { puts((*row)->name); }
  */
 #ifndef COMMON_BASE_REGISTRY_H
 #define COMMON_BASE_REGISTRY_H

@@ -14,7 +14,7 @@ enum {
     PAGE_COUNT = 16384,
     /* Running code is always checked, and so is code that is new. Other callers take turns. */
     CHECKS_PER_STACK = 4,
-    CALLER_REST_NS = 8 * 1000 * 1000,
+    CALLER_RECHECK_NS = 8 * 1000 * 1000,
     MAX_STORED_BYTES = 64 << 20,
 };
 
@@ -180,7 +180,7 @@ void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer
         last_page = align_down(address, PAGE_BYTES);
         struct jit_page *page = page_at(observer, last_page);
         bool is_new = checks == 0 && page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == 0;
-        if (i == 0 || is_new || time_ns - page->checked_ns > CALLER_REST_NS) {
+        if (i == 0 || is_new || time_ns - page->checked_ns > CALLER_RECHECK_NS) {
             check(observer, writer, page, address, time_ns);
             checks++;
         }

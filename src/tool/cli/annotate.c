@@ -64,9 +64,8 @@ static int run_annotate(const struct arguments *arguments, struct error *error)
     return annotate(arguments, error) ? EXIT_OK : command_failed(error);
 }
 
-static const struct command annotate_command = {
+const struct command annotate_command = {
     .name = "annotate",
-    .rank = 30,
     .summary = "Show a function's source and instructions, with their costs",
     .usage = "[--asm] [OPTIONS] FUNCTION [FILE]",
     .description = "FUNCTION is a name from chiri report, with or without its namespaces, class "
@@ -83,4 +82,3 @@ static const struct command annotate_command = {
     .most_operands = 2,
     .run = run_annotate,
 };
-REGISTRY_ADD(chiri_commands, annotate_command);

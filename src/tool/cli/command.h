@@ -3,7 +3,6 @@
 #ifndef TOOL_CLI_COMMAND_H
 #define TOOL_CLI_COMMAND_H
 
-#include "common/base/registry.h"
 #include "tool/util/error.h"
 #include "tool/util/vector.h"
 
@@ -32,7 +31,6 @@ struct arguments {
 
 struct command {
     const char *name;
-    int rank; /* its place in the list of commands */
     const char *summary;
     const char *usage; /* what follows "chiri NAME" */
     const char *description;
@@ -46,7 +44,12 @@ struct command {
     int (*run)(const struct arguments *arguments, struct error *error);
 };
 
-REGISTRY_DECLARE(chiri_commands, struct command);
+extern const struct command record_command, report_command, annotate_command, view_command,
+    shell_command, diff_command, merge_command, info_command, export_command, stat_command,
+    doctor_command, finish_command, snapshot_command, completions_command, manual_command;
+
+/* In the order of chiri --help. Ends with NULL. */
+extern const struct command *const all_commands[];
 
 static inline int command_failed(const struct error *error)
 {

@@ -128,9 +128,8 @@ static int run_command(const struct arguments *arguments, struct error *error)
     return EXIT_USAGE;
 }
 
-static const struct command completions_command = {
+const struct command completions_command = {
     .name = "completions",
-    .rank = 990,
     .summary = "Print a shell's completion script",
     .usage = "(bash | zsh | fish)",
     .description = "Prints the script by which the shell completes chiri's commands and options. "
@@ -140,4 +139,3 @@ static const struct command completions_command = {
     .most_operands = 1,
     .run = run_command,
 };
-REGISTRY_ADD(chiri_commands, completions_command);

@@ -155,9 +155,8 @@ static int run_diff(const struct arguments *arguments, struct error *error)
     return passes ? EXIT_OK : command_failed(error);
 }
 
-static const struct command diff_command = {
+const struct command diff_command = {
     .name = "diff",
-    .rank = 50,
     .summary = "Compare two profiles, and tell real changes from noise",
     .usage = "[OPTIONS] BEFORE AFTER",
     .description =
@@ -171,4 +170,3 @@ static const struct command diff_command = {
     .most_operands = 2,
     .run = run_diff,
 };
-REGISTRY_ADD(chiri_commands, diff_command);

@@ -61,9 +61,8 @@ static int run_doctor(const struct arguments *arguments, struct error *error)
     return can_record ? EXIT_OK : EXIT_FAILED;
 }
 
-static const struct command doctor_command = {
+const struct command doctor_command = {
     .name = "doctor",
-    .rank = 75,
     .summary = "Say what works on this machine, and how to fix what does not",
     .usage = "[--json]",
     .description = "Tries each clock and each Ruby in PATH in a short recording, and checks this "
@@ -73,4 +72,3 @@ static const struct command doctor_command = {
     .examples = "chiri doctor",
     .run = run_doctor,
 };
-REGISTRY_ADD(chiri_commands, doctor_command);

@@ -117,9 +117,8 @@ static const struct option_spec export_options[] = {
     { 0 },
 };
 
-static const struct command export_command = {
+const struct command export_command = {
     .name = "export",
-    .rank = 60,
     .summary = "Write a profile in another tool's format",
     .usage = "-f FORMAT [--metric NAME] [--lines] [-o OUT] [FILE]",
     .description = "FILE is any profile that chiri reads, or - for standard input; it defaults "
@@ -131,4 +130,3 @@ static const struct command export_command = {
     .most_operands = 1,
     .run = run,
 };
-REGISTRY_ADD(chiri_commands, export_command);

@@ -20,9 +20,8 @@ static int run_command(const struct arguments *arguments, struct error *error)
     return command_failed(error);
 }
 
-static const struct command finish_command = {
+const struct command finish_command = {
     .name = "finish",
-    .rank = 900,
     .summary = "Save a recording that was left behind",
     .usage = "[-o FILE] FOLDER",
     .description = "Turns the samples in a recording's temporary folder into a profile, and "
@@ -34,4 +33,3 @@ static const struct command finish_command = {
     .most_operands = 1,
     .run = run_command,
 };
-REGISTRY_ADD(chiri_commands, finish_command);

@@ -4,21 +4,15 @@
 
 enum { LINE_WIDTH = 80, OPTION_WIDTH = 26 };
 
-static int compare_commands(const struct command *left, const struct command *right)
-{
-    return left->rank != right->rank ? COMPARE(left->rank, right->rank)
-                                     : strcmp(left->name, right->name);
-}
-
 const struct command *help_next_command(const struct command *previous)
 {
-    const struct command *next = NULL;
-    REGISTRY_EACH(chiri_commands, row) {
-        if ((*row)->summary && (!previous || compare_commands(*row, previous) > 0) &&
-            (!next || compare_commands(*row, next) < 0))
-            next = *row;
+    bool is_next = !previous;
+    for (const struct command *const *row = all_commands; *row; row++) {
+        if (is_next && (*row)->summary)
+            return *row;
+        is_next |= *row == previous;
     }
-    return next;
+    return NULL;
 }
 
 const struct option_spec *help_next_option(const struct command *command,

@@ -21,9 +21,8 @@ static int run_info(const struct arguments *arguments, struct error *error)
     return EXIT_OK;
 }
 
-static const struct command info_command = {
+const struct command info_command = {
     .name = "info",
-    .rank = 55,
     .summary = "Say what a profile holds, and how far it can be trusted",
     .usage = "[--json] [FILE]",
     .description = "Shows the command that was profiled, its times and memory, the quality of the "
@@ -34,4 +33,3 @@ static const struct command info_command = {
     .most_operands = 1,
     .run = run_info,
 };
-REGISTRY_ADD(chiri_commands, info_command);

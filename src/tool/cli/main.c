@@ -16,7 +16,7 @@ static void out_of_memory(void)
 
 static const struct command *find_command(const char *name, struct error *error)
 {
-    REGISTRY_EACH(chiri_commands, row) {
+    for (const struct command *const *row = all_commands; *row; row++) {
         if (strcmp((*row)->name, name) == 0)
             return *row;
     }

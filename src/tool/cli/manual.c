@@ -82,7 +82,6 @@ static int run_command(const struct arguments *arguments, struct error *error)
     return EXIT_OK;
 }
 
-static const struct command manual_command = {
+const struct command manual_command = {
     .name = "manual", .usage = "", .description = "Prints the manual page.", .run = run_command
 };
-REGISTRY_ADD(chiri_commands, manual_command);

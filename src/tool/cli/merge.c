@@ -41,9 +41,8 @@ static int run_merge(const struct arguments *arguments, struct error *error)
     return is_saved ? EXIT_OK : command_failed(error);
 }
 
-static const struct command merge_command = {
+const struct command merge_command = {
     .name = "merge",
-    .rank = 52,
     .summary = "Add up the profiles of several runs or hosts",
     .usage = "[-o OUT] FILE...",
     .description = "Adds up profiles that have the same metrics, and writes a .chiri file. Their "
@@ -53,4 +52,3 @@ static const struct command merge_command = {
     .most_operands = SIZE_MAX,
     .run = run_merge,
 };
-REGISTRY_ADD(chiri_commands, merge_command);

@@ -124,9 +124,8 @@ static int run_command(const struct arguments *arguments, struct error *error)
     return is_saved ? EXIT_OK : command_failed(error);
 }
 
-static const struct command record_command = {
+const struct command record_command = {
     .name = "record",
-    .rank = 1,
     .summary = "Run a program and profile it",
     .usage = "[OPTIONS] (-- COMMAND... | -p PID)",
     .description =
@@ -141,4 +140,3 @@ static const struct command record_command = {
     .runs_program = true,
     .run = run_command,
 };
-REGISTRY_ADD(chiri_commands, record_command);

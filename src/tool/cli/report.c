@@ -67,9 +67,8 @@ static int run_report(const struct arguments *arguments, struct error *error)
     return is_printed ? EXIT_OK : command_failed(error);
 }
 
-static const struct command report_command = {
+const struct command report_command = {
     .name = "report",
-    .rank = 20,
     .summary = "Show where the time or memory went, as a table or a tree",
     .usage = "[OPTIONS] [FILE]",
     .description =
@@ -87,4 +86,3 @@ static const struct command report_command = {
     .most_operands = 1,
     .run = run_report,
 };
-REGISTRY_ADD(chiri_commands, report_command);

@@ -101,9 +101,8 @@ static int run_shell(const struct arguments *arguments, struct error *error)
     return is_done ? EXIT_OK : command_failed(error);
 }
 
-static const struct command shell_command = {
+const struct command shell_command = {
     .name = "shell",
-    .rank = 45,
     .summary = "Explore a profile at a prompt",
     .usage = "[OPTIONS] [FILE]",
     .description = "Loads a profile once and takes commands such as top, tree, peek, list, disasm, "
@@ -114,4 +113,3 @@ static const struct command shell_command = {
     .most_operands = 1,
     .run = run_shell,
 };
-REGISTRY_ADD(chiri_commands, shell_command);

@@ -24,9 +24,8 @@ static int run_command(const struct arguments *arguments, struct error *error)
     return is_saved ? EXIT_OK : command_failed(error);
 }
 
-static const struct command snapshot_command = {
+const struct command snapshot_command = {
     .name = "snapshot",
-    .rank = 901,
     .summary = "Save a recording that is still going on",
     .usage = "-o FILE FOLDER",
     .description = "Saves what a recording's temporary folder holds so far, and lets the recording "
@@ -37,4 +36,3 @@ static const struct command snapshot_command = {
     .most_operands = 1,
     .run = run_command,
 };
-REGISTRY_ADD(chiri_commands, snapshot_command);

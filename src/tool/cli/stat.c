@@ -75,9 +75,8 @@ static int run_stat(const struct arguments *arguments, struct error *error)
     return runs.status ? runs.status : is_done ? EXIT_OK : command_failed(error);
 }
 
-static const struct command stat_command = {
+const struct command stat_command = {
     .name = "stat",
-    .rank = 70,
     .summary = "Run a program and give its times, memory and counters",
     .usage = "[-r N] [--json] [-o OUT] -- COMMAND...",
     .description = "Measures a whole run, with its threads and child processes, and prints the "
@@ -90,4 +89,3 @@ static const struct command stat_command = {
     .runs_program = true,
     .run = run_stat,
 };
-REGISTRY_ADD(chiri_commands, stat_command);

@@ -69,9 +69,8 @@ static const struct option_spec view_options[] = {
     { 0 },
 };
 
-static const struct command view_command = {
+const struct command view_command = {
     .name = "view",
-    .rank = 30,
     .summary = "Open a profile in the browser: flame graph, tables, timeline and source",
     .usage = "[-o OUT] [--no-open] [FILE]",
     .description = "Writes one HTML file that needs no server or network, prints its path, and "
@@ -83,4 +82,3 @@ static const struct command view_command = {
     .most_operands = 1,
     .run = run,
 };
-REGISTRY_ADD(chiri_commands, view_command);

@@ -90,7 +90,7 @@ static void describe_clock(const struct finalize *finalize)
         builder_note(profile, NOTE_HINT,
                      "perf events are not allowed here (%s), so CPU timers took the samples, at "
                      "the kernel's "
-                     "tick rate; the times are right. chiri doctor has the mend",
+                     "tick rate; the times are right. chiri doctor says how to allow them",
                      strerror(cause));
 }
 

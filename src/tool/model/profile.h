@@ -206,7 +206,7 @@ enum note_level {
     NOTE_WARNING, /* numbers or names are affected: shown with every report too */
 };
 
-/* What a reader of the profile must be told, with its mend. */
+/* What a reader of the profile must be told, with its fix. */
 struct note {
     string_id text;
     uint8_t level;

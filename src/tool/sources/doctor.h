@@ -13,7 +13,7 @@ enum verdict {
 struct finding {
     const char *subject;
     enum verdict verdict;
-    char *text; /* what was found and, unless it works, the mend */
+    char *text; /* what was found and, unless it works, the fix */
 };
 
 typedef VECTOR(struct finding) finding_list;

@@ -14,7 +14,7 @@ struct stat_figure {
     const char *title; /* for people */
     const char *unit;
     VECTOR(double) values; /* one for each run that measured it */
-    /* When there are no values: why in a few words, and in full with the mend. */
+    /* When there are no values: why in a few words, and in full with the fix. */
     const char *lack;
     char *explanation;
     bool is_user_only; /* what the kernel did for the program is not in it */

@@ -67,7 +67,7 @@ static struct profile *cpu_profile(void)
     return profile;
 }
 
-TEST(the_summary_gives_quality_and_a_mend_for_each_flaw)
+TEST(the_summary_gives_quality_and_a_fix_for_each_flaw)
 {
     struct profile *profile = cpu_profile();
     sketch_sample(profile, "main;it's", 1400 * MS, 350);
@@ -272,7 +272,7 @@ int main(void)
 {
     unsetenv("COLUMNS");
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_summary_gives_quality_and_a_mend_for_each_flaw),
+        cmocka_unit_test(the_summary_gives_quality_and_a_fix_for_each_flaw),
         cmocka_unit_test(kernel_time_is_traced_to_the_functions_that_cause_it),
         cmocka_unit_test(a_native_function_is_traced_to_ruby_lines_and_gc_has_its_share),
         cmocka_unit_test(a_tree_tells_required_files_apart),
