@@ -8,6 +8,7 @@
 
 #include "tool/model/builder.h"
 #include "tool/sources/agent/descendants.h"
+#include "tool/sources/agent/public_library.h"
 #include "tool/symbols/elf_file.h"
 #include "tool/util/file.h"
 
@@ -32,11 +33,21 @@ char *preload_find_library(const char *name, struct error *error)
     return found;
 }
 
+static char *find_for_any_user(const char *name, struct error *error)
+{
+    char *path = preload_find_library(name, error);
+    char *copy = path ? public_library_copy(path) : NULL;
+    if (!copy)
+        return path;
+    free(path);
+    return copy;
+}
+
 /* LD_PRELOAD has no way to quote its separators, but LD_LIBRARY_PATH does not count a space as one.
  */
 static bool preload_add(struct run *run, const char *name, struct error *error)
 {
-    char *path = preload_find_library(name, error);
+    char *path = find_for_any_user(name, error);
     bool is_usable =
         path &&
         (!strchr(path, ':') ||
@@ -122,7 +133,7 @@ static bool prepare_environment(struct run *run, struct error *error)
     /* Or a program built with AddressSanitizer refuses to start beside a preloaded library. */
     environment_prepend(&run->environment, "ASAN_OPTIONS", "verify_asan_link_order=0", ':');
     /* Few programs want VTune's collector, so an installation that lacks it still records. */
-    char *collector = preload_find_library("libchiri-vtune.so", error);
+    char *collector = find_for_any_user("libchiri-vtune.so", error);
     if (collector)
         environment_set(&run->environment, "INTEL_JIT_PROFILER64", collector);
     free(collector);
