@@ -10,7 +10,8 @@
 static void read_command(void *into)
 {
     struct recording *recording = into;
-    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    long descriptor =
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/cmdline", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
     char words[COMMAND_LINE_BYTES];

@@ -139,7 +139,7 @@ static bool visit_mapping(const char *line, void *context)
 static void search_mappings(void *search)
 {
     char line[PATH_BYTES];
-    lines_read("/proc/self/maps", line, sizeof line, visit_mapping, search);
+    lines_read("/proc/thread-self/maps", line, sizeof line, visit_mapping, search);
 }
 
 /* With exponential back-off: a JIT opens its jitdump early, and the search is not cheap. */
