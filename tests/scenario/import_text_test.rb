@@ -106,6 +106,23 @@ class ImportTextTest < Scenario
     assert_equal({ "main.main:10;main.grow:5" => 20, "0x20" => 10 }, folded("--lines", "input"))
   end
 
+  def test_go_goroutines_in_text
+    write("input", "goroutine profile: total 4\n3 @ 0x11 0x21\n# labels: {\"a\":\"b\"}\n" \
+                   "#\t0x10\tmain.wait+0x1\t/m.go:5\n#\t0x20\tmain.main+0x2\t/m.go:9\n\n" \
+                   "1 @ 0x21\n#\t0x20\tmain.main+0x2\t/m.go:9\n")
+    assert_equal({ "main.main;main.wait" => 3, "main.main" => 1 }, folded("input"))
+    assert_refused(/dump of Go's stacks/, "goroutine 1 [running]:\nmain.main()\n\t/m.go:9 +0x1d\n")
+  end
+
+  def test_go_block_and_mutex_profiles_in_text
+    { "contention" => "", "mutex" => "sampling period=1\n" }.each do |kind, period|
+      write("input", "--- #{kind}:\ncycles/second=2000000000\n#{period}" \
+                     "6000 2 @ 0x11\n#\t0x10\tmain.wait+0x1\t/m.go:5\n\n")
+      assert_equal [{ "main.wait" => 3000 }, 2], [selves("input"), total("input", "--metric", "contentions")]
+    end
+    assert_refused(%r{cycles/second is missing}, "--- contention:\n6000 2 @ 0x11\n")
+  end
+
   def test_cpuprofile_urls_are_decoded_and_paths_are_not
     { "file:///my%20app/%C3%A9.js" => "/my app/é.js", "https://x.test/a%20b.js" => "https://x.test/a b.js",
       "/100%25/a.js" => "/100%25/a.js" }.each do |url, file|

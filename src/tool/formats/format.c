@@ -28,6 +28,7 @@ static const struct format formats[] = {
     { "StackProf", stackprof_detect, stackprof_read },
     { "pprof", pprof_detect, pprof_read, pprof_write, .is_binary = true },
     { "gperftools heap", gperftools_heap_detect, gperftools_heap_read },
+    { "Go text", go_text_detect, go_text_read },
     { "callgrind", callgrind_detect, callgrind_read, callgrind_write, .has_edges = true },
     { "perf script", perf_script_detect, perf_script_read },
     { "folded", folded_detect, folded_read, folded_write },

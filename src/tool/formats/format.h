@@ -51,12 +51,12 @@ const struct format *format_detect(const struct format_input *input);
 /* Appends the names of the formats that are written, or of those that are read, with commas. */
 void format_list(bool written, struct buffer *output);
 
-format_detector callgrind_detect, cpuprofile_detect, firefox_detect, folded_detect,
+format_detector callgrind_detect, cpuprofile_detect, firefox_detect, folded_detect, go_text_detect,
     gperftools_cpu_detect, gperftools_heap_detect, perf_data_detect, perf_script_detect,
     pprof_detect, speedscope_detect, stackprof_detect;
-format_reader callgrind_read, cpuprofile_read, firefox_read, folded_read, gperftools_cpu_read,
-    gperftools_heap_read, perf_data_read, perf_script_read, pprof_read, speedscope_read,
-    stackprof_read;
+format_reader callgrind_read, cpuprofile_read, firefox_read, folded_read, go_text_read,
+    gperftools_cpu_read, gperftools_heap_read, perf_data_read, perf_script_read, pprof_read,
+    speedscope_read, stackprof_read;
 format_writer callgrind_write, firefox_write, folded_write, pprof_write, speedscope_write;
 
 #endif

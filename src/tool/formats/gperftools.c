@@ -1,5 +1,5 @@
-/* gperftools' CPU and heap profiles, and Go's older ones: stacks
- * of addresses, followed by the process's memory map. */
+/* gperftools' CPU and heap profiles, and Go's in text: stacks of addresses, followed by
+ * the process's memory map or by their names. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -293,7 +293,7 @@ static bool take_row_sample(struct address_reader *reader, struct line_reader *l
     VECTOR(frame_id) frames = { 0 };
     for (char *line; (line = lines_peek(lines)) && frames.count <= LIMIT_STACK_DEPTH;) {
         frame_id frame = parse_go_frame(reader, line);
-        if (!frame && *line)
+        if (!frame && *line && *line != '#')
             break;
         if (frame)
             VECTOR_PUSH(&frames, frame);
@@ -394,6 +394,98 @@ bool gperftools_heap_read(const struct format_input *input, struct profile *prof
                          lines.number);
         finish(&reader);
         flag_operators(profile);
+    }
+    lines_free(&lines);
+    return is_sound;
+}
+
+/* Go's other profiles in text: counts of goroutines or threads, and time spent blocked. */
+static const struct go_kind {
+    const char *header;
+    const char *count_metric;
+    bool has_delay;
+} go_kinds[] = {
+    { "goroutine profile: total", "goroutines" },
+    { "threadcreate profile: total", "threads" },
+    { "--- contention:", "contentions", true },
+    { "--- mutex:", "contentions", true },
+};
+
+static const struct go_kind *take_go_header(struct line_reader *lines)
+{
+    char *line = lines_next(lines);
+    for (size_t i = 0; line && i < COUNT_OF(go_kinds); i++) {
+        if (text_take(&line, go_kinds[i].header))
+            return &go_kinds[i];
+    }
+    return NULL;
+}
+
+bool go_text_detect(const struct format_input *input)
+{
+    struct line_reader lines = import_first_lines(input);
+    bool is_found = take_go_header(&lines);
+    lines_free(&lines);
+    return is_found;
+}
+
+/* Each is "COUNT @ ADDRESSES", or "CYCLES COUNT @ ADDRESSES" where `cycle_ns` is not 0. */
+static bool read_go_rows(struct address_reader *reader, struct line_reader *lines, double cycle_ns,
+                         struct error *error)
+{
+    struct profile *profile = reader->profile;
+    double carried = 0;
+    for (char *line; (line = lines_next(lines));) {
+        uint64_t cycles = 0;
+        uint64_t count;
+        if (!*line || *line == '#')
+            continue;
+        if (text_take(&line, "sampling period=")) {
+            if (text_take_number(&line, 10, &count) && count > 1)
+                builder_note(profile, NOTE_WARNING,
+                             "one event in %" PRIu64 " was sampled, and older releases of Go do "
+                             "not scale this text up; the binary form, without debug=1, is scaled",
+                             count);
+            continue;
+        }
+        if ((cycle_ns && !text_take_number(&line, 10, &cycles)) ||
+            !text_take_number(&line, 10, &count) || !text_take(&line, "@")) {
+            lines_skip(lines);
+            continue;
+        }
+        for (uint64_t address; text_take_number(&line, 16, &address);)
+            VECTOR_PUSH(&reader->addresses, address - 1);
+        uint32_t sample;
+        if (!take_row_sample(reader, lines, &sample, error))
+            return error_prefix(error, "line %zu", lines->number);
+        builder_add_to_sample(profile, sample, 0, (int64_t)LESSER(count, INT64_MAX));
+        if (cycle_ns)
+            builder_add_to_sample(profile, sample, 1,
+                                  import_round((double)cycles * cycle_ns, &carried));
+    }
+    return import_finish_lines(lines, "a row of a Go profile", profile, error);
+}
+
+bool go_text_read(const struct format_input *input, struct profile *profile, struct error *error)
+{
+    struct line_reader lines = lines_over(input->bytes, input->size);
+    const struct go_kind *kind = take_go_header(&lines);
+    builder_metric(profile, kind->count_metric, UNIT_COUNT, 0);
+    uint64_t hertz = 0;
+    bool is_sound = true;
+    if (kind->has_delay) {
+        profile->default_metric = builder_metric(profile, "delay", UNIT_NANOSECONDS, 0);
+        char *line = lines_next(&lines);
+        is_sound =
+            (line && text_take(&line, "cycles/second=") && text_take_number(&line, 10, &hertz) &&
+             hertz) ||
+            lines_fail(&lines, error, "the Go profile's cycles/second is missing or corrupt");
+    }
+    if (is_sound) {
+        struct address_reader reader = { profile, import_files(profile, input) };
+        read_memory_map(&reader, "", 0);
+        is_sound = read_go_rows(&reader, &lines, hertz ? NS_PER_SECOND / (double)hertz : 0, error);
+        finish(&reader);
     }
     lines_free(&lines);
     return is_sound;

@@ -23,6 +23,11 @@ static void refuse_unknown(const struct format_input *input, struct error *error
         error_set(error, "it is a program, not a profile; profile it with chiri record -- PROGRAM");
         return;
     }
+    static const char dump[] = "goroutine ";
+    if (input->size > strlen(dump) && memcmp(input->bytes, dump, strlen(dump)) == 0) {
+        error_set(error, "it is a dump of Go's stacks, not a profile; ask for goroutine?debug=1");
+        return;
+    }
     struct buffer start = { 0 };
     for (size_t i = 0; i < LESSER(input->size, 24); i++) {
         uint8_t byte = input->bytes[i];
