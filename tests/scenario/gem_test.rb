@@ -95,7 +95,8 @@ class GemTest < GemScenario
       assert_ms 100, stacks, "Object#burn_ms"
       refute_includes report, "warning"
     else
-      assert_match(/^warning: .* is in no sample: .* chiri record/, report)
+      assert_ms 100, stacks, "[unsampled]"
+      assert_match(/^warning: \[unsampled\] .* Ractors .* chiri record/, report)
     end
   end
 

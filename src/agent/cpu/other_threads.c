@@ -74,10 +74,17 @@ static void write_up_to(struct thread *thread, int64_t others_ns, int64_t proces
         others_ns < process_ns / 100 * NOTABLE_PERCENT)
         return;
     has_warned = true;
-    writer_note(&writer, false,
-                "[unsampled] is CPU time that no clock of the agent's saw: the start and end of "
-                "threads, and threads that it cannot enter, such as libc's workers and raw "
-                "clones; --source kernel has their stacks");
+    if (!writer.spool->is_from_start)
+        writer_note(&writer, true,
+                    "[unsampled] is CPU time without stacks: an agent that was loaded late misses "
+                    "some new threads, such as Ractors before Ruby 3.2, and chiri record does not; "
+                    "for the start and end of threads and libc's workers, use --source kernel");
+    else
+        writer_note(
+            &writer, false,
+            "[unsampled] is CPU time that no clock of the agent's saw: the start and end of "
+            "threads, and threads that it cannot enter, such as libc's workers and raw "
+            "clones; --source kernel has their stacks");
 }
 
 /* The order of the readings lets a thread that runs on or ends meanwhile make the result only too
