@@ -20,4 +20,25 @@ class RubyOverflowTest < RubyScenario
       refute_match(/^warning/, run.err)
     end
   end
+
+  # No exception and no collection follows.
+  TURN_BACK = <<~RUBY.freeze
+    class After; end
+    def cpu_seconds = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+    def go_on(start = cpu_seconds) = (nil while cpu_seconds < start + 0.05; 500.times { After.new })
+    GC.disable
+    done = Queue.new
+    Thread.new { turn_back; ARGV.first == "itself" && go_on; done << true; sleep }
+    done.pop
+    go_on unless ARGV.first == "itself"
+  RUBY
+
+  %w[itself another_thread].product(%w[objects cpu,objects]).each do |who, modes|
+    test_on Rubies.interpreters.values_at(0, -1).uniq, "#{modes}_of_#{who}_after_a_recursion_turns_back" do |ruby|
+      record_ruby(ruby, "-r#{ruby_extension("nearly_full_stack")}", "-e", TURN_BACK, who,
+                  flags: ["-m", modes, "--exact"])
+      assert_includes rows("--metric", "objects", "--by", "function").keys, "[stack nearly full]"
+      assert_equal 500, rows("--metric", "objects", "--by", "label:class").dig("After", "self")
+    end
+  end
 end

@@ -153,7 +153,7 @@ static void on_collection(ruby_value unused, const struct ruby_event *event)
         return;
     }
     census_forget_addresses();
-    gap_trigger_closer(); /* the overflow may not have come after all */
+    gap_trigger_closer(); /* sooner than the next tick, and for a process without timers */
 }
 
 /* A job is triggered for one fiber, which may die of the overflow before its next safe point. */
@@ -339,6 +339,11 @@ static const struct feature objects_feature = {
     .before_snapshot = before_snapshot,
     .stop = stop,
     .move = census_move,
+    .thread_start = gap_start_ticks,
+    .thread_end = gap_end_ticks,
+    .on_signal = gap_on_signal,
+    .pause_signals = gap_pause_ticks,
+    .resume_signals = gap_start_ticks,
 };
 REGISTRY_ADD(chiri_features, objects_feature);
 

@@ -5,6 +5,7 @@
 #include "agent/ruby/allocations/collector.h"
 #include "agent/ruby/allocations/sites.h"
 #include "agent/runtime/labels.h"
+#include "agent/runtime/timer.h"
 #include "common/spool/objects.h"
 
 /* More than the last levels of a recursion and its exception make. */
@@ -53,12 +54,67 @@ static void stop_watching_faults(void)
         __sigaction(SIGSEGV, &earlier_action, NULL);
 }
 
+/* A thread's state is one of these, or its timer's id plus FIRST_TIMER. */
+enum { NO_TIMER, THREAD_ENDED, FIRST_TIMER };
+
+static _Atomic int *timer_of(struct thread *thread)
+{
+    return THREAD_STATE(thread, FEATURE_OBJECTS, _Atomic int);
+}
+
+/* Ruby has no event for a recursion that turns back either, and a job that triggered itself would
+ * never let the program go on. So each tick of a running thread triggers it. Where CPU time is
+ * sampled, the ticks come anyway. */
+void gap_start_ticks(struct thread *thread)
+{
+    if (!open_closer || *timer_of(thread) != NO_TIMER ||
+        session->settings.meters & (METER_BIT(METER_CPU) | METER_BIT(METER_WALL)))
+        return;
+    int timer = timer_start(thread->tid, SIGNAL_FROM_TIMER, true);
+    int expected = NO_TIMER;
+    if (timer >= 0 &&
+        !atomic_compare_exchange_strong(timer_of(thread), &expected, FIRST_TIMER + timer))
+        timer_stop(timer);
+}
+
+static void stop_ticks(struct thread *thread, int new_state)
+{
+    int state = atomic_exchange(timer_of(thread), new_state);
+    if (state >= FIRST_TIMER)
+        timer_stop(state - FIRST_TIMER);
+}
+
+void gap_end_ticks(struct thread *thread)
+{
+    stop_ticks(thread, THREAD_ENDED);
+}
+
+void gap_pause_ticks(struct thread *thread)
+{
+    stop_ticks(thread, NO_TIMER);
+}
+
+void gap_on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
+{
+    (void)cause, (void)context;
+    if (open_closer && ruby_api.ruby_native_thread_p()) {
+        gap_trigger_closer();
+    } else if (!open_closer && *timer_of(thread) >= FIRST_TIMER) {
+        gap_pause_ticks(thread);
+        gap_start_ticks(thread); /* another thread may just have opened a gap */
+    }
+}
+
 void gap_open(struct thread *thread, const struct ruby_job *closer)
 {
     objects_before = collector_objects_made();
     epoch = thread->epoch;
     watch_faults();
     open_closer = closer;
+    for (struct thread *other = threads_first(); other; other = other->next) {
+        if (other->epoch == epoch)
+            gap_start_ticks(other);
+    }
     gap_trigger_closer();
 }
 
