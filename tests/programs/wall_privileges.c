@@ -2,6 +2,7 @@
  * same ones, and the watcher is among them. With a second argument it makes the system call itself,
  * unseen by any wrapper, and allows some time. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,6 +23,7 @@
 enum { NOBODY = 65534, TEXT_BYTES = 2048 };
 
 static bool is_unseen;
+static DIR *tasks; /* opened before a change of root folder */
 
 #define CALL(...) (is_unseen ? SYSTEM_CALL(__VA_ARGS__) : syscall(__VA_ARGS__))
 
@@ -43,6 +46,8 @@ static long give_up(const char *what)
         return CALL(SYS_capset, &header, none);
     if (strcmp(what, "bounding_set") == 0)
         return prctl(PR_CAPBSET_DROP, CAP_SYS_BOOT, 0, 0, 0);
+    if (strcmp(what, "root") == 0)
+        return is_unseen ? SYSTEM_CALL(SYS_chroot, ".") : chroot(".");
     if (strcmp(what, "one_thread") == 0)
         return unshare(CLONE_THREAD);
     if (CALL(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
@@ -55,9 +60,12 @@ static void read_privileges(const char *task, char *text)
 {
     static const char *const keys[] = { "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp" };
     char line[300];
-    snprintf(line, sizeof line, "/proc/self/task/%s/status", task);
-    FILE *file = fopen(line, "r");
-    text[0] = '\0';
+    struct stat root = { 0 };
+    snprintf(line, sizeof line, "%s/root", task);
+    fstatat(dirfd(tasks), line, &root, 0);
+    snprintf(text, TEXT_BYTES, "%lu %lu\n", root.st_dev, root.st_ino);
+    snprintf(line, sizeof line, "%s/status", task);
+    FILE *file = fdopen(openat(dirfd(tasks), line, O_RDONLY), "r");
     while (file && fgets(line, sizeof line, file)) {
         for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
             if (strncmp(line, keys[i], strlen(keys[i])) == 0)
@@ -75,14 +83,13 @@ static int count_equal_threads(void)
     char other[TEXT_BYTES];
     int count = 0;
     bool differs = false;
-    DIR *tasks = opendir("/proc/self/task");
+    rewinddir(tasks);
     for (struct dirent *task; (task = readdir(tasks));) {
         if (task->d_name[0] == '.')
             continue;
         read_privileges(task->d_name, count++ ? other : own);
         differs |= count > 1 && strcmp(own, other) != 0;
     }
-    closedir(tasks);
     return differs ? 0 : count;
 }
 
@@ -125,6 +132,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "system_calls") == 0)
         return forbid_each();
     is_unseen = argc > 2;
+    tasks = opendir("/proc/self/task");
     usleep(10000);
     if (give_up(argv[1]) != 0)
         return puts("refused") < 0;

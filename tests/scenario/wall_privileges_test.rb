@@ -1,18 +1,18 @@
 # The thread that watches for waits keeps no privilege that the program has given up.
 require_relative "support/scenario"
+require_relative "support/users"
 
 class WallPrivilegesTest < Scenario
-  # After these the kernel no longer shows where threads wait.
-  HIDING = %w[user effective_user group].freeze
+  include Users
 
-  [*HIDING, "groups", "capabilities", "bounding_set", "new_privileges", "filter", "one_thread"].each do |what|
+  %w[user effective_user group groups capabilities bounding_set new_privileges filter one_thread root].each do |what|
     define_method("test_#{what}_is_followed_at_once") do
       give_up(what)
-      assert_ms 200, stacks, "sleep_afterwards", "[sleep]", within: 0.5 unless HIDING.include?(what)
+      assert_ms 200, stacks, "sleep_afterwards", "[sleep]", within: 0.5
     end
   end
 
-  %w[user capabilities new_privileges].each do |what|
+  %w[user capabilities new_privileges root].each do |what|
     define_method("test_#{what}_is_followed_when_no_wrapper_sees_the_call") { give_up(what, "unseen") }
   end
 
@@ -22,6 +22,25 @@ class WallPrivilegesTest < Scenario
   end
 
   def test_the_watcher_ends_and_starts_only_as_a_filter_allows = give_up("system_calls")
+
+  %w[user jail].each do |what|
+    define_method("test_later_threads_and_workers_have_stacks_after_a_change_of_#{what}") do
+      skip "only root can give that up" unless Process.uid.zero?
+      run = record(program("programs/wall_master.c"), what, flags: %w[-m wall])
+      assert_equal "dumpable 0\n", run.out
+      refute_match(/^warning/, run.err)
+      assert_ms 200, stacks, "sleep_in_thread", "[sleep]", within: 0.5
+      assert_ms 200, stacks, "main", "read_in_worker", "[waiting for I/O]", within: 0.5
+      assert_ms 200, stacks, "main", "join_in_master", "[waiting for lock]", within: 0.5
+    end
+  end
+
+  def test_waits_that_the_kernel_hides_keep_their_total_and_are_reported
+    master = program("programs/wall_master.c")
+    run = execute!(*chiri_as_user, "record", "-m", "wall", "--", copy_for_user(master, [File.basename(master)]), "hide")
+    assert_match(/^warning +the kernel would not show/, run.err)
+    assert_ms 600, stacks, "[blocked]", within: 0.3
+  end
 
   private
 

@@ -31,6 +31,8 @@ bool credentials_change_by(long number, long first, long second)
     case SYS_setresgid:
     case SYS_setgroups:
     case SYS_capset:
+    case SYS_chroot:
+    case SYS_pivot_root:
     case SYS_landlock_restrict_self:
         return true;
     case SYS_prctl:
@@ -84,6 +86,7 @@ void credentials_after_change(bool is_suspended)
     X(setgroups, (size_t count, const gid_t *groups), (count, groups), true)                     \
     X(initgroups, (const char *user, gid_t group), (user, group), true)                          \
     X(capset, (void *header, const void *data), (header, data), true)                            \
+    X(chroot, (const char *path), (path), true)                                                  \
     X(unshare, (int flags), (flags), credentials_change_by(SYS_unshare, flags, 0))               \
     X(setns, (int file, int kinds), (file, kinds), credentials_change_by(SYS_setns, file, kinds))
 

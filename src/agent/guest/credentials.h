@@ -1,6 +1,7 @@
-/* The calls by which a program changes its users, groups, capabilities, filters or user namespace.
- * The kernel applies them to the calling thread alone, and some need it to be the only one. So the
- * agent's own threads end before such a call, and the caller starts them again after it. */
+/* The calls by which a program changes its users, groups, capabilities, filters, root folder or
+ * user namespace. The kernel applies them to the calling thread alone, and some need it to be the
+ * only one. So the agent's own threads end before such a call, and the caller starts them again
+ * after it. */
 #ifndef AGENT_GUEST_CREDENTIALS_H
 #define AGENT_GUEST_CREDENTIALS_H
 

@@ -66,6 +66,7 @@ static const struct call watcher_end_calls[] = { { SYS_exit, { 0 } },
                                                  { SYS_tgkill, { 1, 1 } } };
 static const struct call task_list_calls[] = { { SYS_getdents64, { DESCRIPTOR } },
                                                { SYS_get_robust_list, { 0 } } };
+static const struct call seek_calls[] = { { SYS_lseek, { DESCRIPTOR } } };
 static const struct call copy_calls[] = { { SYS_process_vm_readv, { 1 } } };
 static const struct call pipe_calls[] = { { SYS_pipe2, { ADDRESS, O_CLOEXEC | O_NONBLOCK } },
                                           { SYS_write, { DESCRIPTOR + 1 } } };
@@ -136,6 +137,7 @@ static const struct {
     [SANDBOX_WATCHER] = { watcher_calls, COUNT_OF(watcher_calls) },
     [SANDBOX_WATCHER_END] = { watcher_end_calls, COUNT_OF(watcher_end_calls) },
     [SANDBOX_TASK_LIST] = { task_list_calls, COUNT_OF(task_list_calls) },
+    [SANDBOX_SEEK] = { seek_calls, COUNT_OF(seek_calls) },
 };
 
 /* A call that only fails is no harm. */

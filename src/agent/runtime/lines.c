@@ -5,12 +5,31 @@
 #include "common/base/private_files.h"
 #include "common/base/system_call.h"
 
+bool lines_read_descriptor(int descriptor, const struct lines *lines)
+{
+    char block[512] = "";
+    size_t length = 0;
+    bool wants_more = true;
+    bool has_read = false;
+    for (long size;
+         wants_more && (size = SYSTEM_CALL(SYS_read, descriptor, block, sizeof block)) > 0;) {
+        has_read = true;
+        for (long i = 0; wants_more && i < size; i++) {
+            if (block[i] == '\n') {
+                lines->buffer[length] = '\0';
+                length = 0;
+                wants_more = lines->visit(lines->buffer, lines->context);
+            } else if (length + 1 < lines->buffer_size) {
+                lines->buffer[length++] = block[i];
+            }
+        }
+    }
+    return has_read;
+}
+
 struct reading {
     const char *path;
-    char *buffer;
-    size_t buffer_size;
-    bool (*visit)(const char *line, void *context);
-    void *context;
+    struct lines lines;
     bool is_opened;
 };
 
@@ -21,29 +40,15 @@ static void read_lines(void *state)
     if (descriptor < 0)
         return;
     reading->is_opened = true;
-    char block[512] = "";
-    size_t length = 0;
-    bool wants_more = true;
-    for (long size;
-         wants_more && (size = SYSTEM_CALL(SYS_read, descriptor, block, sizeof block)) > 0;) {
-        for (long i = 0; wants_more && i < size; i++) {
-            if (block[i] == '\n') {
-                reading->buffer[length] = '\0';
-                length = 0;
-                wants_more = reading->visit(reading->buffer, reading->context);
-            } else if (length + 1 < reading->buffer_size) {
-                reading->buffer[length++] = block[i];
-            }
-        }
-    }
+    lines_read_descriptor((int)descriptor, &reading->lines);
     SYSTEM_CALL(SYS_close, descriptor);
 }
 
 bool lines_read(const char *path, char *buffer, size_t buffer_size,
                 bool (*visit)(const char *line, void *context), void *context)
 {
-    struct reading reading = { path, NULL, buffer_size, visit, context, false };
-    reading.buffer = buffer;
+    struct reading reading = { path, { NULL, buffer_size, visit, context }, false };
+    reading.lines.buffer = buffer;
     private_files_run(read_lines, &reading);
     return reading.is_opened;
 }

@@ -9,6 +9,17 @@
 bool lines_read(const char *path, char *buffer, size_t buffer_size,
                 bool (*visit)(const char *line, void *context), void *context);
 
+/* The arguments of lines_read(). */
+struct lines {
+    char *buffer;
+    size_t buffer_size;
+    bool (*visit)(const char *line, void *context);
+    void *context;
+};
+
+/* The same for an open file, within private_files_run(). False when nothing could be read. */
+bool lines_read_descriptor(int descriptor, const struct lines *lines);
+
 /* `base` is 10 or 16. Returns what follows the digits. */
 const char *lines_parse_number(const char *text, unsigned base, uint64_t *value);
 

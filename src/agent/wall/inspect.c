@@ -2,6 +2,7 @@
 
 #include "agent/runtime/lines.h"
 #include "agent/runtime/tasks.h"
+#include "agent/wall/task_files.h"
 #include "common/base/system_call.h"
 #include "common/base/text.h"
 
@@ -27,22 +28,11 @@ static bool parse_fields(const char *line, void *context)
     return false;
 }
 
-void inspect_read_file(uint32_t tid, const char *name, char *buffer, size_t buffer_size,
-                       bool (*visit)(const char *line, void *context), void *context)
-{
-    char path[64];
-    struct text text = text_over(path, sizeof path);
-    text_add(&text, "/proc/self/task/");
-    text_add_number(&text, tid, 10);
-    text_add(&text, name);
-    lines_read(path, buffer, buffer_size, visit, context);
-}
-
-static struct fields read_fields(uint32_t tid, const char *name)
+static struct fields read_fields(uint32_t tid, enum task_file file)
 {
     char line[LINE_BYTES];
     struct fields fields = { 0 };
-    inspect_read_file(tid, name, line, sizeof line, parse_fields, &fields);
+    task_files_read(tid, file, line, sizeof line, parse_fields, &fields);
     return fields;
 }
 
@@ -75,7 +65,7 @@ bool inspect_task(uint32_t tid, struct task_facts *facts)
     char line[LINE_BYTES];
     struct task_reading reading = { facts };
     *facts = (struct task_facts){ 0 };
-    inspect_read_file(tid, "/stat", line, sizeof line, parse_stat, &reading);
+    task_files_read(tid, TASK_STAT, line, sizeof line, parse_stat, &reading);
     return reading.is_programs;
 }
 
@@ -132,7 +122,7 @@ static enum wait_kind kind_of_call(uint64_t number, const uint64_t *arguments)
 
 enum sighting inspect_thread(uint32_t tid, struct unwind_frame *frame, enum wait_kind *kind)
 {
-    struct fields fields = read_fields(tid, "/syscall");
+    struct fields fields = read_fields(tid, TASK_SYSCALL);
     if (fields.is_running)
         return SEEN_RUNNING;
     struct task_facts facts;
@@ -151,5 +141,5 @@ enum sighting inspect_thread(uint32_t tid, struct unwind_frame *frame, enum wait
 
 int64_t inspect_ready_ns(uint32_t tid)
 {
-    return (int64_t)read_fields(tid, "/schedstat").values[1];
+    return (int64_t)read_fields(tid, TASK_SCHEDSTAT).values[1];
 }

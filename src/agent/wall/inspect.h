@@ -22,8 +22,4 @@ struct task_facts {
 /* False for a thread that has ended, and for a worker of the kernel's, such as io_uring's. */
 bool inspect_task(uint32_t tid, struct task_facts *facts);
 
-/* As lines_read(), for a file such as "/status" in the thread's folder of /proc. */
-void inspect_read_file(uint32_t tid, const char *name, char *buffer, size_t buffer_size,
-                       bool (*visit)(const char *line, void *context), void *context);
-
 #endif

@@ -78,13 +78,23 @@ static void deduct_readiness(struct ledger *ledger, int64_t ns)
 static void pay_for_readiness(struct ledger *ledger, int64_t ns, spool_ref labels)
 {
     bool has_hardly_run = ledger->cpu_ns - ledger->wait_cpu_ns < session->settings.period_ns;
-    if (ledger->is_hidden)
-        write_wait(ledger, 0, WAIT_OTHER, labels, ns);
-    else if (ledger->wait_stack && (has_hardly_run || !ledger->subject->last_stack))
+    if (ledger->wait_stack && !ledger->is_hidden &&
+        (has_hardly_run || !ledger->subject->last_stack))
         write_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
     else
         write_wait(ledger, ledger->subject->last_stack, WAIT_CPU, labels, ns);
     deduct_readiness(ledger, ns);
+}
+
+/* Time that neither a look nor the kernel's count explains. Where looks fail, it is a wait. */
+static void pay_unexplained(struct ledger *ledger, int64_t ns, spool_ref labels)
+{
+    if (ledger->is_hidden) {
+        write_wait(ledger, 0, WAIT_OTHER, labels, ns);
+        ledger->owed_ns -= ns;
+    } else {
+        pay_for_readiness(ledger, ns, labels);
+    }
 }
 
 /* Returns what is left of the kernel's count for later, when that is too little for a sample. */
@@ -160,16 +170,18 @@ static bool look_closely(struct ledger *ledger, struct thread *watcher, int64_t 
         return false;
     }
     if (sighting == SEEN_NOTHING && !ledger->is_hidden)
-        writer_note(&ledger->writer, true,
-                    "the kernel would not show where some threads were blocked, as when a program "
-                    "changes its user or /proc is missing; their waits have no stacks");
+        writer_note(
+            &ledger->writer, true,
+            "the kernel would not show where some threads were blocked, so their waits have "
+            "no stacks; after a change of user or root folder, or PR_SET_DUMPABLE, that "
+            "needs chiri record, run as root");
     ledger->is_hidden = sighting == SEEN_NOTHING;
     ledger->is_blocked = sighting == SEEN_BLOCKED && capture_wait(ledger, watcher, &frame, kind);
     if (ledger->is_blocked) {
         ledger->blocked_since_ns = ledger->looked_ns;
         pay_last_wait(ledger, ledger->owed_ns - reserved_ns);
     } else if (ledger->owed_ns > MOST_OWED_PERIODS * period_ns + elapsed_ns) {
-        pay_for_readiness(ledger, period_ns + elapsed_ns, labels);
+        pay_unexplained(ledger, period_ns + elapsed_ns, labels);
     }
     return true;
 }
@@ -258,7 +270,7 @@ void ledger_settle(struct ledger *ledger, bool was_unwatched)
         write_wait(ledger, 0, WAIT_OTHER, 0, rest_ns);
         ledger->owed_ns -= rest_ns;
     } else {
-        pay_for_readiness(ledger, rest_ns, ledger->wait_labels);
+        pay_unexplained(ledger, rest_ns, ledger->wait_labels);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "agent/runtime/lines.h"
 #include "agent/runtime/tasks.h"
 #include "agent/wall/inspect.h"
+#include "agent/wall/task_files.h"
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
 
@@ -30,8 +31,8 @@ static bool read_line(const char *line, void *context)
 static bool read_privileges(uint32_t tid, struct privileges *privileges)
 {
     char line[LINE_BYTES];
-    *privileges = (struct privileges){ 0 };
-    inspect_read_file(tid, "/status", line, sizeof line, read_line, privileges);
+    *privileges = (struct privileges){ .root = task_files_root(tid) };
+    task_files_read(tid, TASK_STATUS, line, sizeof line, read_line, privileges);
     return privileges->credentials && !privileges->has_ended;
 }
 
@@ -43,7 +44,7 @@ static bool compare_with(uint32_t tid, struct privileges_check *check)
     check->model = tid;
     if (theirs.filters != check->own.filters)
         check->verdict = PRIVILEGES_NEW_FILTER;
-    else if (theirs.credentials != check->own.credentials)
+    else if (theirs.credentials != check->own.credentials || theirs.root != check->own.root)
         check->verdict = PRIVILEGES_CHANGED;
     else
         check->verdict = PRIVILEGES_SAME;

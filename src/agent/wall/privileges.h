@@ -15,8 +15,9 @@ enum privileges_verdict {
     PRIVILEGES_UNKNOWN,    /* without /proc */
 };
 
-/* Hashes of lines of /proc/self/task/TID/status. */
+/* Hashes of the root folder, and of lines of /proc/self/task/TID/status. */
 struct privileges {
+    uint64_t root;
     uint64_t credentials;
     uint64_t filters;
     bool has_ended;

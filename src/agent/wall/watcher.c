@@ -8,6 +8,7 @@
 #include "agent/runtime/signals.h"
 #include "agent/runtime/timer.h"
 #include "agent/wall/privileges.h"
+#include "agent/wall/task_files.h"
 #include "agent/wall/unjoined.h"
 #include "agent/wall/unseen_thread.h"
 #include "common/base/clock.h"
@@ -92,6 +93,8 @@ static void keep_watch(void)
 {
     static uint64_t round;
     current_thread = own_state;
+    struct kept_task_files files;
+    task_files_keep(&files);
     running_tid = (pid_t)SYSTEM_CALL(SYS_gettid);
     SYSTEM_CALL(SYS_prctl, PR_SET_TIMERSLACK, 1);
     int64_t period_ns = session->settings.period_ns;

@@ -17,6 +17,12 @@ void recorder_set_key(const char *key)
     text_copy(blank_request.key, sizeof blank_request.key, key ? key : "");
 }
 
+const char *recorder_task_file_name(enum task_file file)
+{
+    static const char *const names[TASK_FILE_COUNT] = { "syscall", "schedstat", "stat", "status" };
+    return names[file];
+}
+
 socklen_t recorder_address(const char *folder, bool is_abstract, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){ .sun_family = AF_UNIX };

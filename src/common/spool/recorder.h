@@ -23,7 +23,12 @@ enum recorder_verb {
     RECORDER_OPEN_RECORDING,
     RECORDER_OPEN_SPOOL, /* to read, for the recorder's own user; ENODATA if it is not held */
     RECORDER_CREATE_SPOOL,
+    /* Plus an enum task_file. The number is that of one of the sender's own threads. */
+    RECORDER_OPEN_TASK_FILE,
 };
+
+/* In a thread's folder of /proc. */
+enum task_file { TASK_SYSCALL, TASK_SCHEDSTAT, TASK_STAT, TASK_STATUS, TASK_FILE_COUNT };
 
 struct recorder_request {
     uint32_t verb;
@@ -43,6 +48,8 @@ void recorder_hand_over(const char *folder, enum recorder_verb verb, uint32_t sp
 int recorder_ask(const char *folder, enum recorder_verb verb, uint32_t spool_number);
 
 /* For both ends. */
+
+const char *recorder_task_file_name(enum task_file file);
 
 /* Returns the address's length, or 0 if it would be too long. */
 socklen_t recorder_address(const char *folder, bool is_abstract, struct sockaddr_un *address);

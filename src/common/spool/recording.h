@@ -75,6 +75,7 @@ enum sandbox_part {
     SANDBOX_WATCHER, /* starting the thread of -m wall */
     SANDBOX_WATCHER_END,
     SANDBOX_TASK_LIST, /* finding the threads that have not joined */
+    SANDBOX_SEEK,
     SANDBOX_PART_COUNT
 };
 

@@ -19,6 +19,7 @@
 #include "tool/decode/folder.h"
 #include "tool/decode/held_files.h"
 #include "tool/decode/spool_files.h"
+#include "tool/sources/task_files.h"
 #include "tool/util/word_map.h"
 
 /* The places in a server's `sockets`. */
@@ -91,7 +92,8 @@ static int create_spool(struct server *server, uint32_t number)
     return -EMFILE;
 }
 
-static int open_for(struct server *server, const struct recorder_request *request, bool is_trusted)
+static int open_for(struct server *server, int connection, const struct recorder_request *request,
+                    bool is_trusted)
 {
     const uint64_t *spool = word_map_find(&server->spools, request->spool_number);
     if (request->verb == RECORDER_OPEN_RECORDING)
@@ -100,6 +102,9 @@ static int open_for(struct server *server, const struct recorder_request *reques
         return create_spool(server, request->spool_number);
     if (request->verb == RECORDER_OPEN_SPOOL && is_trusted)
         return spool ? reopen((int)*spool, O_RDONLY) : -ENODATA;
+    uint32_t task_file = request->verb - RECORDER_OPEN_TASK_FILE;
+    if (task_file < TASK_FILE_COUNT)
+        return task_files_open_for_peer(connection, request->spool_number, task_file);
     return -EACCES;
 }
 
@@ -123,7 +128,7 @@ static bool serve(struct server *server, int connection)
     bool is_trusted = recorder_trusts_peer(connection);
     bool is_allowed = size == sizeof request && (is_trusted || has_key(server, &request));
     if (given < 0) {
-        int opened = is_allowed ? open_for(server, &request, is_trusted) : -EACCES;
+        int opened = is_allowed ? open_for(server, connection, &request, is_trusted) : -EACCES;
         server->has_answered = true;
         int32_t failure = opened < 0 ? -opened : 0;
         recorder_send(connection, &failure, sizeof failure, opened);
