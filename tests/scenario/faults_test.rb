@@ -99,10 +99,10 @@ class FaultsTest < Scenario
     end
   end
 
-  def test_a_deleted_binary_is_reported
+  def test_a_deleted_binary_keeps_its_names
     FileUtils.cp(hard_lives, path("doomed"))
-    assert_match(/doomed/, record("./doomed", "deleted").err.lines.grep(/warning/).join)
-    assert_ms 200, stacks, /\Adoomed\+0x/
+    refute_match(/warning/, record("./doomed", "deleted").err)
+    assert_ms 200, stacks, "main", "work"
   end
 
   def test_spools_and_profiles_are_private_and_hold_no_environment
