@@ -111,6 +111,7 @@ class ImportTextTest < Scenario
                    "#\t0x10\tmain.wait+0x1\t/m.go:5\n#\t0x20\tmain.main+0x2\t/m.go:9\n\n" \
                    "1 @ 0x21\n#\t0x20\tmain.main+0x2\t/m.go:9\n")
     assert_equal({ "main.main;main.wait" => 3, "main.main" => 1 }, folded("input"))
+    assert_equal({ "[no stack]" => 4 }, selves_of("threadcreate profile: total 4\n4 @ 0x0 0x0\n#\t0x0\n"))
     assert_refused(/dump of Go's stacks/, "goroutine 1 [running]:\nmain.main()\n\t/m.go:9 +0x1d\n")
   end
 

@@ -269,7 +269,7 @@ static frame_id parse_go_frame(struct address_reader *reader, char *line)
     struct profile *profile = reader->profile;
     uint64_t address;
     if (!text_take(&line, "#") || strncmp(text_skip_space(line), "0x", 2) != 0 ||
-        !text_take_number(&line, 16, &address))
+        !text_take_number(&line, 16, &address) || !address)
         return 0;
     char *name = text_skip_space(line);
     char *offset = strstr(name, "+0x");
@@ -453,7 +453,7 @@ static bool read_go_rows(struct address_reader *reader, struct line_reader *line
             lines_skip(lines);
             continue;
         }
-        for (uint64_t address; text_take_number(&line, 16, &address);)
+        for (uint64_t address; text_take_number(&line, 16, &address) && address;)
             VECTOR_PUSH(&reader->addresses, address - 1);
         uint32_t sample;
         if (!take_row_sample(reader, lines, &sample, error))
