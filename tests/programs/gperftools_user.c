@@ -160,6 +160,19 @@ static void parent(void)
     printf("%d\n", child);
 }
 
+static void *outlive_main(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    work_first(100);
+    exit(report_ok());
+}
+
+static void leave_first(void)
+{
+    pthread_create(&(pthread_t){ 0 }, NULL, outlive_main, (void *)pthread_self());
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -169,7 +182,7 @@ int main(int argc, char **argv)
                  { "filter", filter },   { "heap_calls", heap_calls },
                  { "signals", signals }, { "waits", wait_a_while },
                  { "parent", parent },   { "trace", trace_the_stack },
-                 { "slow", slow } };
+                 { "slow", slow },       { "leaves_first", leave_first } };
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

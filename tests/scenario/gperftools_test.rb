@@ -37,6 +37,11 @@ class GperftoolsTest < Scenario
     end
   end
 
+  def test_a_profile_has_its_mappings_after_the_main_thread_has_ended
+    run_user("leaves_first", "CPUPROFILE" => "cpu.prof")
+    assert_work "cpu.prof", first: 100
+  end
+
   def test_a_filter_drops_samples
     run_user("filter")
     assert_work "filtered.prof", first: 200, outside: 0

@@ -67,6 +67,8 @@ class JitTest < JitScenario
   def test_a_second_mapping_of_the_program_has_its_names
     record program("programs/jit_mirror.c")
     assert_ms 100, stacks, "main", "run_code", "count_down"
+    record program("programs/jit_mirror.c"), "after main"
+    assert_ms 100, stacks, "outlive_main", "run_code", "count_down"
   end
 
   def test_moved_and_unregistered_code

@@ -80,7 +80,9 @@ static void add_number(struct output *output, const char *before, uint64_t numbe
 static void add_memory_map(void *into)
 {
     struct output *output = into;
-    long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    /* The process's own file is empty once its first thread has ended. */
+    long descriptor =
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return;
     char *room;

@@ -101,13 +101,6 @@ void credentials_after_change(bool is_suspended)
         credentials_after_change(is_suspended);                         \
         return result;                                                  \
     }
-
-#define FIND_ORIGINAL(name, ...) next_##name();
 /* clang-format on */
 
 EACH_WRAPPER(DEFINE_WRAPPER)
-
-void credentials_find_originals(void)
-{
-    EACH_WRAPPER(FIND_ORIGINAL)
-}

@@ -7,8 +7,6 @@
 
 #include <stdbool.h>
 
-void credentials_find_originals(void);
-
 /* Whether a system call with these arguments is one of them. */
 bool credentials_change_by(long number, long first, long second);
 

@@ -1,5 +1,5 @@
-#include "agent/guest/exec.h"
-
+/* Wraps the exec functions. The next image inherits the mask and the ignoring that the program
+ * asked for, and never a pending sample, which would kill one that has no agent. */
 #include <alloca.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -22,14 +22,6 @@ struct departure {
     uint64_t mask;
     struct thread *thread;
 };
-
-void exec_find_originals(void)
-{
-    next_execve();
-    next_execveat();
-    next_execvpe();
-    next_fexecve();
-}
 
 static struct departure depart(void)
 {

@@ -16,7 +16,7 @@ struct handling {
 };
 
 /* The signal's frame stays on our stack, so later ones must come to this one. A handler that jumps
- * out leaves it so. */
+ * out leaves it so until the next sample. */
 static void handle_on_program_stack(void *argument)
 {
     struct handling *handling = argument;
@@ -24,7 +24,9 @@ static void handle_on_program_stack(void *argument)
         handling->mask |= signals_bit(signals_number());
     signals_restore(handling->mask);
     handling->handler(handling->number, handling->info, handling->context);
-    handling->mask = signals_block_all();
+    /* No call, which would overwrite the handler's frame: coroutine libraries jump back into it. */
+    static const uint64_t all = UINT64_MAX;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &handling->mask, sizeof all);
 }
 
 __attribute__((noinline)) static void move_and_handle(int number, siginfo_t *info, void *context,

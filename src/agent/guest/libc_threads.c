@@ -1,5 +1,6 @@
-#include "agent/guest/libc_threads.h"
-
+/* libc starts the threads of SIGEV_THREAD without calling the wrapper of pthread_create(), some of
+ * them with all signals blocked. So the calls that ask for one are wrapped, and the thread joins
+ * the session before it calls the program's function. Also wraps clone(). */
 #include <aio.h>
 #include <errno.h>
 #include <mqueue.h>
@@ -15,14 +16,16 @@
 
 typedef void notify_function(union sigval value);
 
+DEFINE_NEXT(aio_error)
 DEFINE_NEXT(aio_fsync)
 DEFINE_NEXT(aio_read)
+DEFINE_NEXT(aio_return)
 DEFINE_NEXT(aio_write)
 DEFINE_NEXT(clone)
 DEFINE_NEXT(getaddrinfo_a)
-DEFINE_NEXT(lio_listio)
+DEFINE_NEXT_OF_VERSION(lio_listio, "GLIBC_2.34")
 DEFINE_NEXT(mq_notify)
-DEFINE_NEXT(timer_create)
+DEFINE_NEXT_OF_VERSION(timer_create, "GLIBC_2.34")
 
 /* The value is the program's, and nothing tells when a request has had its last notification. So
  * each of the program's functions gets an entry point of its own, for good. */
@@ -34,11 +37,6 @@ DEFINE_NEXT(timer_create)
 enum { SLOT_COUNT = 32 };
 
 static _Atomic(notify_function *) program_functions[SLOT_COUNT];
-
-void libc_threads_find_originals(void)
-{
-    next_clone();
-}
 
 __attribute__((noinline)) static void join_and_notify(union sigval value, size_t slot)
 {
@@ -105,24 +103,56 @@ EXPORTED int getaddrinfo_a(int mode, struct gaicb *list[], int count, struct sig
                                 mode == GAI_NOWAIT ? redirect_copy(event, &copy) : event);
 }
 
-/* libc reads the event from the program's control block when the request is done, so that is where
- * it has to change. */
+/* libc reads a request's event from the program's control block when the request is done, so that
+ * is where it has to change. The block is libc's until the program has asked for the outcome. Only
+ * then is it changed back: by the time of the notification, it may have been freed. */
+static void restore(const struct aiocb *request)
+{
+    notify_function **field = (notify_function **)&request->aio_sigevent.sigev_notify_function;
+    notify_function *entry = *field;
+    for (size_t slot = 0; slot < SLOT_COUNT && program_functions[slot]; slot++) {
+        if (entry == entries[slot])
+            *field = program_functions[slot];
+    }
+}
+
+static int restore_if_refused(const struct aiocb *request, int result)
+{
+    if (result != 0)
+        restore(request);
+    return result;
+}
+
 EXPORTED int aio_read(struct aiocb *request)
 {
     redirect(&request->aio_sigevent);
-    return next_aio_read()(request);
+    return restore_if_refused(request, next_aio_read()(request));
 }
 
 EXPORTED int aio_write(struct aiocb *request)
 {
     redirect(&request->aio_sigevent);
-    return next_aio_write()(request);
+    return restore_if_refused(request, next_aio_write()(request));
 }
 
 EXPORTED int aio_fsync(int operation, struct aiocb *request)
 {
     redirect(&request->aio_sigevent);
-    return next_aio_fsync()(operation, request);
+    return restore_if_refused(request, next_aio_fsync()(operation, request));
+}
+
+EXPORTED int aio_error(const struct aiocb *request)
+{
+    int status = next_aio_error()(request);
+    if (status != EINPROGRESS)
+        restore(request);
+    return status;
+}
+
+EXPORTED ssize_t aio_return(struct aiocb *request)
+{
+    restore(request);
+    return next_aio_return()(request);
 }
 
 EXPORTED int lio_listio(int mode, struct aiocb *const list[], int count, struct sigevent *event)
@@ -150,6 +180,16 @@ EXPORTED int aio_write64(struct aiocb64 *request)
 EXPORTED int aio_fsync64(int operation, struct aiocb64 *request)
 {
     return aio_fsync(operation, (struct aiocb *)request);
+}
+
+EXPORTED int aio_error64(const struct aiocb64 *request)
+{
+    return aio_error((const struct aiocb *)request);
+}
+
+EXPORTED ssize_t aio_return64(struct aiocb64 *request)
+{
+    return aio_return((struct aiocb *)request);
 }
 
 EXPORTED int lio_listio64(int mode, struct aiocb64 *const list[], int count, struct sigevent *event)

@@ -4,15 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/guest/credentials.h"
-#include "agent/guest/exec.h"
-#include "agent/guest/libc_threads.h"
 #include "agent/guest/prctl.h"
-#include "agent/guest/signal_action.h"
 #include "agent/guest/signal_handler.h"
-#include "agent/guest/signal_mask.h"
-#include "agent/guest/signal_send.h"
 #include "agent/guest/system_call_wrapper.h"
+#include "agent/runtime/export.h"
 #include "agent/runtime/lifecycle.h"
 #include "agent/runtime/lines.h"
 #include "agent/runtime/real_libc.h"
@@ -57,20 +52,13 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     session_set_from_start(!environ);
     if (!environ)
         environ = environment;
-    /* A signal handler may call a wrapper, and must not ask the loader. */
     real_libc_find();
-    signal_action_find_originals();
-    signal_mask_find_originals();
-    signal_send_find_originals();
+    export_find_all_next();
     system_call_find_original();
-    exec_find_originals();
-    prctl_find_original();
-    credentials_find_originals();
     private_files_enable();
     /* The loader itself reads the counter, so a new image cannot have it forbidden. */
     if (!session_is_from_start())
         real_libc_check_counter();
-    libc_threads_find_originals();
     pthread_atfork(NULL, NULL, on_fork_in_child);
     if (!session_is_from_start() || !is_emulator_recorded())
         lifecycle_load(signal_handler_install);

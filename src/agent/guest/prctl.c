@@ -19,11 +19,6 @@ enum { RESTORER_BYTES = 16 };
 /* Stands in when the program gives none, so that the agent's own calls can pass. */
 static THREAD_LOCAL volatile char own_selector;
 
-void prctl_find_original(void)
-{
-    next_prctl();
-}
-
 void prctl_forget_dispatch(void)
 {
     system_call_selector = NULL;

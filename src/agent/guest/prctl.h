@@ -5,8 +5,6 @@
 
 #include <stdbool.h>
 
-void prctl_find_original(void);
-
 /* Before the program's prctl system call. True if this has made the call, with `result` and errno
  * set as by libc. */
 bool prctl_intercept(int request, long first, long second, long third, long fourth, long *result);

@@ -38,14 +38,6 @@ static bool has_handler(const struct sigaction *action)
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-void signal_action_find_originals(void)
-{
-    next_sigaction();
-    next_signal();
-    next_sysv_signal();
-    next_sigset();
-}
-
 /* The samples interrupt no call, so whether one is restarted is the program's choice. */
 static void install(int number, const struct sigaction *theirs)
 {

@@ -6,7 +6,6 @@
 
 #include "agent/guest/handler_stack.h"
 
-void signal_action_find_originals(void);
 void signal_action_take_over(int number, signal_handler *handler);
 void signal_action_give_back(void);
 

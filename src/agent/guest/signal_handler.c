@@ -21,13 +21,14 @@ static bool is_shared_with_go;
 
 struct delivery {
     enum signal_cause cause;
-    const ucontext_t *context;
+    ucontext_t *context;
 };
 
 static void deliver(void *argument)
 {
     const struct delivery *delivery = argument;
     int saved_errno = errno;
+    signal_stack_take_back(delivery->context);
     if (sandbox_allows(SANDBOX_THREAD_FLAGS))
         real_libc_check_counter();
     struct thread *thread = thread_enter();

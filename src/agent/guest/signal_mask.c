@@ -14,12 +14,6 @@ DEFINE_NEXT(sigtimedwait)
 /* Which of the two signals a blocked stand-in stands for. 0 is both, as in a full mask. */
 static THREAD_LOCAL uint32_t meaning;
 
-void signal_mask_find_originals(void)
-{
-    next_pthread_sigmask();
-    next_sigtimedwait();
-}
-
 static uint64_t our_bit(void)
 {
     return signals_bit(signals_number());

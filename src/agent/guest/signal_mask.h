@@ -9,8 +9,6 @@
 
 #include "common/base/compiler.h"
 
-void signal_mask_find_originals(void);
-
 /* Opens the signal in the calling thread. If it is open already, a blocked stand-in stands for what
  * the program's mask `wanted` has. */
 void signal_mask_adopt(uint64_t wanted);

@@ -9,11 +9,6 @@
 
 DEFINE_NEXT(raise)
 
-void signal_send_find_originals(void)
-{
-    next_raise();
-}
-
 /* Samples wait in their threads' queues, and so are not in the way of this. */
 static void send_to_process(const siginfo_t *info)
 {

@@ -5,8 +5,6 @@
 
 #include <signal.h>
 
-void signal_send_find_originals(void);
-
 /* To the calling thread or to its process, as `info` was sent. All signals must be blocked. */
 void signal_send_again(const siginfo_t *info);
 

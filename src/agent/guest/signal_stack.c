@@ -19,6 +19,20 @@ void signal_stack_keep_after_handler(ucontext_t *context)
         context->uc_stack = thread_signal_stack(current_thread);
 }
 
+void signal_stack_take_back(ucontext_t *context)
+{
+    const stack_t *theirs = &current_thread->program_signal_stack;
+    if (LIKELY(!theirs->ss_size || context->uc_stack.ss_sp != theirs->ss_sp))
+        return;
+    struct unwind_frame interrupted;
+    unwind_frame_from_context(&interrupted, context);
+    if (interrupted.sp - (uintptr_t)theirs->ss_sp <= theirs->ss_size)
+        return;
+    /* The handler's return alone would not do: a stack that is in use cannot be replaced. */
+    context->uc_stack = thread_signal_stack(current_thread);
+    SYSTEM_CALL(SYS_sigaltstack, &context->uc_stack, NULL);
+}
+
 static bool has_room_for_two_signals(const stack_t *stack)
 {
     int saved_errno = errno;

@@ -9,6 +9,10 @@
 /* Returning from a handler puts back the alternate stack that there was before it. */
 void signal_stack_keep_after_handler(ucontext_t *context);
 
+/* In a sample, on the work stack. If a handler of the program's has jumped off its alternate stack,
+ * the kernel gets the agent's again. */
+void signal_stack_take_back(ucontext_t *context);
+
 /* The sigaltstack system call as the program should see it. Returns 0 or -errno. */
 long signal_stack_system_call(const stack_t *stack, stack_t *old);
 

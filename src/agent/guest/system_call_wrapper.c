@@ -96,6 +96,14 @@ __attribute__((noinline)) static long call_prctl(long request, long first, long 
     return call_for_credentials(SYS_prctl, request, first, second, third, fourth);
 }
 
+__attribute__((noinline)) static long call_to_close(long number, long first, long second,
+                                                    long third)
+{
+    long result = system_call_original(number, first, second, third, 0, 0, 0);
+    private_files_after_close();
+    return result;
+}
+
 long wrapped_syscall(long number, long first, long second, long third, long fourth, long fifth,
                      long sixth)
 {
@@ -108,6 +116,8 @@ long wrapped_syscall(long number, long first, long second, long third, long four
         return call_prctl(first, second, third, fourth, fifth);
     if (UNLIKELY(number == SYS_clone && (first & (CLONE_FILES | CLONE_THREAD)) == CLONE_FILES))
         private_files_note_sharing();
+    if (UNLIKELY(number == SYS_close || number == SYS_close_range || number == SYS_dup3))
+        return call_to_close(number, first, second, third);
     if (UNLIKELY(number == SYS_seccomp))
         seccomp_before_call(number, first, second, third);
     if (number != SYS_futex && UNLIKELY(credentials_change_by(number, first, second)))

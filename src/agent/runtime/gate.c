@@ -34,9 +34,12 @@ void gate_close(struct gate *gate)
     }
 }
 
+/* A library's destructor may fork, and the child then opens a gate that has been reset. */
 void gate_open(struct gate *gate)
 {
-    gate->closers--;
+    for (int closers = gate->closers;
+         closers > 0 && !atomic_compare_exchange_weak(&gate->closers, &closers, closers - 1);)
+        continue;
 }
 
 void gate_reset(struct gate *gate)

@@ -28,6 +28,7 @@ struct job {
     void (*function)(void *);
     void *argument;
     bool shares_table;
+    bool holds_files;
     bool is_done;
     pid_t tid;
     _Atomic pid_t running_tid; /* the kernel clears it when the helper ends */
@@ -42,6 +43,9 @@ static _Atomic uint32_t started_count;
 static _Atomic pid_t recent_tids[RECENT_HELPERS];
 static _Atomic int helper_count;
 static _Atomic int64_t helper_ns;
+/* Helpers with copies of the program's descriptors, and their process: libc misses some forks. */
+static _Atomic int holder_count;
+static _Atomic pid_t holders_pid;
 
 void private_files_enable(void)
 {
@@ -70,7 +74,7 @@ void private_files_note_alone(bool is_alone)
 
 void private_files_reset(void)
 {
-    helper_count = 0;
+    helper_count = holder_count = 0;
 }
 
 int64_t private_files_helper_ns(void)
@@ -82,6 +86,9 @@ int64_t private_files_helper_ns(void)
 bool private_files_is_only_thread(void)
 {
     enum { LINKS_OF_EMPTY_FOLDER = 2 };
+    /* The first thread counts even after its end. */
+    if (SYSTEM_CALL(SYS_gettid) != SYSTEM_CALL(SYS_getpid))
+        return false;
     struct stat status = { 0 };
     if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &status, 0) < 0)
         return __libc_single_threaded;
@@ -105,10 +112,28 @@ static void nap(int64_t ns)
     SYSTEM_CALL(SYS_nanosleep, &duration, NULL);
 }
 
+static void set_holding(struct job *job, bool holds_files)
+{
+    holder_count += holds_files - job->holds_files;
+    job->holds_files = holds_files;
+}
+
+void private_files_after_close(void)
+{
+    if (LIKELY(holder_count == 0) || holders_pid != SYSTEM_CALL(SYS_getpid))
+        return;
+    for (int naps = 0; naps < MOST_NAPS && holder_count > 0; naps++)
+        nap(NAP_NS);
+}
+
+/* The kernel copies the first 64 descriptors to the new table, and only then closes them. */
 static int do_job(void *state)
 {
     struct job *job = state;
-    if (SYSTEM_CALL(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) < 0 && job->shares_table)
+    set_holding(job, true);
+    if (SYSTEM_CALL(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) == 0)
+        set_holding(job, false);
+    else if (job->shares_table)
         return 0;
     job->function(job->argument);
     job->is_done = true;
@@ -147,12 +172,16 @@ static int run_helper(struct job *job, bool is_alone)
     char selected = system_call_open_selector();
     helper_count++;
     uint32_t number = started_count++;
+    holders_pid = (pid_t)SYSTEM_CALL(SYS_getpid);
     int failure = start_and_join(job, PRIVATE_FILES_CLONE_FLAGS);
     /* Without close_range(), before Linux 5.9, the helper works in a copy of the table. */
-    if (!failure && !job->is_done)
+    if (!failure && !job->is_done) {
+        set_holding(job, true);
         failure = start_and_join(job, PRIVATE_FILES_CLONE_FLAGS & ~CLONE_FILES);
-    if (!failure && is_alone)
+    }
+    if (!failure && (is_alone || job->holds_files))
         wait_until_gone(job->tid);
+    set_holding(job, false);
     if (!failure)
         recent_tids[number % RECENT_HELPERS] = job->tid;
     helper_count--;

@@ -39,6 +39,10 @@ void private_files_note_sharing(void);
 /* In the child of a fork. */
 void private_files_reset(void);
 
+/* After the program has closed a descriptor. For a moment, a helper that is starting holds the
+ * program's files too, with their locks, ports and places in epoll sets: waits until none does. */
+void private_files_after_close(void);
+
 /* The CPU time of all helpers so far. */
 int64_t private_files_helper_ns(void);
 
