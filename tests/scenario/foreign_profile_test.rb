@@ -74,9 +74,9 @@ class ForeignProfileTest < Scenario
               'ruby --disable-gems "$0"; mkdir copy; find "$CHIRI_RECORDING" -type f -exec cp {} copy ";"', source)
     skip "this file system keeps no birth times" if execute!("stat", "-c%W", folder).out.to_i.zero?
     assert_shown "copy"
-    words = File.binread(path("home/project/copy/recording")).unpack("q*")
+    words = File.binread(path("home/project/copy/plan")).unpack("q*")
     an_hour_earlier = words.map { (_1 / 1e9 - Time.now.to_i).abs < 600 ? _1 - (3600 * 1000 * MS) : _1 }
-    write("home/project/copy/recording", an_hour_earlier.pack("q*"))
+    write("home/project/copy/plan", an_hour_earlier.pack("q*"))
     run_chiri("merge", "copy")
     %w[copy merged.chiri].each { refute_shown _1 }
   end

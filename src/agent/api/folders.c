@@ -27,12 +27,14 @@ void folders_describe_command(struct recording *recording)
     private_files_run(read_command, recording);
 }
 
-/* `number` 0 is the recording's own file. */
-static const char *path_of(char path[static PATH_MAX], const char *folder, uint32_t number)
+/* `number` is 0 for a file that has none. */
+static const char *path_of(char path[static PATH_MAX], const char *folder, const char *name,
+                           uint32_t number)
 {
     struct text text = text_over(path, PATH_MAX);
     text_add(&text, folder);
-    text_add(&text, number ? "/" SPOOL_FILE_PREFIX : "/" RECORDING_FILE);
+    text_add(&text, "/");
+    text_add(&text, name);
     if (number)
         text_add_number(&text, number, 10);
     return path;
@@ -41,19 +43,22 @@ static const char *path_of(char path[static PATH_MAX], const char *folder, uint3
 int folders_share_spool(const char *from, const char *to, uint32_t number)
 {
     char paths[2][PATH_MAX];
-    return (int)-SYSTEM_CALL(SYS_linkat, AT_FDCWD, path_of(paths[0], from, number), AT_FDCWD,
-                             path_of(paths[1], to, number), 0);
+    return (int)-SYSTEM_CALL(SYS_linkat, AT_FDCWD,
+                             path_of(paths[0], from, SPOOL_FILE_PREFIX, number), AT_FDCWD,
+                             path_of(paths[1], to, SPOOL_FILE_PREFIX, number), 0);
 }
 
-void folders_remove_spool(const char *folder, uint32_t number)
+static void remove_file(const char *folder, const char *name, uint32_t number)
 {
     char path[PATH_MAX];
-    SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, path_of(path, folder, number), 0);
+    SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, path_of(path, folder, name, number), 0);
 }
 
 void folders_remove(const char *folder, const struct recording *recording)
 {
-    for (uint32_t number = 0; number <= recording->image_count; number++)
-        folders_remove_spool(folder, number);
+    remove_file(folder, RECORDING_FILE, 0);
+    remove_file(folder, RECORDING_PLAN_FILE, 0);
+    for (uint32_t number = LESSER(recording->image_count, RECORDING_MAX_IMAGES); number; number--)
+        remove_file(folder, SPOOL_FILE_PREFIX, number);
     SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder, AT_REMOVEDIR);
 }

@@ -9,7 +9,6 @@ void folders_describe_command(struct recording *recording);
 
 /* Makes a spool a part of a second recording too. Returns 0 or an errno. */
 int folders_share_spool(const char *from, const char *to, uint32_t number);
-void folders_remove_spool(const char *folder, uint32_t number);
 void folders_remove(const char *folder, const struct recording *recording);
 
 #endif

@@ -30,6 +30,7 @@ static struct {
     struct region_record at_start;
     /* NULL for a region of the outer recording. Forks do not get the mapping, or its lock. */
     struct recording *own;
+    struct recording plan;
     char folder[PATH_MAX];
     char output[PATH_MAX];
 } region;
@@ -194,7 +195,8 @@ static void share_spool(void *number)
     int descriptor = spool_open_file(region.folder, *(uint32_t *)number);
     int failure = folders_share_spool(region.folder, outer.folder, *(uint32_t *)number);
     if (descriptor >= 0) {
-        recorder_hand_over(outer.folder, RECORDER_HOLD_SPOOL, *(uint32_t *)number, descriptor);
+        recorder_hand_over(outer.folder, &outer.recording->descriptors_in_flight,
+                           RECORDER_HOLD_SPOOL, *(uint32_t *)number, descriptor);
         SYSTEM_CALL(SYS_close, descriptor);
     }
     if (failure && failure != ENOENT) {
@@ -215,7 +217,9 @@ static int start_own_recording(const struct chiri_options *options,
     if (!region.own)
         return explain_start_failure(failure);
     SYSTEM_CALL(SYS_madvise, region.own, sizeof *region.own, MADV_DONTFORK);
-    folders_describe_command(region.own);
+    region.plan = *region.own;
+    folders_describe_command(&region.plan);
+    recording_save_plan(&region.plan, region.folder);
     recording_set_paused(region.own, (options->flags & CHIRI_PAUSED) != 0);
 
     uint32_t shared_number = leave_outer_recording(settings);
@@ -265,7 +269,7 @@ static int run_on_own_recording(const char *verb, const char *output, struct spo
 {
     static char folder[PATH_MAX];
     struct recording *restored =
-        spool ? restore_if_deleted(region.folder, region.own, spool, folder) : NULL;
+        spool ? restore_if_deleted(region.folder, region.own, &region.plan, spool, folder) : NULL;
     if (!restored)
         return command_run(verb, output, region.folder);
     int failure = command_run(verb, output, folder);

@@ -10,6 +10,7 @@
 struct restoration {
     const char *folder;
     const struct recording *recording;
+    const struct recording *plan;
     struct spool_header *spool;
     char *new_folder;
     struct recording *copy;
@@ -25,11 +26,12 @@ static void restore(void *state)
     if (descriptor != -ENOENT)
         return;
     int failure;
-    struct recording *copy = job->copy = recording_create(
-        &job->recording->settings, job->recording->output, job->new_folder, &failure);
+    struct recording *copy = job->copy =
+        recording_create(&job->plan->settings, job->plan->output, job->new_folder, &failure);
     if (!copy)
         return;
     memcpy(copy, job->recording, sizeof *copy);
+    recording_save_plan(job->plan, job->new_folder);
     uint32_t missing = !spool_write_file(job->spool, job->new_folder);
     for (uint32_t number = own_number + 1; number <= copy->image_count; number++)
         missing += folders_share_spool(job->folder, job->new_folder, number) != 0;
@@ -40,9 +42,10 @@ static void restore(void *state)
 }
 
 struct recording *restore_if_deleted(const char *folder, const struct recording *recording,
-                                     struct spool_header *spool, char new_folder[static PATH_MAX])
+                                     const struct recording *plan, struct spool_header *spool,
+                                     char new_folder[static PATH_MAX])
 {
-    struct restoration job = { folder, recording, spool, new_folder, NULL };
+    struct restoration job = { folder, recording, plan, spool, new_folder, NULL };
     private_files_run(restore, &job);
     return job.copy;
 }

@@ -8,6 +8,7 @@
  * new folder, together with the spools that are left. Returns the new recording, which the caller
  * leaves; or NULL if there is no need or no room. */
 struct recording *restore_if_deleted(const char *folder, const struct recording *recording,
-                                     struct spool_header *spool, char new_folder[static PATH_MAX]);
+                                     const struct recording *plan, struct spool_header *spool,
+                                     char new_folder[static PATH_MAX]);
 
 #endif

@@ -45,7 +45,8 @@ void jit_files_start(void)
 /* Without a recorder to take it, the path has to do. */
 static void hand_to_recorder(int descriptor)
 {
-    recorder_hand_over(session_folder(), RECORDER_HOLD_FILE, 0, descriptor);
+    recorder_hand_over(session_folder(), &session->recording->descriptors_in_flight,
+                       RECORDER_HOLD_FILE, 0, descriptor);
 }
 
 enum { READ_FLAGS = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC };

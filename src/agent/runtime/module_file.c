@@ -14,7 +14,8 @@ static void hand_over(void *path)
 {
     long descriptor = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_PATH | O_CLOEXEC);
     if (descriptor >= 0) {
-        recorder_hand_over(session_folder(), RECORDER_HOLD_FILE, 0, (int)descriptor);
+        recorder_hand_over(session_folder(), &session->recording->descriptors_in_flight,
+                           RECORDER_HOLD_FILE, 0, (int)descriptor);
         SYSTEM_CALL(SYS_close, descriptor);
     }
 }

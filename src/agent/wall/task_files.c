@@ -63,7 +63,8 @@ static int ask_recorder(const struct reading *reading)
         return -EACCES;
     int result =
         recorder_ask(session_folder(), RECORDER_OPEN_TASK_FILE + reading->file, reading->tid);
-    if (result < 0 && result != -ENOENT && result != -EMFILE && result != -EAGAIN)
+    if (result < 0 && result != -ENOENT && result != -EMFILE && result != -EAGAIN &&
+        result != -ETIMEDOUT)
         is_refused = true;
     return result;
 }

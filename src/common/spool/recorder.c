@@ -1,14 +1,16 @@
 #include "common/spool/recorder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 
+#include "common/base/clock.h"
 #include "common/base/system_call.h"
 #include "common/base/text.h"
 
-/* The recorder answers at once unless it has been stopped. */
-enum { TIMEOUT_SECONDS = 5 };
+/* How long to wait for a recorder that is seen to run, and for one that /proc does not show. */
+enum { RUNNING_TIMEOUT_MS = 5000, UNSEEN_TIMEOUT_MS = 250 };
 
 static struct recorder_request blank_request;
 
@@ -33,11 +35,17 @@ socklen_t recorder_address(const char *folder, bool is_abstract, struct sockaddr
     return path.is_cut ? 0 : offsetof(struct sockaddr_un, sun_path) + path.size + 1;
 }
 
-bool recorder_trusts_peer(int connection)
+static struct ucred peer_of(int connection)
 {
     struct ucred peer = { .uid = (uid_t)-1 };
     socklen_t size = sizeof peer;
     SYSTEM_CALL(SYS_getsockopt, connection, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer;
+}
+
+bool recorder_trusts_peer(int connection)
+{
+    struct ucred peer = peer_of(connection);
     return peer.uid == 0 || peer.uid == SYSTEM_CALL(SYS_geteuid);
 }
 
@@ -104,12 +112,49 @@ static int send_request(const char *folder, enum recorder_verb verb, uint32_t sp
     return result < 0 ? (int)result : connection;
 }
 
-void recorder_hand_over(const char *folder, enum recorder_verb verb, uint32_t spool_number,
-                        int descriptor)
+void recorder_hand_over(const char *folder, _Atomic uint32_t *in_flight, enum recorder_verb verb,
+                        uint32_t spool_number, int descriptor)
 {
+    /* The kernel passes no descriptor for a user who has more in flight than the limit on open
+     * ones. While the recorder is stopped, ours must leave room for the program's. */
+    enum { ALWAYS_ALLOWED = 16 };
+    if (*in_flight >= ALWAYS_ALLOWED && *in_flight >= system_soft_limit(RLIMIT_NOFILE) / 2)
+        return;
     int connection = send_request(folder, verb, spool_number, descriptor);
-    if (connection >= 0)
+    if (connection >= 0) {
+        ++*in_flight;
         SYSTEM_CALL(SYS_close, connection);
+    }
+}
+
+static int timeout_ms_of(int connection)
+{
+    char line[64] = "";
+    struct text path = text_over(line, sizeof line);
+    text_add(&path, "/proc/");
+    text_add_number(&path, (uint64_t)peer_of(connection).pid, 10);
+    text_add(&path, "/stat");
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, line, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return UNSEEN_TIMEOUT_MS;
+    SYSTEM_CALL(SYS_read, file, line, sizeof line - 1);
+    SYSTEM_CALL(SYS_close, file);
+    const char *name_end = strrchr(line, ')');
+    return name_end && strncmp(name_end, ") T", 3) == 0 ? 0 : RUNNING_TIMEOUT_MS;
+}
+
+static void wait_for_answer(int connection)
+{
+    enum { LONGEST_STEP_MS = 64 };
+    struct pollfd answer = { .fd = connection, .events = POLLIN };
+    int waited_ms = 0;
+    do {
+        int step_ms = LESSER(waited_ms + 1, LONGEST_STEP_MS);
+        struct timespec step = clock_timespec(step_ms * NS_PER_MS);
+        if (SYSTEM_CALL(SYS_ppoll, &answer, 1, &step, NULL, 0) > 0)
+            return;
+        waited_ms += step_ms;
+    } while (waited_ms < timeout_ms_of(connection));
 }
 
 int recorder_ask(const char *folder, enum recorder_verb verb, uint32_t spool_number)
@@ -117,10 +162,7 @@ int recorder_ask(const char *folder, enum recorder_verb verb, uint32_t spool_num
     int connection = send_request(folder, verb, spool_number, -1);
     if (connection < 0)
         return connection;
-    struct pollfd answer = { .fd = connection, .events = POLLIN };
-    struct timespec timeout = { .tv_sec = TIMEOUT_SECONDS };
-    while (SYSTEM_CALL(SYS_ppoll, &answer, 1, &timeout, NULL, 0) == -EINTR)
-        continue;
+    wait_for_answer(connection);
     int32_t failure = ETIMEDOUT;
     int descriptor;
     recorder_receive(connection, &failure, sizeof failure, &descriptor);

@@ -21,6 +21,7 @@ enum recorder_verb {
     RECORDER_HOLD_SPOOL,
     /* The answer to these is an errno (32 bits), with a descriptor if that is 0. */
     RECORDER_OPEN_RECORDING,
+    RECORDER_OPEN_PLAN,  /* to read, for the recorder's own user */
     RECORDER_OPEN_SPOOL, /* to read, for the recorder's own user; ENODATA if it is not held */
     RECORDER_CREATE_SPOOL,
     /* Plus an enum task_file. The number is that of one of the sender's own threads. */
@@ -40,11 +41,11 @@ struct recorder_request {
 void recorder_set_key(const char *key);
 
 /* Waits for nobody: a descriptor keeps its file even while it lies in the socket. It stays the
- * caller's to close. */
-void recorder_hand_over(const char *folder, enum recorder_verb verb, uint32_t spool_number,
-                        int descriptor);
+ * caller's to close. `in_flight` is the recording's count of those. */
+void recorder_hand_over(const char *folder, _Atomic uint32_t *in_flight, enum recorder_verb verb,
+                        uint32_t spool_number, int descriptor);
 
-/* A new descriptor, or -errno. */
+/* A new descriptor, or -errno: ETIMEDOUT, within a few milliseconds, if the recorder is stopped. */
 int recorder_ask(const char *folder, enum recorder_verb verb, uint32_t spool_number);
 
 /* For both ends. */

@@ -46,18 +46,16 @@ void recording_add_prefix(struct text *name, const char *output)
     text_add(name, "-");
 }
 
-/* A page that is written through the mapping must have its space on disk, or the write is fatal. */
-static long fill_with_zeroes(long descriptor)
+static long write_whole(long descriptor, const struct recording *recording)
 {
-    static const struct recording zeroes;
     struct rlimit limit = { 0 };
     if (SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 &&
-        limit.rlim_cur < sizeof zeroes)
+        limit.rlim_cur < sizeof *recording)
         return -EFBIG;
-    long written = SYSTEM_CALL(SYS_write, descriptor, &zeroes, sizeof zeroes);
+    long written = SYSTEM_CALL(SYS_write, descriptor, recording, sizeof *recording);
     if (written < 0)
         return written;
-    return written == sizeof zeroes ? 0 : -ENOSPC;
+    return written == sizeof *recording ? 0 : -ENOSPC;
 }
 
 static long check_size(long descriptor)
@@ -102,7 +100,9 @@ static void open_and_map(void *state)
         return;
     struct flock lock = { .l_type = F_RDLCK, .l_start = opening->role, .l_len = 1 };
     SYSTEM_CALL(SYS_fcntl, descriptor, F_OFD_SETLK, &lock);
-    opening->result = is_new ? fill_with_zeroes(descriptor) : check_size(descriptor);
+    /* A page that is written through a mapping needs its space on disk, or the write is fatal. */
+    static const struct recording zeroes;
+    opening->result = is_new ? write_whole(descriptor, &zeroes) : check_size(descriptor);
     if (opening->result == 0)
         opening->result = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct recording),
                                       PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
@@ -118,7 +118,46 @@ static struct recording *map_file(const char *folder, enum recording_lock role, 
     return *failure ? NULL : (struct recording *)opening.result;
 }
 
-static struct recording *create_in(struct text *folder, const char *output, int *failure)
+struct saving {
+    const struct recording *plan;
+    const char *folder;
+    long result;
+};
+
+static void save_plan(void *state)
+{
+    struct saving *saving = state;
+    int descriptor = recording_open_file(saving->folder, RECORDING_PLAN_FILE, O_RDWR | O_CREAT);
+    saving->result = descriptor;
+    if (descriptor >= 0) {
+        saving->result = write_whole(descriptor, saving->plan);
+        SYSTEM_CALL(SYS_close, descriptor);
+    }
+}
+
+int recording_save_plan(const struct recording *plan, const char *folder)
+{
+    struct saving saving = { .plan = plan, .folder = folder };
+    int failure = private_files_run(save_plan, &saving);
+    return failure ? failure : (int)-saving.result;
+}
+
+void recording_apply_plan(struct recording *recording, const struct recording *plan)
+{
+    size_t start = offsetof(struct recording, start_ns);
+    memcpy((char *)recording + start, (const char *)plan + start, sizeof *plan - start);
+}
+
+static void remove_file(struct text *folder, const char *name)
+{
+    size_t size = folder->size;
+    text_add(folder, name);
+    SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, 0);
+    folder->bytes[folder->size = size] = '\0';
+}
+
+static struct recording *create_in(struct text *folder, const struct recording_settings *settings,
+                                   const char *output, int *failure)
 {
     uint64_t random = (uint64_t)clock_now_ns();
     SYSTEM_CALL(SYS_getrandom, &random, sizeof random, 1 /* GRND_NONBLOCK */);
@@ -129,14 +168,22 @@ static struct recording *create_in(struct text *folder, const char *output, int 
     if (*failure)
         return NULL;
     struct recording *recording = map_file(folder->bytes, RECORDING_LOCK_RECORDER, failure);
-    if (!recording) {
-        size_t size = folder->size;
-        text_add(folder, "/" RECORDING_FILE);
-        SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, 0);
-        folder->bytes[size] = '\0';
-        SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, AT_REMOVEDIR);
+    if (recording) {
+        recording->version = RECORDING_VERSION;
+        recording->settings = *settings;
+        recording->start_ns = clock_now_ns();
+        recording->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+        text_copy(recording->output, sizeof recording->output, output);
+        memcpy(recording->magic, RECORDING_MAGIC, sizeof recording->magic);
+        *failure = recording_save_plan(recording, folder->bytes);
+        if (!*failure)
+            return recording;
+        recording_leave(recording);
     }
-    return recording;
+    remove_file(folder, "/" RECORDING_FILE);
+    remove_file(folder, "/" RECORDING_PLAN_FILE);
+    SYSTEM_CALL(SYS_unlinkat, AT_FDCWD, folder->bytes, AT_REMOVEDIR);
+    return NULL;
 }
 
 struct recording *recording_create(const struct recording_settings *settings, const char *output,
@@ -147,14 +194,8 @@ struct recording *recording_create(const struct recording_settings *settings, co
         struct text place = text_over(folder, PATH_MAX);
         if (!recording_place(index, output, &place))
             return NULL;
-        recording = create_in(&place, output, failure);
+        recording = create_in(&place, settings, output, failure);
     }
-    recording->version = RECORDING_VERSION;
-    recording->settings = *settings;
-    recording->start_ns = clock_now_ns();
-    recording->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
-    text_copy(recording->output, sizeof recording->output, output);
-    memcpy(recording->magic, RECORDING_MAGIC, sizeof recording->magic);
     return recording;
 }
 

@@ -1,6 +1,7 @@
 /* A recording is a private folder: one spool for each process image, and the file "recording",
- * which every party maps. That holds what to measure, and all that is needed to finish the profile
- * when the recorder is gone. Async-signal-safe. */
+ * which every party maps. Any recorded process can write to that, also after it has given up its
+ * privileges. So what the tool acts on is read from the file "plan": a copy that is never mapped,
+ * and that only the recording's user can open. Async-signal-safe. */
 #ifndef COMMON_SPOOL_RECORDING_H
 #define COMMON_SPOOL_RECORDING_H
 
@@ -12,6 +13,7 @@
 /* Names the folder to the agent. */
 #define RECORDING_VARIABLE "CHIRI_RECORDING"
 #define RECORDING_FILE "recording"
+#define RECORDING_PLAN_FILE "plan"
 #define RECORDING_MAGIC "chirirec"
 
 /* Of this file and of spools. They are no stored format: only the chiri that made them reads them.
@@ -97,6 +99,8 @@ struct recording {
     _Atomic uint32_t filters_without[SANDBOX_PART_COUNT];
     _Atomic uint64_t
         handed_files[RECORDING_HANDED_FILES]; /* hashes of some that the recorder has */
+    _Atomic uint32_t descriptors_in_flight;   /* handed over since the recorder last looked */
+    /* The plan, from here on. */
     int64_t start_ns;
     int64_t start_unix_ns;
     struct recording_settings settings;
@@ -137,6 +141,11 @@ struct recording *recording_create(const struct recording_settings *settings, co
                                    char folder[static PATH_MAX], int *failure);
 struct recording *recording_join(const char *folder, int *failure);
 void recording_leave(struct recording *recording);
+
+/* Writes the plan's file. Returns 0, or an errno. */
+int recording_save_plan(const struct recording *plan, const char *folder);
+/* Overwrites the plan in `recording`, and leaves its counters. */
+void recording_apply_plan(struct recording *recording, const struct recording *plan);
 
 /* The bytes of the file that recording_create() and recording_join() lock. */
 enum recording_lock { RECORDING_LOCK_RECORDER, RECORDING_LOCK_AGENT };

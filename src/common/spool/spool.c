@@ -87,7 +87,7 @@ int spool_create_file(const char *folder, uint32_t number, uint64_t most_bytes)
 
 /* A limit on file size does not apply to writing through a mapping, and the recorder may have none.
  */
-static int obtain_file(const struct recording *recording, const char *folder, uint32_t number)
+static int obtain_file(struct recording *recording, const char *folder, uint32_t number)
 {
     uint64_t most_bytes = recording->settings.spool_bytes;
     if (!recording->has_recorder) {
@@ -104,10 +104,11 @@ static int obtain_file(const struct recording *recording, const char *folder, ui
         return given;
     int own = spool_create_file(folder, number, most_bytes);
     if (own >= 0)
-        recorder_hand_over(folder, RECORDER_HOLD_SPOOL, number, own);
+        recorder_hand_over(folder, &recording->descriptors_in_flight, RECORDER_HOLD_SPOOL, number,
+                           own);
     else if (!asks_first)
         given = recorder_ask(folder, RECORDER_CREATE_SPOOL, number);
-    return given >= 0 ? given : own;
+    return own < 0 && (given >= 0 || given == -ETIMEDOUT) ? given : own;
 }
 
 /* A private page, the first segment and the page after it. Returns the segment, or -errno. */

@@ -147,8 +147,9 @@ static void note_losses(const struct finalize *finalize)
     const char *fix = cause == ENOSPC ? "; set TMPDIR to a folder with free space"
                       : cause == ENOENT
                           ? "; the program deleted them, so set TMPDIR to another folder"
-                      : cause == EMFILE ? "; raise ulimit -n"
-                                        : "";
+                      : cause == ETIMEDOUT ? "; they began while chiri was stopped"
+                      : cause == EMFILE    ? "; raise ulimit -n"
+                                           : "";
     if (recording->lost_images)
         builder_note(profile, NOTE_WARNING,
                      "%s processes are missing, because they could not store their samples (%s)%s",

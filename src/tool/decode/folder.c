@@ -16,23 +16,40 @@
 /* A process that outlives the program may be making a spool just then. */
 enum { REMOVAL_ATTEMPTS = 3 };
 
-static void empty(const char *folder)
+/* Where a folder has been deleted, anyone may have put a link. */
+static void remove_tree(int parent, const char *name, int depth)
 {
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return;
-    for (struct dirent *entry; (entry = readdir(directory));)
-        unlinkat(dirfd(directory), entry->d_name, 0);
-    closedir(directory);
+    for (int attempt = 0; attempt < REMOVAL_ATTEMPTS; attempt++) {
+        int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        DIR *directory = descriptor < 0 ? NULL : fdopendir(descriptor);
+        if (!directory)
+            return;
+        for (struct dirent *entry; (entry = readdir(directory));) {
+            if (unlinkat(descriptor, entry->d_name, 0) != 0 && depth > 0 && entry->d_name[0] != '.')
+                remove_tree(descriptor, entry->d_name, depth - 1);
+        }
+        closedir(directory);
+        if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+            return;
+    }
+}
+
+void folder_remove_counts(const char *folder)
+{
+    remove_tree(AT_FDCWD, folder, 1);
 }
 
 void folder_remove(const char *folder)
 {
-    for (int attempt = 0; attempt < REMOVAL_ATTEMPTS; attempt++) {
-        empty(folder);
-        if (rmdir(folder) == 0)
-            return;
-    }
+    char *link = memory_format("%s/" FOLDER_COUNTS_LINK, folder);
+    char counts[PATH_MAX] = "";
+    struct stat status;
+    if (lstat(link, &status) == 0 && status.st_uid == geteuid() &&
+        readlink(link, counts, sizeof counts - 1) > 0 &&
+        strncmp(file_base_name(counts), FOLDER_COUNTS_PREFIX, strlen(FOLDER_COUNTS_PREFIX)) == 0)
+        folder_remove_counts(counts);
+    free(link);
+    remove_tree(AT_FDCWD, folder, 0);
 }
 
 bool folder_is_recording(const char *path)
@@ -41,21 +58,33 @@ bool folder_is_recording(const char *path)
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
-/* Sets `has_recorder`, unless that is NULL. */
-static bool read_recording(const char *folder, struct recording *recording, bool *has_recorder)
+struct found {
+    struct recording recording; /* the shared file's counters, with the plan */
+    bool has_recorder;
+    bool is_own; /* this user wrote the plan */
+};
+
+static bool read_recording(const char *folder, struct found *found)
 {
-    int descriptor = spool_files_open_recording(folder);
+    *found = (struct found){ 0 };
+    struct recording plan;
+    struct stat status;
+    int descriptor = spool_files_open_plan(folder);
     if (descriptor < 0)
         return false;
-    struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };
-    if (has_recorder)
-        *has_recorder = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    bool is_whole = read(descriptor, recording, sizeof *recording) == sizeof *recording;
+    found->is_own = fstat(descriptor, &status) == 0 && status.st_uid == geteuid();
+    bool is_whole = read(descriptor, &plan, sizeof plan) == sizeof plan;
     close(descriptor);
-    recording->output[sizeof recording->output - 1] =
-        recording->command[sizeof recording->command - 1] = '\0';
-    return is_whole && memcmp(recording->magic, RECORDING_MAGIC, sizeof recording->magic) == 0 &&
-           recording->version == RECORDING_VERSION;
+    if (!is_whole || memcmp(plan.magic, RECORDING_MAGIC, sizeof plan.magic) != 0 ||
+        plan.version != RECORDING_VERSION || (descriptor = spool_files_open_recording(folder)) < 0)
+        return false;
+    struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };
+    found->has_recorder = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    is_whole = read(descriptor, &found->recording, sizeof plan) == sizeof plan;
+    close(descriptor);
+    plan.output[sizeof plan.output - 1] = plan.command[sizeof plan.command - 1] = '\0';
+    recording_apply_plan(&found->recording, &plan);
+    return is_whole;
 }
 
 /* Whether the folder came into being at another time than its recording began. */
@@ -84,16 +113,18 @@ static void drop_local_contents(struct profile *profile)
         module->build_id = 0;
 }
 
-static struct profile *load(const char *folder, struct recording *recording,
+static bool read_or_explain(const char *folder, struct found *found, struct error *error)
+{
+    return read_recording(folder, found) ||
+           error_set(error,
+                     "%s is damaged, or is a recording by another version of chiri, which alone "
+                     "can finish it",
+                     folder);
+}
+
+static struct profile *load(const char *folder, const struct recording *recording,
                             progress_function *progress, struct error *error)
 {
-    if (!read_recording(folder, recording, NULL)) {
-        error_set(error,
-                  "%s is damaged, or is a recording by another version of chiri, which alone can "
-                  "finish it",
-                  folder);
-        return NULL;
-    }
     struct profile *profile = builder_create();
     if (finalize_folder(folder, recording, profile, progress, error)) {
         if (is_copy(folder, recording))
@@ -106,22 +137,30 @@ static struct profile *load(const char *folder, struct recording *recording,
 
 struct profile *folder_load(const char *folder, progress_function *progress, struct error *error)
 {
-    struct recording recording;
-    return load(folder, &recording, progress, error);
+    struct found found;
+    return read_or_explain(folder, &found, error) ? load(folder, &found.recording, progress, error)
+                                                  : NULL;
 }
 
 bool folder_finish(const char *folder, const char *output, progress_function *progress,
                    struct error *error)
 {
+    struct found found;
+    if (!read_or_explain(folder, &found, error))
+        return false;
+    if (!output && (!found.is_own || is_copy(folder, &found.recording)))
+        return error_set(error,
+                         "%s is a copy or another user's recording, and may name any file as its "
+                         "profile; choose one with -o FILE",
+                         folder);
     int failure;
     struct recording *shared = recording_join(folder, &failure);
     if (shared) {
         recording_stop(shared);
         recording_leave(shared);
     }
-    struct recording recording;
-    struct profile *profile = load(folder, &recording, progress, error);
-    bool is_saved = profile && store_save(profile, output ? output : recording.output, error);
+    struct profile *profile = load(folder, &found.recording, progress, error);
+    bool is_saved = profile && store_save(profile, output ? output : found.recording.output, error);
     if (is_saved)
         folder_remove(folder);
     profile_free(profile);
@@ -137,15 +176,14 @@ struct search {
 static void consider(struct search *search, char *folder)
 {
     struct stat status;
-    struct recording recording;
-    bool has_recorder;
+    struct found found;
     if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-        read_recording(folder, &recording, &has_recorder) && !has_recorder &&
-        strcmp(recording.output, search->output) == 0 &&
-        recording.start_unix_ns > search->newest_unix_ns) {
+        read_recording(folder, &found) && found.is_own && !found.has_recorder &&
+        strcmp(found.recording.output, search->output) == 0 &&
+        found.recording.start_unix_ns > search->newest_unix_ns) {
         free(search->newest);
         search->newest = memory_copy_string(folder);
-        search->newest_unix_ns = recording.start_unix_ns;
+        search->newest_unix_ns = found.recording.start_unix_ns;
     }
 }
 

@@ -5,7 +5,12 @@
 #include "tool/decode/progress.h"
 #include "tool/model/profile.h"
 
+/* A link in a recording's folder leads to the folder of Valgrind's files, which goes with it. */
+#define FOLDER_COUNTS_LINK "counts"
+#define FOLDER_COUNTS_PREFIX "chiri-counts-"
+
 void folder_remove(const char *folder);
+void folder_remove_counts(const char *folder);
 
 bool folder_is_recording(const char *path);
 

@@ -62,6 +62,12 @@ int spool_files_open_recording(const char *folder)
     return descriptor == -ENOENT ? recorder_ask(folder, RECORDER_OPEN_RECORDING, 0) : descriptor;
 }
 
+int spool_files_open_plan(const char *folder)
+{
+    int descriptor = recording_open_file(folder, RECORDING_PLAN_FILE, O_RDONLY | O_NONBLOCK);
+    return descriptor == -ENOENT ? recorder_ask(folder, RECORDER_OPEN_PLAN, 0) : descriptor;
+}
+
 bool spool_files_add(const char *folder, uint32_t number, int descriptor)
 {
     enum { LARGEST_PAGE_BYTES = 64 * 1024 };

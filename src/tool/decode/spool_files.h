@@ -15,6 +15,7 @@ bool spool_files_list(const char *folder, const struct recording *recording,
 /* Each gives a descriptor, or -errno. */
 int spool_files_open(const char *folder, uint32_t number);
 int spool_files_open_recording(const char *folder);
+int spool_files_open_plan(const char *folder);
 
 /* Copies the spool at `descriptor` into the folder. */
 bool spool_files_add(const char *folder, uint32_t number, int descriptor);

@@ -25,7 +25,9 @@ static bool create_recording(struct run *run, struct error *error)
             "cannot make a folder for the samples in any temporary folder, nor beside %s: %s; "
             "set TMPDIR to a folder with free space",
             run->output, strerror(failure));
-    command_line_from_words(run->recording->command, run->words);
+    run->plan = *run->recording;
+    command_line_from_words(run->plan.command, run->words);
+    run_save_plan(run);
     return true;
 }
 
@@ -46,7 +48,7 @@ static bool save(struct run *run, struct error *error)
 {
     /* Processes that are still running can write to the shared one. */
     struct recording recording = *run->recording;
-    recording.command[sizeof recording.command - 1] = '\0';
+    recording_apply_plan(&recording, &run->plan);
     if (finalize_folder(run->folder, &recording, run->profile, run->progress, error) &&
         store_save(run->profile, run->output, error))
         return true;

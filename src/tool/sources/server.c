@@ -30,7 +30,9 @@ struct server {
     const char *folder;
     uint64_t spool_bytes;
     char key[sizeof((struct recorder_request *)0)->key];
+    struct recording *shared;
     int recording;
+    int plan;
     struct word_map spools; /* from a number to a descriptor */
     pthread_t thread;
     /* Connections wait here for their requests. Anyone may connect and say nothing, so the oldest
@@ -98,6 +100,8 @@ static int open_for(struct server *server, int connection, const struct recorder
     const uint64_t *spool = word_map_find(&server->spools, request->spool_number);
     if (request->verb == RECORDER_OPEN_RECORDING)
         return reopen(server->recording, O_RDWR);
+    if (request->verb == RECORDER_OPEN_PLAN && is_trusted)
+        return reopen(server->plan, O_RDONLY);
     if (request->verb == RECORDER_CREATE_SPOOL)
         return create_spool(server, request->spool_number);
     if (request->verb == RECORDER_OPEN_SPOOL && is_trusted)
@@ -131,7 +135,12 @@ static bool serve(struct server *server, int connection)
         int opened = is_allowed ? open_for(server, connection, &request, is_trusted) : -EACCES;
         server->has_answered = true;
         int32_t failure = opened < 0 ? -opened : 0;
-        recorder_send(connection, &failure, sizeof failure, opened);
+        long sent = recorder_send(connection, &failure, sizeof failure, opened);
+        /* Without the recording, a process that has given up waiting could not count itself. */
+        if (sent == -EPIPE && is_allowed && request.verb == RECORDER_OPEN_RECORDING) {
+            server->shared->lost_image_errno = ETIMEDOUT;
+            server->shared->lost_images++;
+        }
         if (opened >= 0)
             close(opened);
     } else if (is_allowed && request.verb == RECORDER_HOLD_FILE) {
@@ -172,6 +181,7 @@ static void *serve_until_stopped(void *state)
         while (sockets[count - 1].fd < 0)
             count--;
         poll(sockets, count, -1);
+        server->shared->descriptors_in_flight = 0;
         for (size_t i = count; i-- > ABSTRACT_LISTENER;) {
             if (sockets[i].fd < 0 || !(sockets[i].revents || sockets[STOP_EVENT].revents))
                 continue;
@@ -231,6 +241,7 @@ static void free_server(struct server *server)
         close((int)spool->value);
     word_map_free(&server->spools);
     close(server->recording);
+    close(server->plan);
     free(server);
 }
 
@@ -238,7 +249,9 @@ struct server *server_start(struct run *run)
 {
     struct server *server = memory_allocate(1, sizeof *server);
     server->folder = run->folder;
-    server->spool_bytes = run->recording->settings.spool_bytes;
+    server->spool_bytes = run->plan.settings.spool_bytes;
+    server->shared = run->recording;
+    server->plan = recording_open_file(run->folder, RECORDING_PLAN_FILE, O_RDONLY);
     server->recording = recording_open_file(run->folder, RECORDING_FILE, O_RDONLY);
     for (size_t i = 0; i < SOCKET_COUNT; i++)
         server->sockets[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
@@ -255,19 +268,26 @@ struct server *server_start(struct run *run)
         return NULL;
     }
     run->recording->has_recorder = true;
-    environment_set(&run->environment, RECORDER_KEY_VARIABLE, server->key);
+    run->key = server->key;
     return server;
 }
 
-static bool is_deleted(const char *folder, const char *name)
+/* Another user may have put a folder of the same name in the place of ours. */
+static bool is_deleted(const char *folder, const char *name, int held)
 {
     int descriptor = recording_open_file(folder, name, O_PATH);
-    return descriptor < 0 || close(descriptor) != 0;
+    struct stat found;
+    struct stat own;
+    bool is_same = fstat(descriptor, &found) == 0 && fstat(held, &own) == 0 &&
+                   found.st_dev == own.st_dev && found.st_ino == own.st_ino;
+    close(descriptor);
+    return !is_same;
 }
 
 static bool has_deleted_files(const struct server *server)
 {
-    bool has_any = is_deleted(server->folder, RECORDING_FILE);
+    bool has_any = is_deleted(server->folder, RECORDING_FILE, server->recording) ||
+                   is_deleted(server->folder, RECORDING_PLAN_FILE, server->plan);
     VECTOR_EACH(&server->spools.entries, spool) {
         struct stat status;
         has_any |= fstat((int)spool->value, &status) == 0 && status.st_nlink == 0;
@@ -280,7 +300,7 @@ static void move_to_new_folder(const struct server *server, struct run *run)
     char folder[PATH_MAX];
     int failure;
     struct recording *recording =
-        recording_create(&run->settings, run->recording->output, folder, &failure);
+        recording_create(&run->settings, run->plan.output, folder, &failure);
     if (!recording)
         return;
     memcpy(recording, run->recording, sizeof *recording);
@@ -301,6 +321,7 @@ static void move_to_new_folder(const struct server *server, struct run *run)
     recording_leave(run->recording);
     run->recording = recording;
     memcpy(run->folder, folder, sizeof folder);
+    run_save_plan(run);
 }
 
 void server_finish(struct server *server, struct run *run)
@@ -309,6 +330,7 @@ void server_finish(struct server *server, struct run *run)
         return;
     eventfd_write(server->sockets[STOP_EVENT].fd, 1);
     pthread_join(server->thread, NULL);
+    run->key = NULL;
     close_sockets(server);
     if (has_deleted_files(server))
         move_to_new_folder(server, run);

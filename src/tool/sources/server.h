@@ -7,7 +7,7 @@
 
 struct server;
 
-/* Serves the run's recording, and puts the key in its environment. NULL if the system refuses:
+/* Serves the run's recording, and sets its key. NULL if the system refuses:
  * processes then have only what they can open themselves. */
 struct server *server_start(struct run *run);
 

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/spool/recorder.h"
 #include "tool/model/builder.h"
 #include "tool/sources/agent/descendants.h"
 #include "tool/sources/agent/public_library.h"
@@ -130,6 +131,8 @@ static bool prepare_environment(struct run *run, struct error *error)
     if (!preload_add(run, agent_name(run), error))
         return false;
     environment_set(&run->environment, RECORDING_VARIABLE, run->folder);
+    if (run->key)
+        environment_set(&run->environment, RECORDER_KEY_VARIABLE, run->key);
     /* Or a program built with AddressSanitizer refuses to start beside a preloaded library. */
     environment_prepend(&run->environment, "ASAN_OPTIONS", "verify_asan_link_order=0", ':');
     /* Few programs want VTune's collector, so an installation that lacks it still records. */

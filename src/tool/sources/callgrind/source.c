@@ -7,10 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tool/decode/folder.h"
 #include "tool/model/builder.h"
 #include "tool/sources/callgrind/dumps.h"
 #include "tool/sources/callgrind/log.h"
+#include "tool/sources/callgrind/workspace.h"
 #include "tool/sources/launch/run.h"
 #include "tool/util/file.h"
 #include "tool/util/units.h"
@@ -52,31 +52,7 @@ static const char *const valgrind_words[] = {
     "--dump-before=execve",
 };
 
-static char dumps_folder[PATH_MAX];
-
-/* Valgrind opens its files by path when a process ends, so they cannot be held open for it. They go
- * to another place than the recording, which is in the one that the program may empty. */
-static void make_dumps_folder(const struct run *run)
-{
-    static const char *const places[] = { "/var/tmp/", "/dev/shm/" };
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        snprintf(dumps_folder, sizeof dumps_folder, "%schiri-counts-XXXXXX", places[i]);
-        if (strncmp(run->folder, places[i], strlen(places[i])) != 0 && mkdtemp(dumps_folder))
-            return;
-    }
-    memcpy(dumps_folder, run->folder, sizeof dumps_folder);
-}
-
-/* Valgrind expands % in a file's name. */
-static char *file_option(const char *option, const char *folder, const char *prefix)
-{
-    struct buffer text = { 0 };
-    buffer_format(&text, "--%s=", option);
-    for (; *folder; folder++)
-        buffer_format(&text, *folder == '%' ? "%%%c" : "%c", *folder);
-    buffer_format(&text, "/%s%%p", prefix);
-    return text.bytes;
-}
+static struct workspace workspace;
 
 static bool has_prefix(const char *name, const char *prefix)
 {
@@ -92,8 +68,11 @@ static void keep_dumps(const char *folder, unsigned *kept_count)
         return;
     for (struct dirent *entry; (entry = readdir(directory));) {
         if (!has_prefix(entry->d_name, DUMP_PREFIX) ||
-            !strchr(entry->d_name + strlen(DUMP_PREFIX), '.'))
+            !strchr(entry->d_name + strlen(DUMP_PREFIX), '.')) {
+            if (!has_prefix(entry->d_name, KEPT_PREFIX))
+                workspace_share_file(&workspace, dirfd(directory), entry->d_name);
             continue;
+        }
         char *name = memory_format(KEPT_PREFIX "%u", ++*kept_count);
         renameat(dirfd(directory), entry->d_name, dirfd(directory), name);
         free(name);
@@ -104,7 +83,7 @@ static void keep_dumps(const char *folder, unsigned *kept_count)
 static bool has_contents(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && status.st_size > 0;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
 }
 
 /* Each process has a log from its start, and a last dump only if it ended in good order. */
@@ -134,11 +113,11 @@ static bool runs_command(pid_t pid, char *const *words)
 static bool find_descendants(void *context, pid_t program, descendant_list *found)
 {
     const struct run *run = context;
-    DIR *directory = opendir(dumps_folder);
+    DIR *directory = opendir(workspace.folder);
     if (!directory)
         return false;
     for (struct dirent *entry; (entry = readdir(directory));) {
-        if (!has_prefix(entry->d_name, LOG_PREFIX) || has_ended(dumps_folder, entry->d_name))
+        if (!has_prefix(entry->d_name, LOG_PREFIX) || has_ended(workspace.folder, entry->d_name))
             continue;
         pid_t pid = (pid_t)strtol(entry->d_name + strlen(LOG_PREFIX), NULL, 10);
         if (pid != program)
@@ -151,8 +130,8 @@ static bool find_descendants(void *context, pid_t program, descendant_list *foun
 
 static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, struct error *error)
 {
-    char *files[] = { file_option("callgrind-out-file", dumps_folder, DUMP_PREFIX),
-                      file_option("log-file", dumps_folder, LOG_PREFIX) };
+    char *files[] = { workspace_option(&workspace, "callgrind-out-file", DUMP_PREFIX),
+                      workspace_option(&workspace, "log-file", LOG_PREFIX) };
     VECTOR(char *) words = { 0 };
     for (size_t i = 0; i < COUNT_OF(valgrind_words); i++)
         VECTOR_PUSH(&words, (char *)valgrind_words[i]);
@@ -171,7 +150,7 @@ static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, stru
         launch.survivors.finder = (struct descendant_finder){ find_descendants, run };
         has_run = launch_release(&launch, error);
         for (unsigned kept_count = 0; has_run && !launch_poll(&launch, WATCH_MS);)
-            keep_dumps(dumps_folder, &kept_count);
+            keep_dumps(workspace.folder, &kept_count);
         *pid = launch.pid;
         run_close_launch(run, &launch);
     }
@@ -189,7 +168,7 @@ static bool read_log(struct run *run, const char *path, const char *name)
     valgrind_log_explain(path, &log);
     const char *said = buffer_string(&log);
     const char *pid = name + strlen(LOG_PREFIX);
-    bool is_dumped = has_ended(dumps_folder, name);
+    bool is_dumped = has_ended(workspace.folder, name);
     bool has_failed = !is_dumped && strcasestr(said, "valgrind");
     if (has_failed)
         builder_note(run->profile, NOTE_WARNING,
@@ -206,14 +185,23 @@ static bool read_log(struct run *run, const char *path, const char *name)
     return !is_dumped && !has_failed;
 }
 
+static const char *user_hint(void)
+{
+    return geteuid() != 0 || workspace.is_shared
+               ? ""
+               : ". Nor can it write them after a change of user, unless the sysctls "
+                 "fs.protected_symlinks and fs.protected_hardlinks are on; or run chiri as that "
+                 "user";
+}
+
 static void read_dumps(struct run *run, struct profile *counts)
 {
     struct dirent **entries = NULL;
-    int count = scandir(dumps_folder, &entries, NULL, versionsort);
+    int count = scandir(workspace.folder, &entries, NULL, versionsort);
     size_t unfinished = 0;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        char *path = memory_format("%s/%s", dumps_folder, name);
+        char *path = memory_format("%s/%s", workspace.folder, name);
         struct error cause;
         if (run->progress)
             run->progress("reading counts", i, count);
@@ -227,16 +215,17 @@ static void read_dumps(struct run *run, struct profile *counts)
     }
     free(entries);
     if (unfinished)
-        builder_note(run->profile, NOTE_WARNING,
-                     "counts are missing for %zu of the processes: callgrind writes them when a "
-                     "process ends, unless SIGKILL ends it; have the program wait for its children",
-                     unfinished);
+        builder_note(
+            run->profile, NOTE_WARNING,
+            "counts are missing for %zu of the processes: callgrind writes them when a "
+            "process ends, unless SIGKILL ends it; have the program wait for its children%s",
+            unfinished, user_hint());
 }
 
 static bool explain_no_counts(const struct run *run, pid_t pid, struct error *error)
 {
     struct buffer log = { 0 };
-    char *path = memory_format("%s/" LOG_PREFIX "%d", dumps_folder, pid);
+    char *path = memory_format("%s/" LOG_PREFIX "%d", workspace.folder, pid);
     valgrind_log_explain(path, &log);
     free(path);
     if (run->status == STATUS_SIGNAL_BASE + SIGKILL)
@@ -244,8 +233,8 @@ static bool explain_no_counts(const struct run *run, pid_t pid, struct error *er
                   "SIGKILL ended the program before callgrind could write its counts; let it "
                   "end by itself, or with another signal");
     else
-        error_set(error, "valgrind counted nothing; try a newer valgrind, or -m cpu%s%s",
-                  log.size ? ". It said:" : "", buffer_string(&log));
+        error_set(error, "valgrind counted nothing; try a newer valgrind, or -m cpu%s%s%s",
+                  user_hint(), log.size ? ". It said:" : "", buffer_string(&log));
     buffer_free(&log);
     return false;
 }
@@ -275,14 +264,15 @@ static bool record(struct run *run, struct error *error)
     struct program valgrind = { 0 };
     int status;
     pid_t pid = 0;
-    make_dumps_folder(run);
     bool is_recorded =
-        (program_find("valgrind", &valgrind, &status, error) ||
-         error_set(error, "-m instructions needs valgrind, which is not on PATH; install the "
-                          "package valgrind, or use -m cpu")) &&
-        run_valgrind(run, valgrind.path, &pid, error) && collect(run, pid, error);
-    if (strcmp(dumps_folder, run->folder) != 0)
-        folder_remove(dumps_folder);
+        program_find("valgrind", &valgrind, &status, error) ||
+        error_set(error, "-m instructions needs valgrind, which is not on PATH; install the "
+                         "package valgrind, or use -m cpu");
+    if (is_recorded) {
+        workspace_open(&workspace, run, valgrind.path);
+        is_recorded = run_valgrind(run, valgrind.path, &pid, error) && collect(run, pid, error);
+        workspace_close(&workspace);
+    }
     program_free(&valgrind);
     return is_recorded;
 }

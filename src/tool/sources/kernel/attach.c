@@ -150,7 +150,8 @@ static bool record_process(struct run *run, struct sampler *sampler, int signals
         return false;
     }
     tasks_adopt(&sampler->tasks, pid, true);
-    describe_process(pid, run->recording);
+    describe_process(pid, &run->plan);
+    run_save_plan(run);
     sample_until_end(run, sampler, &target, signals);
 
     struct ring_totals totals = rings_stop(&sampler->rings);

@@ -44,7 +44,7 @@ static bool choose_sampling(struct run *run, struct sampling *sampling, struct e
     const struct event_kind *kind = run->event ? event_named(run->event, error) : clock;
     if (!kind)
         return false;
-    struct recording_settings *settings = &run->recording->settings;
+    struct recording_settings *settings = &run->plan.settings;
     int64_t allowed_hz = kernel_setting("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
     *sampling = (struct sampling){
         .kind = kind,
@@ -58,6 +58,7 @@ static bool choose_sampling(struct run *run, struct sampling *sampling, struct e
     settings->source = SOURCE_KERNEL;
     settings->first_meter = kind == clock ? METER_CPU : METER_EVENT;
     settings->meters = METER_BIT(settings->first_meter);
+    run_save_plan(run);
     return true;
 }
 

@@ -1,5 +1,12 @@
 #include "tool/sources/launch/run.h"
 
+/* This fails only if the program has deleted the folder, and the run then gets a new one. */
+void run_save_plan(struct run *run)
+{
+    recording_apply_plan(run->recording, &run->plan);
+    recording_save_plan(&run->plan, run->folder);
+}
+
 bool run_prepare_launch(struct run *run, struct launch *launch, const char *path,
                         char *const *words, struct error *error)
 {
@@ -13,7 +20,7 @@ bool run_prepare_launch(struct run *run, struct launch *launch, const char *path
 
 void run_close_launch(struct run *run, struct launch *launch)
 {
-    struct recording_outcome *outcome = &run->recording->outcome;
+    struct recording_outcome *outcome = &run->plan.outcome;
     *outcome = launch->outcome;
     /* The kernel tells what a process used only to its parent, and a daemon's is not chiri. */
     if (launch->survivors.daemon.pid) {
@@ -21,6 +28,7 @@ void run_close_launch(struct run *run, struct launch *launch)
         outcome->user_ns = outcome->system_ns = outcome->peak_resident_bytes = -1;
         outcome->minor_faults = outcome->major_faults = -1;
     }
+    run_save_plan(run);
     survivors_add_notes(&launch->survivors, run->profile);
     if (launch->outcome.is_known)
         run->status = launch->outcome.status;

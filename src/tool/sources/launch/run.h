@@ -22,8 +22,10 @@ struct run {
     /* For the source. */
     struct program program;
     struct environment environment;
-    struct recording *recording;
+    struct recording *recording; /* shared with the program */
+    struct recording plan;       /* call run_save_plan() after a change */
     char folder[PATH_MAX];
+    const char *key; /* of common/spool/recorder.h, or NULL */
     /* Finalize adds the spools to it. A source may add notes, or fill all of it. */
     struct profile *profile;
     /* What record exits with; -1 while the program has not run. */
@@ -33,9 +35,11 @@ struct run {
 /* A way of taking measurements: a row of the table in sources/record.c. */
 struct recorder {
     bool (*claims)(const struct run *run);
-    /* Leaves spools in the run's folder, and the outcome in its recording. */
+    /* Leaves spools in the run's folder, and the outcome in its plan. */
     bool (*record)(struct run *run, struct error *error);
 };
+
+void run_save_plan(struct run *run);
 
 /* For sources: launch_prepare() for the run, with another program and arguments if it wraps them.
  */
