@@ -153,6 +153,17 @@ static void closes_beside_new_threads(void)
     pthread_join(starter, NULL);
 }
 
+/* A change of user starts the agent's thread for wall time anew. */
+static void closes_after_a_change_of_user(void)
+{
+    for (int round = 0; round < 50; round++) {
+        int file = open("lock", O_RDONLY | O_CREAT, 0600);
+        CHECK(flock(file, LOCK_EX | LOCK_NB) == 0, "a closed file still has its lock");
+        CHECK(seteuid(geteuid()) == 0, "%s", strerror(errno));
+        close(file);
+    }
+}
+
 enum { STACK_BYTES = 256 * 1024 };
 
 static sigjmp_buf in_handler;
@@ -212,10 +223,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = { CASE(keeps_control_blocks),     CASE(runs_timers),
-                  CASE(waits_inside_the_loader),  CASE(keeps_the_loaders_error),
-                  CASE(makes_a_coroutine),        CASE(reuses_its_signal_stack),
-                  CASE(closes_beside_new_threads) };
+    } cases[] = { CASE(keeps_control_blocks),      CASE(runs_timers),
+                  CASE(waits_inside_the_loader),   CASE(keeps_the_loaders_error),
+                  CASE(makes_a_coroutine),         CASE(reuses_its_signal_stack),
+                  CASE(closes_beside_new_threads), CASE(closes_after_a_change_of_user) };
     sem_init(&done, 0, 0);
     argument = argc > 2 ? argv[2] : NULL;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

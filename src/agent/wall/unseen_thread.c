@@ -18,14 +18,17 @@ enum { STACK_BYTES = 128 * 1024, STORAGE_MARGIN_BYTES = 64 * 1024, MOST_DESCRIPT
 
 static int run(void *argument)
 {
+    struct unseen_thread *thread = argument;
     if (SYSTEM_CALL(SYS_close_range, 0, ~0U, 0) < 0) {
         for (int descriptor = 0; descriptor < MOST_DESCRIPTORS; descriptor++)
             SYSTEM_CALL(SYS_close, descriptor);
     }
-    private_files_adopt_thread();
     SYSTEM_CALL(SYS_chdir, "/");
+    thread->has_closed_files = true;
+    SYSTEM_CALL(SYS_futex, &thread->has_closed_files, FUTEX_WAKE_PRIVATE, 1);
+    private_files_adopt_thread();
     SYSTEM_CALL(SYS_prctl, PR_SET_NAME, "chiri-wall");
-    ((struct unseen_thread *)argument)->body();
+    thread->body();
     return 0;
 }
 
@@ -34,6 +37,14 @@ static size_t distance_from_thread_pointer(const void *variable)
     uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
     return (uintptr_t)variable > pointer ? (uintptr_t)variable - pointer
                                          : pointer - (uintptr_t)variable;
+}
+
+/* Until then, a file that the program closes stays open. A filter may end the thread first. */
+static void wait_until_files_are_closed(struct unseen_thread *thread)
+{
+    struct timespec timeout = { .tv_nsec = 10 * NS_PER_MS };
+    while (!thread->has_closed_files && thread->tid)
+        SYSTEM_CALL(SYS_futex, &thread->has_closed_files, FUTEX_WAIT_PRIVATE, false, &timeout);
 }
 
 bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
@@ -55,8 +66,11 @@ bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void))
     int flags = CLONE_VM | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |
                 CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
     uint64_t mask = signals_block_all();
+    private_files_count_holders(1);
     int tid = __clone(run, thread->mapping + STACK_BYTES, flags, thread, &thread->tid, pointer,
                       &thread->tid);
+    wait_until_files_are_closed(thread);
+    private_files_count_holders(-1);
     signals_restore(mask);
     if (tid < 0)
         unseen_thread_forget(thread);

@@ -14,6 +14,7 @@ struct unseen_thread {
     char *mapping;
     size_t mapping_bytes;
     _Atomic pid_t tid; /* 0 once it has ended */
+    _Atomic uint32_t has_closed_files;
 };
 
 bool unseen_thread_start(struct unseen_thread *thread, void (*body)(void));

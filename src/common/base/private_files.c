@@ -112,9 +112,16 @@ static void nap(int64_t ns)
     SYSTEM_CALL(SYS_nanosleep, &duration, NULL);
 }
 
+void private_files_count_holders(int change)
+{
+    if (change > 0)
+        holders_pid = (pid_t)SYSTEM_CALL(SYS_getpid);
+    holder_count += change;
+}
+
 static void set_holding(struct job *job, bool holds_files)
 {
-    holder_count += holds_files - job->holds_files;
+    private_files_count_holders(holds_files - job->holds_files);
     job->holds_files = holds_files;
 }
 
@@ -172,7 +179,6 @@ static int run_helper(struct job *job, bool is_alone)
     char selected = system_call_open_selector();
     helper_count++;
     uint32_t number = started_count++;
-    holders_pid = (pid_t)SYSTEM_CALL(SYS_getpid);
     int failure = start_and_join(job, PRIVATE_FILES_CLONE_FLAGS);
     /* Without close_range(), before Linux 5.9, the helper works in a copy of the table. */
     if (!failure && !job->is_done) {

@@ -42,6 +42,9 @@ void private_files_reset(void);
 /* After the program has closed a descriptor. For a moment, a helper that is starting holds the
  * program's files too, with their locks, ports and places in epoll sets: waits until none does. */
 void private_files_after_close(void);
+/* 1 before another thread of the agent's gets such a copy of the table, -1 once it has emptied it.
+ */
+void private_files_count_holders(int change);
 
 /* The CPU time of all helpers so far. */
 int64_t private_files_helper_ns(void);
