@@ -15,6 +15,8 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/system_path.h"
+#include "common/spool/recording.h"
+#include "tool/util/file.h"
 #include "tool/util/memory.h"
 #include "tool/util/word_map.h"
 
@@ -57,7 +59,10 @@ static void keep(const char *folder, struct file_version version, int descriptor
     *word_map_at(&descriptors, hash_bytes(&version, sizeof version)) = (uint64_t)descriptor;
     char *link = link_path(folder, version);
     char *target = descriptor_path(descriptor);
-    (void)!symlink(target, link);
+    /* Where the folder has been deleted, anyone may have put a link. */
+    int directory = recording_open_file(folder, ".", O_PATH);
+    (void)!symlinkat(target, directory, file_base_name(link));
+    close(directory);
     free(target);
     free(link);
 }
