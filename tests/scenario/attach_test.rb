@@ -1,9 +1,11 @@
 # chiri record -p, always on a process that the test has started.
+require_relative "support/background"
 require_relative "support/scenario"
 require_relative "support/perf_events"
 require_relative "support/users"
 
 class AttachTest < Scenario
+  include Background
   include PerfEvents
   include Users
 
@@ -99,6 +101,53 @@ class AttachTest < Scenario
     running("sh", "-c", "echo; read line") do |process|
       sleep 0.1
       assert_match(/idle/, chiri!("record", "-p", process.pid, "-d", "0.1").err)
+    end
+  end
+
+  # Yields the ids of a master that waits, and of a child and a grandchild that work.
+  def with_cluster
+    spin = "#{program("programs/spin.c")} 60000"
+    IO.popen(["sh", "-c", "echo $$; #{spin} & sh -c '#{spin}; exit' & wait"], pgroup: true) do |master|
+      yield(*Array.new(3) { Integer(master.gets) })
+    ensure
+      Process.kill("KILL", -master.pid)
+    end
+  end
+
+  def sampled_pids = rows("--by", "process", "--focus", "^spin$").keys.map { Integer(_1[/\((\d+)\)/, 1]) }.sort
+
+  def test_a_master_stands_for_its_running_descendants
+    with_cluster do |master, *workers|
+      refute_match(/idle/, chiri!("record", "-p", master, "-d", "0.5").err)
+      assert_equal workers.sort, sampled_pids
+      sampled { assert_operator share_under(stacks, "_start", "main", "spin"), :>, 0.9 }
+      assert_match(/idle/, chiri!("record", "-p", master, "--no-children", "-d", "0.2").err)
+    end
+  end
+
+  def test_several_processes_are_each_counted_once
+    with_cluster do |master, *workers|
+      [["-p", workers.join(",")], workers.flat_map { ["-p", _1] }, ["-p", [*workers, master, workers.first].join("\n")]]
+        .each do |flags|
+        before = cpu_ms(workers)
+        chiri!("record", *flags, "-d", "0.4")
+        used = cpu_ms(workers) - before
+        assert_equal workers.sort, sampled_pids
+        sampled { assert_includes (0.5 * used)..(1.1 * used), value_under(stacks) / MS }
+      end
+    end
+  end
+
+  def cpu_ms(pids) = 1000 * pids.sum { cpu_seconds(_1) }
+
+  def test_wrong_lists_of_processes_are_refused
+    ["", "1,", "1,,2", "1x", "0", "-3", "99999999999"].each do |list|
+      assert_match(/takes process ids/, chiri("record", "-p", list).err, list)
+    end
+    assert_equal 2, chiri("record", "--no-children", "--", "true").status
+    running("sh", "-c", "echo; read line") do |process|
+      gone = Process.wait(Process.spawn("true"))
+      assert_match(/no running process #{gone};/, chiri("record", "-p", "#{process.pid},#{gone}").err)
     end
   end
 

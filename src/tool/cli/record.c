@@ -3,6 +3,7 @@
 #include "tool/cli/arguments.h"
 #include "tool/cli/progress.h"
 #include "tool/sources/record.h"
+#include "tool/util/text.h"
 #include "tool/views/summary.h"
 
 enum { HIGHEST_RATE_HZ = 20000, LONGEST_SECONDS = 1000000000 };
@@ -22,7 +23,10 @@ static const struct option_spec options[] = {
     { "duration", 'd', "SECONDS",
       "Stop after this long. A COMMAND then gets SIGTERM, and SIGKILL 5 seconds later; a PID runs "
       "on" },
-    { "pid", 'p', "PID", "Attach to a running process, until it ends, -d or Ctrl-C" },
+    { "pid", 'p', "PID[,PID]",
+      "Attach to running processes and their descendants, until those named end, -d or Ctrl-C; may "
+      "be repeated" },
+    { "no-children", 0, NULL, "With -p: leave out the descendants that are running already" },
     { "event", 'e', "EVENT",
       "Sample on page-faults, context-switches, cycles, instructions, cache-misses or "
       "branch-misses",
@@ -85,24 +89,45 @@ static bool read_settings(const struct arguments *arguments, struct recording_se
     return check_modes(arguments, settings->meters, error);
 }
 
+static bool read_pids(const struct arguments *arguments, struct run *run, struct error *error)
+{
+    VECTOR_EACH(&arguments->options, option) {
+        if (strcmp(option->spec->name, "pid") != 0)
+            continue;
+        /* pgrep and pidof put white space between the ids. */
+        char *next = (char *)option->value;
+        do {
+            uint64_t pid;
+            if (!text_take_number(&next, 10, &pid) || pid < 1 || pid > INT32_MAX)
+                return error_set_usage(
+                    error, "-p (--pid): takes process ids, such as 1234 or 1234,1235, not \"%s\"",
+                    option->value);
+            VECTOR_PUSH(&run->pids, (pid_t)pid);
+        } while (text_take(&next, ",") || *text_skip_space(next));
+    }
+    run->skips_children = arguments_has(arguments, "no-children");
+    return !run->skips_children || run->pids.count > 0 ||
+           error_set_usage(
+               error,
+               "--no-children is for -p; to leave children out of a report, give it --process");
+}
+
 static bool read_run(const struct arguments *arguments, struct run *run, struct error *error)
 {
     double seconds = 0;
-    int64_t pid = 0;
     if (!read_settings(arguments, &run->settings, error) ||
         !arguments_real(arguments, "duration", 0.001, LONGEST_SECONDS, &seconds, error) ||
-        !arguments_integer(arguments, "pid", 1, INT32_MAX, &pid, error))
+        !read_pids(arguments, run, error))
         return false;
     run->output = arguments_text(arguments, "output", DEFAULT_PROFILE_PATH);
     run->words = arguments->operands.count ? arguments->operands.items : NULL;
-    run->pid = (pid_t)pid;
     run->event = arguments_text(arguments, "event", NULL);
     run->duration_ns = (int64_t)(seconds * NS_PER_SECOND);
     run->progress = arguments_has(arguments, "quiet") ? NULL : progress_for_terminal();
     run->say = arguments_has(arguments, "quiet") ? NULL : command_say;
-    if (run->words && pid)
+    if (run->words && run->pids.count)
         return error_set_usage(error, "give either a command or -p PID, not both");
-    if (!run->words && !pid)
+    if (!run->words && !run->pids.count)
         return error_set_usage(
             error, "record needs a command to run, as in: chiri record -- ./program ARGUMENTS");
     if (strcmp(run->output, "-") == 0)
@@ -127,7 +152,7 @@ static int run_command(const struct arguments *arguments, struct error *error)
 const struct command record_command = {
     .name = "record",
     .summary = "Run a program and profile it",
-    .usage = "[OPTIONS] (-- COMMAND... | -p PID)",
+    .usage = "[OPTIONS] (-- COMMAND... | -p PID[,PID...])",
     .description =
         "Profiles every thread and child process of a program, saves the profile, and prints a "
         "summary on "

@@ -1,7 +1,5 @@
 #include "tool/process/system_time.h"
 
-#include "tool/process/proc.h"
-
 static int64_t with_children_ns(const struct process_state *state)
 {
     return state->system_ns + state->children_system_ns;
@@ -18,59 +16,83 @@ static bool read_again(struct timed_process *process)
     return true;
 }
 
-static void add(struct system_time *time, pid_t pid, bool is_older)
+static void add(struct system_time *time, pid_t pid, bool is_watched, bool is_older)
 {
     uint64_t *is_listed = word_map_at(&time->is_listed, (uint32_t)pid);
-    struct timed_process process = { pid, is_older };
-    if (*is_listed || pid == time->pid || !read_again(&process))
+    struct timed_process process = { pid, is_watched };
+    if (*is_listed || !read_again(&process))
         return;
     *is_listed = true;
-    VECTOR_PUSH(&time->others, process);
+    if (is_older)
+        process.start = process.last;
+    VECTOR_PUSH(&time->processes, process);
 }
 
-struct system_time system_time_start(pid_t pid, const struct process_state *state)
+struct system_time system_time_start(const thread_list *watched)
 {
-    struct system_time time = { .pid = pid, .start = *state };
-    thread_list children = proc_children(pid);
-    VECTOR_EACH(&children, child)
-        add(&time, *child, true);
-    VECTOR_FREE(&children);
+    struct system_time time = { 0 };
+    VECTOR_EACH(watched, pid)
+        add(&time, *pid, true, true);
+    VECTOR_EACH(watched, pid) {
+        thread_list children = proc_children(*pid);
+        VECTOR_EACH(&children, child)
+            add(&time, *child, false, true);
+        VECTOR_FREE(&children);
+    }
     return time;
+}
+
+static int64_t own_ns(const struct timed_process *process)
+{
+    return process->is_watched ? process->last.system_ns - process->start.system_ns : 0;
+}
+
+static int64_t waited_ns(const struct timed_process *process)
+{
+    return process->is_watched
+               ? with_children_ns(&process->last) - with_children_ns(&process->start)
+               : 0;
+}
+
+static void account_for_end(struct system_time *time, const struct timed_process *process)
+{
+    *word_map_at(&time->is_listed, (uint32_t)process->pid) = false;
+    time->ended_own_ns += own_ns(process);
+    time->ended_waited_ns += waited_ns(process);
+    /* Its parent now has the time of its whole life. */
+    if (*word_map_at(&time->is_listed, (uint32_t)process->last.parent))
+        time->ended_waited_ns -= with_children_ns(&process->last);
 }
 
 /* A process's time passes to its parent only if that waits for it. So there are two sums, and each
  * can fall short: each process's own time as it was last seen, and the time that those still there
  * have with their children's. Parents are read first, so that no child is in the second twice. */
-void system_time_update(struct system_time *time, const struct process_state *state,
-                        const struct tasks *tasks)
+void system_time_update(struct system_time *time, const struct tasks *tasks)
 {
     VECTOR_EACH(&tasks->processes.entries, entry) {
         if (entry->value)
-            add(time, (pid_t)entry->key, false);
+            add(time, (pid_t)entry->key, true, false);
     }
-    int64_t own_ns = state->system_ns - time->start.system_ns;
-    int64_t waited_ns = with_children_ns(state) - with_children_ns(&time->start);
+    int64_t own_sum_ns = 0;
+    int64_t waited_sum_ns = 0;
     size_t kept = 0;
-    VECTOR_EACH(&time->others, other) {
-        if (read_again(other)) {
-            own_ns += other->is_older ? 0 : other->last.system_ns;
-            waited_ns += other->is_older ? 0 : with_children_ns(&other->last);
-            time->others.items[kept++] = *other;
+    VECTOR_EACH(&time->processes, process) {
+        if (!read_again(process)) {
+            account_for_end(time, process);
             continue;
         }
-        *word_map_at(&time->is_listed, (uint32_t)other->pid) = false;
-        if (other->is_older)
-            time->ended_older_ns += with_children_ns(&other->last);
-        else
-            time->ended_own_ns += other->last.system_ns;
+        own_sum_ns += own_ns(process);
+        waited_sum_ns += waited_ns(process);
+        time->processes.items[kept++] = *process;
     }
-    time->others.count = kept;
-    int64_t most_ns = GREATER(own_ns + time->ended_own_ns, waited_ns - time->ended_older_ns);
+    time->processes.count = kept;
+    int64_t most_ns =
+        GREATER(own_sum_ns + time->ended_own_ns, waited_sum_ns + time->ended_waited_ns);
     time->total_ns = GREATER(time->total_ns, most_ns);
 }
 
 void system_time_free(struct system_time *time)
 {
-    VECTOR_FREE(&time->others);
+    VECTOR_FREE(&time->processes);
     word_map_free(&time->is_listed);
 }

@@ -150,12 +150,16 @@ void tasks_adopt(struct tasks *tasks, pid_t pid, bool is_running)
 {
     char name[TASK_NAME_BYTES];
     proc_thread_name(pid, name);
-    keep_as_first(tasks, add_process(tasks, pid, name));
-    add_thread(tasks, tasks->first, pid, name);
+    struct task_process *process = add_process(tasks, pid, name);
+    if (tasks->first)
+        tasks->has_seen_child = true;
+    else
+        keep_as_first(tasks, process);
+    add_thread(tasks, process, pid, name);
     thread_list threads = is_running ? proc_threads(pid) : (thread_list){ 0 };
     VECTOR_EACH(&threads, tid) {
         struct task_thread *thread = tasks_thread(tasks, pid, *tid);
-        if (tasks->first->space.mappings.count == 0)
+        if (process->space.mappings.count == 0)
             read_mappings(tasks, thread);
     }
     VECTOR_FREE(&threads);

@@ -53,7 +53,8 @@ struct tasks {
     struct sample_unwinder *unwinder;
     uint64_t losses;        /* how often records were lost, and with them perhaps a mapping */
     size_t copied_mappings; /* by all forks */
-    /* The latest image of the process that was named to tasks_adopt(). It is kept to the end. */
+    /* The latest image of the first process that was named to tasks_adopt(). It is kept to the end.
+     */
     struct task_process *first;
     bool has_seen_child; /* a process besides that one */
 };

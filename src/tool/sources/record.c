@@ -90,5 +90,6 @@ void run_free(struct run *run)
         recording_leave(run->recording);
     environment_free(&run->environment);
     program_free(&run->program);
+    VECTOR_FREE(&run->pids);
     profile_free(run->profile);
 }

@@ -21,7 +21,7 @@ REGISTRY_ADD(chiri_modes, event_mode);
 
 static bool check_options(const struct run *run, struct error *error)
 {
-    const char *option = run->pid ? "-p" : run->event ? "-e" : "--source kernel";
+    const char *option = run->pids.count ? "-p" : run->event ? "-e" : "--source kernel";
     if (run->settings.meters != METER_BIT(METER_CPU))
         return error_set_usage(
             error,
@@ -50,7 +50,7 @@ static bool choose_sampling(struct run *run, struct sampling *sampling, struct e
         .kind = kind,
         .period = (uint64_t)(kind == clock ? settings->period_ns : settings->interval),
         .rate_hz = (uint64_t)LESSER(NS_PER_SECOND / settings->period_ns, allowed_hz),
-        .starts_at_exec = !run->pid,
+        .starts_at_exec = !run->pids.count,
     };
     if (sampling->period == 0 && kind->type == PERF_TYPE_SOFTWARE)
         sampling->period =
@@ -125,7 +125,7 @@ static bool launch_record(struct run *run, struct sampler *sampler, struct error
 
 static bool was_asked_for(const struct run *run)
 {
-    return run->pid || run->event || run->settings.source == SOURCE_KERNEL;
+    return run->pids.count || run->event || run->settings.source == SOURCE_KERNEL;
 }
 
 static bool record(struct run *run, struct error *error)
@@ -133,14 +133,15 @@ static bool record(struct run *run, struct error *error)
     struct sampling sampling;
     if (!check_options(run, error) || !choose_sampling(run, &sampling, error))
         return false;
-    if (run->pid)
+    if (run->pids.count)
         allow_many_descriptors();
     struct sampler sampler;
     bool is_open = sampler_open(&sampler, sampling, run->recording, run->folder, error);
     if (!is_open && !was_asked_for(run))
         error_prefix(error, "%s %s, so only perf events can sample it", run->program.binary_path,
                      run->program.is_static ? "is statically linked" : "cannot load chiri's agent");
-    bool is_recorded = is_open && (run->pid ? attach_record : launch_record)(run, &sampler, error);
+    bool is_recorded =
+        is_open && (run->pids.count ? attach_record : launch_record)(run, &sampler, error);
     sampler_close(&sampler);
     return is_recorded;
 }

@@ -12,9 +12,10 @@ struct run {
     /* From the command line. */
     struct recording_settings settings;
     const char *output;
-    char *const *words; /* the program and its arguments; NULL with `pid` */
-    pid_t pid;
-    const char *event; /* -e */
+    char *const *words; /* the program and its arguments; NULL with `pids` */
+    VECTOR(pid_t) pids;
+    bool skips_children; /* those that are running already */
+    const char *event;   /* -e */
     int64_t duration_ns;
     progress_function *progress; /* or NULL */
     say_function *say;           /* or NULL */
