@@ -96,9 +96,28 @@ static bool is_permanent(const struct link_map *map)
     return false;
 }
 
+static bool is_at_same_place(const struct module *module, const struct dl_find_object *found, uint64_t name_hash)
+{
+    return module->map_start == found->dlfo_map_start && module->map_end == found->dlfo_map_end &&
+           module->name_hash == name_hash;
+}
+
+/* Threads may meet a module at the same time, and it must have one number: frames are compared by
+ * it. Returns the one that was first in the bucket since that began with `searched`. */
+static struct module *insert(struct module *module, const struct dl_find_object *found, _Atomic(struct module *) *bucket, struct module *searched)
+{
+    for (module->next = searched; !atomic_compare_exchange_weak(bucket, &module->next, module);) {
+        for (struct module *other = module->next; other != searched; other = other->next) {
+            if (is_at_same_place(other, found, module->name_hash))
+                return other;
+        }
+    }
+    return module;
+}
+
 static struct module *create(const struct dl_find_object *found, const struct link_map *map,
                              bool may_be_unmapped, uint64_t name_hash,
-                             _Atomic(struct module *) *bucket)
+                             _Atomic(struct module *) *bucket, struct module *searched)
 {
     struct loaded_elf elf;
     bool is_read = may_be_unmapped ? loaded_elf_read_by_copies(found, map, &elf)
@@ -118,10 +137,7 @@ static struct module *create(const struct dl_find_object *found, const struct li
     module->map_start = found->dlfo_map_start;
     module->map_end = found->dlfo_map_end;
     module->name_hash = name_hash;
-    module->next = *bucket;
-    while (!atomic_compare_exchange_weak(bucket, &module->next, module))
-        continue;
-    return module;
+    return insert(module, found, bucket, searched);
 }
 
 static _Atomic(struct module *) *bucket_of(const struct dl_find_object *found, uint64_t name_hash)
@@ -134,13 +150,13 @@ static struct module *identify(const struct dl_find_object *found, const struct 
 {
     uint64_t name_hash = hash_bytes(map->l_name, strlen(map->l_name));
     _Atomic(struct module *) *bucket = bucket_of(found, name_hash);
-    for (struct module *module = *bucket; module; module = module->next) {
-        if (module->map_start == found->dlfo_map_start && module->map_end == found->dlfo_map_end &&
-            module->name_hash == name_hash &&
+    struct module *newest = *bucket;
+    for (struct module *module = newest; module; module = module->next) {
+        if (is_at_same_place(module, found, name_hash) &&
             loaded_elf_is_unchanged(&module->elf, may_be_unmapped))
             return module;
     }
-    return create(found, map, may_be_unmapped, name_hash, bucket);
+    return create(found, map, may_be_unmapped, name_hash, bucket, newest);
 }
 
 /* The loader frees its record of a library only after it has ceased to find that. */
@@ -191,9 +207,10 @@ static void notice_library(void *object)
     if (known && known->elf.record.number <= count_before && !known->elf.loaded_build_id &&
         loaded_elf_read(found, &now) &&
         (now.record.inode != known->elf.record.inode ||
-         now.record.modified_ns != known->elf.record.modified_ns))
-        create(found, found->dlfo_link_map, false, known->name_hash,
-               bucket_of(found, known->name_hash));
+         now.record.modified_ns != known->elf.record.modified_ns)) {
+        _Atomic(struct module *) *bucket = bucket_of(found, known->name_hash);
+        create(found, found->dlfo_link_map, false, known->name_hash, bucket, *bucket);
+    }
 }
 
 /* Each module's _init calls this hook of gprof's, if anybody defines it. That is before dlopen()
