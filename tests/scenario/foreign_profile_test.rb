@@ -91,7 +91,9 @@ class ForeignProfileTest < Scenario
     end
     profile.call(0)
     run_chiri("merge", "-o", "merged.chiri", "profile")
-    %w[profile merged.chiri].each { |name| outputs(name).each { refute_match(/#{CANARY}|\bret\b/o, _1) } }
+    %w[profile merged.chiri].each do |name|
+      outputs(name).each { refute_match(_1.start_with?("work in app") ? CANARY : /#{CANARY}|\bret\b/o, _1) }
+    end
     assert_shown "--binary", binary, "profile"
     profile.call(File.stat(binary).ino)
     outputs("profile").first(2).each { assert_match(/#{CANARY}.*\bret\b/mo, _1) }

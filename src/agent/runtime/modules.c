@@ -96,7 +96,8 @@ static bool is_permanent(const struct link_map *map)
     return false;
 }
 
-static bool is_at_same_place(const struct module *module, const struct dl_find_object *found, uint64_t name_hash)
+static bool is_at_same_place(const struct module *module, const struct dl_find_object *found,
+                             uint64_t name_hash)
 {
     return module->map_start == found->dlfo_map_start && module->map_end == found->dlfo_map_end &&
            module->name_hash == name_hash;
@@ -104,7 +105,8 @@ static bool is_at_same_place(const struct module *module, const struct dl_find_o
 
 /* Threads may meet a module at the same time, and it must have one number: frames are compared by
  * it. Returns the one that was first in the bucket since that began with `searched`. */
-static struct module *insert(struct module *module, const struct dl_find_object *found, _Atomic(struct module *) *bucket, struct module *searched)
+static struct module *insert(struct module *module, const struct dl_find_object *found,
+                             _Atomic(struct module *) *bucket, struct module *searched)
 {
     for (module->next = searched; !atomic_compare_exchange_weak(bucket, &module->next, module);) {
         for (struct module *other = module->next; other != searched; other = other->next) {

@@ -34,6 +34,7 @@ static struct profile *open_profile(const struct arguments *arguments, const cha
                                     bool skips_events, struct error *error)
 {
     struct load_options options = { .binary = arguments_text(arguments, "binary", NULL),
+                                    .prints_code = arguments_has(arguments, "asm"),
                                     .skips_events = skips_events };
     struct profile *profile = recovery_load(path, &options, error);
     if (!profile)

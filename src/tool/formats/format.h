@@ -12,6 +12,7 @@ struct load_options {
     /* When the profile was written, or 0: a binary that is newer cannot be the one that ran.
      * load_file() sets it. */
     int64_t written_ns;
+    bool prints_code;  /* machine code goes into no file, so any binary that is named may give it */
     bool skips_events; /* the caller shows no timeline, so a reader may leave it out */
 };
 

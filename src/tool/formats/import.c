@@ -201,7 +201,8 @@ struct function import_function_named(struct profile *profile, string_id name)
 
 struct mapped_files import_files(struct profile *profile, const struct format_input *input)
 {
-    return (struct mapped_files){ profile, input->options->binary, input->options->written_ns };
+    return (struct mapped_files){ profile, input->options->binary, input->options->written_ns,
+                                  input->options->prints_code };
 }
 
 frame_id import_unnamed_frame(struct mapped_files *files, struct mapped_file *file, uint64_t number,

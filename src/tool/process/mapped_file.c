@@ -206,7 +206,7 @@ static bool is_vouched_for(const struct mapped_file *file)
 }
 
 /* Any other file lends its names, but neither its code nor its build id, which would get it read
- * again later. */
+ * again later. Code that is only printed gives nothing away. */
 static void withhold_code(struct mapped_files *files)
 {
     struct profile *profile = files->profile;
@@ -214,7 +214,7 @@ static void withhold_code(struct mapped_files *files)
     VECTOR_EACH(&files->files, file) {
         const struct binary *binary = (*file)->binary;
         if (binary && binary->module && !is_vouched_for(*file)) {
-            is_withheld[binary->module] = true;
+            is_withheld[binary->module] = !files->prints_code;
             profile->modules.items[binary->module].build_id = 0;
         }
     }

@@ -23,11 +23,12 @@ struct mapped_file {
     int root;
 };
 
-/* Start with the first three set for a recording, and with all zeroes for running processes. */
+/* Start with the first four set for a recording, and with all zeroes for running processes. */
 struct mapped_files {
     struct profile *profile;
     const char *program; /* --binary, or NULL */
     int64_t written_ns;  /* when the recording was written; 0 for one that chiri has just made */
+    bool prints_code;
     struct symbolizer *symbolizer;
     VECTOR(struct mapped_file *) files;
     struct word_map by_identity;
