@@ -27,6 +27,8 @@ static header_list read_headers(const struct run *run)
     spool_files_list(run->folder, run->recording, &numbers);
     VECTOR_EACH(&numbers, number) {
         int descriptor = spool_files_open(run->folder, *number);
+        /* Reading ahead would fill pages with the zeroes of a sparse file. */
+        posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
         struct spool_header header;
         if (spool_copy_read_header(descriptor, &header) && spool_copy_is_spool(&header))
             VECTOR_PUSH(&headers, header);

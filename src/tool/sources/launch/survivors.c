@@ -102,7 +102,8 @@ void survivors_add_notes(struct survivors *survivors, struct profile *profile)
         builder_note(profile, NOTE_HINT,
                      "the program made itself a daemon, and was followed as process %d",
                      survivors->daemon.pid);
-    find_living(survivors);
+    if (survivors->living.count > 0)
+        find_living(survivors);
     size_t count = 0;
     VECTOR_EACH(&survivors->living, each) {
         if (is_orphan(survivors, each) && ++count <= MOST_NAMED)
