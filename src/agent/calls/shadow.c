@@ -131,8 +131,7 @@ static bool grow(struct shadow *shadow)
 {
     size_t depth = (size_t)(shadow->top - shadow->calls);
     uint64_t mask = signals_block_all();
-    long moved = SYSTEM_CALL(SYS_mremap, shadow->calls, calls_bytes(shadow),
-                             2 * calls_bytes(shadow), MREMAP_MAYMOVE);
+    long moved = system_grow(shadow->calls, calls_bytes(shadow), 2 * calls_bytes(shadow));
     if (moved >= 0) {
         shadow->end = (struct call *)moved + 2 * (depth + 1);
         shadow->calls = (struct call *)moved;

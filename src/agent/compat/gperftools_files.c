@@ -39,8 +39,7 @@ static char *reserve(struct output *output, size_t size)
 {
     if (!output->has_failed && output->size + size > output->capacity) {
         size_t capacity = GREATER(2 * output->capacity, FIRST_OUTPUT_BYTES);
-        long moved = output->bytes ? SYSTEM_CALL(SYS_mremap, output->bytes, output->capacity,
-                                                 capacity, MREMAP_MAYMOVE)
+        long moved = output->bytes ? system_grow(output->bytes, output->capacity, capacity)
                                    : (long)system_map_zeroes(capacity);
         output->has_failed = moved <= 0;
         if (!output->has_failed)

@@ -48,8 +48,8 @@ static void open_event(void *state)
     if (descriptor >= 0) {
         result = traps ? 0 : signal_by_descriptor(descriptor, request->tid);
         if (result == 0)
-            result = SYSTEM_CALL(SYS_mmap, NULL, getauxval(AT_PAGESZ), PROT_READ, MAP_SHARED,
-                                 descriptor, 0);
+            result = SYSTEM_CALL(SYS_mmap, system_place(1), getauxval(AT_PAGESZ), PROT_READ,
+                                 MAP_SHARED, descriptor, 0);
         /* Never PERF_EVENT_IOC_REFRESH: on a software clock it freezes Linux 6.16 and 6.17. */
         if (result >= 0)
             SYSTEM_CALL(SYS_ioctl, descriptor, PERF_EVENT_IOC_ENABLE, 0);

@@ -87,7 +87,7 @@ static bool map_up_to(struct dump *dump, size_t end)
     /* A fork must not find an address that the mapping has left. */
     uintptr_t old = atomic_exchange(&dump->mapping, 0);
     system_unlock((void *)old, dump->mapped_bytes);
-    long moved = SYSTEM_CALL(SYS_mremap, old, dump->mapped_bytes, size, MREMAP_MAYMOVE);
+    long moved = system_grow((void *)old, dump->mapped_bytes, size);
     dump->mapped_bytes = moved < 0 ? dump->mapped_bytes : size;
     dump->mapping = moved < 0 ? old : (uintptr_t)moved;
     return moved >= 0;

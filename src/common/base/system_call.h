@@ -91,12 +91,43 @@ static inline void system_unlock(const void *address, size_t size)
         SYSTEM_CALL(SYS_munlock, address, size);
 }
 
+__attribute__((weak, visibility("hidden"))) _Atomic uint64_t system_placed_bytes;
+
+/* An address to suggest for a new mapping, or 0. Left to itself the kernel would fill a hole that
+ * the program has just unmapped, and may be about to map again with MAP_FIXED. So the agent's
+ * mappings go well below the program's, yet within what sanitizers allow. */
+static inline uintptr_t system_place(size_t size)
+{
+    const uint64_t distance = UINT64_C(64) << 30;
+    const uint64_t span = distance / 2;
+    const uint64_t largest_page = UINT64_C(64) << 10;
+    uintptr_t libraries = align_down((uintptr_t)&system_placed_bytes, largest_page);
+    uint64_t placed = system_placed_bytes += align_up(size, largest_page);
+    return libraries > 2 * distance ? libraries - distance - placed % span : 0;
+}
+
+/* mremap() to a larger size, at a place of system_place(). */
+static inline long system_grow(const void *old, size_t old_size, size_t size)
+{
+    uintptr_t wanted = system_may_lock_memory ? 0 : system_place(size);
+    long place = wanted ? SYSTEM_CALL(SYS_mmap, wanted, size, PROT_NONE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+                        : -1;
+    if ((uintptr_t)place == wanted &&
+        SYSTEM_CALL(SYS_mremap, old, old_size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place)
+        return place;
+    if (place >= 0)
+        SYSTEM_CALL(SYS_munmap, place, size);
+    return SYSTEM_CALL(SYS_mremap, old, old_size, size, MREMAP_MAYMOVE);
+}
+
 /* NULL on failure. The mapping is not locked: it begins as one page, which is unlocked and grown.
  */
 static inline void *system_map(size_t size, int protection, int flags, int descriptor)
 {
     size_t first_size = system_may_lock_memory ? 1 : size;
-    long first = SYSTEM_CALL(SYS_mmap, NULL, first_size, protection, flags, descriptor, 0);
+    long first =
+        SYSTEM_CALL(SYS_mmap, system_place(size), first_size, protection, flags, descriptor, 0);
     if (first < 0 || first_size == size)
         return first < 0 ? NULL : (void *)first;
     system_unlock((void *)first, first_size);

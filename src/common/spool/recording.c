@@ -104,8 +104,9 @@ static void open_and_map(void *state)
     static const struct recording zeroes;
     opening->result = is_new ? write_whole(descriptor, &zeroes) : check_size(descriptor);
     if (opening->result == 0)
-        opening->result = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct recording),
-                                      PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        opening->result =
+            SYSTEM_CALL(SYS_mmap, system_place(sizeof(struct recording)), sizeof(struct recording),
+                        PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     SYSTEM_CALL(SYS_close, descriptor);
 }
 

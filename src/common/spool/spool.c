@@ -257,8 +257,7 @@ static char *add_segment(struct spool_header *spool, char *first_page)
     if (start >= spool->capacity)
         return NULL;
     system_unlock(first_page, page_bytes());
-    long segment =
-        SYSTEM_CALL(SYS_mremap, first_page, page_bytes(), start + page_bytes(), MREMAP_MAYMOVE);
+    long segment = system_grow(first_page, page_bytes(), start + page_bytes());
     if (segment < 0) {
         spool->failures++;
         spool_set(spool, COUNTER_GROWTH_ERRNO, ENOMEM);
