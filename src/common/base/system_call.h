@@ -3,6 +3,7 @@
 #ifndef COMMON_BASE_SYSTEM_CALL_H
 #define COMMON_BASE_SYSTEM_CALL_H
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -102,7 +103,8 @@ static inline uintptr_t system_place(size_t size)
     const uint64_t span = distance / 2;
     const uint64_t largest_page = UINT64_C(64) << 10;
     uintptr_t libraries = align_down((uintptr_t)&system_placed_bytes, largest_page);
-    uint64_t placed = system_placed_bytes += align_up(size, largest_page);
+    uint64_t room = align_up(size, largest_page);
+    uint64_t placed = atomic_fetch_add(&system_placed_bytes, room) + room;
     return libraries > 2 * distance ? libraries - distance - placed % span : 0;
 }
 
