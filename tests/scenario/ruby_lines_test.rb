@@ -39,12 +39,21 @@ class RubyLinesTest < RubyScenario
     heavy.fdiv(heavy + light)
   end
 
-  test_on Rubies.all, "three_quarters_go_to_the_heavy_line" do |ruby|
-    record_ruby(ruby, workload("two_lines"), ruby.jit ? 6_000_000 : 2_500_000, flags: DENSE)
-    sampled do
-      assert_in_delta 0.75, share_of_heavy_line(File.read(workload("two_lines")), "Object#mix"),
-                      ruby.jit ? 0.1 : 0.15
+  # In the interpreter one mispredicted dispatch can cost as much as the light line's arithmetic, and
+  # whether there is one varies from run to run. Lines that are longer keep the shares of their work.
+  def with_longer_lines(source)
+    source.gsub(/^ *([ab]) = .* # (heavy|light)$/) do
+      variable, weight = Regexp.last_match.captures
+      steps = weight == "heavy" ? 24 : 8
+      "#{variable} = #{"(" * steps}a#{" * 31 + 7) % 65_521" * steps} # #{weight}"
     end
+  end
+
+  test_on Rubies.all, "three_quarters_go_to_the_heavy_line" do |ruby|
+    source = File.read(workload("two_lines"))
+    source = with_longer_lines(source) unless ruby.jit
+    record_ruby(ruby, write("two_lines.rb", source), ruby.jit ? 6_000_000 : 400_000, flags: DENSE)
+    sampled { assert_in_delta 0.75, share_of_heavy_line(source, "Object#mix"), ruby.jit ? 0.1 : 0.15 }
   end
 
   WORK.each do |kind, work|
