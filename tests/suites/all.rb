@@ -9,7 +9,9 @@ class AllSuites < Suite
   %w[affinity aio alarm atomic bad-altstack context dup dynlib eventfd exec exit-group far-branch fault fp-error fsize
      funccall futex get hrtimers itimer landlock longjmp madvise malloc membarrier mincore misaligned mlock mmap
      mmapaddr mprotect mremap msync munmap mutex nanosleep nice pageswap personality pidfd pipe pkey poll prctl
-     priv-instr pthread ptrace remap rlimit rseq seal seccomp sem session set sigabrt sigchld sigfd sigfpe sigio
+     priv-instr pthread ptrace remap rseq seal seccomp sem session set sigabrt sigchld sigfd sigfpe sigio
      signal signest sigpending sigpipe sigq sigrt sigsegv sigsuspend sigtrap sleep spawn stackmmap switch timer
      timerfd tsc usersyscall vdso vfork vm vm-rw vm-segv wait x86syscall yield].each { stressor(_1) }
+  # It limits itself to a second of CPU time, so a run of a whole second ends in SIGKILL by chance.
+  stressor "rlimit", operations: 2000
 end
