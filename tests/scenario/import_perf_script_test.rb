@@ -70,6 +70,15 @@ class ImportPerfScriptTest < Scenario
     assert_refused(/line 1: .*add dso to -F/, "#{heading}#{frame}main+0x4/add+0x0/P/-/-/0//- \n")
   end
 
+  def test_the_fields_after_a_call_chain_are_no_heading
+    ["insn: 48 83 c0 01", "insn: 90", "ilen: 4 insn: 48 83 c0 01", "ilen: 4", "4K insn: 48 01"].each do |trailer|
+      ["", "\n"].each do |gap|
+        write("input", "app 101 U     \n\t            1247 add\n #{trailer}\n#{gap}" * 2)
+        assert_equal({ "app (101)" => 2 }, counts("thread", "input"), trailer)
+      end
+    end
+  end
+
   def test_text_without_symbols_says_what_to_add
     run = chiri!("export", "-f", "folded", "-", stdin: "             app     101 \n" * 3)
     assert_equal "[no stack] 3\n", run.out

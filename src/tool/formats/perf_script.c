@@ -258,8 +258,8 @@ static bool read_unindented_line(struct script_reader *reader, struct line_reade
     /* A heading of few fields can look like the lines that follow a frame. */
     bool is_sure =
         is_heading &&
-        (heading.time_ns || heading.tid ||
-         (*heading.rest && heading.fields == reader->fields && perf_text_trailer(line) != line));
+        (heading.time_ns || (perf_text_trailer(line) != line &&
+                             (heading.tid || (*heading.rest && heading.fields == reader->fields))));
     if (!is_sure && reader->place != IN_NOTHING &&
         (add_source_line(reader, line) || perf_line_is_extra(line)))
         return true;
