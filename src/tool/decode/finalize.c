@@ -31,9 +31,10 @@ static void add_metrics(struct finalize *finalize)
             continue;
         for (size_t m = 0; m < MODE_MAX_METRICS && mode->metrics[m].name; m++) {
             const struct mode_metric *metric = &mode->metrics[m];
+            uint32_t flags = settings->is_exact ? metric->exact_flags : metric->flags;
             finalize->metrics[mode->meter][m] =
                 builder_metric(finalize->profile, metric->name, metric->unit,
-                               settings->is_exact ? metric->exact_flags : metric->flags);
+                               flags | (metric->is_level ? METRIC_LEVEL : 0));
         }
     }
 }

@@ -224,7 +224,7 @@ static void read_tally(struct image *image, const struct copied_tally *tally)
     };
     memcpy(measurement.values, &tally->changes, sizeof measurement.values);
     const struct mode *mode = mode_of_meter(measurement.meter);
-    bool is_empty = is_all_zero(mode && mode->has_levels ? &tally->totals : &tally->changes);
+    bool is_empty = is_all_zero(mode && mode_has_levels(mode) ? &tally->totals : &tally->changes);
     if (frame_kind_of(tally->key) != FRAME_TALLY)
         image->finalize->damaged_items++;
     else if (!is_empty && offer_to_readers(image, &measurement))

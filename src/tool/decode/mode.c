@@ -21,6 +21,15 @@ const struct mode *mode_of_meter(uint32_t meter)
     return NULL;
 }
 
+bool mode_has_levels(const struct mode *mode)
+{
+    for (size_t i = 0; i < MODE_MAX_METRICS; i++) {
+        if (mode->metrics[i].is_level)
+            return true;
+    }
+    return false;
+}
+
 static const struct mode *find(const char *name, size_t length, struct error *error)
 {
     struct buffer known = { 0 };

@@ -14,6 +14,9 @@
 
 /* Numbers. */
 #define FACT_STARTED "started_unix_ns"
+/* Only in a window of `record --every`: its number, from 1. It lasts for FACT_WALL from
+ * FACT_STARTED, and the next begins there. */
+#define FACT_WINDOW "window"
 #define FACT_EXIT_STATUS "exit_status"
 #define FACT_WALL "wall_ns"
 #define FACT_USER "user_ns"

@@ -39,6 +39,8 @@ enum metric_flag {
     METRIC_EXACT = 2,     /* every event was counted, so there is no sampling noise */
     /* The number of calls of the stack's last function: it makes no sense summed over callees. */
     METRIC_COUNTS_CALLS = 4,
+    /* A level, such as the bytes that are live: it makes no sense summed over windows. */
+    METRIC_LEVEL = 8,
 };
 
 struct metric {

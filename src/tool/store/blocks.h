@@ -12,7 +12,7 @@
     "\x89"          \
     "CHIRI\r\n"
 
-enum { STORE_MAGIC_BYTES = 8, STORE_MAJOR_VERSION = 1, STORE_MINOR_VERSION = 0 };
+enum { STORE_MAGIC_BYTES = 8, STORE_MAJOR_VERSION = 1, STORE_MINOR_VERSION = 1 };
 
 /* Limits, before compression. */
 #define STORE_MOST_BLOCK_BYTES (UINT64_C(1) << 30)

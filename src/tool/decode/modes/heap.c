@@ -12,14 +12,13 @@ enum { ALLOC_BYTES, ALLOC_COUNT, PEAK_BYTES, LIVE_BYTES, LIVE_COUNT, TEMPORARY_C
 static const struct mode heap_mode = {
     .name = "heap",
     .meter = METER_HEAP,
-    .has_levels = true,
     .combines_with = METER_BIT(METER_CPU) | METER_BIT(METER_OBJECTS),
     .metrics = {
         [ALLOC_BYTES] = { "alloc_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT },
         [ALLOC_COUNT] = { "alloc_count", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT },
-        [PEAK_BYTES] = { "peak_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT },
-        [LIVE_BYTES] = { "live_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT },
-        [LIVE_COUNT] = { "live_count", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT },
+        [PEAK_BYTES] = { "peak_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT, .is_level = true },
+        [LIVE_BYTES] = { "live_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT, .is_level = true },
+        [LIVE_COUNT] = { "live_count", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT, .is_level = true },
         [TEMPORARY_COUNT] = { "temporary_count", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT },
     },
 };

@@ -10,12 +10,11 @@ enum { OBJECTS, RETAINED_OBJECTS, RETAINED_BYTES };
 static const struct mode objects_mode = {
     .name = "objects",
     .meter = METER_OBJECTS,
-    .has_levels = true,
     .combines_with = METER_BIT(METER_CPU),
     .metrics = {
         [OBJECTS] = { "objects", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT },
-        [RETAINED_OBJECTS] = { "retained_objects", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT },
-        [RETAINED_BYTES] = { "retained_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT },
+        [RETAINED_OBJECTS] = { "retained_objects", UNIT_COUNT, METRIC_ESTIMATED, METRIC_EXACT, .is_level = true },
+        [RETAINED_BYTES] = { "retained_bytes", UNIT_BYTES, METRIC_ESTIMATED, METRIC_EXACT, .is_level = true },
     },
 };
 REGISTRY_ADD(chiri_modes, objects_mode);
