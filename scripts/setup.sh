@@ -85,3 +85,23 @@ find_rubies() {
   CHIRI_OLD_RUBIES=$(install_rubies 3.1.0 3.2.2 3.3.3 3.4.1 4.0.2)
   export CHIRI_RUBIES CHIRI_OLD_RUBIES
 }
+
+# Unless CHIRI_RAILS is set, installs the gems of tests/rails, and sets it to their folder.
+find_rails() {
+  [ -z "${CHIRI_RAILS:-}" ] && command -v micromamba >/dev/null || return 0
+  local folder=$PWD/build/rails ruby tool
+  if ! cmp -s tests/rails/Gemfile.lock "$folder/Gemfile.lock"; then
+    ruby=$(install_rubies 3.4)
+    say "installing the gems of tests/rails"
+    mkdir -p "$folder/bin"
+    ln -sf "$ruby" "$folder/bin/ruby"
+    # A Ruby from conda-forge asks for its own compilers by name.
+    for tool in cc c++ ar; do
+      ln -sf "$(command -v $tool)" "$folder/bin/$(uname -m)-conda-linux-gnu-$tool"
+    done
+    PATH=$folder/bin:$PATH GEM_HOME=$folder/gems BUNDLE_GEMFILE=tests/rails/Gemfile BUNDLE_FROZEN=true \
+      "${ruby%/*}/bundle" install --quiet --jobs "$(nproc)" --retry 3
+    cp tests/rails/Gemfile.lock "$folder"
+  fi
+  export CHIRI_RAILS=$folder
+}

@@ -1,0 +1,3 @@
+class Page < ApplicationRecord
+  def title = slug.titleize
+end
