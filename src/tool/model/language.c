@@ -4,7 +4,12 @@
 
 const struct language languages[LANGUAGE_COUNT] = {
     [LANGUAGE_RUBY] = { "Ruby", FACT_RUBY, "Ruby interpreted", "[not in Ruby]", "ruby_lines",
-                        "<internal:" },
+                        "<internal:",
+                        .library_paths =
+                            "<internal:* (eval) */gems/*-[0-9]*/* */bundler/gems/* "
+                            "*/extensions/*-linux*/* "
+                            "*/ruby/[0-9].[0-9].[0-9]*/* */vendor_ruby/* */site_ruby/*",
+                        .file_body = "<top (required)>" },
 };
 
 const struct language *language_of_function(const struct function *function)

@@ -16,6 +16,9 @@ struct language {
     const char *other_frames; /* stands for a stack that has none of its frames */
     const char *lines_key;    /* of its lines in the JSON of --peek */
     const char *built_in;     /* how the paths of the interpreter's own source files start */
+    /* Shell patterns, with spaces between, for the paths of its packages and standard library. */
+    const char *library_paths;
+    const char *file_body; /* the name of the code at the top of a file that another loads */
 };
 
 extern const struct language languages[LANGUAGE_COUNT];
