@@ -21,6 +21,8 @@ struct mapped_file {
 
     /* Of a running process: a descriptor of its root, or -1 when it shares chiri's. */
     int root;
+    bool knows_interpreters;
+    uint32_t interpreters; /* a bit for each whose code it has */
 };
 
 /* Start with the first four set for a recording, and with all zeroes for running processes. */

@@ -28,6 +28,7 @@ static void release_process(struct tasks *tasks, struct task_process *process)
         set(&tasks->processes, process->pid, NULL);
     if (process->data)
         tasks->hooks->free_process(process->data);
+    interpreters_free(&process->interpreters);
     address_space_free(&process->space);
     free(process);
 }
@@ -73,6 +74,8 @@ static struct mapping mapping_of(const struct mapping_target *target,
 {
     struct mapping mapping = record->mapping;
     mapping.file = target->tasks->hooks->find_file(target->tasks->context, target->thread, record);
+    if (target->tasks->is_live)
+        interpreters_notice(&target->thread->process->interpreters, &mapping);
     return mapping;
 }
 
@@ -249,6 +252,7 @@ static void follow_fork_or_exit(struct tasks *tasks, uint32_t type, struct curso
         tasks->copied_mappings += parent->process->space.mappings.count;
         process = add_process(tasks, pid, parent->process->name);
         address_space_copy(&process->space, &parent->process->space);
+        interpreters_fork(&process->interpreters, &parent->process->interpreters);
         process->executable = parent->process->executable;
         process->is_copy_of_first =
             parent->process == tasks->first || parent->process->is_copy_of_first;
@@ -269,22 +273,29 @@ void tasks_follow(struct tasks *tasks, struct perf_event_header header, struct c
         tasks->losses++;
 }
 
+struct sample_unwinder *tasks_unwinder(struct tasks *tasks)
+{
+    if (!tasks->unwinder)
+        tasks->unwinder = sample_unwinder_create(tasks->files);
+    return tasks->unwinder;
+}
+
 const struct walk *tasks_unwind(struct tasks *tasks, struct task_thread *thread,
                                 const struct perf_sample *sample)
 {
     struct copied_sample copied = {
         .space = &thread->process->space,
-        .copy = sample->copy,
+        .start = stack_copy_first_frame(sample->copy),
+        .stack = sample->copy.stack,
         .chain = perf_chain_part(sample->chain, PERF_CONTEXT_USER),
         .is_main_thread = thread->tid == thread->process->pid,
         .live_tid = tasks->is_live ? thread->tid : 0,
         .time_ns = (int64_t)sample->time_ns,
         .goroutine = &thread->goroutine,
+        .most_frames = STACK_MAX_FRAMES,
     };
     cursor_u64(&copied.chain); /* the pc */
-    if (!tasks->unwinder)
-        tasks->unwinder = sample_unwinder_create(tasks->files);
-    return sample_unwinder_walk(tasks->unwinder, &copied, &thread->start);
+    return sample_unwinder_walk(tasks_unwinder(tasks), &copied, &thread->start);
 }
 
 void tasks_free(struct tasks *tasks)

@@ -3,6 +3,7 @@
 #ifndef TOOL_PROCESS_TASKS_H
 #define TOOL_PROCESS_TASKS_H
 
+#include "tool/process/interpreters.h"
 #include "tool/process/unwinder.h"
 
 enum { TASK_NAME_BYTES = 16 };
@@ -13,6 +14,7 @@ struct task_process {
     char name[TASK_NAME_BYTES]; /* as it was at exec */
     struct address_space space;
     const struct mapped_file *executable;
+    struct interpreters interpreters; /* of a live one */
     size_t users;
     uint64_t losses_seen;  /* its mappings were right when `losses` had this value */
     uint32_t number;       /* the owner's for it, or 0 */
@@ -27,7 +29,8 @@ struct task_thread {
     struct task_process *process;
     struct thread_start start;
     struct goroutine_copy goroutine;
-    void *data; /* the owner's */
+    struct interpreter_thread interpreted[INTERPRETER_COUNT]; /* as of its last stack */
+    void *data;                                               /* the owner's */
 };
 
 struct task_hooks {
@@ -73,6 +76,8 @@ struct task_thread *tasks_find_thread(const struct tasks *tasks, pid_t tid);
 
 /* The main thread of `first`, even when it has ended. */
 struct task_thread *tasks_first_thread(struct tasks *tasks);
+
+struct sample_unwinder *tasks_unwinder(struct tasks *tasks);
 
 /* The frames of the sample's stack copy, as sample_unwinder_walk() gives them. A native frame's
  * module is the number of its mapped_file. */

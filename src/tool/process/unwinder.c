@@ -6,13 +6,13 @@
 #include "common/unwind/lookup.h"
 #include "common/unwind/restore.h"
 #include "tool/process/proc.h"
-#include "tool/process/unwind_tables.h"
 
 enum {
     WORD = sizeof(uint64_t),
     /* The kernel does not say where the records beyond the first lie, so they are given places, so
      * far apart that only a frame pointer leads from one to the next. */
     RECORD_SPACING = 1 << 25,
+    MOST_STEPS = 1 << 18,
     MOST_SEARCHES = 32,
     READS_IN_SEARCH = 256,
     MOST_SEARCHED_CODE_BYTES = 1 << 16,
@@ -53,11 +53,16 @@ void sample_unwinder_free(struct sample_unwinder *unwinder)
     munmap(unwinder, sizeof *unwinder);
 }
 
+struct unwind_tables *sample_unwinder_tables(struct sample_unwinder *unwinder)
+{
+    return &unwinder->tables;
+}
+
 /* Passes over the part of the chain that lies in the copy. */
 static void find_first_record(struct beyond *beyond)
 {
     const struct unwind_frame *frame = &beyond->first_frame;
-    struct cursor stack = beyond->sample->copy.stack;
+    struct cursor stack = beyond->sample->stack;
     size_t copied_bytes = cursor_left(&stack);
     uintptr_t record = frame->registers[UNWIND_FP];
     beyond->returns = beyond->sample->chain;
@@ -103,6 +108,8 @@ static bool read_beyond(struct stack_window *window, uintptr_t address, void *in
         return cursor_seek(&code, address - mapping->start + mapping->offset) &&
                cursor_read(&code, into, size);
     }
+    if (beyond->sample->still_memory)
+        return window_read(beyond->sample->still_memory, address, into, size);
     if (mapping)
         return tid && proc_read_memory(tid, address, into, size);
     if (beyond->has_goroutine &&
@@ -123,10 +130,19 @@ static bool read_beyond(struct stack_window *window, uintptr_t address, void *in
 
 static struct stack_window window_of(struct beyond *beyond)
 {
-    struct cursor copy = beyond->sample->copy.stack;
+    struct cursor copy = beyond->sample->stack;
     uintptr_t sp = beyond->first_frame.sp;
     return (struct stack_window){ sp, sp + cursor_left(&copy), (uintptr_t)copy.next - sp,
                                   read_beyond, beyond };
+}
+
+static enum unwind_result step_generated(const struct unwinder *unwinder,
+                                         struct stack_window *stack, struct unwind_frame *frame)
+{
+    const struct copied_sample *sample = ((const struct beyond *)unwinder->context)->sample;
+    return sample->step_generated
+               ? sample->step_generated(sample->step_context, unwinder, stack, frame)
+               : UNWIND_FAILED;
 }
 
 static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
@@ -134,6 +150,7 @@ static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
     struct stack_window window = window_of(beyond);
     struct unwinder stepper = { .cache = (struct unwind_cache *)unwinder->cache,
                                 .find_module = find_module,
+                                .step_generated = step_generated,
                                 .context = beyond,
                                 .is_code = is_code };
     unwind_walk(&stepper, &window, &beyond->first_frame, &unwinder->walk);
@@ -339,8 +356,8 @@ const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
                                         struct thread_start *start)
 {
     struct walk *walk = &unwinder->walk;
-    *walk = (struct walk){ unwinder->frames, STACK_MAX_FRAMES, STACK_MAX_FRAMES };
-    struct beyond beyond = { &unwinder->tables, stack_copy_first_frame(sample->copy), sample };
+    *walk = (struct walk){ unwinder->frames, sample->most_frames, MOST_STEPS };
+    struct beyond beyond = { &unwinder->tables, sample->start, sample };
     if (!beyond.first_frame.pc)
         return walk;
     find_first_record(&beyond);

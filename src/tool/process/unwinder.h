@@ -10,6 +10,7 @@
 
 #include "tool/process/goroutine.h"
 #include "tool/process/perf_record.h"
+#include "tool/process/unwind_tables.h"
 
 enum { MAX_START_FRAMES = 3 };
 
@@ -23,18 +24,26 @@ struct thread_start {
 
 struct copied_sample {
     const struct address_space *space;
-    struct stack_copy copy;
-    struct cursor chain; /* the kernel's return addresses for the user's stack, leaf first */
+    struct unwind_frame start; /* its pc is 0 when the sample lacks the registers */
+    struct cursor stack;       /* from the stack pointer up */
+    struct cursor chain;       /* the kernel's return addresses for the user's stack, leaf first */
     bool is_main_thread;
     pid_t live_tid; /* a running thread, whose memory may be read; or 0 */
     int64_t time_ns;
-    struct goroutine_copy *goroutine; /* the thread's */
+    struct goroutine_copy *goroutine;  /* the thread's */
+    struct stack_window *still_memory; /* of a thread that has not run since the sample; or NULL */
+    size_t most_frames;                /* at most STACK_MAX_FRAMES */
+    /* As in struct unwinder; may be NULL. */
+    enum unwind_result (*step_generated)(const void *context, const struct unwinder *unwinder,
+                                         struct stack_window *stack, struct unwind_frame *frame);
+    const void *step_context;
 };
 
 struct sample_unwinder;
 
 struct sample_unwinder *sample_unwinder_create(struct mapped_files *files);
 void sample_unwinder_free(struct sample_unwinder *unwinder);
+struct unwind_tables *sample_unwinder_tables(struct sample_unwinder *unwinder);
 
 /* The frames, leaf first; none when the sample lacks the registers. They hold until the next walk.
  */
