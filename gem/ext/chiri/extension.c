@@ -1,7 +1,7 @@
 /* The functions of chiri/chiri.h, for Ruby. A failure raises Chiri::Error. */
 #include <errno.h>
 
-#include "chiri/chiri.h"
+#include "agent/api/bridge.h"
 #include "labels.h"
 
 VALUE ruby_nil;
@@ -25,6 +25,40 @@ static VALUE check(int failure)
 static const char *text_or_null(volatile VALUE *string)
 {
     return *string == ruby_nil ? NULL : rb_string_value_cstr(string);
+}
+
+struct job {
+    void (*work)(void *);
+    void *argument;
+    bool is_done;
+};
+
+static void *do_job(void *state)
+{
+    struct job *job = state;
+    if (!job->is_done)
+        job->work(job->argument);
+    job->is_done = true;
+    return NULL;
+}
+
+static VALUE do_job_without_gvl(VALUE job)
+{
+    rb_thread_call_without_gvl(do_job, (void *)job, NULL, NULL);
+    return ruby_nil;
+}
+
+/* Ruby may raise an interrupt before it lets go of the GVL. The file is written all the same. */
+static VALUE do_job_if_skipped(VALUE job)
+{
+    do_job((void *)job);
+    return ruby_nil;
+}
+
+static void without_gvl(void (*work)(void *), void *argument)
+{
+    struct job job = { work, argument, false };
+    rb_ensure(do_job_without_gvl, (VALUE)&job, do_job_if_skipped, (VALUE)&job);
 }
 
 static void on_thread_resumed(uint32_t event, const void *details, void *data)
@@ -55,6 +89,7 @@ static VALUE start(VALUE self, VALUE ticket, VALUE output, VALUE modes, VALUE so
     options.frequency_hz = rb_num2long(frequency_hz);
     options.interval = rb_num2long(interval);
     options.flags = (uint64_t)rb_num2long(flags);
+    chiri_private_await_saving(without_gvl);
     check(chiri_attach_ruby());
     watch_for_other_threads();
     rb_thread_check_ints(); /* those that came while chiri attached to the VM */
@@ -69,7 +104,7 @@ static VALUE release(VALUE self, VALUE ticket)
     (void)self;
     if (ticket != ruby_nil && ticket == starter) {
         starter = ruby_nil;
-        chiri_stop();
+        chiri_private_stop_with(without_gvl);
     }
     return ruby_nil;
 }
@@ -77,23 +112,26 @@ static VALUE release(VALUE self, VALUE ticket)
 static VALUE stop(VALUE self)
 {
     (void)self;
-    return check(chiri_stop());
+    return check(chiri_private_stop_with(without_gvl));
 }
 
 static VALUE snapshot(VALUE self, VALUE path)
 {
     (void)self;
-    return check(chiri_snapshot(rb_string_value_cstr(&path)));
+    volatile VALUE pinned = path;
+    return check(chiri_private_snapshot_with(rb_string_value_cstr(&pinned), without_gvl));
 }
 
 /* Stops and gives the file's path; or does nothing, when the file is another process's to write. */
 static VALUE finish(VALUE self)
 {
-    const char *path = chiri_output();
-    if (!path)
+    chiri_private_await_saving(without_gvl);
+    const char *output = chiri_output();
+    if (!output)
         return ruby_nil;
+    VALUE path = rb_filesystem_str_new_cstr(output); /* another thread may start the next */
     stop(self);
-    return rb_filesystem_str_new_cstr(path);
+    return path;
 }
 
 static VALUE pause_profile(VALUE self)

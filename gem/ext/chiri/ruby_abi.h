@@ -63,6 +63,8 @@ long rb_str_strlen(VALUE string);
 long rb_str_offset(VALUE string, long characters);
 
 void rb_thread_check_ints(void);
+void *rb_thread_call_without_gvl(void *(*work)(void *), void *argument, void (*wake)(void *),
+                                 void *wake_argument);
 VALUE rb_thread_current(void);
 VALUE rb_fiber_current(void);
 int rb_profile_frames(int start, int limit, VALUE *frames, int *lines);

@@ -1,6 +1,5 @@
 #include "agent/api/bridge.h"
 
-#include "agent/api/region.h"
 #include "agent/runtime/stack.h"
 #include "common/base/private_files.h"
 
@@ -15,6 +14,21 @@ int chiri_private_start(const struct chiri_options *options)
 int chiri_private_stop(void)
 {
     return region_stop(REGION_DISCARDED);
+}
+
+int chiri_private_stop_with(region_runner *runner)
+{
+    return region_stop_with(REGION_SAVED, runner);
+}
+
+int chiri_private_snapshot_with(const char *path, region_runner *runner)
+{
+    return region_snapshot_with(path, runner);
+}
+
+void chiri_private_await_saving(region_runner *runner)
+{
+    region_await_saving(runner);
 }
 
 bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),

@@ -1,14 +1,20 @@
-/* What a drop-in in a library of its own needs of the agent, beyond the public API. Both come from
- * one build, so this is no stable interface. */
+/* What the gem, or a drop-in in a library of its own, needs of the agent beyond the public API.
+ * They come from one build, so this is no stable interface. */
 #ifndef AGENT_API_BRIDGE_H
 #define AGENT_API_BRIDGE_H
 
+#include "agent/api/region.h"
 #include "agent/heap/balance.h"
 #include "chiri/chiri.h"
 
 /* As chiri_start() and chiri_stop(), but the recording is thrown away at its end. */
 EXPORTED int chiri_private_start(const struct chiri_options *options);
 EXPORTED int chiri_private_stop(void);
+
+/* As in region.h. */
+EXPORTED int chiri_private_stop_with(region_runner *runner);
+EXPORTED int chiri_private_snapshot_with(const char *path, region_runner *runner);
+EXPORTED void chiri_private_await_saving(region_runner *runner);
 
 /* Calls `read` with the spool, which other threads go on writing. False without a session.
  * Async-signal-safe. */

@@ -42,7 +42,19 @@ static struct {
     bool has_only_regions;
 } outer;
 
+/* A stopped region whose file is yet to be written. Whoever takes the lock next does that, so the
+ * thread that stopped it need not hold the lock while it gives up an interpreter's. */
+struct saving {
+    struct spool_header *spool;
+    const char *snapshot_path; /* for a snapshot, which is never left to others */
+    int failure;
+    const char *message;
+};
+static _Atomic(struct saving *) unsaved;
+
 static _Atomic long lock_holder;
+
+static void save_stopped_region(void);
 
 /* A holder that is no thread of this process was one of its parent's, at a fork. */
 static int lock(void)
@@ -58,6 +70,7 @@ static int lock(void)
         SYSTEM_CALL(SYS_nanosleep, &delay, NULL);
         holder = 0;
     }
+    save_stopped_region();
     return 0;
 }
 
@@ -289,7 +302,19 @@ static int finish_own_recording(struct spool_header *spool)
     return failure;
 }
 
-static int stop_locked(enum region_ending ending)
+static void save_stopped_region(void)
+{
+    struct saving *saving = unsaved;
+    if (saving && region.owner == SYSTEM_CALL(SYS_getpid)) {
+        saving->failure = finish_own_recording(saving->spool);
+        saving->message = chiri_error();
+        if (saving->spool)
+            spool_close(saving->spool);
+    }
+    unsaved = NULL;
+}
+
+static int stop_locked(enum region_ending ending, struct saving *saving)
 {
     if (!region.is_started || region.ending != ending)
         return failure_set(ESRCH, "no profile is being recorded; call chiri_start first");
@@ -298,10 +323,12 @@ static int stop_locked(enum region_ending ending)
     struct spool_header *spool = session_stop_keeping_spool();
     region.is_started = false;
     return_to_outer_recording();
-    int failure = finishes ? finish_own_recording(spool) : 0;
-    if (spool)
+    saving->spool = spool;
+    if (finishes)
+        unsaved = saving;
+    else if (spool)
         spool_close(spool);
-    return failure;
+    return 0;
 }
 
 static int snapshot_locked(const char *path)
@@ -324,13 +351,62 @@ int region_start(const struct chiri_options *given, enum region_ending ending)
     return failure ? failure : unlock(start_locked(given, ending), saved_errno);
 }
 
-int region_stop(enum region_ending ending)
+static void pass_through_lock(void *unused)
+{
+    (void)unused;
+    int saved_errno = errno;
+    if (lock() == 0)
+        unlock(0, saved_errno);
+}
+
+static void run_here(void (*work)(void *), void *argument)
+{
+    work(argument);
+}
+
+void region_await_saving(region_runner *runner)
+{
+    if (lock_holder || unsaved)
+        runner(pass_through_lock, NULL);
+}
+
+int region_stop_with(enum region_ending ending, region_runner *runner)
 {
     int saved_errno = errno;
     if (region.is_started && region.ending == ending && session->epoch)
         FEATURES_CALL(before_stop);
+    struct saving saving = { 0 };
     int failure = lock();
-    return failure ? failure : unlock(stop_locked(ending), saved_errno);
+    if (failure || (failure = unlock(stop_locked(ending, &saving), saved_errno)))
+        return failure;
+    region_await_saving(runner);
+    return saving.failure ? failure_set(saving.failure, saving.message) : 0;
+}
+
+int region_stop(enum region_ending ending)
+{
+    return region_stop_with(ending, run_here);
+}
+
+static void take_snapshot(void *state)
+{
+    struct saving *saving = state;
+    int saved_errno = errno;
+    saving->failure = lock();
+    if (!saving->failure)
+        saving->failure = unlock(snapshot_locked(saving->snapshot_path), saved_errno);
+    saving->message = chiri_error();
+}
+
+int region_snapshot_with(const char *path, region_runner *runner)
+{
+    int saved_errno = errno;
+    if (session->epoch)
+        FEATURES_CALL(before_snapshot);
+    errno = saved_errno;
+    struct saving saving = { .snapshot_path = path };
+    runner(take_snapshot, &saving);
+    return saving.failure ? failure_set(saving.failure, saving.message) : 0;
 }
 
 enum region_ending region_ending(void)
@@ -350,11 +426,7 @@ int chiri_stop(void)
 
 int chiri_snapshot(const char *path)
 {
-    int saved_errno = errno;
-    if (session->epoch)
-        FEATURES_CALL(before_snapshot);
-    int failure = lock();
-    return failure ? failure : unlock(snapshot_locked(path), saved_errno);
+    return region_snapshot_with(path, run_here);
 }
 
 int chiri_is_started(void)
@@ -371,7 +443,7 @@ const char *chiri_output(void)
  * threads run on, so the session stays. */
 __attribute__((destructor(101))) static void finish_at_exit(void)
 {
-    if (!owns_region() || lock() != 0)
+    if (!(owns_region() || unsaved) || lock() != 0)
         return;
     write_usage();
     if (owns_region() && region.own)

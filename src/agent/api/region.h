@@ -14,6 +14,16 @@ enum region_ending {
 int region_start(const struct chiri_options *given, enum region_ending ending);
 /* Only ends a region that was started with the same `ending`. */
 int region_stop(enum region_ending ending);
+
+/* Calls `work` once, on this thread. It may give up an interpreter's lock for that time, and once
+ * `work` has returned it may jump out. */
+typedef void region_runner(void (*work)(void *), void *argument);
+/* As region_stop() and chiri_snapshot(), with the file written inside `runner`. */
+int region_stop_with(enum region_ending ending, region_runner *runner);
+int region_snapshot_with(const char *path, region_runner *runner);
+/* Waits inside `runner` if another thread is writing a file. */
+void region_await_saving(region_runner *runner);
+
 /* That of the present or last region, from before its session starts. */
 enum region_ending region_ending(void);
 
