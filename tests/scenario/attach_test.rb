@@ -130,10 +130,12 @@ class AttachTest < Scenario
       [["-p", workers.join(",")], workers.flat_map { ["-p", _1] }, ["-p", [*workers, master, workers.first].join("\n")]]
         .each do |flags|
         before = cpu_ms(workers)
+        start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
         chiri!("record", *flags, "-d", "0.4")
         used = cpu_ms(workers) - before
+        while_attached = used * 0.4 / (Process.clock_gettime(Process::CLOCK_MONOTONIC) - start)
         assert_equal workers.sort, sampled_pids
-        sampled { assert_includes (0.5 * used)..(1.1 * used), value_under(stacks) / MS }
+        sampled { assert_includes (0.6 * while_attached)..(1.1 * used), value_under(stacks) / MS }
       end
     end
   end

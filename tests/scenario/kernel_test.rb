@@ -45,6 +45,14 @@ class KernelTest < Scenario
     sampled { assert_operator share_under(stacks, "_start", "call_kernel", "[kernel]", /fault|unmap/), :>, 0.5 }
   end
 
+  def test_kernel_frames_fold_unless_they_are_asked_for
+    need_kernel_view
+    record(work("-static"), "calls")
+    found = stacks
+    sampled { assert_operator share_under(found, "_start", "call_kernel", "[kernel]"), :>, 0.5 }
+    assert_equal 0, value_under(found, "[kernel]", //)
+  end
+
   def test_an_ordinary_user_still_gets_the_kernels_time
     execute!(*chiri_as_user, "record", *KERNEL, "--", copy_for_user(work, [File.basename(work)]), "calls")
     assert_ms 300, stacks
@@ -94,7 +102,7 @@ class KernelTest < Scenario
 
   def test_samples_that_overflow_the_buffer_are_counted_and_shown
     behind_its_back = "kill -STOP $PPID; #{work} faults; kill -CONT $PPID"
-    run = record("sh", "-c", behind_its_back, flags: %w[-e page-faults --interval 1])
+    run = execute!(*without_bpf, CHIRI, "record", *%w[-e page-faults --interval 1 -- sh -c], behind_its_back)
     assert_match(/samples were lost.*--interval/m, run.err)
     assert_operator facts["lost_samples"], :>, 5000
     assert_in_delta facts["minor_faults"], value_under(stacks), 200

@@ -3,7 +3,7 @@ require "tsort"
 require_relative "support/scenario"
 
 class StructureTest < Scenario
-  # A folder may include those before it in its own group, and common.
+  # A folder may include those before it in its own group, and common. Of bpf, the tool has only the format.
   LAYERS = {
     "common" => %w[base spool unwind jit weave ruby],
     "agent" => %w[runtime guest cpu wall jit heap calls ruby api compat],
@@ -76,8 +76,8 @@ class StructureTest < Scenario
   private
 
   def includes
-    @includes ||= Dir.glob("*/*/**/*.{c,h}", base: File.join(ROOT, "src")).to_h do |source|
-      [source, File.read(File.join(ROOT, "src", source)).scan(%r{^#include "((?:common|agent|tool|\.\.)/.*)"}).flatten]
+    @includes ||= Dir.glob("*/**/*.{c,h}", base: File.join(ROOT, "src")).to_h do |source|
+      [source, File.read(File.join(ROOT, "src", source)).scan(%r{^#include "([\w.]+/.*)"}).flatten]
     end
   end
 
@@ -91,7 +91,8 @@ class StructureTest < Scenario
   def may_include?(source, header)
     group, layer = source.split("/")
     other_group, other_layer = header.split("/")
-    return other_group == "common" if group != other_group
+    return %w[bpf common].include?(other_group) if group == "bpf"
+    return other_group == "common" || [group, header] == %w[tool bpf/copy.h] if group != other_group
 
     LAYERS.fetch(group).index(other_layer) <= LAYERS.fetch(group).index(layer)
   end

@@ -1,6 +1,7 @@
 #include "tool/process/live_stack.h"
 
 #include "common/base/clock.h"
+#include "tool/process/copy_parts.h"
 #include "tool/process/live_memory.h"
 #include "tool/process/proc.h"
 
@@ -20,10 +21,14 @@ struct live_stacks {
 struct thread_sample thread_sample_of_perf(const struct perf_sample *sample)
 {
     struct thread_sample result = { .start = stack_copy_first_frame(sample->copy),
+                                    .thread_pointer = sample->thread_pointer,
                                     .stack = sample->copy.stack,
+                                    .parts = sample->copy.parts,
                                     .chain = perf_chain_part(sample->chain, PERF_CONTEXT_USER),
                                     .time_ns = (int64_t)sample->time_ns };
     cursor_u64(&result.chain);
+    for (int id = 0; id < INTERPRETER_COUNT; id++)
+        result.copies[id] = copy_parts_find(sample->copy.parts, COPY_FRAMES + id);
     return result;
 }
 
@@ -158,6 +163,7 @@ struct live_stack live_stack_read(struct live_stacks *stacks, struct task_thread
         .space = &process->space,
         .start = sample->start,
         .stack = sample->stack,
+        .parts = sample->parts,
         .chain = sample->chain,
         .is_main_thread = thread->tid == process->pid,
         .live_tid = thread->tid,

@@ -11,6 +11,7 @@ struct thread_sample {
     struct unwind_frame start; /* pc and sp are enough */
     uintptr_t thread_pointer;  /* looked up if it is needed */
     struct cursor stack;       /* a copy, from sp up */
+    struct cursor parts;       /* the BPF copier's, with the stack beyond a hole in that */
     struct cursor chain;       /* the kernel's return addresses for the user's stack, past the pc */
     int64_t time_ns;
     struct cursor copies[INTERPRETER_COUNT]; /* made by the plans; aligned to 8 */
@@ -19,7 +20,7 @@ struct thread_sample {
     bool is_still;
 };
 
-/* A perf event's sample, which has no interpreter's frames. */
+/* A perf event's sample has interpreters' frames only if the BPF copier took it. */
 struct thread_sample thread_sample_of_perf(const struct perf_sample *sample);
 
 /* Where the stack's files and methods are described. */

@@ -1,5 +1,7 @@
 #include "tool/process/perf_record.h"
 
+#include "tool/process/copy_parts.h"
+
 /* Newer than some distributions' headers. */
 enum { FORMAT_LOST = 1 << 4, BRANCH_HAS_INDEX = 1 << 17, BRANCH_HAS_COUNTERS = 1 << 19 };
 enum { MAPPING_HAS_BUILD_ID = 1 << 14, BUILD_ID_BYTES = 20 };
@@ -102,6 +104,25 @@ bool perf_sample_parse(const struct perf_event_attr *attributes, struct cursor b
         skip_branches(&body, attributes->branch_sample_type);
     sample->copy = take_copy(&body, attributes);
     return !body.failed;
+}
+
+bool perf_sample_parse_copy(struct cursor record, struct perf_sample *sample)
+{
+    const struct copy_header *header = (const void *)cursor_bytes(&record, sizeof *header);
+    if (!header)
+        return false;
+    *sample = (struct perf_sample){
+        .pid = header->pid,
+        .tid = header->tid,
+        .time_ns = header->time_ns,
+        .period = header->period,
+        .chain = copy_parts_find(record, COPY_CHAIN),
+        .copy = { COPY_REGISTER_MASK,
+                  cursor_over(header->registers, header->has_registers * sizeof header->registers),
+                  copy_parts_memory(record, header->registers[COPY_REGISTER_SP]), record },
+        .thread_pointer = header->thread_pointer,
+    };
+    return true;
 }
 
 struct cursor perf_chain_part(struct cursor chain, uint64_t context)

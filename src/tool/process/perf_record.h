@@ -4,6 +4,7 @@
 
 #include <linux/perf_event.h>
 
+#include "bpf/copy.h"
 #include "common/unwind/unwind.h"
 #include "tool/process/address_space.h"
 
@@ -26,6 +27,7 @@ struct stack_copy {
     uint64_t register_mask;  /* sample_regs_user */
     struct cursor registers; /* a word for each bit of the mask */
     struct cursor stack;     /* from the stack pointer up */
+    struct cursor parts;     /* all that the BPF copier took, for copy_parts.h; or empty */
 };
 
 /* What the event does not sample is 0 or empty. */
@@ -39,12 +41,16 @@ struct perf_sample {
     struct cursor chain;    /* words, from the leaf, with PERF_CONTEXT_ marks among them */
     bool is_deferred; /* the user's part of the chain is in a later record, with this cookie */
     uint64_t cookie;
-    struct stack_copy copy; /* empty for a 32-bit program */
+    struct stack_copy copy;   /* empty for a 32-bit program */
+    uintptr_t thread_pointer; /* only from the BPF copier */
 };
 
 /* `body` follows the record's header. False when it is too short. */
 bool perf_sample_parse(const struct perf_event_attr *attributes, struct cursor body,
                        struct perf_sample *sample);
+
+/* The same for a record of the BPF copier. */
+bool perf_sample_parse_copy(struct cursor record, struct perf_sample *sample);
 
 /* Steps through the counts so far of the events in the sample's group. */
 bool perf_sample_next_reading(const struct perf_event_attr *attributes, struct cursor *readings,

@@ -16,6 +16,8 @@ enum {
     CHILDREN_SYSTEM = 13,
     THREADS = 16,
     START = 18,
+    START_CODE = 22,
+    START_STACK = 24,
     FIELD_COUNT
 };
 enum { PF_FORKNOEXEC = 0x40, LONGEST_LINE_BYTES = 1 << 16 };
@@ -42,6 +44,7 @@ static bool parse(char *line, struct process_state *state)
         .system_ns = fields[SYSTEM] * tick_ns,
         .children_system_ns = fields[CHILDREN_SYSTEM] * tick_ns,
         .start_ns = fields[START] * tick_ns,
+        .image = { (uint64_t)fields[START_CODE], (uint64_t)fields[START_STACK] },
     };
     text_copy(state->name, sizeof state->name, name + 1);
     /* The first thread may have ended before the others. */

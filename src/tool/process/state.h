@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "common/base/compiler.h"
+#include "bpf/copy.h"
 
 struct process_state {
     char name[16];
@@ -14,7 +14,8 @@ struct process_state {
     pid_t session;
     int64_t system_ns;          /* in steps of 10 ms, as are the next */
     int64_t children_system_ns; /* of those that it has waited for, and so on down */
-    int64_t start_ns; /* on CLOCK_BOOTTIME. With the id, this names one process for good */
+    int64_t start_ns;        /* on CLOCK_BOOTTIME. With the id, this names one process for good */
+    struct copy_image image; /* for a user who may debug it */
 };
 
 /* False for a process that has ended, whether or not it has been waited for. Until it has, `state`

@@ -5,6 +5,7 @@
 #include "common/spool/tree.h"
 #include "common/unwind/lookup.h"
 #include "common/unwind/restore.h"
+#include "tool/process/copy_parts.h"
 #include "tool/process/proc.h"
 
 enum {
@@ -108,6 +109,9 @@ static bool read_beyond(struct stack_window *window, uintptr_t address, void *in
         return cursor_seek(&code, address - mapping->start + mapping->offset) &&
                cursor_read(&code, into, size);
     }
+    struct cursor copied = copy_parts_memory(beyond->sample->parts, address);
+    if (cursor_left(&copied) >= size)
+        return cursor_read(&copied, into, size);
     if (beyond->sample->still_memory)
         return window_read(beyond->sample->still_memory, address, into, size);
     if (mapping)

@@ -26,6 +26,7 @@ struct copied_sample {
     const struct address_space *space;
     struct unwind_frame start; /* its pc is 0 when the sample lacks the registers */
     struct cursor stack;       /* from the stack pointer up */
+    struct cursor parts;       /* with further memory, for copy_parts.h; or empty */
     struct cursor chain;       /* the kernel's return addresses for the user's stack, leaf first */
     bool is_main_thread;
     pid_t live_tid; /* a running thread, whose memory may be read; or 0 */

@@ -2,6 +2,9 @@
 module PerfEvents
   def work(*flags) = program("programs/kernel_work.c", *flags)
 
+  # Words before a command. It keeps the right to watch the kernel.
+  def without_bpf = Process.uid.zero? ? %w[setpriv --bounding-set -bpf,-sys_admin] : []
+
   def facts = chiri!("info", "--json").json["facts"]
 
   def need_perf_events

@@ -90,19 +90,18 @@ static void add_notes(struct sampler *sampler, const struct targets *targets)
 }
 
 static void record_targets(struct run *run, struct sampler *sampler, const struct targets *targets,
-                           int64_t start_ns, int signals)
+                           int signals)
 {
     pid_t first = targets->watched.items[0];
+    sampler_adopt(sampler, targets->watched.items, targets->watched.count);
     int64_t cpu_before_ns = proc_cpu_ns(first);
     struct times times = { cpu_before_ns, system_time_start(&targets->watched) };
-    VECTOR_EACH(&targets->watched, pid)
-        tasks_adopt(&sampler->tasks, *pid, true);
     describe_process(first, &run->plan);
     run_save_plan(run);
     sample_until_end(run, sampler, targets, &times, signals);
 
     struct ring_totals totals = rings_stop(&sampler->rings);
-    int64_t wall_ns = clock_now_ns() - start_ns;
+    int64_t wall_ns = clock_now_ns() - sampler->start_ns;
     sampler_drain(sampler);
     read_times(&times, targets, sampler);
     int64_t system_ns = times.system.total_ns;
@@ -121,10 +120,9 @@ static bool record_processes(struct run *run, struct sampler *sampler, int signa
     bool is_watching = true;
     VECTOR_EACH(&run->pids, pid)
         is_watching = is_watching && targets_name(&targets, *pid, error);
-    int64_t start_ns = clock_now_ns();
     is_watching = is_watching && targets_watch(&targets, &sampler->rings, error);
     if (is_watching)
-        record_targets(run, sampler, &targets, start_ns, signals);
+        record_targets(run, sampler, &targets, signals);
     targets_free(&targets);
     return is_watching;
 }

@@ -5,9 +5,10 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "common/base/clock.h"
+#include "bpf/copy.h"
 
 enum {
     /* A sample takes the room of a whole copy, however short the stack is, so the size of the copy
@@ -21,16 +22,14 @@ enum {
     EVENT_SAMPLES_IN_RING = 256,
     SMALLEST_RING_BYTES = 64 * 1024,
     ALL_RINGS_BYTES = 256 << 20,
+    /* The copier's records are only as large as the stacks, and all processors share its ring. */
+    COPIER_BYTES_EACH_HZ = 4096,
+    SMALLEST_COPIER_RING_BYTES = 2 << 20,
+    LARGEST_COPIER_RING_BYTES = 64 << 20,
+    RING_BESIDE_COPIER_BYTES = 512 * 1024,
     WAKEUPS_IN_RING = 8,
     PERF_READS_LOST = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack */
 };
-
-/* All the general registers, sp and pc. */
-#if defined(__x86_64__)
-#define REGISTER_MASK UINT64_C(0xff01ff)
-#else
-#define REGISTER_MASK UINT64_C(0x1ffffffff)
-#endif
 
 static size_t page_bytes(void)
 {
@@ -95,7 +94,7 @@ static bool add_rings(struct rings *rings, struct error *error)
                             "raise ulimit -l, or stop this user's other profilers");
 }
 
-static struct perf_event_attr sampling_attributes(struct sampling sampling, size_t copy_bytes)
+static struct perf_event_attr sampling_attributes(struct sampling sampling)
 {
     struct perf_event_attr attributes =
         event_attributes(sampling.kind, sampling.kind->is_kernels_own || event_may_watch_kernel());
@@ -103,18 +102,37 @@ static struct perf_event_attr sampling_attributes(struct sampling sampling, size
     attributes.enable_on_exec = sampling.starts_at_exec;
     attributes.freq = sampling.period == 0;
     attributes.sample_period = sampling.period ? sampling.period : sampling.rate_hz;
-    /* Asked for its period, a software event with a fixed one would sample every event. */
-    attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                             PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
-                             PERF_SAMPLE_STACK_USER | (attributes.freq ? PERF_SAMPLE_PERIOD : 0);
-    attributes.exclude_callchain_kernel = attributes.exclude_kernel;
-    attributes.sample_regs_user = REGISTER_MASK;
-    attributes.sample_stack_user = (uint32_t)copy_bytes;
+    attributes.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attributes.read_format = EVENT_READ_FORMAT | PERF_READS_LOST;
     attributes.sample_id_all = 1;
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
     attributes.task = 1;
     return attributes;
+}
+
+static void ask_for_stacks(struct rings *rings, bool is_steady)
+{
+    struct perf_event_attr *attributes = &rings->attributes;
+    size_t copy_bytes =
+        rings->bytes_each / (is_steady ? CLOCK_SAMPLES_IN_RING : EVENT_SAMPLES_IN_RING);
+    /* Asked for its period, a software event with a fixed one would sample every event. */
+    attributes->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                               PERF_SAMPLE_STACK_USER | (attributes->freq ? PERF_SAMPLE_PERIOD : 0);
+    attributes->exclude_callchain_kernel = attributes->exclude_kernel || !rings->has_kernel_frames;
+    attributes->sample_regs_user = COPY_REGISTER_MASK;
+    attributes->sample_stack_user =
+        (uint32_t)LESSER(GREATER(copy_bytes, SMALLEST_COPY_BYTES), LARGEST_COPY_BYTES);
+}
+
+static size_t copier_ring_bytes(struct sampling sampling, bool is_steady)
+{
+    size_t wanted =
+        is_steady ? sampling.rate_hz * COPIER_BYTES_EACH_HZ * (size_t)sysconf(_SC_NPROCESSORS_ONLN)
+                  : EVENT_RING_BYTES;
+    size_t bytes = SMALLEST_COPIER_RING_BYTES;
+    while (bytes < LESSER(wanted, LARGEST_COPIER_RING_BYTES))
+        bytes *= 2;
+    return bytes;
 }
 
 /* Processors may be of several kinds, and each takes only its own kind's hardware event. */
@@ -132,15 +150,22 @@ static int open_on(const struct rings *rings, pid_t thread, int processor)
 bool rings_open(struct rings *rings, struct sampling sampling, struct error *error)
 {
     bool is_steady = sampling.period == 0 || sampling.kind == &event_kinds[EVENT_TASK_CLOCK];
-    *rings = (struct rings){ .kind = sampling.kind,
-                             .usual_nice = getpriority(PRIO_PROCESS, 0),
-                             .bytes_each = is_steady ? CLOCK_RING_BYTES : EVENT_RING_BYTES };
+    struct error unused;
+    *rings = (struct rings){
+        .kind = sampling.kind,
+        .attributes = sampling_attributes(sampling),
+        .copier = copier_open(copier_ring_bytes(sampling, is_steady), sampling.wants_kernel_frames,
+                              &unused),
+        .has_kernel_frames = sampling.wants_kernel_frames,
+        .usual_nice = getpriority(PRIO_PROCESS, 0),
+        .bytes_each = is_steady ? CLOCK_RING_BYTES : EVENT_RING_BYTES,
+    };
+    if (rings->copier)
+        rings->bytes_each = RING_BESIDE_COPIER_BYTES;
     if (!add_rings(rings, error))
         return false;
-    size_t copy_bytes =
-        rings->bytes_each / (is_steady ? CLOCK_SAMPLES_IN_RING : EVENT_SAMPLES_IN_RING);
-    copy_bytes = LESSER(GREATER(copy_bytes, SMALLEST_COPY_BYTES), LARGEST_COPY_BYTES);
-    rings->attributes = sampling_attributes(sampling, copy_bytes);
+    if (!rings->copier)
+        ask_for_stacks(rings, is_steady);
     rings->config_count = event_configs(sampling.kind, rings->configs);
     /* A trial on chiri itself tells what the system lacks from what the target forbids. */
     int trial = open_on(rings, 0, -1);
@@ -157,6 +182,7 @@ void rings_close(struct rings *rings)
         close(event->descriptor);
     VECTOR_FREE(&rings->events);
     remove_rings(rings);
+    copier_close(rings->copier);
     buffer_free(&rings->joined);
 }
 
@@ -168,20 +194,30 @@ int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched)
         if (descriptor < 0)
             return errno;
         VECTOR_PUSH(&rings->events, (struct ring_event){ descriptor, thread, !may_be_watched });
-        if (ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
+        if ((rings->copier && copier_attach(rings->copier, descriptor) != 0) ||
+            ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0 ||
             (!rings->attributes.enable_on_exec && ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0))
             return errno;
     }
     return 0;
 }
 
+void rings_reset(const struct rings *rings)
+{
+    VECTOR_EACH(&rings->events, event)
+        ioctl(event->descriptor, PERF_EVENT_IOC_RESET, 0);
+}
+
 void rings_wait(const struct rings *rings, int other, int timeout_ms)
 {
     size_t count = rings->rings.count;
-    struct pollfd *waits = memory_allocate(count + 1, sizeof *waits);
-    for (size_t i = 0; i <= count; i++)
-        waits[i] = (struct pollfd){ i < count ? rings->rings.items[i].descriptor : other, POLLIN };
-    poll(waits, count + 1, timeout_ms);
+    struct pollfd *waits = memory_allocate(count + 2, sizeof *waits);
+    for (size_t i = 0; i < count; i++)
+        waits[i] = (struct pollfd){ rings->rings.items[i].descriptor, POLLIN };
+    waits[count++] = (struct pollfd){ other, POLLIN };
+    if (rings->copier)
+        waits[count++] = (struct pollfd){ copier_descriptor(rings->copier), POLLIN };
+    poll(waits, count, timeout_ms);
     free(waits);
 }
 
@@ -229,11 +265,16 @@ static struct ring_record next_record(struct rings *rings, const struct ring *ri
     return (struct ring_record){ header, cursor_over(body, size), ring->next_ns, ring->processor };
 }
 
-void rings_drain(struct rings *rings,
-                 void (*visit)(void *context, const struct ring_record *record), void *context)
+struct drain {
+    struct rings *rings;
+    void (*visit)(void *context, const struct ring_record *record);
+    void *context;
+};
+
+/* Whatever a record from before now depends on, such as a mapping, is in some ring by now. */
+static void drain_until(const struct drain *drain, int64_t now_ns)
 {
-    /* Whatever a record from before now depends on, such as a mapping, is in some ring by now. */
-    int64_t now_ns = clock_now_ns();
+    struct rings *rings = drain->rings;
     VECTOR_EACH(&rings->rings, ring) {
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
         look_ahead(rings, ring);
@@ -247,11 +288,30 @@ void rings_drain(struct rings *rings,
         if (!oldest)
             return;
         struct ring_record record = next_record(rings, oldest);
-        visit(context, &record);
+        drain->visit(drain->context, &record);
         oldest->tail += record.header.size;
         __atomic_store_n(&oldest->control->data_tail, oldest->tail, __ATOMIC_RELEASE);
         look_ahead(rings, oldest);
     }
+}
+
+static void visit_copy(void *context, struct cursor body, int64_t time_ns)
+{
+    const struct drain *drain = context;
+    const struct copy_header *header = (const void *)body.next;
+    drain_until(drain, time_ns);
+    struct ring_record record = { { RING_RECORD_COPY }, body, time_ns, (int)header->processor };
+    record.header.misc = header->is_in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+    drain->visit(drain->context, &record);
+}
+
+void rings_drain(struct rings *rings, int64_t until_ns,
+                 void (*visit)(void *context, const struct ring_record *record), void *context)
+{
+    struct drain drain = { rings, visit, context };
+    if (rings->copier)
+        copier_drain(rings->copier, until_ns, visit_copy, &drain);
+    drain_until(&drain, until_ns);
 }
 
 struct ring_totals rings_stop(const struct rings *rings)
@@ -274,6 +334,8 @@ struct ring_totals rings_stop(const struct rings *rings)
         all.enabled_ns += own.enabled_ns;
         all.running_ns += own.running_ns;
     }
+    if (rings->copier)
+        totals.lost_records += copier_losses(rings->copier);
     bool needs_counter = rings->kind->type == PERF_TYPE_HARDWARE;
     totals.scale = needs_counter ? event_count_scale(all) : 1;
     totals.never_ran = needs_counter && all.enabled_ns > 0 && all.running_ns == 0;

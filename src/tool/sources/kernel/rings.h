@@ -1,9 +1,11 @@
 /* The sampling events of the threads being watched, and the ring buffers that they write to: one
- * for each processor, for the kernel allows no other kind with events that children inherit. */
+ * for each processor, for the kernel allows no other kind with events that children inherit.
+ * With the BPF copier, the samples go to its one ring, and these have the other records. */
 #ifndef TOOL_SOURCES_KERNEL_RINGS_H
 #define TOOL_SOURCES_KERNEL_RINGS_H
 
 #include "common/base/cursor.h"
+#include "tool/sources/kernel/copier.h"
 #include "tool/sources/kernel/events.h"
 #include "tool/util/buffer.h"
 #include "tool/util/vector.h"
@@ -26,6 +28,8 @@ struct ring_event {
 struct rings {
     const struct event_kind *kind;
     struct perf_event_attr attributes;
+    struct copier *copier; /* NULL where BPF is not to be had */
+    bool has_kernel_frames;
     uint64_t configs[MAX_CORE_KINDS];
     size_t config_count;
     size_t bytes_each;
@@ -41,6 +45,7 @@ struct sampling {
     uint64_t period; /* events between samples, or 0 for as many as give `rate_hz` */
     uint64_t rate_hz;
     bool starts_at_exec;
+    bool wants_kernel_frames; /* by name, beneath [kernel] */
 };
 
 /* Whatever the result, the caller later calls rings_close(). */
@@ -52,8 +57,14 @@ void rings_close(struct rings *rings);
  * highest priority, if it may: or a crowd of busy threads would keep it from reading in time. */
 int rings_watch(struct rings *rings, pid_t thread, bool may_be_watched);
 
+/* Sets the events' counts back to 0. */
+void rings_reset(const struct rings *rings);
+
 /* Waits until a ring is filling, `other` is readable, or the time is up. */
 void rings_wait(const struct rings *rings, int other, int timeout_ms);
+
+/* A type that no record of perf's has. Its body is for perf_sample_parse_copy(). */
+enum { RING_RECORD_COPY = 1 << 16 };
 
 struct ring_record {
     struct perf_event_header header;
@@ -62,13 +73,13 @@ struct ring_record {
     int processor;
 };
 
-/* Visits the records written so far, in the order of time. */
-void rings_drain(struct rings *rings,
+/* Visits the records up to a time that has passed, in the order of time. */
+void rings_drain(struct rings *rings, int64_t until_ns,
                  void (*visit)(void *context, const struct ring_record *record), void *context);
 
 struct ring_totals {
     int64_t events;       /* sampled or not */
-    int64_t lost_records; /* 0 before Linux 6.0 */
+    int64_t lost_records; /* without BPF, 0 before Linux 6.0 */
     double scale;         /* by which counts stand for the whole time: see event_count_scale() */
     bool never_ran;       /* the threads ran, but their events never had a counter */
 };

@@ -1,7 +1,10 @@
 #include "tool/sources/kernel/sampler.h"
 
+#include "common/base/clock.h"
 #include "tool/process/live_files.h"
+#include "tool/process/state.h"
 #include "tool/sources/kernel/generated.h"
+#include "tool/sources/kernel/user_stack.h"
 #include "tool/util/file.h"
 
 enum { MAX_KERNEL_FRAMES = 256, NAME_NUMBER = 1 };
@@ -26,12 +29,42 @@ static struct mapped_file *find_file(void *context, struct task_thread *thread,
 static const struct task_hooks hooks = { find_file, spools_describe_thread, spools_free_thread,
                                          spools_free_process };
 
+_Static_assert((int)COPY_LANGUAGES == (int)INTERPRETER_COUNT &&
+                   (int)COPY_PLAN_WORDS == (int)INTERPRETER_PLAN_WORDS,
+               "the copier takes the interpreters' plans as they are");
+
+static uint64_t planned_languages(const struct task_process *process)
+{
+    uint64_t languages = 0;
+    for (int id = 0; id < INTERPRETER_COUNT; id++)
+        languages |= (uint64_t)process->interpreters.vms[id].has_plan << id;
+    return languages;
+}
+
+static void give_plans(const struct sampler *sampler, const struct task_process *process,
+                       struct copy_image image)
+{
+    struct copy_plans plans = { planned_languages(process) };
+    for (int id = 0; id < INTERPRETER_COUNT; id++)
+        memcpy(plans.words[id], process->interpreters.vms[id].plan.words, sizeof plans.words[id]);
+    copier_set_plans(sampler->rings.copier, image, &plans);
+}
+
+static void use_new_plan(void *context, struct task_process *process)
+{
+    const struct sampler *sampler = context;
+    struct process_state state;
+    if (sampler->rings.copier && process_state_read(process->pid, &state))
+        give_plans(sampler, process, state.image);
+}
+
 bool sampler_open(struct sampler *sampler, struct sampling sampling, struct recording *recording,
                   const char *folder, struct error *error)
 {
     *sampler = (struct sampler){
         .tasks = { &hooks, sampler, .is_live = true, &sampler->files },
         .spools = { recording, folder, sampling.kind->name },
+        .stacks = live_stacks_create(&sampler->tasks, use_new_plan, sampler),
         .meter = recording->settings.first_meter,
         .memo = memory_allocate(1, sizeof *sampler->memo),
     };
@@ -41,10 +74,21 @@ bool sampler_open(struct sampler *sampler, struct sampling sampling, struct reco
 void sampler_close(struct sampler *sampler)
 {
     rings_close(&sampler->rings);
+    live_stacks_free(sampler->stacks);
     tasks_free(&sampler->tasks);
     mapped_files_free(&sampler->files);
     VECTOR_FREE(&sampler->words);
     free(sampler->memo);
+}
+
+void sampler_adopt(struct sampler *sampler, const pid_t *pids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        tasks_adopt(&sampler->tasks, pids[i], true);
+        live_stacks_discover(sampler->stacks, tasks_find_thread(&sampler->tasks, pids[i])->process);
+    }
+    sampler->start_ns = clock_now_ns();
+    rings_reset(&sampler->rings);
 }
 
 static void add_kernel_frames(struct sampler *sampler, struct cursor chain)
@@ -58,38 +102,27 @@ static void add_kernel_frames(struct sampler *sampler, struct cursor chain)
 }
 
 static void add_user_frames(struct sampler *sampler, struct task_thread *thread,
-                            const struct perf_sample *sample)
+                            const struct thread_sample *sample)
 {
-    const struct walk *walk = tasks_unwind(&sampler->tasks, thread, sample);
-    if (walk->has_generated)
-        generated_note_sample(&sampler->spools, thread, walk, (int64_t)sample->time_ns);
-    uint32_t last_module = 0;
-    for (size_t i = walk->count; i-- > 0;) {
-        frame_word word = walk->frames[i].word;
-        if (frame_kind_of(word) == FRAME_NATIVE && frame_native_module(word) != last_module) {
-            last_module = frame_native_module(word);
-            spools_describe_file(&sampler->spools, thread,
-                                 mapped_files_at(&sampler->files, last_module));
-        }
-        VECTOR_PUSH(&sampler->words, word);
-    }
-    if (walk->count == 0)
-        VECTOR_PUSH(&sampler->words, frame_pseudo(PSEUDO_TRUNCATED));
+    struct live_stack stack = user_stack_read(sampler->stacks, &sampler->spools, thread, sample);
+    VECTOR_RESERVE(&sampler->words, stack.count);
+    memcpy(sampler->words.items, stack.words, stack.count * sizeof *stack.words);
+    sampler->words.count = stack.count;
 }
 
 static void gather_frames(struct sampler *sampler, struct task_thread *thread,
-                          const struct perf_sample *sample, bool is_in_kernel)
+                          const struct taken_sample *sample)
 {
     sampler->words.count = 0;
-    uintptr_t pc = stack_copy_first_frame(sample->copy).pc;
+    uintptr_t pc = sample->user.start.pc;
     /* During exec the registers are still the old program's, and during exit the memory is gone. */
-    if (is_in_kernel && pc && !address_space_find(&thread->process->space, pc))
+    if (sample->is_in_kernel && pc && !address_space_find(&thread->process->space, pc))
         VECTOR_PUSH(&sampler->words, frame_pseudo(PSEUDO_STARTUP));
-    else if (pc || !is_in_kernel)
-        add_user_frames(sampler, thread, sample);
+    else if (pc || !sample->is_in_kernel)
+        add_user_frames(sampler, thread, &sample->user);
     /* A context switch always ends in the scheduler: what matters is the code that waited. */
-    if (is_in_kernel && (!sampler->rings.kind->is_kernels_own || sampler->words.count == 0))
-        add_kernel_frames(sampler, perf_chain_part(sample->chain, PERF_CONTEXT_KERNEL));
+    if (sample->is_in_kernel && (!sampler->rings.kind->is_kernels_own || sampler->words.count == 0))
+        add_kernel_frames(sampler, sample->kernel_chain);
 }
 
 static spool_ref store_stack(struct sampler *sampler, struct spool_header *spool)
@@ -107,13 +140,42 @@ static spool_ref store_stack(struct sampler *sampler, struct spool_header *spool
     return tree_stack(spool, sampler->memo, words, sizeof *words, sampler->words.count);
 }
 
-/* A thread that began while chiri was attaching may have its own events and its parent's too. */
-static bool is_duplicate(struct task_thread *thread, const struct ring_record *record)
+static void add_sample(struct sampler *sampler, struct task_thread *thread,
+                       const struct taken_sample *sample)
 {
-    struct cursor body = record->body;
-    uint64_t event = cursor_u64(&body);
+    struct spool_writer *writer = &((struct thread_spool *)thread->data)->writer;
+    gather_frames(sampler, thread, sample);
+    writer_sample(writer, (struct sample_record){ .time_ns = sample->user.time_ns,
+                                                  .value = sample->period,
+                                                  .meter = sampler->meter,
+                                                  .count = 1,
+                                                  .stack = store_stack(sampler, writer->spool) });
+    sampler->samples++;
+    sampler->sampled_events += sample->period;
+}
+
+/* With its `data`; or NULL. */
+static struct task_thread *thread_of(struct sampler *sampler, const struct taken_sample *sample)
+{
+    /* The id of a thread that is being reaped reads as -1. */
+    if (sample->pid <= 0 || sample->tid <= 0)
+        return NULL;
+    struct task_thread *thread = tasks_thread(&sampler->tasks, sample->pid, sample->tid);
+    return spools_writer(&sampler->spools, thread) ? thread : NULL;
+}
+
+void sampler_add(struct sampler *sampler, const struct taken_sample *sample)
+{
+    struct task_thread *thread = thread_of(sampler, sample);
+    if (thread)
+        add_sample(sampler, thread, sample);
+}
+
+/* A thread that began while chiri was attaching may have its own events and its parent's too. */
+static bool is_duplicate(struct task_thread *thread, int processor, uint64_t event)
+{
     struct thread_spool *own = thread->data;
-    uint64_t *chosen = word_map_at(&own->event_of_processor, (uint64_t)record->processor);
+    uint64_t *chosen = word_map_at(&own->event_of_processor, (uint64_t)processor);
     if (!*chosen)
         *chosen = event;
     return *chosen != event;
@@ -121,32 +183,37 @@ static bool is_duplicate(struct task_thread *thread, const struct ring_record *r
 
 static void take_sample(struct sampler *sampler, const struct ring_record *record)
 {
-    struct perf_sample sample;
-    /* The id of a thread that is being reaped reads as -1. */
-    if (!perf_sample_parse(&sampler->rings.attributes, record->body, &sample) ||
-        (pid_t)sample.pid <= 0 || (pid_t)sample.tid <= 0)
+    struct perf_sample parsed;
+    struct cursor body = record->body;
+    const struct copy_header *copy =
+        record->header.type == RING_RECORD_COPY ? (const void *)body.next : NULL;
+    if (record->time_ns < sampler->start_ns ||
+        !(copy ? perf_sample_parse_copy(body, &parsed)
+               : perf_sample_parse(&sampler->rings.attributes, body, &parsed)))
         return;
-    struct task_thread *thread =
-        tasks_thread(&sampler->tasks, (pid_t)sample.pid, (pid_t)sample.tid);
-    struct spool_writer *writer = spools_writer(&sampler->spools, thread);
-    if (!writer || is_duplicate(thread, record))
+    struct taken_sample sample = {
+        .pid = (pid_t)parsed.pid,
+        .tid = (pid_t)parsed.tid,
+        .period = (int64_t)parsed.period,
+        .is_in_kernel =
+            (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
+        .kernel_chain = perf_chain_part(parsed.chain, PERF_CONTEXT_KERNEL),
+        .user = thread_sample_of_perf(&parsed),
+    };
+    struct task_thread *thread = thread_of(sampler, &sample);
+    if (!thread || is_duplicate(thread, record->processor, copy ? copy->event : cursor_u64(&body)))
         return;
-    unsigned mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    gather_frames(sampler, thread, &sample, mode != PERF_RECORD_MISC_USER);
-    writer_sample(writer, (struct sample_record){ .time_ns = record->time_ns,
-                                                  .value = (int64_t)sample.period,
-                                                  .meter = sampler->meter,
-                                                  .count = 1,
-                                                  .stack = store_stack(sampler, writer->spool) });
-    sampler->samples++;
-    sampler->sampled_events += (int64_t)sample.period;
+    /* The copier's map may have dropped the plans of a process that was idle for long. */
+    if (copy && (planned_languages(thread->process) & ~(uint64_t)copy->languages))
+        give_plans(sampler, thread->process, copy->image);
+    add_sample(sampler, thread, &sample);
 }
 
 static void handle_record(void *context, const struct ring_record *record)
 {
     struct sampler *sampler = context;
     struct cursor body = record->body;
-    if (record->header.type == PERF_RECORD_SAMPLE) {
+    if (record->header.type == PERF_RECORD_SAMPLE || record->header.type == RING_RECORD_COPY) {
         take_sample(sampler, record);
     } else if (record->header.type == PERF_RECORD_LOST) {
         cursor_u64(&body);
@@ -157,9 +224,14 @@ static void handle_record(void *context, const struct ring_record *record)
     tasks_follow(&sampler->tasks, record->header, record->body);
 }
 
+void sampler_drain_until(struct sampler *sampler, int64_t time_ns)
+{
+    rings_drain(&sampler->rings, time_ns, handle_record, sampler);
+}
+
 void sampler_drain(struct sampler *sampler)
 {
-    rings_drain(&sampler->rings, handle_record, sampler);
+    sampler_drain_until(sampler, clock_now_ns());
 }
 
 struct spool_writer *sampler_first_writer(struct sampler *sampler)

@@ -2,6 +2,7 @@
 #ifndef TOOL_SOURCES_KERNEL_SAMPLER_H
 #define TOOL_SOURCES_KERNEL_SAMPLER_H
 
+#include "tool/process/live_stack.h"
 #include "tool/sources/kernel/rings.h"
 #include "tool/sources/kernel/spools.h"
 
@@ -10,7 +11,9 @@ struct sampler {
     struct mapped_files files;
     struct tasks tasks;
     struct spools spools;
+    struct live_stacks *stacks;
     enum meter meter;
+    int64_t start_ns; /* earlier samples are dropped */
     struct stack_memo *memo;
     uint32_t memo_spool;
     VECTOR(frame_word) words; /* of one sample, root first */
@@ -28,6 +31,25 @@ void sampler_close(struct sampler *sampler);
 
 /* Handles what has arrived. */
 void sampler_drain(struct sampler *sampler);
+/* The same, up to a time that has passed. */
+void sampler_drain_until(struct sampler *sampler, int64_t time_ns);
+
+/* Takes in running processes whose threads are being watched, and finds their interpreters. The
+ * recording starts when that is done, so that its first sample has their frames too. */
+void sampler_adopt(struct sampler *sampler, const pid_t *pids, size_t count);
+
+struct taken_sample {
+    pid_t pid;
+    pid_t tid;
+    int64_t period;
+    bool is_in_kernel;
+    struct cursor kernel_chain; /* words, from the leaf; may be empty */
+    struct thread_sample user;
+};
+
+/* Enters a sample that did not come through the rings. First drain up to its time, so that the
+ * mappings are as they were then. */
+void sampler_add(struct sampler *sampler, const struct taken_sample *sample);
 
 /* The writer of the first process's main thread, or NULL. */
 struct spool_writer *sampler_first_writer(struct sampler *sampler);

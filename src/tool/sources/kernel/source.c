@@ -51,6 +51,7 @@ static bool choose_sampling(struct run *run, struct sampling *sampling, struct e
         .period = (uint64_t)(kind == clock ? settings->period_ns : settings->interval),
         .rate_hz = (uint64_t)LESSER(NS_PER_SECOND / settings->period_ns, allowed_hz),
         .starts_at_exec = !run->pids.count,
+        .wants_kernel_frames = run->settings.source == SOURCE_KERNEL,
     };
     if (sampling->period == 0 && kind->type == PERF_TYPE_SOFTWARE)
         sampling->period =

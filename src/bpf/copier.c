@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only
+ *
+ * The BPF program. It runs at each overflow of the perf events that it is attached to, in the
+ * thread that caused it, and only copies: the tool unwinds and names. */
+#include "bpf/ruby/frames.h"
+#include "bpf/stack.h"
+
+/* The kernel keeps its helpers for reading memory from any other spelling. */
+char licence[] SEC("license") = "Dual MIT/GPL";
+
+enum { CHAIN_BYTES = 127 * sizeof(uint64_t), MOST_IMAGES = 1024 };
+#define CHAIN_OF_KERNEL ((uint64_t)-128) /* PERF_CONTEXT_KERNEL */
+#define CHAIN_OF_USER ((uint64_t)-512)
+
+const volatile struct copy_options options = { 0 };
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* By processor: a per-processor map cannot have values this large. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, uint32_t);
+    __type(value, struct record);
+} records SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, uint32_t);
+    __type(value, uint64_t);
+} losses SEC(".maps");
+
+/* Images that no longer run make way for new ones. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, MOST_IMAGES);
+    __type(key, struct copy_image);
+    __type(value, struct copy_plans);
+} plans SEC(".maps");
+
+static __always_inline void add_interpreters(struct record *record)
+{
+    const struct copy_plans *found = bpf_map_lookup_elem(&plans, &record->header.image);
+    record->header.languages = found ? found->languages : 0;
+    if (!found)
+        return;
+    if (found->languages & 1 << COPY_RUBY)
+        ruby_copy_frames(record, (const void *)found->words[COPY_RUBY]);
+}
+
+static __always_inline void add_chain(struct overflow *overflow, struct record *record,
+                                      uint64_t mark, uint64_t flags)
+{
+    uint64_t *words = record_end(record);
+    words[0] = mark;
+    long size = bpf_get_stack(overflow, words + 1, CHAIN_BYTES, flags);
+    if (size > 0)
+        record_extend(record, sizeof mark + size);
+}
+
+static __always_inline void submit(struct record *record)
+{
+    uint64_t size = sizeof record->header + at_most(record->size, RECORD_ROOM_BYTES);
+    bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= options.wakeup_bytes;
+    if (bpf_ringbuf_output(&ring, &record->header, size,
+                           is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
+        return;
+    uint64_t *lost = bpf_map_lookup_elem(&losses, &(uint32_t){ 0 });
+    if (lost)
+        __sync_fetch_and_add(lost, 1);
+}
+
+/* Returns 0, so that the event writes no sample of its own. */
+SEC("perf_event")
+int copy_sample(struct overflow *overflow)
+{
+    uint32_t processor = bpf_get_smp_processor_id();
+    struct record *record = bpf_map_lookup_elem(&records, &processor);
+    if (!record)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct copy_header *header = &record->header;
+    header->time_ns = bpf_ktime_get_ns();
+    header->period = overflow->period;
+    header->event = overflow_event(overflow);
+    header->processor = processor;
+    header->is_in_kernel = overflow->interrupted.pc >> 63;
+    task_read_ids(task, options.pid_namespace, header);
+    task_read_registers(task, (void *)record->work, header);
+    record->size = 0;
+    record->not_stack = (struct address_range){ 0 };
+
+    record_begin_part(record, COPY_CHAIN, 0);
+    if (options.wants_kernel_chain && header->is_in_kernel)
+        add_chain(overflow, record, CHAIN_OF_KERNEL, 0);
+    add_chain(overflow, record, CHAIN_OF_USER, BPF_F_USER_STACK);
+    if (header->has_registers) {
+        add_interpreters(record);
+        stack_copy(record);
+    }
+    submit(record);
+    return 0;
+}

@@ -1,0 +1,69 @@
+/* What the BPF copier and the tool agree on. A sample is one record of the ring: a struct
+ * copy_header, and then parts, each a struct copy_part and its bytes. */
+#ifndef BPF_COPY_H
+#define BPF_COPY_H
+
+#include "common/base/compiler.h"
+
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
+#define COPY_IS_X86_64 1
+#else
+#define COPY_IS_X86_64 0
+#endif
+
+/* All the general registers, sp and pc, as perf's sample_regs_user names and orders them. */
+#define COPY_REGISTER_MASK (COPY_IS_X86_64 ? UINT64_C(0xff01ff) : UINT64_C(0x1ffffffff))
+enum { COPY_REGISTERS = COPY_IS_X86_64 ? 17 : 33, COPY_REGISTER_SP = COPY_IS_X86_64 ? 7 : 31 };
+
+/* Names what exec loaded, so it is the same in a process and in its forks. The fields are those of
+ * /proc/PID/stat. */
+struct copy_image {
+    uint64_t start_code;
+    uint64_t start_stack;
+};
+
+struct copy_header {
+    uint64_t time_ns;
+    uint64_t period;
+    uint64_t event; /* PERF_EVENT_IOC_ID of the event, or of the one that it was inherited from */
+    uint32_t pid;   /* these two in the tool's namespace */
+    uint32_t tid;
+    uint32_t processor;
+    uint8_t is_in_kernel;
+    uint8_t has_registers; /* a 32-bit program has none */
+    uint16_t languages;    /* of the image's copy_plans */
+    uint64_t thread_pointer;
+    struct copy_image image;
+    uint64_t registers[COPY_REGISTERS]; /* the user's */
+};
+
+/* As tool/process/interpreter.h has them. */
+enum { COPY_RUBY, COPY_PYTHON, COPY_LANGUAGES };
+enum { COPY_PLAN_WORDS = 32 };
+
+/* What the interpreters' copiers must know of an image: for each, a structure of its own. */
+struct copy_plans {
+    uint64_t languages; /* a bit for each that has a plan */
+    uint64_t words[COPY_LANGUAGES][COPY_PLAN_WORDS];
+};
+
+enum copy_kind {
+    COPY_MEMORY, /* the process's, from `address` on */
+    COPY_CHAIN,  /* as PERF_SAMPLE_CALLCHAIN has it, without the count */
+    COPY_FRAMES, /* plus the language: what its copier took. These parts are aligned to 8 */
+};
+
+struct copy_part {
+    uint32_t kind;
+    uint32_t size;
+    uint64_t address;
+};
+
+/* Set before the program is loaded. */
+struct copy_options {
+    uint64_t wakeup_bytes;  /* with less than this in the ring, the reader is left to its timer */
+    uint32_t pid_namespace; /* the inode of the tool's */
+    uint32_t wants_kernel_chain;
+};
+
+#endif
