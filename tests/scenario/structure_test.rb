@@ -77,7 +77,8 @@ class StructureTest < Scenario
 
   def includes
     @includes ||= Dir.glob("*/**/*.{c,h}", base: File.join(ROOT, "src")).to_h do |source|
-      [source, File.read(File.join(ROOT, "src", source)).scan(%r{^#include "([\w.]+/.*)"}).flatten]
+      text = File.read(File.join(ROOT, "src", source))
+      [source, text.scan(%r{^#include "((?:common|agent|tool|bpf|\.\.)/.*)"}).flatten]
     end
   end
 
