@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "tool/analysis/inlining.h"
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/relations.h"
+#include "tool/analysis/startup.h"
 #include "tool/util/word_map.h"
 
 struct grower {
@@ -78,7 +80,7 @@ static struct placed_sample *order_samples(const struct profile *profile, const 
     return order;
 }
 
-static void add_samples(struct grower *grower)
+static void add_samples(struct grower *grower, bool skips_startup)
 {
     const struct profile *profile = grower->profile;
     struct call_tree *tree = &grower->tree;
@@ -89,6 +91,7 @@ static void add_samples(struct grower *grower)
     } *known = memory_allocate(profile->stacks.count, sizeof *known);
     VECTOR(stack_id) pending = { 0 };
     int calls = metrics_find_calls(profile);
+    bool *is_startup = skips_startup ? startup_functions(profile) : NULL;
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t root =
             tree->samples.of_sample ? child_of(grower, 0, &tree->samples, order[i].root_group) : 0;
@@ -99,17 +102,27 @@ static void add_samples(struct grower *grower)
         uint32_t node = stack ? known[stack].node : root;
         while (pending.count > 0) {
             stack = pending.items[--pending.count];
-            node =
-                call_from(grower, node, tree->frames.of_frame[profile->stacks.items[stack].frame]);
+            frame_id id = profile->stacks.items[stack].frame;
+            const struct frame *frame = &profile->frames.items[id];
+            if (node != root || !is_startup || !is_startup[frame->function])
+                node = call_from(grower, node, tree->frames.of_frame[id]);
+            if (node != root && tree->frames.key.kind <= BY_LINE)
+                tree->nodes.items[node].row.inlining |= inlining_of_frame(frame);
             known[stack].node = node;
             known[stack].root_plus_one = root + 1;
         }
+        /* What a start-up frame spent itself stays its own. */
+        stack = profile->samples.items[order[i].sample].stack;
+        if (node == root && stack)
+            node =
+                call_from(grower, root, tree->frames.of_frame[profile->stacks.items[stack].frame]);
         node = node ? node : child_of(grower, 0, &tree->frames, 0);
         const int64_t *values = profile_sample_values(profile, order[i].sample);
         tree->nodes.items[node].row.cost.self += values[profile->default_metric];
         tree->nodes.items[node].row.cost.calls += calls >= 0 ? values[calls] : 0;
     }
     VECTOR_FREE(&pending);
+    free(is_startup);
     free(known);
     free(order);
 }
@@ -178,12 +191,13 @@ static struct call_tree tree_of_edges(const struct profile *profile, bool of_cal
     return finish_tree(&grower);
 }
 
-struct call_tree call_tree_of_callees(const struct profile *profile, struct grouping_key key)
+struct call_tree call_tree_of_callees(const struct profile *profile, struct grouping_key key,
+                                      bool skips_startup)
 {
     if (profile->has_edges_only)
         return tree_of_edges(profile, false);
     struct grower grower = start_tree(profile, key);
-    add_samples(&grower);
+    add_samples(&grower, skips_startup);
     add_up_totals(&grower.tree);
     return finish_tree(&grower);
 }
@@ -201,6 +215,7 @@ static void add_callers(struct grower *grower, const struct call_node *callees, 
         bool is_too_deep = depth == CALL_TREE_MOST_CALLERS;
         node = child_of(grower, node, &tree->frames,
                         is_too_deep ? grower->omitted : callees[from].row.group);
+        tree->nodes.items[node].row.inlining |= is_too_deep ? 0 : callees[from].row.inlining;
         struct cost *sum = &tree->nodes.items[node].row.cost;
         sum->self += from == leaf ? cost.self : 0;
         sum->total += cost.self;
@@ -212,12 +227,12 @@ static void add_callers(struct grower *grower, const struct call_node *callees, 
 }
 
 struct call_tree call_tree_of_callers(const struct profile *profile, struct grouping_key key,
-                                      double least_share)
+                                      bool skips_startup, double least_share)
 {
     if (profile->has_edges_only)
         return tree_of_edges(profile, true);
     struct grower grower = start_tree(profile, key);
-    add_samples(&grower);
+    add_samples(&grower, skips_startup);
     word_map_free(&grower.children);
     struct call_node *callees = grower.tree.nodes.items;
     size_t count = grower.tree.nodes.count;

@@ -25,11 +25,13 @@ struct call_tree {
 };
 
 /* A key that groups samples, such as the thread, gives the roots, with functions beneath them.
- * A profile without stacks gives two levels: each function, and those next to it. */
-struct call_tree call_tree_of_callees(const struct profile *profile, struct grouping_key key);
+ * A profile without stacks gives two levels: each function, and those next to it. For the
+ * frames that `skips_startup` leaves out, see startup.h. */
+struct call_tree call_tree_of_callees(const struct profile *profile, struct grouping_key key,
+                                      bool skips_startup);
 /* Leaves out the roots that are under `least_share` of the whole. */
 struct call_tree call_tree_of_callers(const struct profile *profile, struct grouping_key key,
-                                      double least_share);
+                                      bool skips_startup, double least_share);
 void call_tree_free(struct call_tree *tree);
 
 #endif

@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "tool/analysis/labels.h"
+#include "tool/analysis/own.h"
 #include "tool/analysis/pattern.h"
 
 const char *const filter_names[FILTER_KIND_COUNT] = {
     [FILTER_FOCUS] = "focus",   [FILTER_IGNORE] = "ignore",   [FILTER_HIDE] = "hide",
     [FILTER_THREAD] = "thread", [FILTER_PROCESS] = "process", [FILTER_LABEL] = "label",
+    [FILTER_OWN] = "own",
 };
 
 static void filter_stacks(const struct profile *profile, const bool *matches, bool is_wanted,
@@ -23,15 +25,47 @@ static void filter_stacks(const struct profile *profile, const bool *matches, bo
     free(has_match);
 }
 
+static bool require_stacks(const struct profile *profile, const char *option, struct error *error)
+{
+    return !profile->has_edges_only ||
+           error_set(error,
+                     "%s needs whole stacks, and this profile has only callers and callees; "
+                     "use chiri report --peek",
+                     option);
+}
+
+static bool filter_own(const struct profile *profile, const char *path,
+                       struct filter_result *result, struct error *error)
+{
+    if (!require_stacks(profile, "--own", error))
+        return false;
+    if (!result->is_own)
+        result->is_own = memory_allocate(profile->functions.count, sizeof(bool));
+    if (*path)
+        return own_mark_path(profile, path, result->is_own) ||
+               error_set(error,
+                         "--own: no function of the profile is in \"%s\"; chiri report --by file "
+                         "shows their paths, and --by module the gems and libraries",
+                         path);
+    bool *is_own = own_functions(profile);
+    bool is_any = profile->samples.count == 0;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        result->is_own[i] |= is_own[i];
+        is_any |= is_own[i];
+    }
+    free(is_own);
+    return is_any ||
+           error_set(error, "--own: all of this profile's code is in gems, packages or libraries; "
+                            "say which is yours with --own=PATH, or by its name in chiri report "
+                            "--by module");
+}
+
 static bool filter_functions(const struct profile *profile, const struct filter *filter,
                              const char *option, struct filter_result *result, struct error *error)
 {
-    if (profile->has_edges_only)
-        return error_set(error,
-                         "%s needs whole stacks, and this profile has only callers and callees; "
-                         "use chiri report --peek",
-                         option);
-    bool *matches = pattern_match_functions(profile, filter->pattern, option, error);
+    if (!require_stacks(profile, option, error))
+        return false;
+    bool *matches = pattern_match_code(profile, filter->pattern, option, error);
     if (!matches)
         return false;
     if (filter->kind == FILTER_HIDE) {
@@ -112,6 +146,8 @@ static bool apply(const struct profile *profile, const struct filter *filter,
 {
     char option[16];
     snprintf(option, sizeof option, "--%s", filter_names[filter->kind]);
+    if (filter->kind == FILTER_OWN)
+        return filter_own(profile, filter->pattern, result, error);
     if (filter->kind == FILTER_LABEL)
         return filter_labels(profile, filter->pattern, result, error);
     if (filter->kind == FILTER_THREAD || filter->kind == FILTER_PROCESS)
@@ -144,6 +180,10 @@ bool filters_apply(const struct profile *profile, const struct selection *select
         if (!apply(profile, filter, result, error))
             return false;
     }
+    for (size_t i = 1; result->is_own && i < profile->functions.count; i++) {
+        result->is_own[i] &= !result->hides_function[i];
+        result->hides_function[i] = !result->is_own[i];
+    }
     for (size_t i = 0; profile->edges.count > 0 && i < profile->samples.count; i++) {
         if (profile->has_edges_only && result->drops_sample[i])
             return error_set(error, "this profile does not say which thread or label each call "
@@ -156,4 +196,5 @@ void filter_result_free(struct filter_result *result)
 {
     free(result->drops_sample);
     free(result->hides_function);
+    free(result->is_own);
 }

@@ -24,6 +24,7 @@ enum filter_kind {
     FILTER_THREAD,  /* keeps the threads with a matching name, or with this id */
     FILTER_PROCESS, /* likewise */
     FILTER_LABEL,   /* NAME=REGEX: keeps the samples whose whole value of the label matches */
+    FILTER_OWN,     /* hides all frames but the program's own; the pattern is a path, or empty */
     FILTER_KIND_COUNT
 };
 
@@ -50,6 +51,7 @@ struct filter_result {
     bool *drops_sample;
     bool *hides_function;
     bool hides_by_pattern;
+    bool *is_own; /* for each function; NULL without FILTER_OWN */
 };
 
 /* Release the result with filter_result_free(), also after an error. */

@@ -12,6 +12,9 @@
 /* The label that --own gives to a sample: what the nearest own frame had called. */
 #define LABEL_CALLEE "callee"
 
+/* A fact of the profiles that --own selects. */
+#define FACT_OWN_ONLY "own_frames_only"
+
 /* For each function, whether it is the program's own. The caller frees the array. */
 bool *own_functions(const struct profile *profile);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tool/util/buffer.h"
+#include "tool/util/file.h"
 
 #define IGNORE_CASE "(?i)"
 
@@ -107,13 +108,20 @@ static const char *name_of(const struct profile *profile, size_t function)
     return profile_string(profile, profile->functions.items[function].name);
 }
 
+static bool is_functions_name(const struct profile *profile, const char *pattern)
+{
+    for (size_t i = 1; i < profile->functions.count; i++) {
+        if (strcmp(name_of(profile, i), pattern) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool *pattern_match_functions(const struct profile *profile, const char *pattern,
                               const char *option, struct error *error)
 {
     size_t count = profile->functions.count;
-    bool is_name = false;
-    for (size_t i = 1; i < count && !is_name; i++)
-        is_name = strcmp(name_of(profile, i), pattern) == 0;
+    bool is_name = is_functions_name(profile, pattern);
     regex_t regex;
     if (!is_name && !pattern_compile(&regex, profile, pattern, option, error))
         return NULL;
@@ -123,5 +131,71 @@ bool *pattern_match_functions(const struct profile *profile, const char *pattern
                              : pattern_matches(&regex, name_of(profile, i));
     if (!is_name)
         regfree(&regex);
+    return matches;
+}
+
+static bool matches_steps(const regex_t *regex, const char *pattern, const char *path)
+{
+    regmatch_t match;
+    for (const char *rest = path; strchr(pattern, '/') && *rest; rest += GREATER(match.rm_eo, 1)) {
+        if (regexec(regex, rest, 1, &match, rest == path ? 0 : REG_NOTBOL) != 0)
+            break;
+        if (memchr(rest + match.rm_so, '/', match.rm_eo - match.rm_so))
+            return true;
+    }
+    return false;
+}
+
+/* libz.so.1 goes by that, and by libz. */
+static bool matches_library(const regex_t *regex, const char *name)
+{
+    const char *suffix = strstr(name, ".so");
+    char *stem = suffix ? memory_format("%.*s", (int)(suffix - name), name) : NULL;
+    bool is_match =
+        stem && (pattern_matches_whole(regex, name) || pattern_matches_whole(regex, stem));
+    free(stem);
+    return is_match;
+}
+
+static void match_places(const struct profile *profile, const regex_t *regex, const char *pattern,
+                         bool *matches)
+{
+    enum { BY_PATH = 1, BY_NAME = 2, IS_KNOWN = 4 };
+    uint8_t *of_module = memory_allocate(profile->modules.count, sizeof *of_module);
+    for (size_t i = 1; i < profile->modules.count; i++) {
+        const struct module *module = &profile->modules.items[i];
+        const char *name = profile_string(profile, module->name);
+        if (matches_library(regex, name) ||
+            matches_steps(regex, pattern, profile_string(profile, module->path)))
+            of_module[i] = BY_PATH;
+        else if (pattern_matches_whole(regex, name))
+            of_module[i] = BY_NAME;
+    }
+    uint8_t *of_file = memory_allocate(profile->strings.count, sizeof *of_file);
+    for (size_t i = 1; i < profile->functions.count; i++) {
+        const struct function *function = &profile->functions.items[i];
+        const char *file = profile_string(profile, function->file);
+        if (*file && !of_file[function->file])
+            of_file[function->file] =
+                IS_KNOWN | (pattern_matches_whole(regex, file_base_name(file)) ||
+                            matches_steps(regex, pattern, file));
+        /* An executable is often named like its main function, so its name does not count. */
+        matches[i] |= ((of_file[function->file] | of_module[function->module]) & BY_PATH) ||
+                      (of_module[function->module] && function->kind == FUNCTION_INTERPRETED);
+    }
+    free(of_file);
+    free(of_module);
+}
+
+bool *pattern_match_code(const struct profile *profile, const char *pattern, const char *option,
+                         struct error *error)
+{
+    bool *matches = pattern_match_functions(profile, pattern, option, error);
+    regex_t regex;
+    if (matches && !is_functions_name(profile, pattern) &&
+        pattern_compile(&regex, profile, pattern, option, error)) {
+        match_places(profile, &regex, pattern, matches);
+        regfree(&regex);
+    }
     return matches;
 }

@@ -21,4 +21,10 @@ bool pattern_matches_whole(const regex_t *regex, const char *text);
 bool *pattern_match_functions(const struct profile *profile, const char *pattern,
                               const char *option, struct error *error);
 
+/* The same, but a function also matches by its place: by the whole name of its gem, library or
+ * source file, or by a part of its path that has a slash. A bare word is not looked for in paths,
+ * where it would find the folder that the whole program is in. */
+bool *pattern_match_code(const struct profile *profile, const char *pattern, const char *option,
+                         struct error *error);
+
 #endif

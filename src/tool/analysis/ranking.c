@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tool/analysis/own.h"
+
 static int compare_rows(const struct row *left, const struct row *right, enum ranking_order order)
 {
     int by_self = COMPARE(llabs(right->cost.self), llabs(left->cost.self));
@@ -36,6 +38,15 @@ struct ranking ranking_create(const struct profile *profile, struct grouping_key
     }
     free(costs);
     VECTOR_SORT(&ranking.rows, order == RANK_BY_SELF ? compare_selves : ranking_compare_totals);
+    for (size_t i = 0; i < ranking.rows.count; i++) {
+        struct row row = ranking.rows.items[i];
+        if (strcmp(row.name, FRAME_NAME_NOT_OWN) == 0) {
+            memmove(&ranking.rows.items[i], &ranking.rows.items[i + 1],
+                    (ranking.rows.count - i - 1) * sizeof row);
+            ranking.rows.items[ranking.rows.count - 1] = row;
+            break;
+        }
+    }
     return ranking;
 }
 

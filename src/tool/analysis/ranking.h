@@ -9,6 +9,7 @@ struct row {
     function_id function; /* or 0 */
     uint32_t group;
     struct cost cost;
+    uint8_t inlining; /* an enum inlining, in a tree */
 };
 
 struct ranking {
@@ -19,7 +20,8 @@ struct ranking {
 
 enum ranking_order { RANK_BY_SELF, RANK_BY_TOTAL };
 
-/* Of the profile's default metric. Rows of equal cost are in the order of their names. */
+/* Of the profile's default metric. Rows of equal cost are in the order of their names. What
+ * --own finds outside the program's own code is last. */
 struct ranking ranking_create(const struct profile *profile, struct grouping_key key,
                               enum ranking_order order);
 void ranking_free(struct ranking *ranking);

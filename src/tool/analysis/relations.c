@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/own.h"
 #include "tool/model/language.h"
 #include "tool/util/word_map.h"
 
@@ -10,8 +12,11 @@ static int compare_relations(const void *left_item, const void *right_item)
 {
     const struct relation *left = left_item;
     const struct relation *right = right_item;
-    return left->subject != right->subject ? COMPARE(left->subject, right->subject)
-                                           : ranking_compare_totals(&left->other, &right->other);
+    if (left->subject != right->subject)
+        return COMPARE(left->subject, right->subject);
+    int order = ranking_compare_totals(&left->other, &right->other);
+    return order ? order
+                 : strcmp(left->callee ? left->callee : "", right->callee ? right->callee : "");
 }
 
 /* Numbers the pairs of a subject and another group from 1. */
@@ -248,6 +253,36 @@ struct relations relations_of_causes(const struct profile *profile,
     free(methods);
     free(lines);
     free(own);
+    return relations;
+}
+
+struct relations relations_of_calls_out(const struct profile *profile,
+                                        const struct grouping *grouping)
+{
+    struct relations relations = {
+        .places = grouping_create(profile, (struct grouping_key){ BY_LINE, .splits_lines = true })
+    };
+    struct word_map pairs = { 0 };
+    struct word_map ways = { 0 }; /* a subject with a callee */
+    string_id *callees = labels_values(profile, LABEL_CALLEE);
+    VECTOR_RESERVE(&ways.entries, 1);
+    struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        frame_id frame = profile->stacks.items[sample->stack].frame;
+        uint32_t subject = grouping->of_sample ? grouping->of_sample[i] : grouping->of_frame[frame];
+        uint32_t way = key_of(&ways, subject, callees[sample->labels]);
+        add_sample(&costs[key_of(&pairs, way, relations.places.of_frame[frame])], profile, i);
+    }
+    collect(&relations, &pairs, costs, &relations.places);
+    VECTOR_EACH(&relations.list, relation) {
+        uint64_t way = ways.entries.items[relation->subject - 1].key;
+        relation->callee = (uint32_t)way ? profile_string(profile, (uint32_t)way) : NULL;
+        relation->subject = (uint32_t)(way >> 32);
+    }
+    VECTOR_SORT(&relations.list, compare_relations);
+    word_map_free(&ways);
+    free(callees);
     return relations;
 }
 

@@ -8,6 +8,7 @@
 struct relation {
     uint32_t subject;
     struct row other;
+    const char *callee; /* see relations_of_calls_out() */
 };
 
 /* Sorted by subject, and heaviest first within each. Of the profile's default metric. */
@@ -35,6 +36,11 @@ struct relations relations_of_last_lines(const struct profile *profile,
  * with the nearest of the program's own functions above that as `other.function`. */
 struct relations relations_of_causes(const struct profile *profile,
                                      const struct grouping *functions, const bool *is_wanted);
+
+/* In a profile that --own has selected, the self of each group by its last line, and by what that
+ * line called, which is NULL for the line's own work. */
+struct relations relations_of_calls_out(const struct profile *profile,
+                                        const struct grouping *grouping);
 
 /* The relations of one subject: returns the first, and sets `count`. */
 const struct relation *relations_find(const struct relations *relations, uint32_t subject,

@@ -2,10 +2,13 @@
 
 #include "tool/analysis/filters.h"
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/own.h"
+#include "tool/analysis/short_names.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/model/schema.h"
 #include "tool/util/buffer.h"
+#include "tool/util/units.h"
 
 /* Whether plumbing is shown depends on what lies beneath it, so a source stack has two
  * translations: as the end of a stack, and as the way to an interpreted frame. */
@@ -26,6 +29,8 @@ struct derivation {
     stack_id (*translations)[ROLE_COUNT];
     VECTOR(struct step) pending;
     bool is_memory[PROFILE_MAX_METRICS];
+    frame_id *callees;       /* under --own, for each stack of the source */
+    string_id *callee_names; /* for each function, once it is known */
 };
 
 const char *selection_frames_word(enum frame_choice frames)
@@ -108,18 +113,43 @@ static stack_id translate(struct derivation *derivation, struct step step)
     return stack;
 }
 
+static labels_id with_callee(struct derivation *derivation, struct sample sample)
+{
+    frame_id callee = derivation->callees ? derivation->callees[sample.stack] : 0;
+    if (!callee)
+        return sample.labels;
+    function_id function = derivation->source->frames.items[callee].function;
+    if (!derivation->callee_names[function]) {
+        struct buffer name = { 0 };
+        short_names_add_function(&name, derivation->source, function);
+        derivation->callee_names[function] =
+            builder_string(derivation->result, buffer_string(&name));
+        buffer_free(&name);
+    }
+    return builder_labels(derivation->result, sample.labels,
+                          builder_string(derivation->result, LABEL_CALLEE),
+                          derivation->callee_names[function]);
+}
+
+static const char *placeholder_name(const struct derivation *derivation)
+{
+    const struct language *language = filters_language(derivation->selection->frames);
+    if (derivation->filtered.is_own)
+        return FRAME_NAME_NOT_OWN;
+    return language && !derivation->filtered.hides_by_pattern ? language->other_frames
+                                                              : FRAME_NAME_HIDDEN;
+}
+
 static uint32_t sample_for(struct derivation *derivation, struct sample sample)
 {
     stack_id stack = translate(derivation, (struct step){ sample.stack, AS_END });
     if (sample.stack && !stack) {
-        const struct language *language = derivation->filtered.hides_by_pattern
-                                              ? NULL
-                                              : filters_language(derivation->selection->frames);
-        frame_id frame = builder_pseudo_frame(
-            derivation->result, language ? language->other_frames : FRAME_NAME_HIDDEN,
-            derivation->source->stacks.items[sample.stack].category);
+        frame_id frame =
+            builder_pseudo_frame(derivation->result, placeholder_name(derivation),
+                                 derivation->source->stacks.items[sample.stack].category);
         stack = builder_stack(derivation->result, 0, frame);
     }
+    sample.labels = with_callee(derivation, sample);
     sample.stack = stack;
     return builder_sample(derivation->result, sample);
 }
@@ -233,6 +263,11 @@ struct profile *selection_derive(const struct profile *source, const struct sele
         size_t row_size = sizeof *derivation.translations;
         derivation.translations = memory_allocate(source->stacks.count, row_size);
         memset(derivation.translations + 1, 0xff, (source->stacks.count - 1) * row_size);
+        if (derivation.filtered.is_own) {
+            derivation.callees = own_callees(source, derivation.filtered.is_own);
+            derivation.callee_names = memory_allocate(source->functions.count, sizeof(string_id));
+            facts_set_number(derivation.result, FACT_OWN_ONLY, UNIT_COUNT, 1);
+        }
         derive_samples(&derivation);
         derive_code(&derivation);
         if (selection->filters.count > 0)
@@ -241,6 +276,8 @@ struct profile *selection_derive(const struct profile *source, const struct sele
         builder_drop_indexes(derivation.result);
     }
     free(derivation.translations);
+    free(derivation.callees);
+    free(derivation.callee_names);
     VECTOR_FREE(&derivation.pending);
     filter_result_free(&derivation.filtered);
     return derivation.result;

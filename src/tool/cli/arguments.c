@@ -38,7 +38,7 @@ static bool parse_option(const struct command *command, char ***words, struct ar
     if (!spec || (value && !spec->value_name))
         return error_set_usage(error, "%s has no option %s; see chiri %s --help", command->name,
                                word, command->name);
-    if (spec->value_name && !value) {
+    if (spec->value_name && !value && !spec->is_value_optional) {
         value = (*words)[1];
         if (!value || strcmp(value, "--") == 0)
             return error_set_usage(error, "%s needs a value: %s %s", word, word, spec->value_name);

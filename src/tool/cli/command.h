@@ -15,7 +15,8 @@ struct option_spec {
     char letter;            /* or 0 */
     const char *value_name; /* NULL for a flag; FILE and OUT complete as paths */
     const char *help;
-    const char *choices; /* words to complete, with spaces between; they are not enforced */
+    const char *choices;    /* words to complete, with spaces between; they are not enforced */
+    bool is_value_optional; /* so it is given only as --NAME=VALUE */
 };
 
 struct given_option {

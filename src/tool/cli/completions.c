@@ -65,7 +65,7 @@ static void print_zsh_option(const struct option_spec *spec)
     print_hint(spec->help);
     if (spec->choices)
         printf("]:value:(%s)'", spec->choices);
-    else if (spec->value_name)
+    else if (spec->value_name && !spec->is_value_optional)
         printf("]:value:%s'", takes_path(spec) ? "_files" : " ");
     else
         fputs("]'", stdout);
@@ -102,7 +102,7 @@ static void print_fish(void)
                    spec->name);
             if (spec->letter)
                 printf(" -s %c", spec->letter);
-            if (spec->value_name)
+            if (spec->value_name && !spec->is_value_optional)
                 printf(" %s -a '%s'", takes_path(spec) ? "-r" : "-x",
                        spec->choices ? spec->choices : "");
             fputs(" -d '", stdout);

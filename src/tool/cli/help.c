@@ -61,7 +61,8 @@ static void print_wrapped(FILE *stream, const char *text, int indent)
 static void print_option(FILE *stream, const struct option_spec *spec)
 {
     int width = spec->letter ? fprintf(stream, "  -%c, ", spec->letter) : fprintf(stream, "      ");
-    width += fprintf(stream, "--%s %s", spec->name, spec->value_name ? spec->value_name : "");
+    width += fprintf(stream, spec->is_value_optional ? "--%s[=%s]" : "--%s %s", spec->name,
+                     spec->value_name ? spec->value_name : "");
     if (width >= OPTION_WIDTH) {
         fputc('\n', stream);
         width = 0;

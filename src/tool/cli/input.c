@@ -13,9 +13,12 @@ const struct option_spec selection_options[] = {
     { "metric", 0, "NAME", "What to measure; chiri info lists the profile's metrics",
       "cpu samples wall alloc_bytes alloc_count peak_bytes live_bytes live_count temporary_count "
       "objects retained_objects retained_bytes time calls instructions" },
-    { "focus", 0, "REGEX", "Keep only the stacks that have a matching function" },
+    { "focus", 0, "REGEX", "Keep only the stacks that have a matching function, gem or path" },
     { "ignore", 0, "REGEX", "Leave out the stacks that have a matching function" },
     { "hide", 0, "REGEX", "Leave out matching frames; their cost goes to their callers" },
+    { "own", 0, "PATH",
+      "Charge every cost to the nearest frame of your own code, or of the code in PATH",
+      .is_value_optional = true },
     { "frames", 0, "KIND", "ruby, native, all, or mixed: all but the interpreter's plumbing",
       "mixed ruby native all" },
     { "thread", 0, "REGEX", "Keep only the threads with a matching name, or with this id" },

@@ -37,7 +37,8 @@ static void print_option(const struct option_spec *spec)
     fputs("\\-\\-", stdout);
     for (const char *next = spec->name; *next; next++)
         printf(*next == '-' ? "\\%c" : "%c", *next);
-    printf("\\fR \\fI%s\\fR\n", spec->value_name ? spec->value_name : "");
+    printf(spec->is_value_optional ? "\\fR[=\\fI%s\\fR]\n" : "\\fR \\fI%s\\fR\n",
+           spec->value_name ? spec->value_name : "");
     print_line(spec->help);
 }
 

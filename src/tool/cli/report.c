@@ -45,6 +45,7 @@ static bool parse_options(const struct arguments *arguments, struct report_optio
         .order = strcmp(order, "total") == 0 ? RANK_BY_TOTAL : RANK_BY_SELF,
         .limit = REPORT_DEFAULT_LIMIT,
         .peek = arguments_text(arguments, "peek", NULL),
+        .shows_startup = strcmp(arguments_text(arguments, "frames", ""), "all") == 0,
         .is_json = arguments_has(arguments, "json"),
     };
     if (options->order == RANK_BY_SELF && strcmp(order, "self") != 0)

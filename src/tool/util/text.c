@@ -1,6 +1,7 @@
 #include "tool/util/text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <string.h>
 
@@ -127,4 +128,18 @@ bool text_ends_with(const char *text, const char *suffix)
     size_t length = strlen(text);
     size_t suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_matches_any(const char *patterns, const char *text)
+{
+    char pattern[64];
+    for (size_t size; *text && *patterns; patterns += size + (patterns[size] == ' ')) {
+        size = strcspn(patterns, " ");
+        if (*patterns != *text && !strchr("*?[", *patterns))
+            continue;
+        *(char *)mempcpy(pattern, patterns, LESSER(size, sizeof pattern - 1)) = '\0';
+        if (fnmatch(pattern, text, 0) == 0)
+            return true;
+    }
+    return false;
 }

@@ -64,4 +64,7 @@ bool text_take_number(char **text, unsigned base, uint64_t *number);
 
 bool text_ends_with(const char *text, const char *suffix);
 
+/* `patterns` are the shell's, with spaces between, each under 64 bytes. None matches "". */
+bool text_matches_any(const char *patterns, const char *text);
+
 #endif

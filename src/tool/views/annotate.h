@@ -12,6 +12,11 @@
 bool annotate_find_function(const struct profile *profile, const char *wanted,
                             function_id *function, struct error *error);
 
+/* The functions with samples that a REGEX matches, the busiest first, and then 0. The caller frees
+ * the array. NULL on an error. */
+function_id *annotate_find_matches(const struct profile *profile, const char *pattern,
+                                   struct error *error);
+
 /* Whether the two are one JavaScript function as different compilers of V8 made it. */
 bool annotate_are_tiers(const struct profile *profile, const struct function *left,
                         const struct function *right);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "tool/analysis/pattern.h"
 #include "tool/disasm/weights.h"
 #include "tool/util/escape.h"
 #include "tool/util/file.h"
@@ -12,7 +13,16 @@ enum { MOST_SUGGESTIONS = 8, LONGEST_COMPARED = 128, LONGEST_SUGGESTION = 200 };
 /* The weight of a function that only calls others. */
 #define SLIGHT_WEIGHT 1e-12
 
-enum closeness { EXACT, WITHOUT_PARAMETERS, LAST_PART, WITHOUT_TEMPLATES, ONE_WORD, UNRELATED };
+enum closeness {
+    EXACT,
+    WITHOUT_PARAMETERS,
+    LAST_PART,
+    WITHOUT_TEMPLATES,
+    IN_TYPES_FILE,
+    WITHOUT_TYPE,
+    ONE_WORD,
+    UNRELATED
+};
 
 struct choice {
     function_id function;
@@ -108,6 +118,36 @@ static bool is_word_before_path(const char *name, const char *wanted)
     return false;
 }
 
+/* A Crystal method that is only ever inlined has lost its type, and reads "hash.cr:upsert". */
+static enum closeness compare_crystal_method(const char *name, const char *wanted)
+{
+    const char *suffix = strstr(name, ".cr:");
+    size_t size = suffix ? strlen(suffix + strlen(".cr:")) : 0;
+    if (!size || size + 1 >= strlen(wanted))
+        return UNRELATED;
+    const char *mark = wanted + strlen(wanted) - size - 1;
+    if (!strchr("#.", *mark) || strcmp(mark + 1, suffix + strlen(".cr:")) != 0)
+        return UNRELATED;
+    const char *type = wanted;
+    for (const char *at = wanted; at < mark && *at != '('; at++)
+        type = *at == ':' ? at + 1 : type;
+    for (; name < suffix && (*name == '_' || *name == tolower((unsigned char)*type)); name++)
+        type += *name != '_';
+    return name == suffix && !isalpha((unsigned char)*type) ? IN_TYPES_FILE : WITHOUT_TYPE;
+}
+
+/* Rust compiles the body of an async function as a closure of it. */
+static size_t length_before_body(const char *name)
+{
+    static const char *const suffixes[] = { "::{{closure}}", "::{closure#0}", "::{async_fn#0}" };
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        if (suffix && strchr("<", suffix[strlen(suffixes[i])]))
+            return suffix - name;
+    }
+    return 0;
+}
+
 static enum closeness compare_name(const struct profile *profile, const struct function *function,
                                    const char *wanted)
 {
@@ -126,6 +166,11 @@ static enum closeness compare_name(const struct profile *profile, const struct f
         return LAST_PART;
     if (matches_without_templates(name, length, wanted))
         return WITHOUT_TEMPLATES;
+    size_t body = length_before_body(name);
+    if (body && (is_last_part(name, body, wanted) || matches_without_templates(name, body, wanted)))
+        return WITHOUT_TYPE;
+    if (strstr(name, ".cr:"))
+        return compare_crystal_method(name, wanted);
     return function->kind == FUNCTION_GENERATED && is_word_before_path(name, wanted) ? ONE_WORD
                                                                                      : UNRELATED;
 }
@@ -333,6 +378,43 @@ static bool are_alike(const struct profile *profile, const choice_vector *choice
     return alike;
 }
 
+/* An async function itself only makes its future. Its body begins on the same line. */
+static function_id busier_body(const struct profile *profile, const choice_vector *choices)
+{
+    const struct choice *best = choices->items;
+    const struct function *outer = &profile->functions.items[best->function];
+    const char *outer_name = profile_string(profile, outer->name);
+    VECTOR_EACH(choices, choice) {
+        const struct function *inner = &profile->functions.items[choice->function];
+        const char *name = profile_string(profile, inner->name);
+        if (choice->weight > best->weight && inner->file == outer->file &&
+            inner->first_line == outer->first_line &&
+            length_before_body(name) == strlen(outer_name) &&
+            strncmp(name, outer_name, strlen(outer_name)) == 0)
+            best = choice;
+    }
+    return best->function;
+}
+
+function_id *annotate_find_matches(const struct profile *profile, const char *pattern,
+                                   struct error *error)
+{
+    bool *is_match = pattern_match_functions(profile, pattern, "list", error);
+    if (!is_match)
+        return NULL;
+    choice_vector choices = sampled_functions(profile);
+    VECTOR_SORT(&choices, nearest_first);
+    function_id *functions = memory_allocate(choices.count + 1, sizeof *functions);
+    size_t count = 0;
+    VECTOR_EACH(&choices, choice) {
+        if (is_match[choice->function])
+            functions[count++] = choice->function;
+    }
+    VECTOR_FREE(&choices);
+    free(is_match);
+    return functions;
+}
+
 bool annotate_find_function(const struct profile *profile, const char *wanted,
                             function_id *function, struct error *error)
 {
@@ -348,7 +430,7 @@ bool annotate_find_function(const struct profile *profile, const char *wanted,
     /* Of a template's instances, or a method and its blocks, the busiest stands for the line. */
     bool is_found = count > 0 && (is_line || are_alike(profile, &choices, count));
     if (is_found)
-        *function = choices.items[0].function;
+        *function = busier_body(profile, &choices);
     else if (count > 0)
         refuse(profile, &choices, count, wanted, "is ambiguous; give one of:", error);
     else

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tool/analysis/inlining.h"
 #include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
 #include "tool/views/report_parts.h"
@@ -49,8 +50,13 @@ bool report_print(const struct terminal *terminal, const struct profile *profile
         report.options.key = default_key(profile, options->shape);
     if (!check_key(profile, &report.options, error))
         return false;
+    uint8_t *inlining = inlining_of_functions(profile);
+    report.inlining = inlining;
+    bool is_printed = true;
     if (options->shape == REPORT_PEEK)
-        return report_peek(&report, error);
-    (options->shape == REPORT_FLAT ? report_flat : report_tree)(&report);
-    return true;
+        is_printed = report_peek(&report, error);
+    else
+        (options->shape == REPORT_FLAT ? report_flat : report_tree)(&report);
+    free(inlining);
+    return is_printed;
 }

@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/own.h"
+#include "tool/analysis/short_names.h"
+#include "tool/model/facts.h"
+#include "tool/model/language.h"
 #include "tool/util/escape.h"
 #include "tool/util/file.h"
 #include "tool/util/units.h"
@@ -24,6 +28,7 @@ struct flat {
     size_t shown;
     struct relations details; /* indented beneath their rows */
     bool details_are_lines;
+    bool details_are_calls_out;
     struct table table;
 };
 
@@ -32,6 +37,13 @@ static void find_details(struct flat *flat)
     const struct report *report = flat->report;
     const struct grouping *grouping = &flat->ranking.grouping;
     flat->details_are_lines = grouping->key.kind == BY_CLASS && grouping->of_sample;
+    flat->details_are_calls_out = facts_find(report->profile, FACT_OWN_ONLY) &&
+                                  (flat->details_are_lines || grouping->key.kind <= BY_LINE);
+    if (flat->details_are_calls_out) {
+        flat->details_are_lines = true;
+        flat->details = relations_of_calls_out(report->profile, grouping);
+        return;
+    }
     if (flat->details_are_lines)
         flat->details = relations_of_last_lines(report->profile, grouping);
     if (grouping->key.kind != BY_FUNCTION || report->options.is_json)
@@ -76,6 +88,10 @@ static const char *place_of(const struct flat *flat, size_t index)
     if (*module && strncmp(rows[index].name, module, strlen(module)) == 0 &&
         rows[index].name[strlen(module)] == '+')
         return "";
+    const struct language *language =
+        language_of_function(&report->profile->functions.items[rows[index].function]);
+    if (language && strcmp(rows[index].name, language->file_body) == 0)
+        return module;
     for (size_t i = 0; file && i < LESSER(flat->shown, MOST_COMPARED); i++) {
         if (i != index && rows[i].name == rows[index].name &&
             report_module_name(report, rows[i].function) == module)
@@ -118,6 +134,19 @@ static const char *add_cause(const struct report *report, struct table *table, c
     return has_room ? "  in " : "  from ";
 }
 
+/* As "posts.html.erb:3, in Post#comments", without what the row says already. */
+static void add_call_out(struct flat *flat, const struct row *row, const struct relation *call)
+{
+    struct buffer text = { 0 };
+    bool has_place = strcmp(call->other.name, row->name) != 0;
+    if (has_place)
+        short_names_add_file(&text, flat->report->profile, call->other.name);
+    if (call->callee)
+        buffer_format(&text, "%sin %s", has_place ? ", " : "", call->callee);
+    table_add(&flat->table, STYLE_PLAIN, text.size ? buffer_string(&text) : "in itself");
+    buffer_free(&text);
+}
+
 static void add_details(struct flat *flat, const struct row *row)
 {
     const struct report *report = flat->report;
@@ -125,6 +154,9 @@ static void add_details(struct flat *flat, const struct row *row)
     size_t count;
     const struct relation *details = relations_find(&flat->details, row->group, &count);
     size_t most = report->options.limit == REPORT_EVERY_ROW ? count : LESSER(count, MOST_DETAILS);
+    if (flat->details_are_calls_out && count == 1 && !details->callee &&
+        strcmp(details->other.name, row->name) == 0)
+        return;
     for (size_t i = 0; i < most; i++) {
         const struct row *detail = &details[i].other;
         const char *function = report_function_name(report, detail->function);
@@ -135,12 +167,15 @@ static void add_details(struct flat *flat, const struct row *row)
         for (size_t column = 2; column + 2 < table->columns.count; column++)
             table_add(table, STYLE_PLAIN, "");
         const char *lead = flat->details_are_lines ? "  " : "  in ";
-        if (flat->details_are_lines || !detail->function)
-            table_add(table, STYLE_PLAIN, detail->name);
+        if (flat->details_are_calls_out)
+            add_call_out(flat, row, &details[i]);
+        else if (flat->details_are_lines || !detail->function)
+            report_add_name(report, table, STYLE_PLAIN, &(struct row){ detail->name }, false,
+                            false);
         else
             lead = add_cause(report, table, detail->name, function);
         table_lead(table, lead);
-        table_add(table, STYLE_DIM, flat->details_are_lines ? function : "");
+        table_add(table, STYLE_DIM, flat->details_are_lines && !row->function ? function : "");
     }
 }
 
@@ -176,7 +211,7 @@ static void fill_table(struct flat *flat)
                          units_percent(row->cost.total, report->whole));
         report_add_calls(report, table, STYLE_PLAIN,
                          is_calls || kind == BY_LINE ? 0 : row->cost.calls);
-        table_add(table, STYLE_PLAIN, row->name);
+        report_add_name(report, table, STYLE_PLAIN, row, false, false);
         add_remark(flat, i);
         add_details(flat, row);
     }
@@ -215,8 +250,7 @@ static void fill_classic_table(struct flat *flat)
         table_add_format(table, STYLE_PLAIN, "%" PRId64, cost.calls);
         add_per_call(table, cost.self, cost.calls);
         add_per_call(table, cost.total, cost.calls);
-        table_add_format(table, STYLE_PLAIN, "%s%s", row->name,
-                         cost.is_recursive ? " (recursive)" : "");
+        report_add_name(flat->report, table, STYLE_PLAIN, row, false, cost.is_recursive);
     }
 }
 

@@ -17,7 +17,8 @@ struct report_options {
     const char *limit_hint; /* how to ask for every row; NULL is "--limit 0" */
     const char *peek;       /* the pattern of REPORT_PEEK */
     bool is_json;
-    bool is_brief; /* only the table: no heading, and no word of the rows left out */
+    bool shows_startup; /* trees begin at _start, not at main */
+    bool is_brief;      /* only the table: no heading, and no word of the rows left out */
 };
 
 #endif

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "tool/analysis/inlining.h"
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/short_names.h"
 #include "tool/model/facts.h"
 #include "tool/util/units.h"
 
@@ -84,6 +86,32 @@ void report_add_calls(const struct report *report, struct table *table, enum sty
     table_add(table, style, report->has_calls && calls ? units_count(calls).text : "");
 }
 
+static enum inlining inlining_of(const struct report *report, const struct row *row)
+{
+    return row->inlining ? row->inlining : report->inlining[row->function];
+}
+
+void report_add_name(const struct report *report, struct table *table, enum style style,
+                     const struct row *row, bool with_function, bool is_recursive)
+{
+    static const char *const marks[] = { "", "", " (inlined)", " (partly inlined)" };
+    const struct profile *profile = report->profile;
+    size_t columns = report->terminal->columns;
+    bool is_function = row->function && row->name == report_function_name(report, row->function);
+    struct buffer text = { 0 };
+    if (!is_function && (!columns || terminal_width(row->name) <= columns / 2 ||
+                         !short_names_add_package_path(&text, profile, row->name)))
+        buffer_add_string(&text, row->name);
+    if (is_function || (with_function && row->function)) {
+        buffer_add_string(&text, is_function ? "" : " in ");
+        short_names_add_function(&text, profile, row->function);
+        buffer_add_string(&text, marks[inlining_of(report, row)]);
+    }
+    table_add_format(table, style, "%s%s", buffer_string(&text),
+                     is_recursive ? " (recursive)" : "");
+    buffer_free(&text);
+}
+
 const char *report_function_name(const struct report *report, function_id function)
 {
     return profile_string(report->profile, report->profile->functions.items[function].name);
@@ -125,6 +153,9 @@ void report_open_json_row(const struct report *report, struct buffer *json, cons
         json_add_text(json, "function", name);
     else if (row->function && row->cost.is_recursive)
         json_add_bool(json, "recursive", true);
+    if (inlining_of(report, row) & INLINING_ALWAYS)
+        json_add_bool(
+            json, inlining_of(report, row) == INLINING_ALWAYS ? "inlined" : "partly_inlined", true);
     if (function->module)
         json_add_text(json, "module", report_module_name(report, row->function));
     if (function->file)
@@ -141,6 +172,8 @@ void report_add_json_relations(const struct report *report, struct buffer *json,
     json_open_array(json, key);
     for (size_t i = 0; i < count; i++) {
         report_open_json_row(report, json, &first[i].other);
+        if (first[i].callee)
+            json_add_text(json, "callee", first[i].callee);
         json_close_object(json);
     }
     json_close_array(json);

@@ -14,6 +14,7 @@ struct report {
     const char *unit;
     int64_t whole;
     bool has_calls;
+    const uint8_t *inlining; /* for each function */
 };
 
 void report_flat(const struct report *report);
@@ -33,6 +34,10 @@ void report_add_share(const struct report *report, struct table *table, enum sty
                       int64_t value);
 void report_add_calls(const struct report *report, struct table *table, enum style style,
                       int64_t calls);
+
+/* Adds the cell with a row's name, and its marks. A line may be followed by its function. */
+void report_add_name(const struct report *report, struct table *table, enum style style,
+                     const struct row *row, bool with_function, bool is_recursive);
 
 const char *report_function_name(const struct report *report, function_id function);
 const char *report_module_name(const struct report *report, function_id function);

@@ -53,7 +53,7 @@ static void add_side(const struct report *report, struct table *table, const str
                          units_percent(other->cost.total, row->cost.total));
         report_add_calls(report, table, STYLE_PLAIN, other->cost.calls);
         bool is_itself = side != SIDE_LINES && other->group == row->group;
-        table_add_format(table, STYLE_PLAIN, "%s%s", other->name, is_itself ? " (recursive)" : "");
+        report_add_name(report, table, STYLE_PLAIN, other, false, is_itself);
         table_lead(table, "    ");
         table_add(table, STYLE_DIM,
                   (side == SIDE_LINES ? report_function_name
@@ -81,7 +81,7 @@ static void print_function(const struct report *report, const struct row *row,
     report_add_share(report, &table, STYLE_BOLD, row->cost.total);
     table_add(&table, STYLE_PLAIN, "");
     report_add_calls(report, &table, STYLE_BOLD, row->cost.calls);
-    table_add(&table, STYLE_BOLD, row->name);
+    report_add_name(report, &table, STYLE_BOLD, row, false, false);
     table_add(&table, STYLE_DIM, report_module_name(report, row->function));
 
     table_add(&table, STYLE_PLAIN, units_value(row->cost.self, report->unit).text);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "tool/analysis/call_tree.h"
-#include "tool/util/file.h"
 #include "tool/util/units.h"
 #include "tool/views/report_parts.h"
 
@@ -213,8 +212,6 @@ static void add_line(const struct outline *outline, struct table *table, const s
     const struct report *report = outline->report;
     const struct row *row = &node_at(outline, line->node)->row;
     struct cost cost = line->skipped ? (struct cost){ 0 } : row->cost;
-    const char *function = report_function_name(report, row->function);
-    string_id file = report->profile->functions.items[row->function].file;
     report_add_value(report, table, STYLE_PLAIN, cost.total);
     table_add_number(table, STYLE_PLAIN, !line->skipped, "%.1f%%",
                      units_percent(cost.total, report->whole));
@@ -222,14 +219,8 @@ static void add_line(const struct outline *outline, struct table *table, const s
     report_add_calls(report, table, STYLE_PLAIN, cost.calls);
     if (line->skipped)
         table_add_format(table, STYLE_DIM, "(%s more frames)", units_count(line->skipped).text);
-    else if (row->function && function != row->name)
-        table_add_format(table, STYLE_PLAIN, "%s in %s", row->name, function);
-    else if (file && strcmp(function, "<top (required)>") == 0) /* every file has one */
-        table_add_format(table, STYLE_PLAIN, "%s %s", function,
-                         file_base_name(profile_string(report->profile, file)));
     else
-        table_add_format(table, STYLE_PLAIN, "%s%s", row->name,
-                         cost.is_recursive ? " (recursive)" : "");
+        report_add_name(report, table, STYLE_PLAIN, row, true, cost.is_recursive);
 }
 
 static void print_text(const struct outline *outline, double least_share)
@@ -266,10 +257,11 @@ static void print_text(const struct outline *outline, double least_share)
 void report_tree(const struct report *report)
 {
     struct outline outline = { .report = report };
+    bool skips_startup = !report->options.shows_startup;
     if (report->options.shape == REPORT_TREE)
-        outline.tree = call_tree_of_callees(report->profile, report->options.key);
+        outline.tree = call_tree_of_callees(report->profile, report->options.key, skips_startup);
     else
-        outline.tree = call_tree_of_callers(report->profile, report->options.key,
+        outline.tree = call_tree_of_callers(report->profile, report->options.key, skips_startup,
                                             is_short(report) ? least_shares[0] : 0);
     double least_share = choose_lines(&outline);
     if (report->options.is_json)

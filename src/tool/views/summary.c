@@ -3,21 +3,18 @@
 #include <string.h>
 
 #include "tool/analysis/metrics.h"
-#include "tool/analysis/pattern.h"
 #include "tool/analysis/selection.h"
 #include "tool/model/facts.h"
 #include "tool/util/escape.h"
-#include "tool/util/file.h"
 #include "tool/util/units.h"
 #include "tool/views/overview.h"
 #include "tool/views/report.h"
+#include "tool/views/summary_lines.h"
 
 enum {
     TOP_ROWS = 10,
     TOP_CLASSES = 5,
-    TOP_LINES = 3,
     LONGEST_SUGGESTED_NAME = 40,
-    CROWDING_PERCENT = 25,
 };
 
 /* Commands are never wrapped, so that they can be pasted. */
@@ -70,46 +67,21 @@ static const char *other_metric(const struct profile *profile)
     return NULL;
 }
 
-/* The pattern of a standard library whose inlined layers crowd the program's own functions out of
- * the table, or NULL. Rust has a std:: too, so the heavier match counts. */
-static const char *crowding_library(const struct profile *profile)
-{
-    static const char *const patterns[] = { "^(std|__gnu_cxx)::",
-                                            "^<?(std|core|alloc|hashbrown)::" };
-    const char *found = NULL;
-    int64_t most = profile_total(profile, profile->default_metric) / 100 * CROWDING_PERCENT;
-    for (size_t i = 0; i < COUNT_OF(patterns) && !profile->has_edges_only; i++) {
-        struct error error;
-        bool *matches = pattern_match_functions(profile, patterns[i], "--hide", &error);
-        int64_t sum = 0;
-        for (size_t sample = 0; matches && sample < profile->samples.count; sample++) {
-            if (matches[profile_leaf(profile, profile->samples.items[sample].stack)->function])
-                sum += profile_sample_values(profile, sample)[profile->default_metric];
-        }
-        free(matches);
-        if (sum > most) {
-            most = sum;
-            found = patterns[i];
-        }
-    }
-    return found;
-}
-
 static void suggest_commands(const struct terminal *terminal, const struct profile *profile,
-                             const char *path)
+                             const char *path, bool suggests_own)
 {
-    suggest(terminal, "next", profile->has_edges_only ? "report" : "report --tree", NULL, path);
+    if (suggests_own)
+        suggest(terminal, "next", "report --own", NULL, path);
+    suggest(terminal, suggests_own ? "" : "next",
+            profile->has_edges_only ? "report" : "report --tree", NULL, path);
     const struct function *function = &profile->functions.items[heaviest_function(profile)];
     const struct language *language = language_recorded(profile);
     /* The way to an interpreter's own functions matters more than their code. */
     bool is_interpreters = function->kind == FUNCTION_NATIVE && language;
     bool has_nothing_to_list =
         !function->file && (function->kind == FUNCTION_INTERPRETED || !profile->code.count);
-    if (language && metrics_find_calls(profile) < 0)
+    if (language && !suggests_own && metrics_find_calls(profile) < 0)
         suggest(terminal, "", "report --by line --frames", language->keyword, path);
-    const char *library = language ? NULL : crowding_library(profile);
-    if (library)
-        suggest(terminal, "", "report --hide", library, path);
     if (other_metric(profile))
         suggest(terminal, "", "report --metric", other_metric(profile), path);
     else if (function->name)
@@ -132,40 +104,6 @@ static void print_top(const struct terminal *terminal, const struct profile *pro
     fputc('\n', terminal->stream);
 }
 
-/* Most of an interpreted program's CPU time is spent in the VM, so the table may have none of its
- * code. */
-static void print_interpreted_lines(const struct terminal *terminal, const struct profile *source)
-{
-    struct error error;
-    struct profile *profile =
-        selection_derive(source,
-                         &(struct selection){ .frames = FRAMES_OF_LANGUAGE +
-                                                        (language_of_profile(source) - languages) },
-                         &error);
-    if (!profile)
-        return;
-    struct ranking ranking =
-        ranking_create(profile, (struct grouping_key){ BY_LINE }, RANK_BY_SELF);
-    size_t shown = 0;
-    for (size_t i = 0; i < ranking.rows.count && shown < TOP_LINES; i++) {
-        const struct row *row = &ranking.rows.items[i];
-        const char *method = profile_string(profile, profile->functions.items[row->function].name);
-        const char *sharers = ranking.grouping.groups.items[row->group].sharers;
-        const char *file = file_base_name(row->name);
-        const char *line = strrchr(file, ':');
-        if (!row->cost.self || row->name == method || !line)
-            continue;
-        /* RubyGems names a file <internal:/its/path.rb>. */
-        bool is_cut_bracket = file != row->name && row->name[0] == '<' && line[-1] == '>';
-        overview_print_line(terminal, shown++ ? "" : "lines", "%4.1f%% at %.*s%s, in %s",
-                            units_percent(row->cost.self, ranking.whole),
-                            (int)(line - file - is_cut_bracket), file, line,
-                            sharers ? sharers : method);
-    }
-    ranking_free(&ranking);
-    profile_free(profile);
-}
-
 void summary_print(FILE *stream, const struct profile *profile, const char *path)
 {
     struct terminal terminal = terminal_of(stream);
@@ -175,13 +113,11 @@ void summary_print(FILE *stream, const struct profile *profile, const char *path
     fputc('\n', stream);
     terminal_say(&terminal, STYLE_BOLD, "chiri: wrote %s", path);
     overview_print(&terminal, profile);
-    if (has_rows && language_recorded(profile) &&
-        strcmp(metrics_name(profile, profile->default_metric), "cpu") == 0)
-        print_interpreted_lines(&terminal, profile);
+    bool has_own_lines = has_rows && summary_print_lines(&terminal, profile, shown);
     if (has_rows)
         print_top(&terminal, shown);
     overview_print_advice(&terminal, profile);
     if (has_rows)
-        suggest_commands(&terminal, shown, path);
+        suggest_commands(&terminal, shown, path, has_own_lines);
     profile_free(shown);
 }

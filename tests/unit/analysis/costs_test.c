@@ -113,14 +113,14 @@ TEST(trees_by_every_key_neither_lose_nor_repeat_a_sample)
         struct profile *profile = sketch_random(seed, SAMPLES);
         struct grouping_key key = { seed % BY_KIND_COUNT, "op" };
         int64_t whole = profile_total(profile, profile->default_metric);
-        struct call_tree tree = call_tree_of_callees(profile, key);
+        struct call_tree tree = call_tree_of_callees(profile, key, false);
         assert_int_equal(tree.nodes.items[0].row.cost.total, whole);
         VECTOR_EACH(&tree.nodes, node)
             assert_int_equal(node->row.cost.total,
                              node->row.cost.self + total_of_children(&tree, node));
         call_tree_free(&tree);
 
-        tree = call_tree_of_callers(profile, key, 0);
+        tree = call_tree_of_callers(profile, key, false, 0);
         assert_int_equal(total_of_children(&tree, &tree.nodes.items[0]), whole);
         VECTOR_EACH(&tree.nodes, node) {
             assert_true(total_of_children(&tree, node) <= node->row.cost.total);
@@ -148,7 +148,7 @@ TEST(a_stack_half_a_million_deep_with_a_sample_at_every_depth_is_tallied)
     assert_int_equal(ranking.rows.items[0].cost.total, DEPTH);
     assert_int_equal(ranking.rows.items[1].cost.total, DEPTH - 1);
     assert_int_equal(ranking.rows.items[1].cost.self, DEPTH / 2);
-    struct call_tree tree = call_tree_of_callees(profile, by_function);
+    struct call_tree tree = call_tree_of_callees(profile, by_function, false);
     assert_int_equal(tree.nodes.count, DEPTH + 1);
     call_tree_free(&tree);
     ranking_free(&ranking);
@@ -197,7 +197,7 @@ TEST(totals_from_edges_count_recursion_no_higher_than_its_cycle)
         assert_int_equal(row->cost.calls, expected[i].calls);
         assert_int_equal(row->cost.is_recursive, expected[i].calls == 2);
     }
-    struct call_tree tree = call_tree_of_callees(profile, by_function);
+    struct call_tree tree = call_tree_of_callees(profile, by_function, false);
     VECTOR_EACH(&tree.nodes, node) {
         assert_int_equal(tree.nodes.items[node->parent].parent, 0);
         assert_in_range(node->row.cost.total, 0, tree.nodes.items[node->parent].row.cost.total);

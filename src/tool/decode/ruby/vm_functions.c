@@ -1,7 +1,8 @@
 #include "tool/decode/ruby/vm_functions.h"
 
-#include <fnmatch.h>
 #include <string.h>
+
+#include "tool/util/text.h"
 
 /* The first row with a matching pattern counts. Only the ways into the collector and the compilers
  * are listed, since all beneath them takes their category. */
@@ -32,25 +33,13 @@ static const struct {
     { CATEGORY_VM, false, "rb_* ruby_* vm_* invoke_block* invoke_iseq_block* jit_exec* ?jit::*" },
 };
 
-static bool matches_any(const char *patterns, const char *name)
-{
-    char pattern[64];
-    for (size_t size; *patterns; patterns += size + (patterns[size] == ' ')) {
-        size = strcspn(patterns, " ");
-        *(char *)mempcpy(pattern, patterns, LESSER(size, sizeof pattern - 1)) = '\0';
-        if (fnmatch(pattern, name, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 struct vm_function vm_function_named(const char *name)
 {
     /* Without the compiler's .cold, .part.0 and the like. */
     char base[128];
     *(char *)mempcpy(base, name, LESSER(strcspn(name, ". "), sizeof base - 1)) = '\0';
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        if (matches_any(rows[i].patterns, base))
+        if (text_matches_any(rows[i].patterns, base))
             return (struct vm_function){ rows[i].category, rows[i].is_allocator, .is_known = true };
     }
     return (struct vm_function){ CATEGORY_VM };
