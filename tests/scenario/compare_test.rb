@@ -8,6 +8,14 @@ class CompareTest < Scenario
     write("counted", "events: Ir\nfn=main\n1 10\n")
   end
 
+  def test_alone_it_compares_a_profile_with_the_one_that_it_replaced
+    assert_match(/no profile.chiri.old to compare/, chiri("diff").err)
+    write "profile.chiri.old", "main;work 100\n"
+    write "profile.chiri", "main;work 900\n"
+    both = chiri!("diff", "profile.chiri.old", "profile.chiri").out
+    assert_equal [both] * 2, [chiri!("diff").out, chiri!("diff", "profile.chiri").out]
+  end
+
   def test_changes_are_told_from_noise
     rows = chiri!("diff", "--json", "before", "after").json["rows"]
     assert_equal [["slow", 2550, true], ["fresh", 500, true], ["old", -500, true], ["main", 0, false],

@@ -107,7 +107,7 @@ class OwnCodeTest < Scenario
   def test_filters_match_gems_and_paths
     record_ruby
     totals = ->(*flags) { chiri!("report", "--json", *flags).json["total"] }
-    assert_equal [totals["--focus", "Churn.spin"]], ["churn", "churn.rb", "gems/churn"].map { totals["--focus", _1] }.uniq
+    ["churn", "churn.rb", "gems/churn"].each { assert_equal totals["--focus", "Churn.spin"], totals["--focus", _1] }
     assert_equal totals["--focus", "Post#comments"], totals["--focus", "app/models", "--focus", "Churn"]
     assert_equal 0, totals["--focus", "vendor"]
     assert_empty rows("--hide", "churn").keys.grep(/Churn/)

@@ -50,6 +50,17 @@ class StatTest < Scenario
     assert_equal "word\n" * 3, execute!("sh", "-c", "#{CHIRI} stat -r 3 -- cat < input").out
   end
 
+  def test_two_commands_take_turns_and_are_compared
+    write "step", "echo $1 >> order; exec dd if=/dev/zero of=/dev/null count=1 status=none bs=$1"
+    result = chiri!("stat", "--json", "-r", "5", "--vs", "sh step '1M'", "--", "sh", "step", "20M").json
+    assert_equal %w[1M 20M] * 5, File.readlines(path("order"), chomp: true)
+    before, after = [result["before"], result].map { |runs| runs["metrics"].to_h { [_1["name"], _1] } }
+    assert_operator after["peak_resident"]["median"] - before["peak_resident"]["median"], :>, 15 << 20
+    assert_equal [true, false], after.values_at("peak_resident", "disk_read").map { _1["significant"] }
+    assert_match(/MiB +\+\d+\.\d% +peak resident/, chiri!("stat", "--vs", "sh step 1M", "--", "sh", "step", "20M").err)
+    assert_equal [2, 127], ["a | b", "./missing"].map { chiri("stat", "--vs", _1, "--", "true").status }
+  end
+
   def test_a_counter_that_is_lacking_is_unavailable_and_not_zero
     found = figures(execute!(work, "no-perf", CHIRI, "stat", "--json", "--", "true"))
     %w[cycles instructions cpu_migrations].each do |name|
@@ -57,7 +68,7 @@ class StatTest < Scenario
       assert_match(/seccomp/, found[name]["reason"])
     end
     assert_operator found["page_faults"]["median"], :>, 10
-    assert_match(/unavailable +cycles/, execute!(work, "no-perf", CHIRI, "stat", "--", "true").err)
+    assert_match(/^unavailable: .*cycles, instructions, /, execute!(work, "no-perf", CHIRI, "stat", "--", "true").err)
   end
 
   def test_an_ordinary_user_is_not_shown_a_zero_for_what_only_the_kernel_sees

@@ -1,5 +1,7 @@
 #include "tool/views/diff.h"
 
+#include <unistd.h>
+
 #include "tool/analysis/labels.h"
 #include "tool/cli/input.h"
 #include "tool/util/file.h"
@@ -23,6 +25,7 @@ static const struct option_spec diff_options[] = {
 
 struct request {
     const char *paths[2];
+    char *old_path; /* the first, when it was not given */
     struct profile *sources[2];
     struct selection selection;
     struct grouping_key key;
@@ -38,9 +41,15 @@ static bool parse_request(const struct arguments *arguments, struct request *req
         .limit = REPORT_DEFAULT_LIMIT,
         .threshold_percent = NO_THRESHOLD,
     };
-    if (!request->paths[1])
-        return error_set_usage(error, "diff needs two profiles, as in: chiri diff %s.old %s",
-                               DEFAULT_PROFILE_PATH, DEFAULT_PROFILE_PATH);
+    if (!request->paths[1]) {
+        request->paths[1] = arguments_operand(arguments, 0, DEFAULT_PROFILE_PATH);
+        request->paths[0] = request->old_path = memory_format("%s.old", request->paths[1]);
+        if (access(request->old_path, F_OK) != 0)
+            return error_set_usage(error,
+                                   "there is no %s to compare %s with; record again, or give two "
+                                   "profiles: chiri diff BEFORE AFTER",
+                                   request->old_path, request->paths[1]);
+    }
     return input_selection(arguments, FRAMES_MIXED, &request->selection, error) &&
            grouping_parse(arguments_text(arguments, "by", "function"), &request->key, error) &&
            arguments_integer(arguments, "limit", 0, INT32_MAX, &request->limit, error) &&
@@ -152,19 +161,21 @@ static int run_diff(const struct arguments *arguments, struct error *error)
     profile_free(request.sources[0]);
     profile_free(request.sources[1]);
     VECTOR_FREE(&request.selection.filters);
+    free(request.old_path);
     return passes ? EXIT_OK : command_failed(error);
 }
 
 const struct command diff_command = {
     .name = "diff",
     .summary = "Compare two profiles, and tell real changes from noise",
-    .usage = "[OPTIONS] BEFORE AFTER",
+    .usage = "[OPTIONS] [[BEFORE] AFTER]",
     .description =
         "Shows how each function's cost changed, the significant changes first. A change "
         "that sampling alone could give is marked ~ and called noise. chiri record keeps "
-        "the profile that it replaces as " DEFAULT_PROFILE_PATH ".old.",
+        "the profile that it replaces as "
+        "FILE.old, and that is the default of BEFORE. AFTER defaults to " DEFAULT_PROFILE_PATH ".",
     .options = { diff_options, selection_options, input_options },
-    .examples = "chiri diff profile.chiri.old profile.chiri\n"
+    .examples = "chiri diff\n"
                 "chiri diff --html change.html main.chiri branch.chiri\n"
                 "chiri diff --fail-above 5 main.chiri branch.chiri",
     .most_operands = 2,

@@ -212,27 +212,33 @@ static bool run_once(struct stat_runs *runs, const struct program *program, bool
     return has_started;
 }
 
-bool stat_measure(struct stat_runs *runs, struct error *error)
+bool stat_measure(struct stat_runs *commands, size_t count, struct error *error)
 {
-    struct program program;
-    if (!program_find(runs->words[0], &program, &runs->status, error))
-        return false;
+    struct program programs[STAT_MOST_COMMANDS];
+    size_t found = 0;
+    while (found < count &&
+           program_find(commands[found].words[0], &programs[found], &commands[found].status, error))
+        found++;
     struct stat input = { 0 };
     fstat(STDIN_FILENO, &input);
     off_t input_start = S_ISREG(input.st_mode) ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
     footprint_keep_from_children();
     bool with_kernel = event_may_watch_kernel();
-    bool has_run = true;
-    for (bool is_last = false; has_run && !is_last && runs->count < runs->wanted_count;) {
+    bool has_run = found == count;
+    bool is_last = false;
+    size_t wanted = count * commands->wanted_count;
+    for (size_t turn = 0; has_run && !is_last && turn < wanted; turn++) {
+        struct stat_runs *runs = &commands[turn % count];
         if (input_start >= 0)
             lseek(STDIN_FILENO, input_start, SEEK_SET);
         /* Bytes that wait in a pipe go to the first run alone. */
         struct pollfd waiting = { .fd = STDIN_FILENO, .events = POLLIN };
-        runs->shares_input |= runs->wanted_count > 1 && S_ISFIFO(input.st_mode) &&
-                              poll(&waiting, 1, 0) > 0 && (waiting.revents & POLLIN);
-        has_run = run_once(runs, &program, with_kernel, &is_last, error);
+        runs->shares_input |= wanted > 1 && S_ISFIFO(input.st_mode) && poll(&waiting, 1, 0) > 0 &&
+                              (waiting.revents & POLLIN);
+        has_run = run_once(runs, &programs[turn % count], with_kernel, &is_last, error);
     }
-    program_free(&program);
+    while (found > 0)
+        program_free(&programs[--found]);
     return has_run;
 }
 
@@ -270,4 +276,19 @@ struct stat_spread stat_spread_of(const struct stat_figure *figure)
     };
     free(sorted);
     return spread;
+}
+
+/* The test of Mann and Whitney, which one slow run cannot sway, at 2%. */
+bool stat_differs(const struct stat_figure *one, const struct stat_figure *other)
+{
+    const double least_deviations = 2.33;
+    double counts[] = { (double)one->values.count, (double)other->values.count };
+    double wins = 0;
+    VECTOR_EACH(&one->values, left) {
+        VECTOR_EACH(&other->values, right)
+            wins += (*left > *right) + (*left == *right) / 2.0;
+    }
+    double pairs = counts[0] * counts[1];
+    return fabs(wins - pairs / 2) >
+           least_deviations * sqrt(pairs * (counts[0] + counts[1] + 1) / 12);
 }

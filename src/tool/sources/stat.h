@@ -40,12 +40,18 @@ struct stat_runs {
     VECTOR(struct stat_figure) figures;
 };
 
-/* Runs the program until the count is reached or a signal ends a run. When the program cannot be
- * started, this fails and sets `status`. Whatever the result, the caller then calls stat_free(). */
-bool stat_measure(struct stat_runs *runs, struct error *error);
+enum { STAT_MOST_COMMANDS = 2 };
+
+/* Runs the commands in turn, so that a change in the machine's load falls on all alike, until the
+ * count is reached or a signal ends a run. When one cannot be started, this fails and sets its
+ * `status`. Whatever the result, the caller then calls stat_free() on each. */
+bool stat_measure(struct stat_runs *commands, size_t count, struct error *error);
 void stat_free(struct stat_runs *runs);
 
 /* The figure has values. */
 struct stat_spread stat_spread_of(const struct stat_figure *figure);
+
+/* Whether one figure's values are above the other's more consistently than chance would have it. */
+bool stat_differs(const struct stat_figure *one, const struct stat_figure *other);
 
 #endif

@@ -5,7 +5,8 @@
 #include "tool/sources/stat.h"
 #include "tool/util/terminal.h"
 
-void stat_print(const struct terminal *terminal, const struct stat_runs *runs);
-void stat_print_json(FILE *stream, const struct stat_runs *runs);
+/* Of two commands, the second is compared with the first. Each has run. */
+void stat_print(const struct terminal *terminal, const struct stat_runs *commands, size_t count);
+void stat_print_json(FILE *stream, const struct stat_runs *commands, size_t count);
 
 #endif
