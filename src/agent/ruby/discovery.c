@@ -2,6 +2,7 @@
 
 #include "agent/ruby/vm.h"
 #include "common/ruby/frames.h"
+#include "common/ruby/lock.h"
 #include "common/ruby/objects.h"
 
 enum {
@@ -10,7 +11,6 @@ enum {
     MAX_TAG_DISTANCE = 1 << 20,
     MAX_FIELD_OFFSET = 256,
     RACTOR_WORDS_SEARCHED = 96,
-    MAX_QUEUE_DISTANCE = 96,
 };
 
 static uintptr_t word_at(uintptr_t address)
@@ -89,20 +89,13 @@ static size_t find_lock_holder(void)
     return 0;
 }
 
-/* The queue is the first ring, linked both ways, after the holder. */
 bool ruby_discover_lock(void)
 {
     ruby_vm.lock_holder = find_lock_holder();
-    uintptr_t holder = ruby_vm.first_ractor + ruby_vm.lock_holder;
-    for (size_t distance = sizeof holder; ruby_vm.lock_holder && distance < MAX_QUEUE_DISTANCE;
-         distance += sizeof holder) {
-        uintptr_t first = word_at(holder + distance);
-        if (ruby_is_pointer(first) && word_at(first + sizeof first) == holder + distance) {
-            ruby_vm.lock_queue = distance;
-            return true;
-        }
-    }
-    return false;
+    if (ruby_vm.lock_holder)
+        ruby_vm.lock_queue =
+            ruby_lock_find_queue(&ruby_probed_memory, ruby_vm.first_ractor + ruby_vm.lock_holder);
+    return ruby_vm.lock_queue != 0;
 }
 
 /* The table is not exported. It starts with the serial number of the newest symbol, or the next. */

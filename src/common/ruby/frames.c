@@ -13,14 +13,20 @@ static uintptr_t storage_of_module(struct stack_window *memory, uintptr_t thread
     return is_listed ? ruby_read_word(memory, table + id * ENTRY_BYTES) : 0;
 }
 
-bool ruby_context_read(const struct ruby_target *target, struct stack_window *memory,
-                       uintptr_t thread_pointer, struct ruby_context *context)
+uintptr_t ruby_context_slot(const struct ruby_target *target, struct stack_window *memory,
+                            uintptr_t thread_pointer)
 {
     uintptr_t base = thread_pointer;
     if (target->storage_module_id)
         base = storage_of_module(memory, thread_pointer, target->storage_module_id);
-    uintptr_t address =
-        ruby_is_pointer(base) ? ruby_read_word(memory, base + (uintptr_t)target->context_slot) : 0;
+    return ruby_is_pointer(base) ? base + (uintptr_t)target->context_slot : 0;
+}
+
+bool ruby_context_read(const struct ruby_target *target, struct stack_window *memory,
+                       uintptr_t thread_pointer, struct ruby_context *context)
+{
+    uintptr_t slot = ruby_context_slot(target, memory, thread_pointer);
+    uintptr_t address = slot ? ruby_read_word(memory, slot) : 0;
     if (!ruby_is_pointer(address) || !window_read(memory, address, context, sizeof *context) ||
         !ruby_is_pointer(context->stack) || context->stack_words > MAX_STACK_WORDS)
         return false;
@@ -65,45 +71,92 @@ static inline bool read_environment(const struct ruby_frames *frames, uintptr_t 
            (environment->flags & 1);
 }
 
-static bool runs_code(const struct ruby_control_frame *control, uintptr_t kind)
+static bool runs_code(const struct ruby_copied_frame *raw)
 {
-    switch (kind) {
+    switch (raw->flags & RUBY_FRAME_KIND_MASK) {
     case RUBY_FRAME_METHOD:
     case RUBY_FRAME_BLOCK:
     case RUBY_FRAME_CLASS:
     case RUBY_FRAME_EVAL:
     case RUBY_FRAME_RESCUE:
-        return control->iseq != 0;
+        return raw->iseq != 0;
     case RUBY_FRAME_TOP:
-        return control->iseq != 0 && control->pc != 0; /* an extension's Init has no pc */
+        return raw->iseq != 0 && raw->pc != 0; /* an extension's Init has no pc */
+    case RUBY_FRAME_C:
+        return true;
     default:
-        return kind == RUBY_FRAME_C;
+        return false;
     }
 }
 
-bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame)
+static inline struct ruby_copied_frame read_frame(const struct ruby_frames *frames, size_t index)
 {
     struct ruby_control_frame control;
     struct ruby_environment environment;
     if (!read_memory(frames, frames->top + index * frames->frame_bytes, &control, sizeof control) ||
         !read_environment(frames, control.environment, &environment))
-        return false;
-    uintptr_t kind = environment.flags & RUBY_FRAME_KIND_MASK;
-    if (!runs_code(&control, kind))
-        return false;
-    *frame = (struct ruby_frame){
-        .iseq = kind == RUBY_FRAME_C ? 0 : control.iseq,
-        .pc = control.pc,
-        .is_defined_method = environment.flags & RUBY_FRAME_IS_DEFINED_METHOD,
-        .starts_run = kind != RUBY_FRAME_C && (environment.flags & RUBY_FRAME_STARTS_RUN),
-    };
+        return (struct ruby_copied_frame){ 0 };
+    struct ruby_copied_frame raw = { control.iseq, control.pc, environment.flags };
     for (int nesting = 0;
          !(environment.flags & (RUBY_FRAME_IS_OUTERMOST | RUBY_FRAME_IS_DEFINED_METHOD));
          nesting++) {
         if (nesting == MAX_BLOCK_NESTING ||
             !read_environment(frames, environment.outer & ~(uintptr_t)OUTER_TAG_MASK, &environment))
-            return true;
+            return raw;
     }
-    frame->method = environment.method;
+    raw.method = environment.method;
+    return raw;
+}
+
+bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame)
+{
+    struct ruby_copied_frame raw =
+        frames->copied ? frames->copied[index] : read_frame(frames, index);
+    if (!runs_code(&raw))
+        return false;
+    bool is_c = (raw.flags & RUBY_FRAME_KIND_MASK) == RUBY_FRAME_C;
+    *frame = (struct ruby_frame){
+        .iseq = is_c ? 0 : raw.iseq,
+        .method = raw.method,
+        .pc = raw.pc,
+        .is_defined_method = raw.flags & RUBY_FRAME_IS_DEFINED_METHOD,
+        .starts_run = !is_c && (raw.flags & RUBY_FRAME_STARTS_RUN),
+    };
     return true;
+}
+
+/* Special variables are short-lived, so they cannot wait to be named. */
+static struct ruby_copied_frame copy_frame(const struct ruby_frames *frames, size_t index)
+{
+    struct ruby_copied_frame raw = read_frame(frames, index);
+    struct ruby_object object;
+    if (ruby_read_object(frames->memory, raw.method, &object) &&
+        (object.flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_VARIABLES)
+        raw.method = object.class;
+    return raw;
+}
+
+size_t ruby_copy_make(const struct ruby_plan *plan, struct stack_window *memory,
+                      uintptr_t thread_pointer, struct ruby_copy *copy)
+{
+    const struct ruby_target target = ruby_target_of_plan(plan);
+    struct ruby_context context;
+    if (!ruby_context_read(&target, memory, thread_pointer, &context))
+        return 0;
+    *copy = (struct ruby_copy){ .tag = context.tag, .thread = context.thread };
+    if (plan->lock_holder)
+        copy->lock_holder =
+            ruby_read_word(memory, ruby_read_word(memory, context.thread + RUBY_THREAD_RACTOR) +
+                                       plan->lock_holder);
+    copy->gc_count = ruby_read_word(memory, plan->gc_count);
+    copy->gc_flags = (uint32_t)ruby_read_word(memory, plan->gc_flags);
+
+    struct ruby_frames frames;
+    ruby_frames_open(&frames, &target, memory, &context, NULL);
+    struct ruby_copied_frame *copied = (struct ruby_copied_frame *)(copy + 1);
+    size_t count = LESSER(frames.count, RUBY_COPY_MAX_FRAMES);
+    copy->gap = count < frames.count ? RUBY_COPY_MAX_FRAMES / 2 : 0;
+    for (size_t i = 0; i < count; i++)
+        copied[i] = copy_frame(&frames, i < copy->gap ? i : i + frames.count - count);
+    return sizeof *copy + count * sizeof *copied;
 }

@@ -2,7 +2,12 @@
 #ifndef COMMON_RUBY_FRAMES_H
 #define COMMON_RUBY_FRAMES_H
 
+#include "common/ruby/copy.h"
 #include "common/ruby/target.h"
+
+/* Where a thread has the address of its context. */
+uintptr_t ruby_context_slot(const struct ruby_target *target, struct stack_window *memory,
+                            uintptr_t thread_pointer);
 
 /* The context that a thread last ran, by its thread pointer. A native thread outlives its Ruby
  * thread, so this may be a stale one; it is only known to have the shape of a context. */
@@ -15,6 +20,9 @@ struct ruby_frames {
     size_t count;
     struct stack_window stack;   /* the VM's, as far as it is at hand */
     struct stack_window *memory; /* for all else, such as environments on the heap */
+    /* In place of those two, frames that were copied earlier; and as in struct ruby_copy. */
+    const struct ruby_copied_frame *copied;
+    size_t gap;
 };
 
 /* A frame that runs a method or a block. Its objects have not been looked at. */
@@ -34,5 +42,18 @@ void ruby_frames_open(struct ruby_frames *frames, const struct ruby_target *targ
 
 /* `index` counts from the top. False for the VM's own frames, and for one that is half pushed. */
 bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame);
+
+/* Enough of a target to find a context and its frames. */
+static inline struct ruby_target ruby_target_of_plan(const struct ruby_plan *plan)
+{
+    return (struct ruby_target){ .layout.frame_bytes = plan->frame_bytes,
+                                 .context_slot = plan->context_slot,
+                                 .storage_module_id = plan->storage_module_id };
+}
+
+/* Writes a struct ruby_copy and its frames, and returns their size; 0 for a thread that has no
+ * context. */
+size_t ruby_copy_make(const struct ruby_plan *plan, struct stack_window *memory,
+                      uintptr_t thread_pointer, struct ruby_copy *copy);
 
 #endif

@@ -152,6 +152,9 @@ enum {
     RUBY_DEFINITION_NAME = 4,
     RUBY_DEFINITION_SERIAL = 5,
 
+    RUBY_GC_MODE_MASK = 3, /* of the collector's flags: none, marking, or later steps */
+    RUBY_GC_MODE_MARKING = 1,
+
     RUBY_SHAPE_OF_VARIABLE = 1,
     RUBY_THREAD_RACTOR = 24,
     RUBY_THREAD_LINK_BYTES = 256, /* its links in lists lie within these */

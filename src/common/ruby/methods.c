@@ -167,6 +167,9 @@ frame_word ruby_methods_frame(const struct ruby_reader *reader, const struct rub
     if (UNLIKELY(!is_known || known.generation < moment->generation) &&
         !find_method(reader, top ? moment->doubtful : moment->live, *frame, is_known, &known))
         return 0;
+    if (UNLIKELY(moment->is_late) && frame->iseq && !(top && top->address) &&
+        !ruby_bytecode_holds(&known.bytecode, frame->pc))
+        return 0;
     if (UNLIKELY(known.spool != reader->spool) && !publish(reader, &known))
         return 0;
     *function = known.function;

@@ -14,6 +14,8 @@ struct ruby_moment {
     /* Objects seen alive in this generation or a later one have not been freed or moved since. */
     uint64_t generation;
     bool is_collecting; /* the thread is running the collector */
+    /* The frames are a copy, and the collector may have run since: their objects may be others. */
+    bool is_late;
     enum ruby_gc_phase phase;
 };
 

@@ -62,7 +62,7 @@ static void gather(struct gatherer *gatherer, size_t start, size_t end)
         frame_word word =
             ruby_methods_frame(reader, &frame, i == 0 ? &gatherer->top : NULL, &function);
         /* Outside the collector, a top frame that makes no sense is not there yet. */
-        if (!word && (i > 0 || reader->moment.is_collecting))
+        if (!word && (i > 0 || reader->moment.is_collecting || reader->moment.is_late))
             word = ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
         if (word)
             prepend(gatherer, word,
@@ -76,13 +76,14 @@ static void gather_all(struct gatherer *gatherer)
 {
     size_t count = gatherer->frames->count;
     size_t room = weave_room(gatherer->weave);
-    if (count <= room) {
+    size_t gap = LESSER(gatherer->frames->gap, count);
+    if (count <= room && !gap) {
         gather(gatherer, 0, count);
     } else if (room > 0) {
         size_t kept = (room - 1) / 2;
-        gather(gatherer, 0, kept);
+        gather(gatherer, 0, gap ? LESSER(gap, kept) : kept);
         prepend(gatherer, frame_pseudo(PSEUDO_OMITTED), (struct ruby_placing){ 0 });
-        gather(gatherer, count - kept, count);
+        gather(gatherer, count - LESSER(count - gap, kept), count);
     }
 }
 

@@ -32,6 +32,7 @@ struct interpreter_plan {
 struct interpreter_access {
     pid_t pid;
     pid_t tid;
+    const char *thread_name;     /* the kernel's; set only for `inspect` */
     struct stack_window *memory; /* as it is now */
     const struct address_space *space;
     struct unwind_tables *tables;
@@ -51,7 +52,7 @@ struct interpreter_thread {
     bool waits_for_lock;
     bool is_collecting;                /* the VM is, in this thread or another */
     uintptr_t lock_holder;             /* the id of the thread that holds its lock, or 0 */
-    char name[INTERPRETER_NAME_BYTES]; /* as the program gave it; may be empty, and is any bytes */
+    char name[INTERPRETER_NAME_BYTES]; /* any bytes; empty if the kernel's name is all there is */
 };
 
 /* One sample of one thread. */
@@ -86,6 +87,10 @@ struct interpreter {
      * allocates nothing. */
     size_t (*copy)(const struct interpreter_plan *plan, struct stack_window *memory,
                    uintptr_t thread_pointer, void *into);
+    /* Where the thread's native stack ends, if the VM keeps its own stack right above it; or 0. As
+     * `copy`. May be NULL. */
+    uintptr_t (*find_stack_end)(const struct interpreter_plan *plan, struct stack_window *memory,
+                                uintptr_t thread_pointer);
     /* As in struct unwinder; may be NULL. */
     enum unwind_result (*step_generated)(const void *vm, const struct unwinder *unwinder,
                                          struct stack_window *stack, struct unwind_frame *frame);

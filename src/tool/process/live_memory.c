@@ -12,6 +12,10 @@ static bool read_direct(struct live_memory *memory, uintptr_t address, void *int
     errno = 0;
     if (proc_read_memory(memory->tid, address, into, size))
         return true;
+    if (errno == ESRCH && memory->tid != memory->pid) {
+        memory->tid = memory->pid;
+        return proc_read_memory(memory->tid, address, into, size);
+    }
     if (errno == EPERM || errno == ENOSYS)
         memory->refusal = errno;
     return false;
@@ -36,9 +40,10 @@ static bool read_paged(struct stack_window *window, uintptr_t address, void *int
     return true;
 }
 
-struct stack_window *live_memory_open(struct live_memory *memory, pid_t tid)
+struct stack_window *live_memory_open(struct live_memory *memory, pid_t pid, pid_t tid)
 {
     memory->window = (struct stack_window){ .read_outside = read_paged, .context = memory };
+    memory->pid = pid;
     memory->tid = tid;
     memory->refusal = 0;
     memset(memory->starts, 0, sizeof memory->starts);

@@ -11,6 +11,7 @@ enum { LIVE_PAGE_BYTES = 4096, LIVE_PAGES = 32 };
 /* Needs no initial value. */
 struct live_memory {
     struct stack_window window;
+    pid_t pid; /* for when the thread has ended */
     pid_t tid;
     int refusal; /* EPERM or ENOSYS once the kernel has refused a read; else 0 */
     uintptr_t starts[LIVE_PAGES];
@@ -18,7 +19,7 @@ struct live_memory {
 };
 
 /* Forgets what was read before. */
-struct stack_window *live_memory_open(struct live_memory *memory, pid_t tid);
+struct stack_window *live_memory_open(struct live_memory *memory, pid_t pid, pid_t tid);
 
 /* A thread's thread pointer, without stopping it; or 0. The C library gives it away by the place of
  * its list of robust mutexes. */

@@ -51,7 +51,10 @@ void live_stacks_free(struct live_stacks *stacks)
 static struct interpreter_access access_to(struct live_stacks *stacks, struct task_process *process,
                                            pid_t tid)
 {
-    return (struct interpreter_access){ process->pid, tid, live_memory_open(&stacks->memory, tid),
+    return (struct interpreter_access){ process->pid,
+                                        tid,
+                                        "",
+                                        live_memory_open(&stacks->memory, process->pid, tid),
                                         &process->space,
                                         sample_unwinder_tables(tasks_unwinder(stacks->tasks)) };
 }
@@ -200,6 +203,7 @@ struct interpreter_thread live_stacks_inspect(struct live_stacks *stacks,
         if (!state.id)
             continue;
         struct interpreter_access access = access_to(stacks, thread->process, thread->tid);
+        access.thread_name = thread->name;
         if (interpreter_kinds[id]->inspect)
             interpreter_kinds[id]->inspect(thread->process->interpreters.vms[id].state, &access,
                                            &state);
