@@ -53,15 +53,12 @@ static void start_features(bool is_forked)
     active_features[count] = NULL;
 }
 
-static int open_session(struct recording *recording, uint32_t forked_from, bool is_new_image)
+/* `origin` says only what a fork knows of its parent. */
+static int open_session(struct recording *recording, struct spool_origin origin, bool is_new_image)
 {
-    session->pid = SYSTEM_CALL(SYS_getpid);
-    struct spool_origin origin = {
-        .pid = session->pid,
-        .forked_from = forked_from,
-        .is_from_start = is_new_image,
-        .program = program_name(),
-    };
+    origin.pid = session->pid = SYSTEM_CALL(SYS_getpid);
+    origin.is_from_start = is_new_image;
+    origin.program = program_name();
     struct spool_header *spool =
         recording->is_stopped ? NULL : spool_create(recording, session_folder(), &origin);
     if (!spool) {
@@ -73,7 +70,7 @@ static int open_session(struct recording *recording, uint32_t forked_from, bool 
     session->spool_generation = recording->spool_generation;
     session->recording = recording;
     session->settings = recording->settings;
-    start_features(forked_from != 0);
+    start_features(origin.forked_from != 0);
     inherited = *session;
     session->open_epoch = ++last_epoch;
     session->epoch = last_epoch;
@@ -107,11 +104,12 @@ static void restart_in_child(void)
         parent.recording->lost_images++;
         spool_detach(parent.spool);
     } else if (parent.spool) {
-        uint32_t number = parent.spool->number;
+        struct spool_origin origin = { .forked_from = parent.spool->first_number,
+                                       .root_pid = parent.spool->root_pid };
         spool_close(parent.spool);
         /* Loaded late, the agent's handler comes after others, which may start threads. */
         private_files_note_alone(session_is_from_start());
-        open_session(parent.recording, number, true);
+        open_session(parent.recording, origin, true);
         private_files_note_alone(false);
     }
     errno = saved_errno;
@@ -152,7 +150,7 @@ static int start_locked(const char *folder, bool is_new_image)
         return sandbox_allows(SANDBOX_AGENT) ? ENOMEM : EPERM;
     }
     session_set_folder(folder);
-    failure = open_session(recording, 0, is_new_image);
+    failure = open_session(recording, (struct spool_origin){ 0 }, is_new_image);
     if (!failure && !is_new_image) {
         adopt_other_threads();
         FEATURES_CALL(after_start);

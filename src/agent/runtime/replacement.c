@@ -64,14 +64,9 @@ static bool move_to(struct spool_header *fresh)
 /* A request that fails for want of room is dropped, and the old spool goes on. */
 static void replace(void)
 {
-    const struct spool_header *old = session->spool;
-    struct spool_origin origin = { .pid = old->pid,
-                                   .forked_from = old->forked_from,
-                                   .replaces = old->number,
-                                   .is_from_start = old->is_from_start,
-                                   .program = old->program };
     session->spool_generation = session->recording->spool_generation;
-    struct spool_header *fresh = spool_create(session->recording, session_folder(), &origin);
+    struct spool_header *fresh =
+        spool_create_next(session->recording, session_folder(), session->spool);
     if (fresh && !move_to(fresh)) {
         fresh->is_discarded = true;
         spool_close(fresh);

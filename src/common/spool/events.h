@@ -11,7 +11,8 @@
 static inline bool record_is_event(uint32_t type)
 {
     return type == RECORD_SAMPLE || type == RECORD_TIMELINE_SAMPLE || type == RECORD_MARKER ||
-           type == RECORD_HEAP_LEVELS || type == RECORD_KERNEL_LOSS;
+           type == RECORD_HEAP_LEVELS || type == RECORD_KERNEL_LOSS ||
+           type == RECORD_KERNEL_SCALE || type == RECORD_PASSING_NOTE;
 }
 
 static inline bool counter_counts_events(enum spool_counter counter)

@@ -72,12 +72,15 @@ enum spool_counter {
     COUNTER_COUNT
 };
 
+/* A spool that chiri writes from outside can still grow after its process has ended. */
+enum outside_writer { OUTSIDE_WRITER_NONE, OUTSIDE_WRITER_OPEN, OUTSIDE_WRITER_CLOSED };
+
 struct spool_header {
     char magic[8];
     uint32_t version;
     uint32_t architecture;
     uint32_t number;      /* from 1, in the order in which the recording's images began */
-    uint32_t forked_from; /* an image's number, or 0 */
+    uint32_t forked_from; /* an image's `first_number`, or 0 */
     /* Numbers of spools of the same image, or 0. The next counts only once this one names it. */
     uint32_t replaces;
     _Atomic uint32_t replaced_by;
@@ -97,6 +100,10 @@ struct spool_header {
     _Atomic int64_t counters[COUNTER_COUNT];
     /* What the samples that found no room measured, which keeps the totals right. */
     _Atomic int64_t without_room[METER_COUNT][TALLY_SAMPLED_VALUES];
+    uint32_t first_number;  /* of the image's first spool */
+    uint32_t root_pid;      /* of the process that it comes from by fork alone; or its own */
+    uint32_t pid_namespace; /* its inode; 0: the recorder's, or unknown */
+    _Atomic uint32_t outside_writer;
 };
 
 /* Each part of the agent numbers its own records from its FIRST, in a header of its own here. */
@@ -107,6 +114,7 @@ enum record_type {
     RECORD_MODULE,
     RECORD_NAME,
     RECORD_NOTE,
+    RECORD_PASSING_NOTE, /* for the one window in which it is written */
     RECORD_FIRST_OF_FEATURES = 32,
     RECORD_FIRST_RUBY = RECORD_FIRST_OF_FEATURES,
     RECORD_FIRST_JIT = 64,
@@ -115,6 +123,7 @@ enum record_type {
     RECORD_FIRST_CALLS = 128,
     RECORD_FIRST_OBJECTS = 144,
     RECORD_FIRST_KERNEL = 176,
+    RECORD_FIRST_PYTHON = 208,
 };
 
 /* A record is this, `size` bytes, and padding to a multiple of SPOOL_UNIT_BYTES. */

@@ -74,7 +74,6 @@ bool spool_move_begin(struct spool_move *move, struct spool_header *from, struct
     move->spare_tally = spool_allocate(to, LARGEST_TALLY_BYTES, TALLY_ALIGNMENT_BYTES);
     if (!move->spare_tally || !copy_chunks(move, is_lasting))
         return false;
-    to->start_ns = from->start_ns;
     to->thread_count = from->thread_count;
     for (enum spool_counter counter = 0; counter < COUNTER_COUNT; counter++)
         spool_set(to, counter, counter_counts_events(counter) ? 0 : from->counters[counter]);

@@ -21,8 +21,10 @@ enum recorder_verb {
     RECORDER_HOLD_SPOOL,
     /* The answer to these is an errno (32 bits), with a descriptor if that is 0. */
     RECORDER_OPEN_RECORDING,
-    RECORDER_OPEN_PLAN,  /* to read, for the recorder's own user */
-    RECORDER_OPEN_SPOOL, /* to read, for the recorder's own user; ENODATA if it is not held */
+    RECORDER_OPEN_PLAN,     /* to read, for the recorder's own user */
+    RECORDER_OPEN_SPOOL,    /* to read, for the recorder's own user; ENODATA if it is not held */
+    RECORDER_LIST_SPOOLS,   /* for the same: a file with the numbers (32 bits) of those held */
+    RECORDER_RELEASE_SPOOL, /* for the same; always ENODATA */
     RECORDER_CREATE_SPOOL,
     /* Plus an enum task_file. The number is that of one of the sender's own threads. */
     RECORDER_OPEN_TASK_FILE,

@@ -51,7 +51,18 @@ struct recording_settings {
     /* Caps for each process image. Past the second, totals stay right and the timeline coarsens. */
     uint64_t spool_bytes;
     uint64_t timeline_bytes;
+    /* Unless 0, the output is a folder of at most `keep_bytes`, and windows are cut at the
+     * multiples of this from the start. `spool_generation` rises shortly before each cut. */
+    int64_t window_ns;
+    int64_t keep_bytes;
 };
+
+/* How long before a cut processes are asked for new spools, so that it finds the old ones finished.
+ */
+static inline int64_t recording_window_lead_ns(const struct recording_settings *settings)
+{
+    return LESSER(settings->window_ns / 4, 100 * NS_PER_MS);
+}
 
 /* How the program ended. */
 struct recording_outcome {
@@ -93,7 +104,8 @@ struct recording {
     _Atomic uint32_t change_count;     /* of the two above: one word for a hot path to watch */
     _Atomic uint32_t spool_generation; /* adding to it asks every process for a new spool */
     _Atomic uint32_t image_count;
-    _Atomic uint32_t lost_images; /* could not make a spool */
+    _Atomic uint32_t removed_images; /* their spools had given all to a window */
+    _Atomic uint32_t lost_images;    /* could not make a spool */
     _Atomic int32_t lost_image_errno;
     /* The fewest seccomp filters with which a process has lost each part; or 0. */
     _Atomic uint32_t filters_without[SANDBOX_PART_COUNT];

@@ -140,14 +140,60 @@ static void keep_to_address_limit(struct spool_header *spool, uint64_t least_byt
         spool->capacity = LESSER(GREATER(segment_end(share) / 2, least_bytes), spool->capacity);
 }
 
-static struct spool_header *begin(int descriptor, uint32_t number,
-                                  const struct spool_origin *origin, int *failure)
+static uint32_t own_pid_namespace(void)
+{
+    struct stat status = { 0 };
+    SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    return (uint32_t)status.st_ino;
+}
+
+struct creation {
+    struct recording *recording;
+    const char *folder;
+    const struct spool_origin *origin; /* one of these two */
+    const struct spool_header *old;
+    struct spool_header *spool;
+    int failure;
+};
+
+static void describe_new_image(struct spool_header *spool, const struct creation *creation)
+{
+    const struct spool_origin *origin = creation->origin;
+    spool->first_number = spool->number;
+    spool->forked_from = origin->forked_from;
+    spool->pid = origin->pid;
+    spool->root_pid = origin->root_pid ? origin->root_pid : origin->pid;
+    spool->is_from_start = origin->is_from_start;
+    spool->start_ns = clock_now_ns();
+    text_copy(spool->program, sizeof spool->program, origin->program);
+    /* Only whoever cuts windows has to tell whether the process still runs. */
+    if (origin->is_outside)
+        spool->outside_writer = OUTSIDE_WRITER_OPEN;
+    else if (creation->recording->settings.window_ns)
+        spool->pid_namespace = own_pid_namespace();
+}
+
+static void describe_same_image(struct spool_header *spool, const struct spool_header *old)
+{
+    spool->replaces = old->number;
+    spool->first_number = old->first_number;
+    spool->forked_from = old->forked_from;
+    spool->pid = old->pid;
+    spool->root_pid = old->root_pid;
+    spool->is_from_start = old->is_from_start;
+    spool->start_ns = old->start_ns;
+    memcpy(spool->program, old->program, sizeof spool->program);
+    spool->outside_writer = old->outside_writer;
+    spool->pid_namespace = old->pid_namespace;
+}
+
+static struct spool_header *begin(int descriptor, uint32_t number, struct creation *creation)
 {
     struct stat status = { 0 };
     long address = SYSTEM_CALL(SYS_fstat, descriptor, &status);
     if (address == 0)
         address = map_first_segment(descriptor);
-    *failure = address < 0 ? (int)-address : 0;
+    creation->failure = address < 0 ? (int)-address : 0;
     if (address < 0)
         return NULL;
 
@@ -159,12 +205,10 @@ static struct spool_header *begin(int descriptor, uint32_t number,
     spool->version = RECORDING_VERSION;
     spool->architecture = ARCHITECTURE_NATIVE;
     spool->number = number;
-    spool->forked_from = origin->forked_from;
-    spool->replaces = origin->replaces;
-    spool->pid = origin->pid;
-    spool->is_from_start = origin->is_from_start;
-    spool->start_ns = clock_now_ns();
-    text_copy(spool->program, sizeof spool->program, origin->program);
+    if (creation->old)
+        describe_same_image(spool, creation->old);
+    else
+        describe_new_image(spool, creation);
     spool->capacity = status.st_size;
     keep_to_address_limit(spool, FIRST_SEGMENT_BYTES);
     spool->used = sizeof *spool;
@@ -174,14 +218,6 @@ static struct spool_header *begin(int descriptor, uint32_t number,
     return spool;
 }
 
-struct creation {
-    struct recording *recording;
-    const char *folder;
-    const struct spool_origin *origin;
-    struct spool_header *spool;
-    int failure;
-};
-
 static void create(void *state)
 {
     struct creation *creation = state;
@@ -189,7 +225,7 @@ static void create(void *state)
     int descriptor = obtain_file(creation->recording, creation->folder, number);
     creation->failure = -descriptor;
     if (descriptor >= 0) {
-        creation->spool = begin(descriptor, number, creation->origin, &creation->failure);
+        creation->spool = begin(descriptor, number, creation);
         SYSTEM_CALL(SYS_close, descriptor);
     }
 }
@@ -199,11 +235,18 @@ struct spool_header *spool_create(struct recording *recording, const char *folde
 {
     struct creation creation = { .recording = recording, .folder = folder, .origin = origin };
     int failure = private_files_run(create, &creation);
-    /* An image whose spool cannot be replaced goes on in the old one. */
-    if (!creation.spool && !origin->replaces) {
+    if (!creation.spool) {
         recording->lost_image_errno = failure ? failure : creation.failure;
         recording->lost_images++;
     }
+    return creation.spool;
+}
+
+struct spool_header *spool_create_next(struct recording *recording, const char *folder,
+                                       const struct spool_header *old)
+{
+    struct creation creation = { .recording = recording, .folder = folder, .old = old };
+    private_files_run(create, &creation);
     return creation.spool;
 }
 

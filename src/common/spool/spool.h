@@ -11,8 +11,9 @@
 struct spool_origin {
     uint32_t pid;
     uint32_t forked_from;
-    uint32_t replaces;
+    uint32_t root_pid; /* 0: its own */
     bool is_from_start;
+    bool is_outside; /* chiri writes it, and not the process */
     const char *program;
 };
 
@@ -20,6 +21,9 @@ struct spool_origin {
  * mapping: no descriptor stays open. A failure gives NULL, and is counted in the recording. */
 struct spool_header *spool_create(struct recording *recording, const char *folder,
                                   const struct spool_origin *origin);
+/* The same for a spool that is to replace `old`. A failure is not counted: the old one goes on. */
+struct spool_header *spool_create_next(struct recording *recording, const char *folder,
+                                       const struct spool_header *old);
 void spool_close(struct spool_header *spool);
 /* For the child of a fork that cannot help writing on: puts private zeroes in the spool's place. */
 void spool_detach(struct spool_header *spool);

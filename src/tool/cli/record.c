@@ -1,12 +1,18 @@
+#include <math.h>
 #include <string.h>
 
 #include "tool/cli/arguments.h"
 #include "tool/cli/progress.h"
+#include "tool/model/facts.h"
 #include "tool/sources/record.h"
 #include "tool/util/text.h"
+#include "tool/util/units.h"
 #include "tool/views/summary.h"
 
-enum { HIGHEST_RATE_HZ = 20000, LONGEST_SECONDS = 1000000000 };
+enum { HIGHEST_RATE_HZ = 20000, LONGEST_SECONDS = 1000000000, WINDOW_RATE_HZ = 99 };
+
+#define DEFAULT_WINDOW_FOLDER "profiles"
+#define DEFAULT_KEEP "1GB"
 
 /* In the order of enum sample_source and enum call_clock. */
 #define SOURCES "auto perf timer kernel"
@@ -16,10 +22,12 @@ static const struct option_spec options[] = {
     { "mode", 'm', "MODE[,MODE]",
       "What to measure: cpu (the default), wall, heap, objects, calls or instructions",
       "cpu wall heap objects calls instructions" },
-    { "frequency", 'F', "HZ", "Samples a second, for each thread (default 1000)" },
+    { "frequency", 'F', "HZ",
+      "Samples a second, for each thread (default 1000, and 99 with --every)" },
     { "output", 'o', "FILE",
       "Where the profile goes (default " DEFAULT_PROFILE_PATH
-      "); the file that it replaces is kept as FILE.old" },
+      "); the file that it replaces is kept as FILE.old. With --every, a folder "
+      "(default " DEFAULT_WINDOW_FOLDER ")" },
     { "duration", 'd', "SECONDS",
       "Stop after this long. A COMMAND then gets SIGTERM, and SIGKILL 5 seconds later; a PID runs "
       "on" },
@@ -31,6 +39,10 @@ static const struct option_spec options[] = {
       "Sample on page-faults, context-switches, cycles, instructions, cache-misses or "
       "branch-misses",
       "page-faults context-switches cycles instructions cache-misses branch-misses" },
+    { "every", 0, "SECONDS", "Save a window of the recording this often, each as a file" },
+    { "keep", 0, "SIZE",
+      "With --every: remove the oldest windows beyond this size, such as 500MB "
+      "(default " DEFAULT_KEEP ")" },
     { "quiet", 'q', NULL, "Print nothing but errors" },
     { "exact", 0, NULL, "With heap or objects: count every allocation, not a sample of them" },
     { "interval", 0, "N",
@@ -72,11 +84,30 @@ static bool check_modes(const struct arguments *arguments, uint32_t meters, stru
     return true;
 }
 
+static bool read_windows(const struct arguments *arguments, struct recording_settings *settings,
+                         struct error *error)
+{
+    double seconds = 0;
+    if (!arguments_real(arguments, "every", 0.01, LONGEST_SECONDS, &seconds, error))
+        return false;
+    settings->window_ns = llround(seconds * NS_PER_SECOND);
+    if (!settings->window_ns)
+        return !arguments_has(arguments, "keep") ||
+               error_set_usage(error, "--keep caps a folder of windows; give --every SECONDS too");
+    if (settings->meters & (METER_BIT(METER_CALLS) | METER_BIT(METER_INSTRUCTIONS)))
+        return error_set_usage(error, "--every is for the modes that sample: cpu, wall, heap and "
+                                      "objects; -m calls and -m instructions trace a whole run");
+    const char *keep = arguments_text(arguments, "keep", DEFAULT_KEEP);
+    return units_parse_bytes(keep, &settings->keep_bytes) ||
+           error_set_usage(error, "--keep takes a size, such as 500MB or 2GiB, not \"%s\"", keep);
+}
+
 static bool read_settings(const struct arguments *arguments, struct recording_settings *settings,
                           struct error *error)
 {
     *settings = recording_default_settings();
-    int64_t rate_hz = NS_PER_SECOND / settings->period_ns;
+    int64_t rate_hz =
+        arguments_has(arguments, "every") ? WINDOW_RATE_HZ : NS_PER_SECOND / settings->period_ns;
     settings->is_exact = arguments_has(arguments, "exact");
     settings->embeds_source = arguments_has(arguments, "embed-source");
     if (!mode_parse(arguments_text(arguments, "mode", "cpu"), settings, error) ||
@@ -86,7 +117,8 @@ static bool read_settings(const struct arguments *arguments, struct recording_se
         !read_choice(arguments, "clock", CLOCKS, &settings->call_clock, error))
         return false;
     settings->period_ns = NS_PER_SECOND / rate_hz;
-    return check_modes(arguments, settings->meters, error);
+    return check_modes(arguments, settings->meters, error) &&
+           read_windows(arguments, settings, error);
 }
 
 static bool read_pids(const struct arguments *arguments, struct run *run, struct error *error)
@@ -119,12 +151,15 @@ static bool read_run(const struct arguments *arguments, struct run *run, struct 
         !arguments_real(arguments, "duration", 0.001, LONGEST_SECONDS, &seconds, error) ||
         !read_pids(arguments, run, error))
         return false;
-    run->output = arguments_text(arguments, "output", DEFAULT_PROFILE_PATH);
+    run->output =
+        arguments_text(arguments, "output",
+                       run->settings.window_ns ? DEFAULT_WINDOW_FOLDER : DEFAULT_PROFILE_PATH);
     run->words = arguments->operands.count ? arguments->operands.items : NULL;
     run->event = arguments_text(arguments, "event", NULL);
     run->duration_ns = (int64_t)(seconds * NS_PER_SECOND);
     run->progress = arguments_has(arguments, "quiet") ? NULL : progress_for_terminal();
     run->say = arguments_has(arguments, "quiet") ? NULL : command_say;
+    run->windows.say = command_say;
     if (run->words && run->pids.count)
         return error_set_usage(error, "give either a command or -p PID, not both");
     if (!run->words && !run->pids.count)
@@ -135,12 +170,27 @@ static bool read_run(const struct arguments *arguments, struct run *run, struct 
     return true;
 }
 
+static void print_summary(const struct run *run)
+{
+    if (!run->settings.window_ns) {
+        summary_print(stderr, run->profile, run->output);
+        return;
+    }
+    VECTOR_EACH(&run->profile->notes, note) {
+        if (note->level == NOTE_WARNING)
+            command_say("%s", profile_string(run->profile, note->text));
+    }
+    int64_t count = facts_number(run->profile, FACT_WINDOW, 0);
+    command_say("saved %s window%s in %s; see chiri report %s", units_count(count).text,
+                count == 1 ? "" : "s", run->output, run->output);
+}
+
 static int run_command(const struct arguments *arguments, struct error *error)
 {
     struct run run = { .status = -1 };
     bool is_saved = read_run(arguments, &run, error) && run_record(&run, error);
     if (is_saved && !arguments_has(arguments, "quiet"))
-        summary_print(stderr, run.profile, run.output);
+        print_summary(&run);
     run_free(&run);
     if (is_saved)
         error->message[0] = '\0';
@@ -161,6 +211,7 @@ const struct command record_command = {
     .examples = "chiri record -- ./server --port 8080\n"
                 "chiri record -- bundle exec ruby app.rb\n"
                 "chiri record -m cpu,heap -o before.chiri -- ./simulator\n"
+                "chiri record --every 10 -o profiles --keep 500MB -- bundle exec puma\n"
                 "chiri record -p 1234 -d 10",
     .runs_program = true,
     .run = run_command,

@@ -150,10 +150,12 @@ static void note_losses(const struct finalize *finalize)
                       : cause == ETIMEDOUT ? "; they began while chiri was stopped"
                       : cause == EMFILE    ? "; raise ulimit -n"
                                            : "";
-    if (recording->lost_images)
+    uint32_t images =
+        recording->lost_images - (finalize->window ? finalize->window->lost_images : 0);
+    if (images)
         builder_note(profile, NOTE_WARNING,
                      "%s processes are missing, because they could not store their samples (%s)%s",
-                     units_count(recording->lost_images).text, strerror(cause),
+                     units_count(images).text, strerror(cause),
                      cause == EACCES ? "; if they changed their user, run chiri as that user"
                                      : fix);
     int64_t threads = sum_counter(finalize, COUNTER_LOST_THREADS);
@@ -204,7 +206,8 @@ static void note_unsampled_time(const struct finalize *finalize)
                        (uint64_t)facts_number(profile, FACT_SYSTEM, 0) -
                        (uint64_t)sum_counter(finalize, COUNTER_SETUP_NS);
     int64_t gap_ns =
-        (int64_t)(used_ns - (uint64_t)profile_total(profile, finalize->metrics[METER_CPU][0]));
+        (int64_t)(used_ns - (uint64_t)profile_total(profile, finalize->metrics[METER_CPU][0]) -
+                  (uint64_t)(finalize->window ? finalize->window->cpu_ns : 0));
     double percent = units_percent(gap_ns, (int64_t)used_ns);
     if (percent > NOTABLE_GAP_PERCENT && gap_ns > NOTABLE_GAP_MS * NS_PER_MS)
         builder_note(profile, NOTE_WARNING, "%s of CPU time (%.0f%%) is in no sample: %s",
@@ -225,10 +228,35 @@ void account_for_recording(const struct finalize *finalize)
         facts_set_text(profile, FACT_COMMAND, recording->command);
     facts_set_number(profile, FACT_STARTED, UNIT_COUNT, recording->start_unix_ns);
     describe_modes(finalize);
-    if (!finalize->is_continued)
+    bool sees_all = finalize->window ? finalize->window->is_last : !finalize->is_continued;
+    if (sees_all)
         describe_outcome(finalize);
     describe_clock(finalize);
     note_losses(finalize);
-    if (!finalize->is_continued)
+    if (sees_all)
         note_unsampled_time(finalize);
+}
+
+void account_for_window(const struct finalize *finalize)
+{
+    static const char *const of_whole_run[] = { FACT_USER, FACT_SYSTEM, FACT_PEAK_RESIDENT,
+                                                FACT_MINOR_FAULTS, FACT_MAJOR_FAULTS };
+    struct profile *profile = finalize->profile;
+    struct window *window = finalize->window;
+    size_t kept = 0;
+    VECTOR_EACH(&profile->facts, fact) {
+        bool is_kept = true;
+        for (size_t i = 0; i < COUNT_OF(of_whole_run); i++)
+            is_kept &= strcmp(profile_string(profile, fact->name), of_whole_run[i]) != 0;
+        if (is_kept)
+            profile->facts.items[kept++] = *fact;
+    }
+    profile->facts.count = kept;
+    facts_set_number(profile, FACT_WINDOW, UNIT_COUNT, window->number);
+    facts_set_number(profile, FACT_STARTED, UNIT_COUNT, window->start_unix_ns);
+    facts_set_number(profile, FACT_WALL, UNIT_NANOSECONDS, window->end_ns - window->start_ns);
+    window->lost_images = finalize->recording->lost_images;
+    if (finalize->recording->settings.meters & METER_BIT(METER_CPU))
+        window->cpu_ns += profile_total(profile, finalize->metrics[METER_CPU][0]) +
+                          sum_counter(finalize, COUNTER_SETUP_NS);
 }

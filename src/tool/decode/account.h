@@ -7,4 +7,7 @@
 /* After all images were read. A fact that a runner or reader has set stands. */
 void account_for_recording(const struct finalize *finalize);
 
+/* Afterwards: puts the window's own times in the place of the recording's. */
+void account_for_window(const struct finalize *finalize);
+
 #endif

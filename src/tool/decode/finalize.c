@@ -1,19 +1,16 @@
 #include "tool/decode/finalize.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
+#include "common/base/clock.h"
 #include "tool/decode/account.h"
 #include "tool/decode/image.h"
-#include "tool/decode/spool_files.h"
 #include "tool/disasm/capture.h"
 #include "tool/model/builder.h"
 
 struct decoder {
     struct symbolizer *symbolizer; /* NULL before the first read */
-    VECTOR(struct spool_place) places;
-    struct word_map place_of_number; /* an index, plus one */
+    struct spool_stream stream;
 };
 
 static void report(const struct finalize *finalize, const char *stage, size_t done, size_t total)
@@ -58,110 +55,139 @@ struct decoder *decoder_create(void)
 void decoder_free(struct decoder *decoder)
 {
     symbolizer_free(decoder->symbolizer);
-    VECTOR_EACH(&decoder->places, place)
-        spool_place_free(place);
-    VECTOR_FREE(&decoder->places);
-    word_map_free(&decoder->place_of_number);
+    spool_stream_free(&decoder->stream);
     free(decoder);
 }
 
-static struct spool_place *place_in(struct decoder *decoder, uint32_t number)
+struct spool_stream *decoder_stream(struct decoder *decoder)
 {
-    uint64_t *index = word_map_at(&decoder->place_of_number, number);
-    if (!*index)
-        *index = VECTOR_PUSH(&decoder->places, (struct spool_place){ 0 }) + 1;
-    return &decoder->places.items[*index - 1];
+    return &decoder->stream;
 }
 
-/* A spool that was about to replace another when that was read repeats its levels. */
-static bool is_wanted(const struct finalize *finalize, const struct spool_header *header)
+struct taken_spool {
+    struct stream_spool *spool;
+    struct spool_copy copy;
+    const struct image *image; /* NULL for a spool that could not be read */
+};
+
+typedef VECTOR(struct taken_spool) taken_list;
+
+static void decode(struct finalize *finalize, struct taken_spool *taken)
 {
-    const uint64_t *earlier = word_map_find(&finalize->image_of_number, header->replaces);
-    return !header->is_discarded &&
-           !(header->replaces && earlier &&
-             finalize->images.items[*earlier - 1]->header.replaced_by != header->number);
+    if (taken->copy.header.used)
+        taken->image = image_read(finalize, &taken->copy, taken->spool->has_ended);
+    spool_copy_free(&taken->copy);
 }
 
-/* Returns the number of the spool that has replaced it, or 0. */
-static uint32_t read_spool(struct decoder *decoder, struct finalize *finalize, uint32_t number)
+/* A window's spools are all copied first, so that it ends at the same time for each. Those of a
+ * whole recording may be too large for that. */
+static taken_list read_spools(struct spool_stream *stream, struct finalize *finalize,
+                              const stream_spool_list *images)
 {
-    int descriptor = spool_files_open(finalize->folder, number);
-    if (descriptor < 0) {
-        finalize->damaged_items++;
-        return 0;
+    taken_list taken = { 0 };
+    if (finalize->window)
+        finalize->window->end_ns = clock_now_ns();
+    for (size_t i = 0; i < images->count; i++) {
+        report(finalize, "reading processes", i, images->count);
+        for (struct stream_spool *spool = images->items[i]; spool;) {
+            size_t index = VECTOR_PUSH(&taken, (struct taken_spool){ spool });
+            spool = spool_stream_take(stream, finalize->folder, spool, &taken.items[index].copy);
+            if (!finalize->window)
+                decode(finalize, &taken.items[index]);
+        }
     }
-    posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
-    struct spool_copy copy = { 0 };
-    /* One that is empty has not been begun: its process may have died, or counted itself as lost.
-     */
-    bool is_begun = spool_copy_read_header(descriptor, &copy.header) && copy.header.used &&
-                    (copy.header.magic[0] || copy.header.last_chunk);
-    bool is_spool = is_begun && spool_copy_is_spool(&copy.header);
-    if (is_spool && is_wanted(finalize, &copy.header)) {
-        spool_copy_take(&copy, descriptor, place_in(decoder, number));
-        image_read(finalize, &copy);
+    if (finalize->window) {
+        VECTOR_EACH(&taken, each)
+            decode(finalize, each);
     }
-    finalize->damaged_items += copy.damaged_items + (is_begun && !is_spool);
-    close(descriptor);
-    spool_copy_free(&copy);
-    return is_spool ? copy.header.replaced_by : 0;
+    finalize->damaged_items += stream->damaged_items;
+    return taken;
 }
 
-static void read_spools(struct decoder *decoder, struct finalize *finalize, spool_numbers *numbers)
+/* A fork goes by its ancestors' names for generated code. */
+static void end_reading(struct spool_stream *stream, const taken_list *taken)
 {
-    struct word_map is_listed = { 0 };
-    VECTOR_EACH(numbers, number)
-        *word_map_at(&is_listed, *number) = true;
-    for (size_t i = 0; i < numbers->count; i++) {
-        report(finalize, "reading processes", i, numbers->count);
-        uint32_t next = read_spool(decoder, finalize, numbers->items[i]);
-        if (next && !(*word_map_at(&is_listed, next))++)
-            VECTOR_PUSH(numbers, next);
+    struct word_map is_inherited = { 0 }; /* by first_number */
+    for (size_t i = taken->count; i-- > 0;) {
+        struct stream_spool *spool = taken->items[i].spool;
+        const struct image *image = taken->items[i].image;
+        spool->is_needed = image && image->has_names_for_forks &&
+                           word_map_find(&is_inherited, spool->header.first_number);
+        if (!spool->has_ended || spool->is_needed)
+            word_map_at(&is_inherited, spool->header.forked_from);
     }
-    word_map_free(&is_listed);
+    word_map_free(&is_inherited);
+    spool_stream_end(stream);
+}
+
+static bool finish_profile(struct finalize *finalize, struct error *error)
+{
+    struct profile *profile = finalize->profile;
+    report(finalize, "storing code and lines", 0, 0);
+    capture_code(profile, finalize->symbolizer);
+    if (!builder_finish(profile, error))
+        return false;
+    account_for_recording(finalize);
+    capture_sources(profile, finalize->recording->settings.embeds_source);
+    if (finalize->window)
+        account_for_window(finalize);
+    builder_drop_indexes(profile);
+    return true;
+}
+
+static bool read_profile(struct decoder *decoder, struct finalize *finalize, struct error *error)
+{
+    stream_spool_list images = { 0 };
+    if (!spool_stream_begin(&decoder->stream, finalize->folder, finalize->recording, &images))
+        return error_set(error, "cannot read the samples in %s: %s", finalize->folder,
+                         strerror(errno));
+    if (finalize->window && !finalize->window->is_last)
+        spool_stream_find_ended(&images);
+    if (decoder->symbolizer)
+        symbolizer_begin_profile(decoder->symbolizer, finalize->profile);
+    else
+        decoder->symbolizer = symbolizer_create(finalize->profile);
+    finalize->symbolizer = decoder->symbolizer;
+    finalize->timeline_meter = METER_COUNT;
+    add_metrics(finalize);
+    choose_timeline(finalize);
+    taken_list taken = read_spools(&decoder->stream, finalize, &images);
+    READERS_CALL(finish, finalize);
+    end_reading(&decoder->stream, &taken);
+    bool is_finished = finish_profile(finalize, error);
+    report(finalize, NULL, 0, 0);
+
+    VECTOR_EACH(&finalize->images, image)
+        free(*image);
+    VECTOR_FREE(&finalize->images);
+    word_map_free(&finalize->image_of_number);
+    word_map_free(&finalize->last_image_of_pid);
+    VECTOR_FREE(&taken);
+    VECTOR_FREE(&images);
+    return is_finished;
 }
 
 bool decoder_read(struct decoder *decoder, const char *folder, const struct recording *recording,
                   struct profile *profile, progress_function *progress, struct error *error)
 {
-    spool_numbers numbers = { 0 };
-    if (!spool_files_list(folder, recording, &numbers))
-        return error_set(error, "cannot read the samples in %s: %s", folder, strerror(errno));
-    bool is_continued = decoder->symbolizer != NULL;
-    if (is_continued)
-        symbolizer_begin_profile(decoder->symbolizer, profile);
-    else
-        decoder->symbolizer = symbolizer_create(profile);
-    struct finalize finalize = {
-        .recording = recording,
-        .folder = folder,
-        .profile = profile,
-        .symbolizer = decoder->symbolizer,
-        .progress = progress,
-        .timeline_meter = METER_COUNT,
-        .is_continued = is_continued,
-    };
-    add_metrics(&finalize);
-    choose_timeline(&finalize);
-    read_spools(decoder, &finalize, &numbers);
-    READERS_CALL(finish, &finalize);
-    report(&finalize, "storing code and lines", 0, 0);
-    capture_code(profile, finalize.symbolizer);
-    bool is_finished = builder_finish(profile, error);
-    if (is_finished) {
-        account_for_recording(&finalize);
-        capture_sources(profile, recording->settings.embeds_source);
-        builder_drop_indexes(profile);
-    }
-    report(&finalize, NULL, 0, 0);
+    struct finalize finalize = { .recording = recording,
+                                 .folder = folder,
+                                 .profile = profile,
+                                 .progress = progress,
+                                 .is_continued = decoder->symbolizer != NULL };
+    return read_profile(decoder, &finalize, error);
+}
 
-    VECTOR_EACH(&finalize.images, image)
-        free(*image);
-    VECTOR_FREE(&finalize.images);
-    word_map_free(&finalize.image_of_number);
-    word_map_free(&finalize.last_image_of_pid);
-    VECTOR_FREE(&numbers);
-    return is_finished;
+bool decoder_read_window(struct decoder *decoder, const char *folder,
+                         const struct recording *recording, struct window *window,
+                         struct profile *profile, struct error *error)
+{
+    struct finalize finalize = { .recording = recording,
+                                 .folder = folder,
+                                 .profile = profile,
+                                 .window = window,
+                                 .is_continued = window->number > 1 };
+    return read_profile(decoder, &finalize, error);
 }
 
 bool finalize_folder(const char *folder, const struct recording *recording, struct profile *profile,

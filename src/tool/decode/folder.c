@@ -9,6 +9,7 @@
 #include "common/spool/recording.h"
 #include "tool/decode/finalize.h"
 #include "tool/decode/spool_files.h"
+#include "tool/decode/window_cutter.h"
 #include "tool/model/builder.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
@@ -122,11 +123,27 @@ static bool read_or_explain(const char *folder, struct found *found, struct erro
                      folder);
 }
 
+bool folder_read_recording(const char *folder, struct recording *recording, struct error *error)
+{
+    struct found found;
+    bool is_read = read_or_explain(folder, &found, error);
+    *recording = found.recording;
+    return is_read;
+}
+
+/* NULL for a recording that is not cut into windows. */
+static struct window_cutter *open_cutter(const char *folder, const struct recording *recording)
+{
+    return recording->settings.window_ns ? window_cutter_open(folder, recording) : NULL;
+}
+
 static struct profile *load(const char *folder, const struct recording *recording,
-                            progress_function *progress, struct error *error)
+                            struct window_cutter *cutter, progress_function *progress,
+                            struct error *error)
 {
     struct profile *profile = builder_create();
-    if (finalize_folder(folder, recording, profile, progress, error)) {
+    if (cutter ? window_cutter_read(cutter, folder, recording, true, profile, error)
+               : finalize_folder(folder, recording, profile, progress, error)) {
         if (is_copy(folder, recording))
             drop_local_contents(profile);
         return profile;
@@ -137,9 +154,19 @@ static struct profile *load(const char *folder, const struct recording *recordin
 
 struct profile *folder_load(const char *folder, progress_function *progress, struct error *error)
 {
-    struct found found;
-    return read_or_explain(folder, &found, error) ? load(folder, &found.recording, progress, error)
-                                                  : NULL;
+    struct recording recording;
+    if (!folder_read_recording(folder, &recording, error))
+        return NULL;
+    struct window_cutter *cutter = open_cutter(folder, &recording);
+    struct profile *profile = load(folder, &recording, cutter, progress, error);
+    window_cutter_free(cutter);
+    return profile;
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 bool folder_finish(const char *folder, const char *output, progress_function *progress,
@@ -159,8 +186,18 @@ bool folder_finish(const char *folder, const char *output, progress_function *pr
         recording_stop(shared);
         recording_leave(shared);
     }
-    struct profile *profile = load(folder, &found.recording, progress, error);
-    bool is_saved = profile && store_save(profile, output ? output : found.recording.output, error);
+    const struct recording *recording = &found.recording;
+    struct window_cutter *cutter = open_cutter(folder, recording);
+    struct profile *profile = load(folder, recording, cutter, progress, error);
+    bool is_window = cutter && (!output || is_folder(output));
+    if (is_window && output)
+        text_copy(found.recording.output, sizeof found.recording.output, output);
+    char *window =
+        profile && is_window ? window_cutter_save(cutter, recording, profile, error) : NULL;
+    bool is_saved = window || (profile && !is_window &&
+                               store_save(profile, output ? output : recording->output, error));
+    free(window);
+    window_cutter_free(cutter);
     if (is_saved)
         folder_remove(folder);
     profile_free(profile);
@@ -207,7 +244,8 @@ static void search_place(struct search *search, const char *place)
 
 char *folder_find_abandoned(const char *output, bool *is_newer)
 {
-    char *absolute = file_absolute_path(output);
+    char *absolute = is_folder(output) ? realpath(output, NULL) : NULL;
+    absolute = absolute ? absolute : file_absolute_path(output);
     struct search search = { .output = absolute };
     char place[PATH_MAX];
     for (size_t index = 0;; index++) {
@@ -219,7 +257,7 @@ char *folder_find_abandoned(const char *output, bool *is_newer)
     free(absolute);
     struct stat status;
     *is_newer =
-        stat(output, &status) != 0 ||
+        stat(output, &status) != 0 || S_ISDIR(status.st_mode) ||
         status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec < search.newest_unix_ns;
     return search.newest;
 }

@@ -2,6 +2,7 @@
 #ifndef TOOL_DECODE_FOLDER_H
 #define TOOL_DECODE_FOLDER_H
 
+#include "common/spool/recording.h"
 #include "tool/decode/progress.h"
 #include "tool/model/profile.h"
 
@@ -14,7 +15,11 @@ void folder_remove_counts(const char *folder);
 
 bool folder_is_recording(const char *path);
 
-/* The profile of a recording as it stands. The folder is left as it is. */
+/* A copy of the shared counters, with the plan. */
+bool folder_read_recording(const char *folder, struct recording *recording, struct error *error);
+
+/* The profile of a recording as it stands; of one that is cut into windows, the open one. The
+ * folder is left as it is. */
 struct profile *folder_load(const char *folder, progress_function *progress, struct error *error);
 
 /* Stops a recording, saves its profile as `output` (NULL: where it was meant to go), and removes
@@ -23,7 +28,8 @@ bool folder_finish(const char *folder, const char *output, progress_function *pr
                    struct error *error);
 
 /* The newest of this user's recordings for `output` whose recorder is gone, or NULL; the caller
- * frees it. Sets `is_newer` to whether it began after `output` was last written. */
+ * frees it. Sets `is_newer` to whether it began after `output` was last written, or `output` is
+ * a folder of windows. */
 char *folder_find_abandoned(const char *output, bool *is_newer);
 
 #endif

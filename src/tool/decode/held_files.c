@@ -28,8 +28,16 @@ struct file_version {
     int64_t modified_ns; /* of a copy; 0 for the file itself */
 };
 
+struct held_file {
+    struct file_version version;
+    int descriptor;
+    uint64_t bytes;
+    bool is_recent;
+};
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct word_map descriptors; /* by the hash of a file_version */
+static struct word_map files; /* pointers, by the hash of a file_version */
+static size_t added_count;    /* since the last release */
 static uint64_t held_bytes;
 static uint64_t copied_bytes;
 
@@ -49,14 +57,29 @@ static char *descriptor_path(int descriptor)
     return memory_format("/proc/%d/fd/%d", getpid(), descriptor);
 }
 
-static const uint64_t *find_descriptor(struct file_version version)
+static uint64_t key_of(struct file_version version)
 {
-    return word_map_find(&descriptors, hash_bytes(&version, sizeof version));
+    return hash_bytes(&version, sizeof version);
 }
 
-static void keep(const char *folder, struct file_version version, int descriptor)
+static struct held_file *find_file(struct file_version version)
 {
-    *word_map_at(&descriptors, hash_bytes(&version, sizeof version)) = (uint64_t)descriptor;
+    const uint64_t *file = word_map_find(&files, key_of(version));
+    return file ? (struct held_file *)(uintptr_t)*file : NULL;
+}
+
+static uint64_t *byte_count_of(struct file_version version)
+{
+    return version.modified_ns ? &copied_bytes : &held_bytes;
+}
+
+static void keep(const char *folder, struct file_version version, int descriptor, uint64_t bytes)
+{
+    struct held_file *file = memory_allocate(1, sizeof *file);
+    *file = (struct held_file){ version, descriptor, bytes, .is_recent = true };
+    *word_map_at(&files, key_of(version)) = (uintptr_t)file;
+    *byte_count_of(version) += bytes;
+    added_count++;
     char *link = link_path(folder, version);
     char *target = descriptor_path(descriptor);
     /* Where the folder has been deleted, anyone may have put a link. */
@@ -72,10 +95,10 @@ static void keep(const char *folder, struct file_version version, int descriptor
 static bool has_spare_descriptor(void)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || descriptors.entries.count < limit.rlim_cur / 4)
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || files.entries.count < limit.rlim_cur / 4)
         return true;
     limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0 && descriptors.entries.count < limit.rlim_cur / 4;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0 && files.entries.count < limit.rlim_cur / 4;
 }
 
 /* A file that is held keeps its space when the program deletes it, and must not fill the disk. */
@@ -115,13 +138,11 @@ static void keep_copy(const char *folder, int descriptor, const struct stat *sta
 {
     struct file_version version = { status->st_dev, status->st_ino, modified_ns_of(status) };
     if (status->st_size > LARGEST_COPY_BYTES || copied_bytes >= ALL_COPIES_BYTES ||
-        find_descriptor(version) || !has_spare_descriptor())
+        find_file(version) || !has_spare_descriptor())
         return;
     int copy = copy_binary(descriptor, status);
-    if (copy >= 0) {
-        keep(folder, version, copy);
-        copied_bytes += (uint64_t)status->st_size;
-    }
+    if (copy >= 0)
+        keep(folder, version, copy, (uint64_t)status->st_size);
 }
 
 void held_files_add(const char *folder, int descriptor)
@@ -134,11 +155,9 @@ void held_files_add(const char *folder, int descriptor)
     struct file_version version = { status.st_dev, status.st_ino };
     pthread_mutex_lock(&mutex);
     bool is_kept =
-        !find_descriptor(version) && has_spare_descriptor() && has_spare_space(descriptor, &status);
-    if (is_kept) {
-        keep(folder, version, descriptor);
-        held_bytes += (uint64_t)status.st_size;
-    }
+        !find_file(version) && has_spare_descriptor() && has_spare_space(descriptor, &status);
+    if (is_kept)
+        keep(folder, version, descriptor, (uint64_t)status.st_size);
     keep_copy(folder, descriptor, &status);
     pthread_mutex_unlock(&mutex);
     if (!is_kept)
@@ -146,11 +165,13 @@ void held_files_add(const char *folder, int descriptor)
 }
 
 /* A link outlives a recorder that was killed, and may then lead to anything. */
-static char *find_path(const char *folder, struct file_version version)
+static char *find_path(const char *folder, struct file_version version, bool is_use)
 {
     pthread_mutex_lock(&mutex);
-    const uint64_t *descriptor = find_descriptor(version);
-    char *path = descriptor ? descriptor_path((int)*descriptor) : link_path(folder, version);
+    struct held_file *file = find_file(version);
+    char *path = file ? descriptor_path(file->descriptor) : link_path(folder, version);
+    if (file && is_use)
+        file->is_recent = true;
     pthread_mutex_unlock(&mutex);
     struct stat status;
     if (stat(path, &status) == 0 &&
@@ -163,7 +184,7 @@ static char *find_path(const char *folder, struct file_version version)
 
 int held_files_open(const char *folder, uint64_t device, uint64_t inode)
 {
-    char *path = find_path(folder, (struct file_version){ device, inode });
+    char *path = find_path(folder, (struct file_version){ device, inode }, true);
     int descriptor = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     free(path);
     return descriptor;
@@ -172,6 +193,48 @@ int held_files_open(const char *folder, uint64_t device, uint64_t inode)
 char *held_files_find_binary(const char *folder, uint64_t device, uint64_t inode,
                              int64_t modified_ns)
 {
-    char *copy = find_path(folder, (struct file_version){ device, inode, modified_ns });
-    return copy ? copy : find_path(folder, (struct file_version){ device, inode });
+    char *copy = find_path(folder, (struct file_version){ device, inode, modified_ns }, false);
+    return copy ? copy : find_path(folder, (struct file_version){ device, inode }, false);
+}
+
+static void note_mapped(void *inodes, const struct perf_mapping *mapping)
+{
+    word_map_at(inodes, mapping->inode);
+}
+
+static void release(const char *folder, struct held_file *file)
+{
+    char *link = link_path(folder, file->version);
+    int directory = recording_open_file(folder, ".", O_PATH);
+    unlinkat(directory, file_base_name(link), 0);
+    close(directory);
+    free(link);
+    close(file->descriptor);
+    *byte_count_of(file->version) -= file->bytes;
+    word_map_remove(&files, key_of(file->version));
+    free(file);
+}
+
+bool held_files_release_unused(const char *folder, const thread_list *processes)
+{
+    enum { LEAST_ADDED = 8 };
+    pthread_mutex_lock(&mutex);
+    size_t count = files.entries.count;
+    if (added_count >= LEAST_ADDED) {
+        added_count = 0;
+        struct word_map is_mapped = { 0 }; /* by inode */
+        VECTOR_EACH(processes, pid)
+            proc_each_mapping(*pid, note_mapped, &is_mapped);
+        for (size_t i = count; i-- > 0;) {
+            struct held_file *file = (struct held_file *)(uintptr_t)files.entries.items[i].value;
+            if (file->is_recent || word_map_find(&is_mapped, file->version.inode))
+                file->is_recent = false;
+            else
+                release(folder, file);
+        }
+        word_map_free(&is_mapped);
+    }
+    bool has_released = files.entries.count < count;
+    pthread_mutex_unlock(&mutex);
+    return has_released;
 }

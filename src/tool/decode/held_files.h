@@ -5,7 +5,7 @@
 #ifndef TOOL_DECODE_HELD_FILES_H
 #define TOOL_DECODE_HELD_FILES_H
 
-#include "common/base/compiler.h"
+#include "tool/process/proc.h"
 
 /* Takes over the descriptor, which may be one of O_PATH. A small ELF file that is not the system's
  * is copied too, since cp overwrites a file in place. */
@@ -18,5 +18,9 @@ int held_files_open(const char *folder, uint64_t device, uint64_t inode);
  * otherwise as it is now; or NULL. The caller frees it. */
 char *held_files_find_binary(const char *folder, uint64_t device, uint64_t inode,
                              int64_t modified_ns);
+
+/* Once many files have been added: closes those that none of the processes maps, and that have been
+ * neither added nor opened since the last time. Returns whether it closed any. */
+bool held_files_release_unused(const char *folder, const thread_list *processes);
 
 #endif

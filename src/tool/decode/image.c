@@ -117,7 +117,7 @@ static void read_definition(struct image *image, uint32_t thread, uint32_t type,
         uint32_t number = cursor_u32(&record);
         *word_map_at(&image->names, number) =
             builder_bytes(profile, record.next, cursor_left(&record));
-    } else if (type == RECORD_NOTE) {
+    } else if (type == RECORD_NOTE || type == RECORD_PASSING_NOTE) {
         enum note_level level = cursor_u32(&record) ? NOTE_WARNING : NOTE_HINT;
         builder_note(profile, level, "%.*s", (int)cursor_left(&record), record.next);
     }
@@ -305,7 +305,8 @@ static void release(struct image *image)
         word_map_free(maps[i]);
 }
 
-void image_read(struct finalize *finalize, const struct spool_copy *copy)
+const struct image *image_read(struct finalize *finalize, const struct spool_copy *copy,
+                               bool has_ended)
 {
     const struct spool_header header = copy->header;
     struct profile *profile = finalize->profile;
@@ -319,6 +320,7 @@ void image_read(struct finalize *finalize, const struct spool_copy *copy)
         .header = header,
         .forked_from = find_image(finalize, &finalize->image_of_number, header.forked_from),
         .process = builder_process(profile, process),
+        .has_ended = has_ended,
         .bytes = cursor_over(copy->bytes.bytes, copy->bytes.size),
     };
     VECTOR_PUSH(&finalize->images, image);
@@ -336,6 +338,7 @@ void image_read(struct finalize *finalize, const struct spool_copy *copy)
     add_startup(image);
     READERS_CALL(end_image, image);
     release(image);
-    *word_map_at(&finalize->image_of_number, header.number) = finalize->images.count;
+    *word_map_at(&finalize->image_of_number, header.first_number) = finalize->images.count;
     *word_map_at(&finalize->last_image_of_pid, header.pid) = finalize->images.count;
+    return image;
 }

@@ -7,12 +7,14 @@
 #include "common/spool/format.h"
 #include "tool/decode/mode.h"
 #include "tool/decode/progress.h"
+#include "tool/decode/window.h"
 #include "tool/symbols/symbolizer.h"
 #include "tool/util/word_map.h"
 
 /* Readers are called in this order. */
 enum reader_id {
     READER_RUBY,
+    READER_PYTHON,
     READER_JIT,
     READER_KERNEL,
     READER_WALL,
@@ -36,6 +38,8 @@ struct image {
     struct spool_header header;
     const struct image *forked_from; /* or NULL */
     process_id process;
+    bool has_ended;             /* before the end of a window that is not the last */
+    bool has_names_for_forks;   /* a reader needs it for as long as they run */
     void *states[READER_COUNT]; /* each reader's own */
 
     /* Until the image ends. */
@@ -55,8 +59,9 @@ struct finalize {
     struct profile *profile;
     struct symbolizer *symbolizer;
     progress_function *progress;
+    struct window *window;             /* or NULL */
     VECTOR(struct image *) images;     /* by number */
-    struct word_map image_of_number;   /* of those that have been read: an index, plus one */
+    struct word_map image_of_number;   /* by first_number: its last one's index, plus one */
     struct word_map last_image_of_pid; /* the same */
     uint32_t metrics[METER_COUNT]
                     [MODE_MAX_METRICS]; /* the profile's index of each mode's metrics */
@@ -138,10 +143,21 @@ stack_id image_stack(struct image *image, spool_ref stack, int64_t time_ns);
 /* Adds the values to the mode's metrics, and returns the profile's sample. */
 uint32_t image_add_measurement(struct image *image, const struct measurement *measurement);
 
-/* A spool's time as the profile counts it. */
+/* A spool's time as the profile counts it. What was written just after a cut goes to the start of
+ * the next window. */
 static inline int64_t image_profile_time(const struct image *image, int64_t time_ns)
 {
-    return (int64_t)((uint64_t)time_ns - (uint64_t)image->finalize->recording->start_ns);
+    const struct window *window = image->finalize->window;
+    if (window)
+        time_ns = LESSER(GREATER(time_ns, window->start_ns), window->end_ns);
+    int64_t start_ns = window ? window->start_ns : image->finalize->recording->start_ns;
+    return (int64_t)((uint64_t)time_ns - (uint64_t)start_ns);
+}
+
+/* Otherwise the next spool has taken over what is live, or nothing is any more. */
+static inline bool image_has_levels(const struct image *image)
+{
+    return !image->header.replaced_by && !image->has_ended;
 }
 
 /* A cursor at an offset of the spool; it has failed if there is none. */

@@ -24,28 +24,35 @@ static bool list_folder(const char *folder, spool_numbers *numbers)
             VECTOR_PUSH(numbers, strtoul(entry->d_name + strlen(SPOOL_FILE_PREFIX), NULL, 10));
     }
     closedir(directory);
-    VECTOR_SORT(numbers, ascending);
     return true;
+}
+
+static void list_held(const char *folder, spool_numbers *numbers)
+{
+    int list = recorder_ask(folder, RECORDER_LIST_SPOOLS, 0);
+    if (list < 0)
+        return;
+    uint32_t some[1024];
+    for (ssize_t size; (size = read(list, some, sizeof some)) > 0;) {
+        for (size_t i = 0; i < size / sizeof *some; i++)
+            VECTOR_PUSH(numbers, some[i]);
+    }
+    close(list);
 }
 
 bool spool_files_list(const char *folder, const struct recording *recording, spool_numbers *numbers)
 {
     bool is_listed = list_folder(folder, numbers);
     int cause = errno;
-    size_t listed = numbers->count;
-    uint32_t last = recording->has_recorder ? recording->image_count : 0;
-    for (uint32_t number = 1, next = 0; number <= LESSER(last, RECORDING_MAX_IMAGES); number++) {
-        while (next < listed && numbers->items[next] < number)
-            next++;
-        if (next < listed && numbers->items[next] == number)
-            continue;
-        int descriptor = recorder_ask(folder, RECORDER_OPEN_SPOOL, number);
-        if (descriptor >= 0 && close(descriptor) == 0)
-            VECTOR_PUSH(numbers, number);
-        else if (descriptor != -ENODATA)
-            break;
-    }
+    if (recording->has_recorder)
+        list_held(folder, numbers);
     VECTOR_SORT(numbers, ascending);
+    size_t count = 0;
+    VECTOR_EACH(numbers, number) {
+        if (count == 0 || numbers->items[count - 1] != *number)
+            numbers->items[count++] = *number;
+    }
+    numbers->count = count;
     errno = cause;
     return is_listed || numbers->count > 0;
 }
@@ -53,7 +60,8 @@ bool spool_files_list(const char *folder, const struct recording *recording, spo
 int spool_files_open(const char *folder, uint32_t number)
 {
     int descriptor = spool_open_file(folder, number);
-    return descriptor == -ENOENT ? recorder_ask(folder, RECORDER_OPEN_SPOOL, number) : descriptor;
+    int held = descriptor == -ENOENT ? recorder_ask(folder, RECORDER_OPEN_SPOOL, number) : -1;
+    return held >= 0 ? held : descriptor;
 }
 
 int spool_files_open_recording(const char *folder)
@@ -66,6 +74,20 @@ int spool_files_open_plan(const char *folder)
 {
     int descriptor = recording_open_file(folder, RECORDING_PLAN_FILE, O_RDONLY | O_NONBLOCK);
     return descriptor == -ENOENT ? recorder_ask(folder, RECORDER_OPEN_PLAN, 0) : descriptor;
+}
+
+void spool_files_remove(const char *folder, const struct recording *recording, uint32_t number)
+{
+    /* Where the folder has been deleted, anyone may have put a link. */
+    int directory = recording_open_file(folder, ".", O_PATH);
+    if (directory >= 0) {
+        char *name = memory_format(SPOOL_FILE_PREFIX "%u", number);
+        unlinkat(directory, name, 0);
+        free(name);
+        close(directory);
+    }
+    if (recording->has_recorder)
+        recorder_ask(folder, RECORDER_RELEASE_SPOOL, number);
 }
 
 bool spool_files_add(const char *folder, uint32_t number, int descriptor)

@@ -17,6 +17,9 @@ int spool_files_open(const char *folder, uint32_t number);
 int spool_files_open_recording(const char *folder);
 int spool_files_open_plan(const char *folder);
 
+/* From the folder, and from the recorder's hold. */
+void spool_files_remove(const char *folder, const struct recording *recording, uint32_t number);
+
 /* Copies the spool at `descriptor` into the folder. */
 bool spool_files_add(const char *folder, uint32_t number, int descriptor);
 

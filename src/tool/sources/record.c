@@ -1,6 +1,10 @@
 #include "tool/sources/record.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/command_line.h"
 #include "tool/decode/finalize.h"
@@ -10,12 +14,52 @@
 #include "tool/sources/callgrind/source.h"
 #include "tool/sources/kernel/source.h"
 #include "tool/sources/server.h"
+#include "tool/sources/window_timer.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
 
+static bool has_output_folder(const struct run *run)
+{
+    return run->settings.window_ns && !run->windows.writes_no_files;
+}
+
+/* A service that was killed and is started again has left its open window behind. */
+static void save_abandoned_windows(const struct run *run)
+{
+    bool is_saved = true;
+    bool is_newer;
+    for (char *folder; is_saved && (folder = folder_find_abandoned(run->output, &is_newer));
+         free(folder)) {
+        struct error error;
+        is_saved = folder_finish(folder, run->output, NULL, &error);
+        if (run->say)
+            run->say("%s", is_saved ? "saved the open window of a recording that was not finished"
+                                    : error.message);
+    }
+}
+
+static bool prepare_output(const struct run *run, struct error *error)
+{
+    if (!has_output_folder(run))
+        return run->windows.writes_no_files || file_check_writable(run->output, error);
+    struct stat status;
+    if (mkdir(run->output, S_IRWXU) != 0 && errno != EEXIST)
+        return error_set(error, "cannot make the folder %s: %s; choose another place with -o",
+                         run->output, strerror(errno));
+    if (stat(run->output, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_set(error, "%s is not a folder; with --every, -o names one for the windows",
+                         run->output);
+    if (faccessat(AT_FDCWD, run->output, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
+        return error_set(error, "cannot write in %s: %s; choose another place with -o", run->output,
+                         strerror(errno));
+    save_abandoned_windows(run);
+    return true;
+}
+
 static bool create_recording(struct run *run, struct error *error)
 {
-    char *output = file_absolute_path(run->output);
+    char *output = has_output_folder(run) ? realpath(run->output, NULL) : NULL;
+    output = output ? output : file_absolute_path(run->output);
     int failure;
     run->recording = recording_create(&run->settings, output, run->folder, &failure);
     free(output);
@@ -44,13 +88,21 @@ static const struct recorder *choose_source(const struct run *run)
     return NULL;
 }
 
-static bool save(struct run *run, struct error *error)
+static bool save_whole(struct run *run, struct error *error)
 {
     /* Processes that are still running can write to the shared one. */
     struct recording recording = *run->recording;
     recording_apply_plan(&recording, &run->plan);
-    if (finalize_folder(run->folder, &recording, run->profile, run->progress, error) &&
-        store_save(run->profile, run->output, error))
+    return finalize_folder(run->folder, &recording, run->profile, run->progress, error) &&
+           store_save(run->profile, run->output, error);
+}
+
+static bool save(struct run *run, struct window_timer *timer, struct error *error)
+{
+    if (run->progress)
+        run->progress(NULL, 0, 0);
+    if (timer ? window_timer_finish(timer, run->folder, run->profile, error)
+              : save_whole(run, error))
         return true;
     struct error cause = *error;
     return error_set(error, "%s\nThe samples are kept: chiri report %s", cause.message,
@@ -61,7 +113,7 @@ bool run_record(struct run *run, struct error *error)
 {
     run->status = -1;
     if ((run->words && !program_find(run->words[0], &run->program, &run->status, error)) ||
-        !file_check_writable(run->output, error))
+        !prepare_output(run, error))
         return false;
     const struct recorder *source = choose_source(run);
     if (!source)
@@ -73,15 +125,23 @@ bool run_record(struct run *run, struct error *error)
     run->profile = builder_create();
 
     struct server *server = server_start(run);
-    bool is_recorded = source->record(run, error);
+    run->windows.duration_ns = run->duration_ns;
+    struct window_timer *timer =
+        run->settings.window_ns
+            ? window_timer_start(run->folder, run->recording, run->windows, error)
+            : NULL;
+    bool is_recorded = (timer || !run->settings.window_ns) && source->record(run, error);
     recording_stop(run->recording);
+    if (timer)
+        window_timer_stop(timer);
     /* Past a limit on file size, fail with a message. Only now: the program would inherit this. */
     signal(SIGXFSZ, SIG_IGN);
     server_finish(server, run);
-    if (is_recorded && !save(run, error))
-        return false;
-    folder_remove(run->folder);
-    return is_recorded;
+    bool is_saved = is_recorded && save(run, timer, error);
+    window_timer_free(timer);
+    if (is_saved || !is_recorded)
+        folder_remove(run->folder);
+    return is_saved;
 }
 
 void run_free(struct run *run)

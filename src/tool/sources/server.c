@@ -94,6 +94,30 @@ static int create_spool(struct server *server, uint32_t number)
     return -EMFILE;
 }
 
+static int list_spools(const struct server *server)
+{
+    spool_numbers numbers = { 0 };
+    VECTOR_EACH(&server->spools.entries, spool)
+        VECTOR_PUSH(&numbers, (uint32_t)spool->key);
+    size_t size = numbers.count * sizeof *numbers.items;
+    int list = size ? memfd_create("chiri-spools", MFD_CLOEXEC) : -1;
+    if (list >= 0 && pwrite(list, numbers.items, size, 0) != (ssize_t)size) {
+        close(list);
+        list = -1;
+    }
+    VECTOR_FREE(&numbers);
+    return list < 0 ? -ENODATA : list;
+}
+
+static int release_spool(struct server *server, uint32_t number)
+{
+    const uint64_t *spool = word_map_find(&server->spools, number);
+    if (spool)
+        close((int)*spool);
+    word_map_remove(&server->spools, number);
+    return -ENODATA;
+}
+
 static int open_for(struct server *server, int connection, const struct recorder_request *request,
                     bool is_trusted)
 {
@@ -106,6 +130,10 @@ static int open_for(struct server *server, int connection, const struct recorder
         return create_spool(server, request->spool_number);
     if (request->verb == RECORDER_OPEN_SPOOL && is_trusted)
         return spool ? reopen((int)*spool, O_RDONLY) : -ENODATA;
+    if (request->verb == RECORDER_LIST_SPOOLS && is_trusted)
+        return list_spools(server);
+    if (request->verb == RECORDER_RELEASE_SPOOL && is_trusted)
+        return release_spool(server, request->spool_number);
     uint32_t task_file = request->verb - RECORDER_OPEN_TASK_FILE;
     if (task_file < TASK_FILE_COUNT)
         return task_files_open_for_peer(connection, request->spool_number, task_file);
@@ -304,15 +332,20 @@ static void move_to_new_folder(const struct server *server, struct run *run)
     if (!recording)
         return;
     memcpy(recording, run->recording, sizeof *recording);
-    uint32_t copied = 0;
-    for (uint32_t number = 1; number <= LESSER(recording->image_count, RECORDING_MAX_IMAGES);
-         number++) {
-        const uint64_t *held = word_map_find(&server->spools, number);
-        int from = held ? (int)*held : spool_open_file(run->folder, number);
-        copied += from >= 0 && spool_files_add(folder, number, from);
+    uint32_t copied = recording->removed_images;
+    spool_numbers numbers = { 0 };
+    spool_files_list(run->folder, &(struct recording){ 0 }, &numbers);
+    /* A second copy of one fails. */
+    VECTOR_EACH(&server->spools.entries, spool)
+        VECTOR_PUSH(&numbers, (uint32_t)spool->key);
+    VECTOR_EACH(&numbers, number) {
+        const uint64_t *held = word_map_find(&server->spools, *number);
+        int from = held ? (int)*held : spool_open_file(run->folder, *number);
+        copied += from >= 0 && spool_files_add(folder, *number, from);
         if (!held && from >= 0)
             close(from);
     }
+    VECTOR_FREE(&numbers);
     if (copied + recording->lost_images < recording->image_count) {
         recording->lost_images = recording->image_count - copied;
         recording->lost_image_errno = ENOENT;

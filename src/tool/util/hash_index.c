@@ -34,6 +34,24 @@ void hash_index_add(struct hash_index *index, uint64_t hash, uint32_t id)
     index->count++;
 }
 
+/* Each later slot of the run moves into the hole, if its probe would pass that. */
+void hash_index_remove(struct hash_index *index, uint64_t hash, uint32_t id)
+{
+    size_t mask = index->mask;
+    size_t hole = (uint32_t)hash & mask;
+    while (index->slots[hole].id_plus_one != id + 1)
+        hole = (hole + 1) & mask;
+    for (size_t next = (hole + 1) & mask; index->slots[next].id_plus_one;
+         next = (next + 1) & mask) {
+        if (((next - index->slots[next].hash) & mask) >= ((next - hole) & mask)) {
+            index->slots[hole] = index->slots[next];
+            hole = next;
+        }
+    }
+    index->slots[hole] = (struct hash_slot){ 0 };
+    index->count--;
+}
+
 void hash_index_free(struct hash_index *index)
 {
     free(index->slots);

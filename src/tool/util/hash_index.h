@@ -48,6 +48,8 @@ static inline bool hash_index_next(const struct hash_index *index, struct hash_p
 }
 
 void hash_index_add(struct hash_index *index, uint64_t hash, uint32_t id);
+/* The item must be there. */
+void hash_index_remove(struct hash_index *index, uint64_t hash, uint32_t id);
 void hash_index_free(struct hash_index *index);
 
 #endif

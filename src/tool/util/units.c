@@ -1,8 +1,10 @@
 #include "tool/util/units.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct number_text units_count(int64_t count)
@@ -50,6 +52,24 @@ struct number_text units_value(int64_t value, const char *unit)
     if (strcmp(unit, UNIT_NANOSECONDS) == 0)
         return units_time(value);
     return strcmp(unit, UNIT_BYTES) == 0 ? units_bytes(value) : units_count(value);
+}
+
+bool units_parse_bytes(const char *text, int64_t *bytes)
+{
+    static const char prefixes[] = "KMGT";
+    char *unit;
+    double amount = strtod(text, &unit);
+    unit += *unit == ' ';
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    unit += prefix != NULL;
+    bool has_b = strcasecmp(unit, "B") == 0;
+    if (prefix)
+        amount *= pow(has_b ? 1000 : 1024, (double)(prefix - prefixes + 1));
+    if ((*unit && !has_b && !(prefix && strcasecmp(unit, "iB") == 0)) ||
+        !(amount >= 1 && amount < 0x1p62))
+        return false;
+    *bytes = llround(amount);
+    return true;
 }
 
 double units_percent(int64_t part, int64_t whole)

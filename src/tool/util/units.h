@@ -18,6 +18,9 @@ struct number_text units_bytes(int64_t bytes); /* 12.3 MiB */
 /* By the unit's name; one that is not above reads as a count. */
 struct number_text units_value(int64_t value, const char *unit);
 
+/* A size above 0, such as 4096, 500MB, 1.5GiB or 2g. MB is a million bytes; M and MiB are 2^20. */
+bool units_parse_bytes(const char *text, int64_t *bytes);
+
 /* 0 when `whole` is 0. */
 double units_percent(int64_t part, int64_t whole);
 

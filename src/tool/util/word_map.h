@@ -24,6 +24,8 @@ static inline uint64_t word_pair(uint32_t high, uint32_t low)
 uint64_t *word_map_find(const struct word_map *map, uint64_t key);
 /* The same, but a missing key is inserted with the value 0. */
 uint64_t *word_map_at(struct word_map *map, uint64_t key) NEVER_NULL;
+/* The last entry takes its place in the order. */
+void word_map_remove(struct word_map *map, uint64_t key);
 void word_map_free(struct word_map *map);
 
 #endif

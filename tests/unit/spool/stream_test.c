@@ -154,9 +154,7 @@ TEST(a_replaced_spool_goes_on_in_the_next_and_can_then_be_deleted)
     define(&fixture.writer, 1, "lasting");
     sample(&fixture, frame_make(FRAME_NAMED, 1), 3);
 
-    struct spool_header *next =
-        spool_create(fixture.recording, fixture.folder,
-                     &(struct spool_origin){ .pid = 1, .replaces = 1, .program = "test" });
+    struct spool_header *next = spool_create_next(fixture.recording, fixture.folder, fixture.spool);
     struct spool_move move;
     assert_true(spool_move_begin(&move, fixture.spool, next));
     spool_move_writer(&move, &fixture.writer);

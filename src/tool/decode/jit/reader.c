@@ -104,8 +104,10 @@ static void end_image(struct image *image)
 static void finish(struct finalize *finalize)
 {
     bool *has_names = memory_allocate(finalize->profile->processes.count, sizeof *has_names);
-    VECTOR_EACH(&finalize->images, image)
-        has_names[(*image)->process] |= jit_process_has_names(process_of(*image));
+    VECTOR_EACH(&finalize->images, image) {
+        (*image)->has_names_for_forks = jit_process_has_names(process_of(*image));
+        has_names[(*image)->process] |= (*image)->has_names_for_forks;
+    }
     jit_hints_add(finalize->profile, has_names);
     free(has_names);
 

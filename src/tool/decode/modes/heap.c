@@ -103,8 +103,7 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     }
     const int64_t *tally = measurement->totals;
     const int64_t *changes = measurement->values;
-    /* The next spool has taken over what is live. */
-    bool has_levels = !image->header.replaced_by;
+    bool has_levels = image_has_levels(image);
     int64_t live_bytes = difference(tally[HEAP_ALLOCATED_BYTES], tally[HEAP_FREED_BYTES]);
     int64_t live_count = difference(tally[HEAP_ALLOCATED_COUNT], tally[HEAP_FREED_COUNT]);
     struct share share = { .bytes = tally[HEAP_PEAK_NUMBER] >= heap->totals.peak_number
@@ -129,11 +128,19 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     return true;
 }
 
+/* A process that is idle keeps its spool, and the peak in it. */
+static bool is_peak_of_earlier_window(const struct image *image, const struct image_heap *heap)
+{
+    const struct finalize *finalize = image->finalize;
+    int64_t lead_ns = recording_window_lead_ns(&finalize->recording->settings);
+    return finalize->window && heap->totals.peak_ns < finalize->window->start_ns - 2 * lead_ns;
+}
+
 static void end_image(struct image *image)
 {
     struct image_heap *heap = image->states[READER_HEAP];
     /* The agent looks for a peak only when the heap is about to shrink. */
-    if (heap && heap->live_bytes > heap->peak_bytes) {
+    if (heap && (heap->live_bytes > heap->peak_bytes || is_peak_of_earlier_window(image, heap))) {
         heap->peak_bytes = heap->live_bytes;
         heap->totals.peak_ns = heap->totals.changed_ns;
         VECTOR_EACH(&heap->peak_shares, share)

@@ -63,8 +63,7 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
     struct image_objects *objects = objects_of(image);
     int64_t *values = measurement->values;
     struct survivors survivors = { 0 };
-    /* Otherwise the next spool has taken over what is live. */
-    if (measurement->totals && !image->header.replaced_by) {
+    if (measurement->totals && image_has_levels(image)) {
         survivors.count = GREATER(measurement->totals[OBJECTS_LIVE], 0);
         survivors.bytes = GREATER(measurement->totals[OBJECTS_LIVE_BYTES], 0);
     }
@@ -146,6 +145,16 @@ static void finish(struct finalize *finalize)
         free(objects);
     }
     word_map_free(&executed);
+    /* Any window may be idle, and none but the last can have had a last collection. */
+    if (finalize->window && !finalize->window->is_last) {
+        if (losses.unsettled_images)
+            builder_note(finalize->profile, NOTE_HINT,
+                         "what is retained at the end of a window includes garbage, and has only "
+                         "the bytes of each object's slot");
+        losses.unsettled_images = 0;
+        losses.has_objects = true;
+    }
+    losses.has_objects |= finalize->is_continued;
     note_losses(finalize->profile, &losses);
 }
 

@@ -41,12 +41,10 @@ static header_list read_headers(const struct run *run)
 /* Each process as its last image has it. */
 static void add_processes(const header_list *headers, pid_t program, descendant_list *found)
 {
-    struct word_map is_copy = { 0 };  /* by an image's number */
     struct word_map position = { 0 }; /* by pid: in `found`, plus one */
     VECTOR_EACH(headers, header) {
         struct descendant process = { .pid = (pid_t)header->pid, .seen_ns = header->start_ns };
-        process.is_copy = process.pid == program || *word_map_at(&is_copy, header->forked_from);
-        *word_map_at(&is_copy, header->number) = process.is_copy;
+        process.is_copy = (pid_t)header->root_pid == program;
         uint64_t *known = word_map_at(&position, header->pid);
         if (!*known) {
             VECTOR_PUSH(found, process);
@@ -54,7 +52,6 @@ static void add_processes(const header_list *headers, pid_t program, descendant_
         }
         found->items[*known - 1] = process;
     }
-    word_map_free(&is_copy);
     word_map_free(&position);
 }
 

@@ -27,14 +27,18 @@ static void account_for_losses(struct sampler *sampler, int64_t lost)
                      lower_rate);
 }
 
-static void account_for_gap(struct sampler *sampler, int64_t total, int64_t system_ns,
+static void account_for_gap(struct sampler *sampler, int64_t so_far, int64_t system_ns,
                             bool has_lost)
 {
     const struct perf_event_attr *attributes = &sampler->rings.attributes;
     bool is_time = sampler->meter == METER_CPU;
-    int64_t gap = total - sampler->sampled_events;
+    struct accounted *accounted = &sampler->accounted;
+    int64_t gap = so_far - sampler->sampled_events - accounted->charged_events;
+    int64_t total = so_far - accounted->events;
+    accounted->events = so_far;
     if (is_time && attributes->exclude_kernel) {
-        int64_t in_kernel = GREATER(LESSER(gap, system_ns), 0);
+        int64_t in_kernel = GREATER(LESSER(gap, system_ns - accounted->kernel_ns), 0);
+        accounted->kernel_ns += in_kernel;
         sampler_charge(sampler, NULL, in_kernel);
         gap -= in_kernel;
         if (units_percent(in_kernel, total) > NOTABLE_PERCENT)
@@ -81,10 +85,13 @@ int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counte
 
 void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t system_ns)
 {
-    int64_t lost = GREATER(sampler->lost_records, totals.lost_records);
+    int64_t lost =
+        GREATER(sampler->lost_records, totals.lost_records) - sampler->accounted.lost_records;
+    sampler->accounted.lost_records += lost;
     account_for_losses(sampler, lost);
     account_for_multiplexing(sampler, totals);
     account_for_gap(sampler, totals.events, system_ns, lost > 0 || sampler->was_throttled);
+    sampler->was_throttled = false;
     if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel)
         sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
                      sampler->rings.kind->name, EVENT_KERNEL_FIX);
@@ -93,4 +100,18 @@ void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t 
                      "this is Ruby seen from outside, so there are no Ruby frames, only the "
                      "interpreter's; for those, start it with chiri record -- COMMAND, without -p, "
                      "-e or --source kernel, or profile from inside with the chiri gem");
+}
+
+bool kernel_is_window_ending(const struct sampler *sampler)
+{
+    return sampler->accounted.generation != sampler->spools.generation;
+}
+
+void kernel_account_for_window(struct sampler *sampler, int64_t used_ns, int64_t system_ns)
+{
+    sampler->accounted.generation = sampler->spools.generation;
+    struct ring_totals totals = rings_totals(&sampler->rings);
+    sampler_drain(sampler);
+    totals.events = kernel_without_stolen_time(sampler, totals.events, used_ns);
+    kernel_account(sampler, totals, system_ns);
 }

@@ -13,4 +13,9 @@ int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counte
  * time in the kernel. */
 void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t system_ns);
 
+/* Whether a window is about to be cut. If so, the second accounts for all up to now, so that each
+ * window has its own share. The times are those of the functions above. */
+bool kernel_is_window_ending(const struct sampler *sampler);
+void kernel_account_for_window(struct sampler *sampler, int64_t used_ns, int64_t system_ns);
+
 #endif

@@ -29,6 +29,7 @@ static void describe_process(pid_t pid, struct recording *recording)
 struct times {
     int64_t first_cpu_ns; /* of the first process alone */
     struct system_time system;
+    int64_t cpu_before_ns; /* the first of these, at the start */
 };
 
 /* False when all that were named have ended. */
@@ -52,12 +53,15 @@ static void sample_until_end(struct run *run, struct sampler *sampler,
         rings_wait(&sampler->rings, signals,
                    (int)LESSER(left_ns / NS_PER_MS + 1, DRAIN_INTERVAL_MS));
         sampler_drain(sampler);
-        if (clock_now_ns() >= next_reading_ns) {
+        if (clock_now_ns() >= next_reading_ns || kernel_is_window_ending(sampler)) {
             if (!read_times(times, targets, sampler))
                 return;
             next_reading_ns =
                 clock_now_ns() + ((int64_t)times->system.processes.count - 1) * READING_GAP_NS;
         }
+        if (kernel_is_window_ending(sampler))
+            kernel_account_for_window(sampler, times->first_cpu_ns - times->cpu_before_ns,
+                                      times->system.total_ns);
         if (run->progress)
             run->progress("recording until Ctrl-C; samples", (size_t)sampler->samples, 0);
     }
@@ -95,7 +99,7 @@ static void record_targets(struct run *run, struct sampler *sampler, const struc
     pid_t first = targets->watched.items[0];
     sampler_adopt(sampler, targets->watched.items, targets->watched.count);
     int64_t cpu_before_ns = proc_cpu_ns(first);
-    struct times times = { cpu_before_ns, system_time_start(&targets->watched) };
+    struct times times = { cpu_before_ns, system_time_start(&targets->watched), cpu_before_ns };
     describe_process(first, &run->plan);
     run_save_plan(run);
     sample_until_end(run, sampler, targets, &times, signals);

@@ -314,12 +314,9 @@ void rings_drain(struct rings *rings, int64_t until_ns,
     drain_until(&drain, until_ns);
 }
 
-struct ring_totals rings_stop(const struct rings *rings)
+struct ring_totals rings_totals(const struct rings *rings)
 {
     struct ring_totals totals = { 0 };
-    setpriority(PRIO_PROCESS, 0, rings->usual_nice);
-    VECTOR_EACH(&rings->events, event)
-        ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
     struct event_count all = { 0 };
     for (size_t next = 0; next < rings->events.count;) {
         const struct ring_event *first = &rings->events.items[next];
@@ -340,4 +337,12 @@ struct ring_totals rings_stop(const struct rings *rings)
     totals.scale = needs_counter ? event_count_scale(all) : 1;
     totals.never_ran = needs_counter && all.enabled_ns > 0 && all.running_ns == 0;
     return totals;
+}
+
+struct ring_totals rings_stop(const struct rings *rings)
+{
+    setpriority(PRIO_PROCESS, 0, rings->usual_nice);
+    VECTOR_EACH(&rings->events, event)
+        ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    return rings_totals(rings);
 }

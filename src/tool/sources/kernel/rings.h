@@ -84,6 +84,9 @@ struct ring_totals {
     bool never_ran;       /* the threads ran, but their events never had a counter */
 };
 
+/* So far. */
+struct ring_totals rings_totals(const struct rings *rings);
+
 /* Stops the events. */
 struct ring_totals rings_stop(const struct rings *rings);
 

@@ -227,6 +227,7 @@ static void handle_record(void *context, const struct ring_record *record)
 void sampler_drain_until(struct sampler *sampler, int64_t time_ns)
 {
     rings_drain(&sampler->rings, time_ns, handle_record, sampler);
+    spools_replace_if_asked(&sampler->spools, &sampler->tasks);
 }
 
 void sampler_drain(struct sampler *sampler)
@@ -244,9 +245,11 @@ void sampler_charge(struct sampler *sampler, const char *name, int64_t amount)
     struct spool_writer *writer = sampler_first_writer(sampler);
     if (!writer || amount <= 0)
         return;
-    if (name)
+    if (name && sampler->named_image != writer->spool->first_number &&
         writer_add(writer, RECORD_NAME, &(struct name_record){ NAME_NUMBER },
-                   sizeof(struct name_record), name, strlen(name));
+                   sizeof(struct name_record), name, strlen(name)))
+        sampler->named_image = writer->spool->first_number;
+    sampler->accounted.charged_events += amount;
     frame_word word = name ? frame_make(FRAME_NAMED, NAME_NUMBER) : frame_pseudo(PSEUDO_KERNEL);
     /* In a tally, since it has no place on the timeline. */
     struct tally_key key = { sampler->meter, writer->thread, tree_child(writer->spool, 0, word) };
@@ -265,6 +268,7 @@ void sampler_note(struct sampler *sampler, bool is_warning, const char *format, 
     buffer_format_list(&text, format, arguments);
     va_end(arguments);
     if (writer)
-        writer_note(writer, is_warning, buffer_string(&text));
+        writer_add(writer, RECORD_PASSING_NOTE, &(struct note_record){ is_warning },
+                   sizeof(struct note_record), text.bytes, text.size);
     buffer_free(&text);
 }

@@ -6,6 +6,15 @@
 #include "tool/sources/kernel/rings.h"
 #include "tool/sources/kernel/spools.h"
 
+/* What kernel_account() has dealt with, in earlier windows. */
+struct accounted {
+    uint32_t generation; /* of the spools */
+    int64_t events;
+    int64_t charged_events; /* of those, the ones without a sample */
+    int64_t kernel_ns;
+    int64_t lost_records;
+};
+
 struct sampler {
     struct rings rings;
     struct mapped_files files;
@@ -20,6 +29,8 @@ struct sampler {
     int64_t samples;
     int64_t sampled_events;
     int64_t lost_records;
+    struct accounted accounted;
+    uint32_t named_image; /* the one that has the name for sampler_charge() */
     bool was_throttled;
     bool has_seen_ruby;
 };
@@ -54,10 +65,11 @@ void sampler_add(struct sampler *sampler, const struct taken_sample *sample);
 /* The writer of the first process's main thread, or NULL. */
 struct spool_writer *sampler_first_writer(struct sampler *sampler);
 
-/* Charges what no sample stands for to a stack of one frame: `name`, or [kernel] for NULL. */
+/* Charges what no sample stands for to a stack of one frame: `name`, which is always the same,
+ * or [kernel] for NULL. */
 void sampler_charge(struct sampler *sampler, const char *name, int64_t amount);
 
-/* Adds to the profile's notes. */
+/* Adds to the notes of the profile, or of the open window. */
 void sampler_note(struct sampler *sampler, bool is_warning, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

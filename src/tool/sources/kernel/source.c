@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "tool/process/system_time.h"
 #include "tool/sources/kernel/account.h"
 #include "tool/sources/kernel/attach.h"
 #include "tool/util/file.h"
@@ -73,10 +74,16 @@ static void allow_many_descriptors(void)
 
 static void sample_to_end(struct run *run, struct sampler *sampler, struct launch *launch)
 {
+    struct system_time system = { 0 };
     while (!run->recording->is_stopped && !launch_poll(launch, 0)) {
         rings_wait(&sampler->rings, launch->signals, DRAIN_INTERVAL_MS);
         sampler_drain(sampler);
+        if (kernel_is_window_ending(sampler)) {
+            system_time_update(&system, &sampler->tasks);
+            kernel_account_for_window(sampler, proc_cpu_ns(launch->pid), system.total_ns);
+        }
     }
+    system_time_free(&system);
     struct ring_totals totals = rings_stop(&sampler->rings);
     sampler_drain(sampler);
     bool was_cut_short = !launch->outcome.is_known;

@@ -24,6 +24,7 @@ static void create_spool(const struct spools *spools, struct task_process *proce
     bool is_cut = strncmp(whole, process->name, sizeof process->name - 1) == 0;
     struct spool_origin origin = { .pid = (uint32_t)process->pid,
                                    .forked_from = process->forked_from,
+                                   .is_outside = true,
                                    .program = is_cut ? whole : process->name };
     struct process_spool *own = process->data = memory_allocate(1, sizeof *own);
     own->spool = spool_create(spools->recording, spools->folder, &origin);
@@ -121,6 +122,53 @@ void spools_describe_file(const struct spools *spools, struct task_thread *threa
     }
 }
 
+/* An idle process keeps its spool, and so does one for which there is no room. */
+static void begin_move(const struct spools *spools, struct process_spool *own)
+{
+    if (own->spool->used == own->inherited_bytes)
+        return;
+    own->inherited_bytes = own->spool->used;
+    struct spool_header *next = spool_create_next(spools->recording, spools->folder, own->spool);
+    if (next && !spool_move_begin(&own->move, own->spool, next)) {
+        next->is_discarded = true;
+        spool_close(next);
+        own->move.to = NULL;
+    }
+}
+
+static void finish_move(struct process_spool *own)
+{
+    spool_move_finish(&own->move);
+    spool_close(own->spool);
+    own->spool = own->move.to;
+    own->inherited_bytes = own->spool->used;
+    own->move.to = NULL;
+}
+
+void spools_replace_if_asked(struct spools *spools, const struct tasks *tasks)
+{
+    if (spools->generation == spools->recording->spool_generation)
+        return;
+    spools->generation = spools->recording->spool_generation;
+    VECTOR(struct process_spool *) moving = { 0 };
+    VECTOR_EACH(&tasks->threads.entries, entry) {
+        const struct task_thread *thread = (const struct task_thread *)(uintptr_t)entry->value;
+        if (!thread || !thread->data)
+            continue;
+        struct process_spool *process = thread->process->data;
+        if (!process->move.to) {
+            begin_move(spools, process);
+            if (process->move.to)
+                VECTOR_PUSH(&moving, process);
+        }
+        if (process->move.to)
+            spool_move_writer(&process->move, &((struct thread_spool *)thread->data)->writer);
+    }
+    VECTOR_EACH(&moving, process)
+        finish_move(*process);
+    VECTOR_FREE(&moving);
+}
+
 void spools_free_thread(void *data)
 {
     struct thread_spool *own = data;
@@ -131,8 +179,10 @@ void spools_free_thread(void *data)
 void spools_free_process(void *data)
 {
     struct process_spool *own = data;
-    if (own->spool)
+    if (own->spool) {
+        own->spool->outside_writer = OUTSIDE_WRITER_CLOSED;
         spool_close(own->spool);
+    }
     jit_observer_release(&own->observer);
     word_map_free(&own->described_files);
     free(own);

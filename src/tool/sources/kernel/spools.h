@@ -3,18 +3,21 @@
 #define TOOL_SOURCES_KERNEL_SPOOLS_H
 
 #include "common/jit/observer.h"
-#include "common/spool/writer.h"
+#include "common/spool/move.h"
 #include "tool/process/tasks.h"
 
 struct spools {
     struct recording *recording;
     const char *folder;
     const char *event_name;
+    uint32_t generation; /* the recording's `spool_generation`, as last acted on */
 };
 
 /* The `data` of a task_process. */
 struct process_spool {
     struct spool_header *spool; /* NULL when there was none to be had */
+    uint64_t inherited_bytes;   /* what it had when it replaced another */
+    struct spool_move move;     /* while that happens */
     struct word_map described_files;
     struct jit_observer observer;
     uint64_t dump_inode; /* of the last jitdump that it was seen to map */
@@ -33,6 +36,9 @@ struct spool_writer *spools_writer(const struct spools *spools, struct task_thre
 /* Makes sure that the spool of a thread with a writer knows a file that its process has mapped. */
 void spools_describe_file(const struct spools *spools, struct task_thread *thread,
                           const struct mapped_file *file);
+
+/* Gives the processes new spools, if the recording has asked for that. */
+void spools_replace_if_asked(struct spools *spools, const struct tasks *tasks);
 
 /* For struct task_hooks. */
 void spools_describe_thread(struct task_thread *thread);

@@ -8,6 +8,17 @@
 #include "tool/sources/launch/launch.h"
 #include "tool/sources/launch/program.h"
 
+/* For a recording with `settings.window_ns`. All may be 0. */
+struct window_options {
+    /* Gets each window once it has been saved, mostly on another thread. No cut is made meanwhile.
+     */
+    void (*on_window)(void *context, const struct profile *window, const char *path);
+    void *context;
+    bool writes_no_files; /* `path` is then NULL */
+    say_function *say;    /* is told when windows cannot be saved */
+    int64_t duration_ns;  /* of the recording, where that is known */
+};
+
 struct run {
     /* From the command line. */
     struct recording_settings settings;
@@ -17,6 +28,7 @@ struct run {
     bool skips_children; /* those that are running already */
     const char *event;   /* -e */
     int64_t duration_ns;
+    struct window_options windows;
     progress_function *progress; /* or NULL */
     say_function *say;           /* or NULL */
 
@@ -27,7 +39,8 @@ struct run {
     struct recording plan;       /* call run_save_plan() after a change */
     char folder[PATH_MAX];
     const char *key; /* of common/spool/recorder.h, or NULL */
-    /* Finalize adds the spools to it. A source may add notes, or fill all of it. */
+    /* Finalize adds the spools to it. A source may add notes, or fill all of it. With
+     * windows, it is the last one. */
     struct profile *profile;
     /* What record exits with; -1 while the program has not run. */
     int status;
