@@ -1,7 +1,9 @@
 #include "tool/process/interpreters.h"
 
+#include "tool/process/ruby/interpreter.h"
+
 const struct interpreter *const interpreter_kinds[INTERPRETER_COUNT] = {
-    [INTERPRETER_RUBY] = NULL,
+    [INTERPRETER_RUBY] = &ruby_interpreter,
     [INTERPRETER_PYTHON] = NULL,
 };
 
