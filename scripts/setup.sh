@@ -105,3 +105,10 @@ find_rails() {
   fi
   export CHIRI_RAILS=$folder
 }
+
+# Unless CHIRI_SAMPLY is set, sets it to conda-forge's samply, whose files the tests import.
+find_samply() {
+  [ -z "${CHIRI_SAMPLY:-}" ] && command -v micromamba >/dev/null || return 0
+  export CHIRI_SAMPLY=$PWD/build/samply/bin/samply
+  [ -x "$CHIRI_SAMPLY" ] || micromamba create --quiet --yes --prefix "$PWD/build/samply" --channel conda-forge samply=0.13.1 >/dev/null
+}

@@ -22,8 +22,21 @@ static const struct format formats[] = {
     { "chiri", chiri_detect, chiri_read },
     { "perf.data", perf_data_detect, perf_data_read },
     { "gperftools CPU", gperftools_cpu_detect, gperftools_cpu_read },
+    { "jemalloc", jemalloc_detect, jemalloc_read },
+    { "JFR", jfr_detect,
+      .refusal = "it is a Java Flight Recorder (JFR) file, which chiri does not read; convert it "
+                 "to pprof or folded stacks, as async-profiler's jfrconv does" },
+    { "heaptrack", heaptrack_detect,
+      .refusal = "it is a heaptrack file, which chiri does not read; convert it to folded stacks "
+                 "with heaptrack_print -F, or record with chiri record -m heap" },
+    { "Massif", massif_detect,
+      .refusal = "it is the output of Valgrind's Massif, which chiri does not read; use ms_print, "
+                 "or record with chiri record -m heap" },
     { "firefox", firefox_detect, firefox_read, firefox_write },
     { "speedscope", speedscope_detect, speedscope_read, speedscope_write },
+    { "Chrome trace", chrome_trace_detect,
+      .refusal = "it is a Chrome trace (Trace Event Format), which chiri does not read; open it in "
+                 "Perfetto, or give chiri a .cpuprofile" },
     { "cpuprofile", cpuprofile_detect, cpuprofile_read },
     { "StackProf", stackprof_detect, stackprof_read },
     { "pprof", pprof_detect, pprof_read, pprof_write, .is_binary = true },

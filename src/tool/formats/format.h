@@ -43,6 +43,8 @@ struct format {
     format_writer *write; /* NULL for a format that is only read */
     bool is_binary;       /* what is written would garble a terminal */
     bool has_edges;       /* it can hold the calls of a profile that has no stacks */
+    /* For a format that is known but not read: what the file is, and what to do. */
+    const char *refusal;
 };
 
 /* NULL when there is none. */
@@ -53,11 +55,12 @@ const struct format *format_detect(const struct format_input *input);
 void format_list(bool written, struct buffer *output);
 
 format_detector callgrind_detect, cpuprofile_detect, firefox_detect, folded_detect, go_text_detect,
-    gperftools_cpu_detect, gperftools_heap_detect, perf_data_detect, perf_script_detect,
-    pprof_detect, speedscope_detect, stackprof_detect;
+    gperftools_cpu_detect, gperftools_heap_detect, jemalloc_detect, perf_data_detect,
+    perf_script_detect, pprof_detect, speedscope_detect, stackprof_detect;
+format_detector chrome_trace_detect, heaptrack_detect, jfr_detect, massif_detect;
 format_reader callgrind_read, cpuprofile_read, firefox_read, folded_read, go_text_read,
-    gperftools_cpu_read, gperftools_heap_read, perf_data_read, perf_script_read, pprof_read,
-    speedscope_read, stackprof_read;
+    gperftools_cpu_read, gperftools_heap_read, jemalloc_read, perf_data_read, perf_script_read,
+    pprof_read, speedscope_read, stackprof_read;
 format_writer callgrind_write, firefox_write, folded_write, pprof_write, speedscope_write;
 
 #endif

@@ -3,87 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "tool/formats/import.h"
+#include "tool/formats/addresses.h"
 #include "tool/formats/limits.h"
 #include "tool/model/facts.h"
-#include "tool/process/address_space.h"
 #include "tool/util/text.h"
 #include "tool/util/units.h"
-
-struct address_reader {
-    struct profile *profile;
-    struct mapped_files files;
-    struct address_space space;
-    VECTOR(uint64_t) addresses; /* of one stack, leaf first */
-};
-
-/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" as in /proc, or "START-END: PATH". */
-static void read_mapping(struct address_reader *reader, char *line)
-{
-    struct mapping mapping = { .offset = MAPPING_OFFSET_UNKNOWN };
-    uint64_t inode = 0;
-    if (!text_take_number(&line, 16, &mapping.start) || !text_take(&line, "-") ||
-        !text_take_number(&line, 16, &mapping.end))
-        return;
-    if (!text_take(&line, ":")) {
-        line = text_skip_space(line);
-        size_t length = strcspn(line, " \t");
-        bool is_code = memchr(line, 'x', length);
-        line += length;
-        uint64_t device;
-        if (!is_code || !text_take_number(&line, 16, &mapping.offset) ||
-            !text_take_number(&line, 16, &device) || !text_take(&line, ":") ||
-            !text_take_number(&line, 16, &device) || !text_take_number(&line, 10, &inode))
-            return;
-    }
-    line = text_skip_space(line);
-    if (*line)
-        mapping.file = mapped_files_get(&reader->files, line, (struct build_id){ 0 }, inode);
-    address_space_map(&reader->space, mapping);
-}
-
-static void read_memory_map(struct address_reader *reader, const char *text, size_t size)
-{
-    struct line_reader lines = lines_over(text, size);
-    for (char *line; (line = lines_next(&lines));)
-        read_mapping(reader, line);
-    lines_free(&lines);
-    if (!reader->space.mappings.count) {
-        struct mapped_file *program =
-            mapped_files_get(&reader->files, "", (struct build_id){ 0 }, 0);
-        address_space_map(&reader->space,
-                          (struct mapping){ 0, UINT64_MAX, MAPPING_OFFSET_UNKNOWN, program });
-    }
-    mapped_files_apply_binary(&reader->files);
-}
-
-/* Empties the list of addresses. */
-static bool take_sample(struct address_reader *reader, uint32_t *sample, struct error *error)
-{
-    stack_id stack = 0;
-    while (reader->addresses.count) {
-        uint64_t address = reader->addresses.items[--reader->addresses.count];
-        const struct mapping *mapping = address_space_find(&reader->space, address);
-        struct frame_list frames = mapping_frames(&reader->files, mapping, address);
-        frame_id unnamed;
-        if (!frames.count) {
-            unnamed = import_unnamed_frame(&reader->files, mapping ? mapping->file : NULL, address,
-                                           false);
-            frames = (struct frame_list){ &unnamed, 1 };
-        }
-        if (!import_push_all(reader->profile, &stack, frames.items, frames.count, error))
-            return false;
-    }
-    *sample = import_sample(reader->profile, (struct sample){ .stack = stack });
-    return true;
-}
-
-static void finish(struct address_reader *reader)
-{
-    mapped_files_finish(&reader->files);
-    address_space_free(&reader->space);
-    VECTOR_FREE(&reader->addresses);
-}
 
 /* The CPU file is in the words of the machine that wrote it. */
 struct word_cursor {
@@ -144,7 +68,7 @@ static bool read_cpu_records(struct address_reader *reader, struct word_cursor w
         }
         uint32_t sample;
         int64_t time_ns;
-        if (!take_sample(reader, &sample, error) ||
+        if (!addresses_take_sample(reader, &sample, error) ||
             (__builtin_mul_overflow(count, period_ns, &time_ns) &&
              !error_set(error, "a count is too large; the file is corrupt")))
             return error_prefix(error, "before byte %s",
@@ -180,9 +104,9 @@ bool gperftools_cpu_read(const struct format_input *input, struct profile *profi
     builder_metric(profile, "samples", UNIT_COUNT, 0);
     facts_set_number(profile, FACT_ASKED_RATE, UNIT_COUNT, llround(1e6 / (double)period_us));
     struct address_reader reader = { profile, import_files(profile, input) };
-    read_memory_map(&reader, (const char *)rest.bytes.next, cursor_left(&rest.bytes));
+    addresses_read_map(&reader, (const char *)rest.bytes.next, cursor_left(&rest.bytes));
     bool is_sound = read_cpu_records(&reader, words, (int64_t)period_us * NS_PER_US, error);
-    finish(&reader);
+    addresses_finish(&reader);
     return is_sound;
 }
 
@@ -247,18 +171,22 @@ static bool parse_heap_header(char *line, struct heap_header *header)
     return true;
 }
 
-/* An object is sampled with a chance that grows with its size. */
 static void add_unsampled(struct profile *profile, uint32_t sample, uint32_t metric,
                           uint64_t objects, uint64_t bytes, double sampling_bytes)
 {
-    uint64_t values[] = { objects, bytes };
-    for (size_t i = 0; i < COUNT_OF(values); i++) {
-        int64_t value = (int64_t)LESSER(values[i], INT64_MAX);
-        if (sampling_bytes && objects && bytes) {
-            double scale = 1 / (1 - exp(-((double)bytes / (double)objects) / sampling_bytes));
-            value = (double)value * scale < 0x1p62 ? (int64_t)((double)value * scale) : INT64_MAX;
-        }
-        builder_add_to_sample(profile, sample, metric + i, value);
+    builder_add_to_sample(profile, sample, metric,
+                          addresses_unsample(objects, objects, bytes, sampling_bytes));
+    builder_add_to_sample(profile, sample, metric + 1,
+                          addresses_unsample(bytes, objects, bytes, sampling_bytes));
+}
+
+/* As pprof does, charge the callers. The operator is on the stack where it is built on malloc. */
+static void flag_operators(struct profile *profile)
+{
+    static const char prefix[] = "operator new";
+    VECTOR_EACH(&profile->functions, function) {
+        if (strncmp(profile_string(profile, function->name), prefix, strlen(prefix)) == 0)
+            function->flags |= FUNCTION_ALLOCATOR;
     }
 }
 
@@ -300,7 +228,7 @@ static bool take_row_sample(struct address_reader *reader, struct line_reader *l
         lines_next(lines);
     }
     if (!frames.count)
-        return take_sample(reader, sample, error);
+        return addresses_take_sample(reader, sample, error);
     reader->addresses.count = 0;
     stack_id stack = 0;
     bool is_sound = true;
@@ -352,29 +280,6 @@ static void add_heap_metrics(struct profile *profile, const struct heap_header *
         builder_metric(profile, header->has_allocated ? "inuse_space" : "space", UNIT_BYTES, flags);
 }
 
-/* Reads the memory map, and ends `lines` before it. */
-static bool split_off_memory_map(struct address_reader *reader, struct line_reader *lines)
-{
-    static const char *const titles[] = { "MAPPED_LIBRARIES:", "--- Memory map: ---" };
-    const char *title = NULL;
-    for (size_t i = 0; !title && i < COUNT_OF(titles); i++)
-        title = memmem(lines->next, lines->end - lines->next, titles[i], strlen(titles[i]));
-    const char *start = title ? title : lines->end;
-    read_memory_map(reader, start, lines->end - start);
-    lines->end = start;
-    return title != NULL;
-}
-
-/* As pprof does, charge the callers. The operator is on the stack where it is built on malloc. */
-static void flag_operators(struct profile *profile)
-{
-    static const char prefix[] = "operator new";
-    VECTOR_EACH(&profile->functions, function) {
-        if (strncmp(profile_string(profile, function->name), prefix, strlen(prefix)) == 0)
-            function->flags |= FUNCTION_ALLOCATOR;
-    }
-}
-
 bool gperftools_heap_read(const struct format_input *input, struct profile *profile,
                           struct error *error)
 {
@@ -384,7 +289,7 @@ bool gperftools_heap_read(const struct format_input *input, struct profile *prof
                     lines_fail(&lines, error, "the heap profile's header is cut or corrupt");
     if (is_sound) {
         struct address_reader reader = { profile, import_files(profile, input) };
-        bool is_cut = !split_off_memory_map(&reader, &lines) && header.has_memory_map;
+        bool is_cut = !addresses_split_off_map(&reader, &lines) && header.has_memory_map;
         add_heap_metrics(profile, &header);
         is_sound = read_heap_rows(&reader, &lines, &header, error);
         if (is_cut)
@@ -392,7 +297,7 @@ bool gperftools_heap_read(const struct format_input *input, struct profile *prof
                          "the file ends early, at line %zu: showing the rows before that, without "
                          "the memory map",
                          lines.number);
-        finish(&reader);
+        addresses_finish(&reader);
         flag_operators(profile);
     }
     lines_free(&lines);
@@ -483,9 +388,9 @@ bool go_text_read(const struct format_input *input, struct profile *profile, str
     }
     if (is_sound) {
         struct address_reader reader = { profile, import_files(profile, input) };
-        read_memory_map(&reader, "", 0);
+        addresses_read_map(&reader, "", 0);
         is_sound = read_go_rows(&reader, &lines, hertz ? NS_PER_SECOND / (double)hertz : 0, error);
-        finish(&reader);
+        addresses_finish(&reader);
     }
     lines_free(&lines);
     return is_sound;

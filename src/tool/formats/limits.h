@@ -9,7 +9,8 @@
 #define LIMIT_STREAM_BYTES ((size_t)1 << 30)
 
 enum {
-    /* Past this size, gzip data may expand only so many times: far more than any profile does. */
+    /* Past this size, compressed data may expand only so many times: far more than any profile
+       does. */
     LIMIT_RATIO_FROM_BYTES = 128 << 20,
     LIMIT_RATIO = 400,
     LIMIT_STACK_DEPTH = 100000,

@@ -7,6 +7,8 @@
 
 #include "tool/formats/gzip.h"
 #include "tool/formats/limits.h"
+#include "tool/formats/unread.h"
+#include "tool/formats/zstandard.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/symbols/elf_file.h"
@@ -21,6 +23,13 @@ static void refuse_unknown(const struct format_input *input, struct error *error
     }
     if (input->size >= 4 && memcmp(input->bytes, "\177ELF", 4) == 0) {
         error_set(error, "it is a program, not a profile; profile it with chiri record -- PROGRAM");
+        return;
+    }
+    const char *packer = unread_packer(input);
+    if (packer) {
+        error_set(error,
+                  "it is compressed with %s, and chiri unpacks only gzip and zstd; unpack it first",
+                  packer);
         return;
     }
     static const char dump[] = "goroutine ";
@@ -49,7 +58,9 @@ static const struct format *detect(struct format_input *input, struct buffer *st
     const struct format *format = format_detect(input);
     if (!format)
         refuse_unknown(input, error);
-    return format;
+    else if (format->refusal)
+        error_set(error, "%s", format->refusal);
+    return format && !format->refusal ? format : NULL;
 }
 
 static struct profile *load_plain(struct format_input input, struct error *error)
@@ -70,7 +81,8 @@ static struct profile *load_plain(struct format_input input, struct error *error
 /* The start is looked at first, so that what is no profile is refused before it fills memory. */
 static bool expand(const void *bytes, size_t size, struct buffer *plain, struct error *error)
 {
-    if (!gzip_expand(bytes, size, LIMIT_DETECTION_BYTES, plain, error))
+    __typeof__(gzip_expand) *unpack = gzip_detect(bytes, size) ? gzip_expand : zstandard_expand;
+    if (!unpack(bytes, size, LIMIT_DETECTION_BYTES, plain, error))
         return false;
     if (plain->size <= LIMIT_DETECTION_BYTES)
         return true;
@@ -79,11 +91,11 @@ static bool expand(const void *bytes, size_t size, struct buffer *plain, struct 
     bool is_known = detect(&start, &storage, error);
     buffer_free(&storage);
     buffer_resize(plain, 0);
-    if (!is_known || !gzip_expand(bytes, size, LIMIT_STREAM_BYTES, plain, error))
+    if (!is_known || !unpack(bytes, size, LIMIT_STREAM_BYTES, plain, error))
         return false;
     return plain->size <= LIMIT_STREAM_BYTES ||
            error_set(error,
-                     "it decompresses to more than the limit of %zu MiB; gunzip it first, or "
+                     "it decompresses to more than the limit of %zu MiB; unpack it first, or "
                      "record a shorter run",
                      LIMIT_STREAM_BYTES >> 20);
 }
@@ -103,7 +115,7 @@ struct profile *load_bytes(const void *bytes, size_t size, const struct load_opt
 {
     static const struct load_options defaults;
     options = options ? options : &defaults;
-    if (!gzip_detect(bytes, size))
+    if (!gzip_detect(bytes, size) && !zstandard_detect(bytes, size))
         return load_plain((struct format_input){ size ? bytes : "", size, options }, error);
     struct buffer plain = { 0 };
     struct profile *profile = NULL;

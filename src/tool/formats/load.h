@@ -1,4 +1,4 @@
-/* Reads a profile in any format that chiri knows, detected by content, gzipped or not. */
+/* Reads a profile in any format that chiri knows, detected by content, compressed or not. */
 #ifndef TOOL_FORMATS_LOAD_H
 #define TOOL_FORMATS_LOAD_H
 
