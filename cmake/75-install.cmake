@@ -28,9 +28,9 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-# These two are loaded when they are needed: the C++ demangler, and the debuginfod client.
+# These are loaded when they are needed: the C++ demangler, the debuginfod client, and libcurl.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libstdc++6)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1 | libdebuginfod1t64")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1 | libdebuginfod1t64, libcurl4 | libcurl4t64")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "valgrind, libc6-dbg")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "One command gives whole stacks for CPU, wall time, heap, objects and exact call\ncounts, down to the line and the instruction.")
 include(CPack)

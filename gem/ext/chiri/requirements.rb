@@ -13,6 +13,7 @@ module Requirements
   }.freeze
   LIBRARIES = [
     Package.new("libcapstone-dev", "capstone-devel", "capstone/capstone.h", "capstone"),
+    Package.new("libcurl4-openssl-dev", "libcurl-devel", "curl/curl.h"),
     Package.new("libdebuginfod-dev", "elfutils-debuginfod-client-devel", "elfutils/debuginfod.h"),
     Package.new("libdw-dev", "elfutils-devel", "elfutils/libdw.h", "libdw"),
     Package.new("libedit-dev", "libedit-devel", "editline/readline.h", "libedit"),

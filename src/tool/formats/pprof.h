@@ -1,8 +1,9 @@
-/* The field numbers of pprof's profile.proto. */
+/* The field numbers of pprof's profile.proto, and its encoder. */
 #ifndef TOOL_FORMATS_PPROF_H
 #define TOOL_FORMATS_PPROF_H
 
-enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+#include "tool/formats/protobuf.h"
+#include "tool/model/profile.h"
 
 enum pprof_profile_field {
     PPROF_SAMPLE_TYPE = 1,
@@ -47,5 +48,16 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYMBOL, FUNCTION_FILE, FUNCTION_
 #define PPROF_THREAD_ID "thread_id"
 #define PPROF_PROCESS_NAME "process_name"
 #define PPROF_PROCESS_ID "process_id"
+
+/* What lies between two samples. */
+struct pprof_period {
+    const char *name;
+    const char *unit;
+    int64_t length; /* or 0 */
+};
+
+/* Appends the message, not compressed. */
+void pprof_encode(const struct profile *profile, uint32_t default_metric,
+                  struct pprof_period period, struct buffer *output);
 
 #endif

@@ -4,6 +4,7 @@
 #include "tool/formats/format.h"
 #include "tool/formats/gzip.h"
 #include "tool/formats/pprof.h"
+#include "tool/formats/protobuf.h"
 #include "tool/model/facts.h"
 #include "tool/util/escape.h"
 #include "tool/util/word_map.h"
@@ -30,29 +31,12 @@ struct pprof_writer {
     uint32_t thread_keys[4];
 };
 
-static void add_number(struct buffer *output, unsigned field, uint64_t value)
-{
-    if (!value)
-        return;
-    buffer_add_uleb(output, field << 3 | WIRE_VARINT);
-    buffer_add_uleb(output, value);
-}
-
-/* Empties `part`, for its next use. */
-static void add_part(struct buffer *output, unsigned field, struct buffer *part)
-{
-    buffer_add_uleb(output, field << 3 | WIRE_BYTES);
-    buffer_add_uleb(output, part->size);
-    buffer_add(output, buffer_string(part), part->size);
-    buffer_free(part);
-}
-
 /* Protocol buffers require UTF-8, and pprof prints names as they are. */
 static uint32_t add_text(struct pprof_writer *writer, const char *text)
 {
     struct buffer plain = { 0 };
     escape_plain(&plain, text);
-    add_part(&writer->strings, PPROF_STRING, &plain);
+    protobuf_add_part(&writer->strings, PPROF_STRING, &plain);
     return writer->string_count++;
 }
 
@@ -72,13 +56,13 @@ static uint64_t function_number(struct pprof_writer *writer, const struct frame 
     if (!*number) {
         *number = writer->functions.entries.count;
         struct buffer part = { 0 };
-        add_number(&part, FUNCTION_ID, *number);
-        add_number(&part, FUNCTION_NAME, string_number(writer, function->name));
+        protobuf_add_number(&part, FUNCTION_ID, *number);
+        protobuf_add_number(&part, FUNCTION_NAME, string_number(writer, function->name));
         /* Given a symbol that equals the name, pprof would cut "<main>" out of Ruby's names. */
-        add_number(&part, FUNCTION_SYMBOL, string_number(writer, function->symbol));
-        add_number(&part, FUNCTION_FILE, string_number(writer, file));
-        add_number(&part, FUNCTION_FIRST_LINE, function->first_line);
-        add_part(&writer->body, PPROF_FUNCTION, &part);
+        protobuf_add_number(&part, FUNCTION_SYMBOL, string_number(writer, function->symbol));
+        protobuf_add_number(&part, FUNCTION_FILE, string_number(writer, file));
+        protobuf_add_number(&part, FUNCTION_FIRST_LINE, function->first_line);
+        protobuf_add_part(&writer->body, PPROF_FUNCTION, &part);
     }
     return *number;
 }
@@ -96,18 +80,18 @@ static uint32_t location_number(struct pprof_writer *writer, uint32_t index)
         return place->id;
     place->id = ++writer->location_count;
     struct buffer part = { 0 };
-    add_number(&part, LOCATION_ID, place->id);
+    protobuf_add_number(&part, LOCATION_ID, place->id);
     module_id module = module_of(profile, place->frame);
-    add_number(&part, LOCATION_MAPPING, module ? module : profile->modules.count);
-    add_number(&part, LOCATION_ADDRESS, profile->frames.items[place->frame].address);
+    protobuf_add_number(&part, LOCATION_MAPPING, module ? module : profile->modules.count);
+    protobuf_add_number(&part, LOCATION_ADDRESS, profile->frames.items[place->frame].address);
     for (; index; index = writer->places.items[index].outer) {
         const struct frame *frame = &profile->frames.items[writer->places.items[index].frame];
         struct buffer line = { 0 };
-        add_number(&line, LINE_FUNCTION, function_number(writer, frame));
-        add_number(&line, LINE_NUMBER, frame->line);
-        add_part(&part, LOCATION_LINE, &line);
+        protobuf_add_number(&line, LINE_FUNCTION, function_number(writer, frame));
+        protobuf_add_number(&line, LINE_NUMBER, frame->line);
+        protobuf_add_part(&part, LOCATION_LINE, &line);
     }
-    add_part(&writer->body, PPROF_LOCATION, &part);
+    protobuf_add_part(&writer->body, PPROF_LOCATION, &part);
     return place->id;
 }
 
@@ -135,9 +119,9 @@ static void add_label(struct buffer *sample, uint32_t key, unsigned field, uint6
     if (!value)
         return;
     struct buffer label = { 0 };
-    add_number(&label, LABEL_KEY, key);
-    add_number(&label, field, value);
-    add_part(sample, SAMPLE_LABEL, &label);
+    protobuf_add_number(&label, LABEL_KEY, key);
+    protobuf_add_number(&label, field, value);
+    protobuf_add_part(sample, SAMPLE_LABEL, &label);
 }
 
 static void add_labels(struct pprof_writer *writer, const struct sample *sample,
@@ -164,12 +148,12 @@ static void add_sample(struct pprof_writer *writer, size_t index)
     struct buffer packed = { 0 };
     for (stack_id stack = sample->stack; stack; stack = writer->caller_of_stack[stack])
         buffer_add_uleb(&packed, location_number(writer, writer->place_of_stack[stack]));
-    add_part(&part, SAMPLE_LOCATION, &packed);
+    protobuf_add_part(&part, SAMPLE_LOCATION, &packed);
     for (size_t metric = 0; metric < profile->metrics.count; metric++)
         buffer_add_uleb(&packed, profile_sample_values(profile, index)[metric]);
-    add_part(&part, SAMPLE_VALUE, &packed);
+    protobuf_add_part(&part, SAMPLE_VALUE, &packed);
     add_labels(writer, sample, &part);
-    add_part(&writer->body, PPROF_SAMPLE, &part);
+    protobuf_add_part(&writer->body, PPROF_SAMPLE, &part);
 }
 
 /* Addresses are in each ELF file's own terms, so every mapping starts at 0. The last is for frames
@@ -180,43 +164,45 @@ static void add_mappings(struct pprof_writer *writer)
     for (module_id id = 1; id <= profile->modules.count; id++) {
         const struct module *module = &profile->modules.items[id % profile->modules.count];
         struct buffer part = { 0 };
-        add_number(&part, MAPPING_ID, id);
-        add_number(&part, MAPPING_LIMIT, UINT64_MAX);
-        add_number(&part, MAPPING_FILE,
-                   string_number(writer, module->path ? module->path : module->name));
-        add_number(&part, MAPPING_BUILD_ID, string_number(writer, module->build_id));
+        protobuf_add_number(&part, MAPPING_ID, id);
+        protobuf_add_number(&part, MAPPING_LIMIT, UINT64_MAX);
+        protobuf_add_number(&part, MAPPING_FILE,
+                            string_number(writer, module->path ? module->path : module->name));
+        protobuf_add_number(&part, MAPPING_BUILD_ID, string_number(writer, module->build_id));
         for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED; field++)
-            add_number(&part, field, true);
-        add_part(&writer->body, PPROF_MAPPING, &part);
+            protobuf_add_number(&part, field, true);
+        protobuf_add_part(&writer->body, PPROF_MAPPING, &part);
     }
 }
 
-static void add_header(struct pprof_writer *writer, uint32_t default_metric)
+static void add_header(struct pprof_writer *writer, uint32_t default_metric,
+                       struct pprof_period period)
 {
     const struct profile *profile = writer->profile;
     struct buffer *body = &writer->body;
     VECTOR_EACH(&profile->metrics, metric) {
         struct buffer part = { 0 };
-        add_number(&part, VALUE_TYPE_NAME, string_number(writer, metric->name));
-        add_number(&part, VALUE_TYPE_UNIT, string_number(writer, metric->unit));
-        add_part(body, PPROF_SAMPLE_TYPE, &part);
+        protobuf_add_number(&part, VALUE_TYPE_NAME, string_number(writer, metric->name));
+        protobuf_add_number(&part, VALUE_TYPE_UNIT, string_number(writer, metric->unit));
+        protobuf_add_part(body, PPROF_SAMPLE_TYPE, &part);
     }
     const struct metric *chosen = &profile->metrics.items[default_metric];
     struct buffer period_type = { 0 };
-    add_number(&period_type, VALUE_TYPE_NAME, string_number(writer, chosen->name));
-    add_number(&period_type, VALUE_TYPE_UNIT, string_number(writer, chosen->unit));
-    add_part(body, PPROF_PERIOD_TYPE, &period_type);
-    add_number(body, PPROF_DEFAULT_SAMPLE_TYPE, string_number(writer, chosen->name));
-    add_number(body, PPROF_TIME_NANOS, facts_number(profile, FACT_STARTED, 0));
-    add_number(body, PPROF_DURATION_NANOS, facts_number(profile, FACT_WALL, 0));
+    protobuf_add_number(&period_type, VALUE_TYPE_NAME, add_text(writer, period.name));
+    protobuf_add_number(&period_type, VALUE_TYPE_UNIT, add_text(writer, period.unit));
+    protobuf_add_part(body, PPROF_PERIOD_TYPE, &period_type);
+    protobuf_add_number(body, PPROF_PERIOD, period.length);
+    protobuf_add_number(body, PPROF_DEFAULT_SAMPLE_TYPE, string_number(writer, chosen->name));
+    protobuf_add_number(body, PPROF_TIME_NANOS, facts_number(profile, FACT_STARTED, 0));
+    protobuf_add_number(body, PPROF_DURATION_NANOS, facts_number(profile, FACT_WALL, 0));
     VECTOR_EACH(&profile->notes, note) {
         if (note->level == NOTE_WARNING)
-            add_number(body, PPROF_COMMENT, string_number(writer, note->text));
+            protobuf_add_number(body, PPROF_COMMENT, string_number(writer, note->text));
     }
 }
 
-void pprof_write(const struct profile *profile, const struct export_options *options,
-                 struct buffer *output)
+void pprof_encode(const struct profile *profile, uint32_t default_metric,
+                  struct pprof_period period, struct buffer *output)
 {
     static const char *const thread_keys[] = { PPROF_THREAD_NAME, PPROF_THREAD_ID,
                                                PPROF_PROCESS_NAME, PPROF_PROCESS_ID };
@@ -229,13 +215,13 @@ void pprof_write(const struct profile *profile, const struct export_options *opt
     add_text(&writer, "");
     for (size_t i = 0; i < COUNT_OF(thread_keys); i++)
         writer.thread_keys[i] = add_text(&writer, thread_keys[i]);
-    add_header(&writer, options->metric);
+    add_header(&writer, default_metric, period);
     add_mappings(&writer);
     find_places(&writer);
     for (size_t i = 0; i < profile->samples.count; i++)
         add_sample(&writer, i);
-    buffer_add(&writer.body, writer.strings.bytes, writer.strings.size);
-    gzip_compress(writer.body.bytes, writer.body.size, output);
+    buffer_add(output, writer.body.bytes, writer.body.size);
+    buffer_add(output, writer.strings.bytes, writer.strings.size);
     free(writer.caller_of_stack);
     free(writer.place_of_stack);
     free(writer.string_numbers);
@@ -244,4 +230,16 @@ void pprof_write(const struct profile *profile, const struct export_options *opt
     word_map_free(&writer.functions);
     buffer_free(&writer.strings);
     buffer_free(&writer.body);
+}
+
+void pprof_write(const struct profile *profile, const struct export_options *options,
+                 struct buffer *output)
+{
+    const struct metric *chosen = &profile->metrics.items[options->metric];
+    struct pprof_period period = { profile_string(profile, chosen->name),
+                                   profile_string(profile, chosen->unit) };
+    struct buffer plain = { 0 };
+    pprof_encode(profile, options->metric, period, &plain);
+    gzip_compress(plain.bytes, plain.size, output);
+    buffer_free(&plain);
 }
