@@ -50,7 +50,7 @@ static bool match_metrics(const struct profile *sum, const struct profile *profi
     return false;
 }
 
-static bool adds_up(const char *fact)
+bool merger_adds_up(const char *fact)
 {
     static const char *const names[] = {
         FACT_WALL,         FACT_USER,         FACT_SYSTEM,       FACT_MINOR_FAULTS,
@@ -70,7 +70,7 @@ static bool combine_fact(struct copier *copier, struct fact *fact)
     const struct fact *other = facts_find(copier->from, name);
     if (!other)
         return false;
-    if (adds_up(name))
+    if (merger_adds_up(name))
         return !__builtin_add_overflow(fact->number, other->number, &fact->number);
     if (strcmp(name, FACT_PEAK_RESIDENT) == 0)
         fact->number = GREATER(fact->number, other->number);
@@ -185,6 +185,12 @@ static void add_code_and_sources(struct merger *merger, struct copier *copier)
                          "some source files differ between the runs, so one line number may stand "
                          "for different lines");
     }
+}
+
+bool merger_accepts(const struct merger *merger, const struct profile *profile)
+{
+    uint32_t places[PROFILE_MAX_METRICS];
+    return match_metrics(merger->sum, profile, places, &(struct error){ 0 });
 }
 
 bool merger_add(struct merger *merger, const struct profile *profile, struct error *error)

@@ -2,9 +2,15 @@
 
 #include <string.h>
 
+#include "tool/analysis/time_cut.h"
+#include "tool/analysis/window_sum.h"
 #include "tool/cli/recovery.h"
+#include "tool/util/file.h"
 
 const struct option_spec input_options[] = {
+    { "since", 0, "TIME",
+      "Keep what happened from then on: 30s or 5m before the end, or at 14:05" },
+    { "until", 0, "TIME", "Keep what happened before then" },
     { "binary", 0, "FILE", "The executable, for a gperftools profile that does not find its own" },
     { 0 },
 };
@@ -33,13 +39,43 @@ static const char *name_of(const char *path)
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-static struct profile *open_profile(const struct arguments *arguments, const char *path,
-                                    bool skips_events, struct error *error)
+char *input_name(const char *path)
 {
+    char *real = recovery_is_window_folder(path) ? realpath(path, NULL) : NULL;
+    char *name = memory_copy_string(file_base_name(real ? real : path));
+    free(real);
+    return name;
+}
+
+struct time_bounds input_bounds(const struct arguments *arguments)
+{
+    return (struct time_bounds){ arguments_text(arguments, "since", NULL),
+                                 arguments_text(arguments, "until", NULL) };
+}
+
+static struct profile *load_part(const struct arguments *arguments, const char *path,
+                                 const struct window_request *request, struct error *error)
+{
+    if (recovery_is_window_folder(path)) {
+        recovery_save_windows(path);
+        return window_sum_load(path, request, error);
+    }
+    bool is_cut = request->bounds.since || request->bounds.until;
     struct load_options options = { .binary = arguments_text(arguments, "binary", NULL),
                                     .prints_code = arguments_has(arguments, "asm"),
-                                    .skips_events = skips_events };
+                                    .skips_events = request->skips_events && !is_cut };
     struct profile *profile = recovery_load(path, &options, error);
+    if (!profile || !is_cut || time_cut_apply(profile, request->bounds, request->metric, error))
+        return profile;
+    error_prefix(error, "%s", name_of(path));
+    profile_free(profile);
+    return NULL;
+}
+
+static struct profile *open_part(const struct arguments *arguments, const char *path,
+                                 const struct window_request *request, struct error *error)
+{
+    struct profile *profile = load_part(arguments, path, request, error);
     if (!profile)
         return NULL;
     VECTOR_EACH(&profile->notes, note) {
@@ -47,6 +83,20 @@ static struct profile *open_profile(const struct arguments *arguments, const cha
             command_say("%s: %s", name_of(path), profile_string(profile, note->text));
     }
     return profile;
+}
+
+static struct profile *open_profile(const struct arguments *arguments, const char *path,
+                                    bool skips_events, struct error *error)
+{
+    struct window_request request = { input_bounds(arguments),
+                                      arguments_text(arguments, "metric", NULL), skips_events };
+    return open_part(arguments, path, &request, error);
+}
+
+struct profile *input_open_part(const struct arguments *arguments, const char *path,
+                                struct time_bounds bounds, const char *metric, struct error *error)
+{
+    return open_part(arguments, path, &(struct window_request){ bounds, metric }, error);
 }
 
 bool input_selection(const struct arguments *arguments, enum frame_choice frames,

@@ -3,6 +3,7 @@
 #define TOOL_CLI_INPUT_H
 
 #include "tool/analysis/selection.h"
+#include "tool/analysis/time_range.h"
 #include "tool/cli/arguments.h"
 #include "tool/disasm/sources.h"
 #include "tool/model/profile.h"
@@ -10,10 +11,18 @@
 /* The options that input_open() reads, for a command's row. */
 extern const struct option_spec input_options[];
 
-/* Loads `path`, first finishing a recording that was left behind for it, and prints the profile's
- * warnings on standard error. */
+/* Loads `path`, a file or a folder of windows, within --since and --until. It first finishes a
+ * recording that was left behind for it, and prints the profile's warnings on standard error. */
 struct profile *input_open(const struct arguments *arguments, const char *path,
                            struct error *error);
+
+struct time_bounds input_bounds(const struct arguments *arguments);
+/* input_open() within other bounds, in order to show `metric` (NULL: the default). */
+struct profile *input_open_part(const struct arguments *arguments, const char *path,
+                                struct time_bounds bounds, const char *metric, struct error *error);
+
+/* The last part of `path`, also of "profiles/" or ".". The caller frees it. */
+char *input_name(const char *path);
 
 /* --metric, the filters, --frames and --allocators, for a command's row beside input_options. */
 extern const struct option_spec selection_options[];

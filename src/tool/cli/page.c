@@ -17,11 +17,13 @@ bool page_render(const struct arguments *arguments, const char *input,
     struct sources *sources = input_sources(arguments, input, profile, error);
     if (!sources)
         return false;
-    struct html_options options = { .title = file_base_name(input),
+    char *title = input_name(input);
+    struct html_options options = { .title = title,
                                     .selection = selection,
                                     .sources =
                                         arguments_has(arguments, "no-code") ? NULL : sources };
     html_render(page, profile, &options);
+    free(title);
     size_t count;
     const char *withheld = sources_withheld(sources, &count);
     if (withheld)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tool/cli/command.h"
@@ -42,4 +43,25 @@ struct profile *recovery_load(const char *path, const struct load_options *optio
     }
     free(folder);
     return check_readable(path, error) ? load_file(path, options, error) : NULL;
+}
+
+bool recovery_is_window_folder(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+           !folder_is_recording(path);
+}
+
+void recovery_save_windows(const char *path)
+{
+    bool is_saved = true;
+    bool is_newer;
+    for (char *folder; is_saved && (folder = folder_find_abandoned(path, &is_newer));
+         free(folder)) {
+        command_say("a recording into %s was not finished; saving its open window", path);
+        struct error error;
+        is_saved = folder_finish(folder, path, progress_for_terminal(), &error);
+        if (!is_saved)
+            command_say("%s", error.message);
+    }
 }

@@ -9,4 +9,9 @@
 struct profile *recovery_load(const char *path, const struct load_options *options,
                               struct error *error);
 
+/* Whether it is a folder, and not a recording's. */
+bool recovery_is_window_folder(const char *path);
+/* Adds to such a folder the windows that killed recorders left open. */
+void recovery_save_windows(const char *path);
+
 #endif

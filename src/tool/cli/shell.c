@@ -85,6 +85,7 @@ static bool open_shell(struct shell *shell, const struct arguments *arguments, s
     }
     if (!input_selection(arguments, FRAMES_MIXED, &shell->selection, error))
         return false;
+    shell->bounds = input_bounds(arguments);
     shell->source = input_open(arguments, shell->path, error);
     return shell->source && shell_select(shell, error);
 }

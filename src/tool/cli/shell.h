@@ -3,13 +3,15 @@
 #define TOOL_CLI_SHELL_H
 
 #include "tool/analysis/selection.h"
+#include "tool/analysis/time_range.h"
 #include "tool/cli/arguments.h"
 #include "tool/views/report.h"
 
 struct shell {
     const struct arguments *arguments;
     const char *path;
-    struct profile *source;
+    struct time_bounds bounds;
+    struct profile *source; /* what lies within them */
     struct selection selection;
     struct profile *selected;
     struct report_options options; /* only the key lasts from one command to the next */

@@ -135,6 +135,26 @@ SHELL_COMMAND(run_filter)
     return false;
 }
 
+/* The profile is read again, since only the part within the bounds is ever loaded. */
+static bool change_bounds(struct shell *shell, struct time_bounds bounds, struct error *error)
+{
+    struct profile *earlier = shell->source;
+    shell->source =
+        input_open_part(shell->arguments, shell->path, bounds, shell->selection.metric, error);
+    bool is_changed = shell->source && shell_select(shell, error);
+    profile_free(is_changed ? earlier : shell->source);
+    shell->source = is_changed ? shell->source : earlier;
+    shell->bounds = is_changed ? bounds : shell->bounds;
+    return is_changed;
+}
+
+SHELL_COMMAND(run_time)
+{
+    struct time_bounds bounds = shell->bounds;
+    *(command->variant ? &bounds.until : &bounds.since) = *operand ? keep(shell, operand) : NULL;
+    return change_bounds(shell, bounds, error);
+}
+
 SHELL_COMMAND(run_metric)
 {
     const struct profile *profile = shell->selected;
@@ -171,6 +191,8 @@ SHELL_COMMAND(run_reset)
     VECTOR_FREE(&shell->selection.filters);
     shell->selection = (struct selection){ 0 };
     shell->options = (struct report_options){ 0 };
+    if (shell->bounds.since || shell->bounds.until)
+        return change_bounds(shell, (struct time_bounds){ 0 }, error);
     return shell_select(shell, error);
 }
 
@@ -179,7 +201,11 @@ SHELL_COMMAND(run_filters)
     struct terminal terminal = terminal_of(stdout);
     VECTOR_EACH(&shell->selection.filters, filter)
         terminal_say(&terminal, STYLE_PLAIN, "%s %s", filter_names[filter->kind], filter->pattern);
-    if (shell->selection.filters.count == 0)
+    if (shell->bounds.since)
+        terminal_say(&terminal, STYLE_PLAIN, "since %s", shell->bounds.since);
+    if (shell->bounds.until)
+        terminal_say(&terminal, STYLE_PLAIN, "until %s", shell->bounds.until);
+    if (shell->selection.filters.count == 0 && !shell->bounds.since && !shell->bounds.until)
         terminal_say(&terminal, STYLE_PLAIN, "No filter is set.");
     return true;
 }
@@ -261,6 +287,8 @@ const struct shell_command shell_commands[] = {
       FILTER_PROCESS },
     { "label", "[NAME=REGEX]", "Keep samples whose label has this value", run_filter,
       FILTER_LABEL },
+    { "since", "[TIME]", "Keep what happened from then on, such as 30s or 14:05", run_time, false },
+    { "until", "[TIME]", "Keep what happened before then", run_time, true },
     { "frames", "[KIND]", "Show mixed, ruby, native or all frames", run_frames,
       .choices = "mixed ruby native all" },
     { "metric", "[NAME]", "Choose the metric; alone, list them", run_metric,

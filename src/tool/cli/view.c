@@ -11,11 +11,14 @@
 /* In the working folder, since a browser in a sandbox cannot read /tmp. */
 static char *default_output(const char *input)
 {
-    const char *name = strcmp(input, "-") == 0 ? DEFAULT_PROFILE_PATH : file_base_name(input);
+    char *path = input_name(input);
+    const char *name = strcmp(input, "-") == 0 ? DEFAULT_PROFILE_PATH : path;
     const char *suffix = strrchr(name, '.');
     size_t length =
         suffix && strcmp(suffix, ".chiri") == 0 ? (size_t)(suffix - name) : strlen(name);
-    return memory_format("%.*s.html", (int)length, name);
+    char *output = memory_format("%.*s.html", (int)length, name);
+    free(path);
+    return output;
 }
 
 static bool check_output(const char *input, const char *output, struct error *error)

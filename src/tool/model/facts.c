@@ -54,3 +54,11 @@ void facts_add_number(struct profile *profile, const char *name, const char *uni
     uint64_t sum = (uint64_t)facts_number(profile, name, 0) + (uint64_t)number;
     facts_set_number(profile, name, unit, (int64_t)sum);
 }
+
+void facts_remove(struct profile *profile, const char *name)
+{
+    size_t position = position_of(profile, name);
+    if (position < profile->facts.count)
+        memmove(&profile->facts.items[position], &profile->facts.items[position + 1],
+                (--profile->facts.count - position) * sizeof *profile->facts.items);
+}

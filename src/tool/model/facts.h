@@ -40,5 +40,6 @@ int64_t facts_number(const struct profile *profile, const char *name, int64_t ot
 void facts_set_text(struct profile *profile, const char *name, const char *text);
 void facts_set_number(struct profile *profile, const char *name, const char *unit, int64_t number);
 void facts_add_number(struct profile *profile, const char *name, const char *unit, int64_t number);
+void facts_remove(struct profile *profile, const char *name);
 
 #endif
