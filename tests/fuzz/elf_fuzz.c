@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
             stack = builder_stack(profile, stack, frames.items[j]);
         builder_add_to_sample(profile, builder_sample(profile, (struct sample){ stack }), 0, 1);
     }
-    capture_code(profile, symbolizer);
+    capture_code(profile, symbolizer, CAPTURE_ALL);
     symbolizer_free(symbolizer);
     struct sources *sources = sources_create(profile);
     listing_free(listing_create(profile, sources, profile_leaf(profile, stack)->function, 0, true));

@@ -2,6 +2,7 @@
 #include "agent/ruby/attach.h"
 #include "agent/ruby/boot.h"
 #include "agent/ruby/deferred.h"
+#include "agent/ruby/names.h"
 #include "agent/ruby/vm.h"
 #include "agent/ruby/waits.h"
 #include "agent/ruby/weave.h"
@@ -55,6 +56,7 @@ static const struct feature ruby_feature = {
     .load = ruby_boot_prepare,
     .forget_other_threads = ruby_vm_forget_holders,
     .start = start,
+    .move = ruby_names_move,
     .step_generated = step_generated,
     .after_walk = after_walk,
     .explain_wait = ruby_waits_explain,

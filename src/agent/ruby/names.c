@@ -4,6 +4,20 @@
 #include "agent/runtime/modules.h"
 #include "common/unwind/cfi.h"
 
+static uint32_t move_count;
+
+/* A new one for each spool that the process has. */
+static uint32_t spool_serial(const struct thread *thread)
+{
+    return thread->epoch + move_count;
+}
+
+void ruby_names_move(struct spool_move *move)
+{
+    (void)move;
+    move_count++;
+}
+
 struct name *ruby_names_intern(const struct ruby_description *description)
 {
     char bytes[RUBY_MAX_METHOD_BYTES];
@@ -15,11 +29,11 @@ uint32_t ruby_names_use(struct thread *thread, struct name *name)
     if (!name)
         return 0;
     struct name_record record = { name->number };
-    if (atomic_load_explicit(&name->written_epoch, memory_order_relaxed) != thread->epoch &&
+    if (atomic_load_explicit(&name->written_epoch, memory_order_relaxed) != spool_serial(thread) &&
         !writer_add(&thread->writer, RECORD_RUBY_METHOD, &record, sizeof record, name->bytes,
                     name->size))
         return 0;
-    atomic_store_explicit(&name->written_epoch, thread->epoch, memory_order_relaxed);
+    atomic_store_explicit(&name->written_epoch, spool_serial(thread), memory_order_relaxed);
     return name->number;
 }
 
@@ -52,5 +66,5 @@ struct ruby_reader ruby_names_reader(struct thread *thread, struct ruby_moment m
     static const struct ruby_method_sink sink = { find_function, intern, publish };
     ruby_vm_describe(thread);
     return (struct ruby_reader){ &ruby_vm.target, ruby_vm.cache, moment,
-                                 &sink,           thread,        thread->epoch };
+                                 &sink,           thread,        spool_serial(thread) };
 }

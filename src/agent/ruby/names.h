@@ -16,4 +16,7 @@ struct name *ruby_names_intern(const struct ruby_description *description);
  * there is no room. For a thread inside the agent. */
 uint32_t ruby_names_use(struct thread *thread, struct name *name);
 
+/* Methods are written again to the next spool, as they are used. */
+void ruby_names_move(struct spool_move *move);
+
 #endif

@@ -16,7 +16,8 @@ typedef bool record_filter(const struct spool_move *move, uint32_t thread, uint3
 static bool is_lasting(const struct spool_move *move, uint32_t thread, uint32_t type)
 {
     (void)move, (void)thread;
-    return !record_is_event(type) && type != RECORD_THREAD && type != RECORD_HEAP_TOTALS;
+    return !record_is_event(type) && type != RECORD_THREAD && type != RECORD_HEAP_TOTALS &&
+           !used_names_covers(type);
 }
 
 static bool is_needed_thread(const struct spool_move *move, uint32_t thread, uint32_t type)
@@ -78,7 +79,12 @@ bool spool_move_begin(struct spool_move *move, struct spool_header *from, struct
     for (enum spool_counter counter = 0; counter < COUNTER_COUNT; counter++)
         spool_set(to, counter, counter_counts_events(counter) ? 0 : from->counters[counter]);
     move->is_thread_needed = system_map_zeroes(move->thread_limit);
-    return move->is_thread_needed != NULL;
+    if (!move->is_thread_needed)
+        return false;
+    if (used_names_open(&move->names, from))
+        return true;
+    system_unmap(move->is_thread_needed, move->thread_limit);
+    return false;
 }
 
 static void need_thread(struct spool_move *move, uint32_t thread)
@@ -118,6 +124,7 @@ spool_ref spool_move_node(struct spool_move *move, spool_ref ref)
         node = spool_at(move->from, below);
         if (moved || !node->parent)
             moved = tree_child(move->to, moved, node->frame);
+        used_names_mark(&move->names, node->frame);
         mark_moved(node, moved);
     }
     return moved;
@@ -152,5 +159,6 @@ void spool_move_finish(struct spool_move *move)
 {
     spool_count(move->to, COUNTER_LOST_RECORDS, !copy_chunks(move, is_needed_thread));
     system_unmap(move->is_thread_needed, move->thread_limit);
+    used_names_close(&move->names, move->to);
     move->from->replaced_by = move->to->number;
 }

@@ -3,6 +3,7 @@
 #ifndef COMMON_SPOOL_MOVE_H
 #define COMMON_SPOOL_MOVE_H
 
+#include "common/spool/used_names.h"
 #include "common/spool/writer.h"
 
 struct spool_move {
@@ -10,6 +11,7 @@ struct spool_move {
     struct spool_header *to;
     uint8_t *is_thread_needed; /* by number */
     size_t thread_limit;
+    struct used_names names;
     spool_ref spare_tally; /* in no list: what is added to it is lost */
 };
 

@@ -11,6 +11,7 @@
 struct decoder {
     struct symbolizer *symbolizer; /* NULL before the first read */
     struct spool_stream stream;
+    struct word_map source_hashes;
 };
 
 static void report(const struct finalize *finalize, const char *stage, size_t done, size_t total)
@@ -56,6 +57,7 @@ void decoder_free(struct decoder *decoder)
 {
     symbolizer_free(decoder->symbolizer);
     spool_stream_free(&decoder->stream);
+    word_map_free(&decoder->source_hashes);
     free(decoder);
 }
 
@@ -120,15 +122,15 @@ static void end_reading(struct spool_stream *stream, const taken_list *taken)
     spool_stream_end(stream);
 }
 
-static bool finish_profile(struct finalize *finalize, struct error *error)
+static bool finish_profile(struct decoder *decoder, struct finalize *finalize, struct error *error)
 {
     struct profile *profile = finalize->profile;
     report(finalize, "storing code and lines", 0, 0);
-    capture_code(profile, finalize->symbolizer);
+    capture_code(profile, finalize->symbolizer, finalize->window ? CAPTURE_HOT_SPOTS : CAPTURE_ALL);
     if (!builder_finish(profile, error))
         return false;
     account_for_recording(finalize);
-    capture_sources(profile, finalize->recording->settings.embeds_source);
+    capture_sources(profile, finalize->recording->settings.embeds_source, &decoder->source_hashes);
     if (finalize->window)
         account_for_window(finalize);
     builder_drop_indexes(profile);
@@ -154,7 +156,7 @@ static bool read_profile(struct decoder *decoder, struct finalize *finalize, str
     taken_list taken = read_spools(&decoder->stream, finalize, &images);
     READERS_CALL(finish, finalize);
     end_reading(&decoder->stream, &taken);
-    bool is_finished = finish_profile(finalize, error);
+    bool is_finished = finish_profile(decoder, finalize, error);
     report(finalize, NULL, 0, 0);
 
     VECTOR_EACH(&finalize->images, image)

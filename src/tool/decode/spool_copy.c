@@ -23,8 +23,21 @@ static uint64_t offset_of(spool_ref ref)
     return (uint64_t)ref * SPOOL_UNIT_BYTES;
 }
 
-static bool read_chunk(int descriptor, spool_ref ref, struct spool_chunk *head)
+static struct cursor cursor_at(const struct spool_copy *copy, spool_ref ref)
 {
+    struct cursor cursor = cursor_over(copy->bytes.bytes, copy->bytes.size);
+    cursor.failed = offset_of(ref) < sizeof(struct spool_header);
+    cursor_seek(&cursor, offset_of(ref));
+    return cursor;
+}
+
+/* From the copy's bytes, once it has them. */
+static bool read_chunk(const struct spool_copy *copy, int descriptor, spool_ref ref,
+                       struct spool_chunk *head)
+{
+    struct cursor copied = cursor_at(copy, ref);
+    if (copy->bytes.size)
+        return cursor_read(&copied, head, sizeof *head);
     return offset_of(ref) >= sizeof(struct spool_header) &&
            pread(descriptor, head, sizeof *head, (off_t)offset_of(ref)) == sizeof *head;
 }
@@ -37,7 +50,7 @@ static void add_chunks(struct spool_copy *copy, int descriptor, spool_ref newest
     spool_ref known = first ? copy->chunks.items[first - 1].ref : 0;
     struct spool_chunk head;
     for (spool_ref ref = newest; ref && ref != known; ref = head.previous) {
-        if (!read_chunk(descriptor, ref, &head) || sizeof head + head.committed > room) {
+        if (!read_chunk(copy, descriptor, ref, &head) || sizeof head + head.committed > room) {
             copy->damaged_items++;
             break;
         }
@@ -66,7 +79,7 @@ static uint64_t find_definitions(struct spool_copy *copy, int descriptor, uint64
 {
     struct spool_chunk head;
     VECTOR_EACH(&copy->chunks, chunk) {
-        if (read_chunk(descriptor, chunk->ref, &head))
+        if (read_chunk(copy, descriptor, chunk->ref, &head))
             chunk->size = head.committed;
     }
     struct spool_header now;
@@ -84,14 +97,6 @@ static void read_bytes(struct buffer *bytes, int descriptor, uint64_t end)
         count = pread(descriptor, buffer_reserve(bytes, left), left, (off_t)bytes->size);
         buffer_resize(bytes, bytes->size + GREATER(count, 0));
     }
-}
-
-static struct cursor cursor_at(const struct spool_copy *copy, spool_ref ref)
-{
-    struct cursor cursor = cursor_over(copy->bytes.bytes, copy->bytes.size);
-    cursor.failed = offset_of(ref) < sizeof(struct spool_header);
-    cursor_seek(&cursor, offset_of(ref));
-    return cursor;
 }
 
 struct cursor spool_copy_records(const struct spool_copy *copy, const struct copied_chunk *chunk)
@@ -152,9 +157,17 @@ void spool_copy_take(struct spool_copy *copy, int descriptor, struct spool_place
     struct stat status = { 0 };
     fstat(descriptor, &status);
     uint64_t file_bytes = (uint64_t)status.st_size;
+    /* One that has been replaced changes no more, and is read in one call. */
+    struct spool_header last;
+    bool is_final = copy->header.replaced_by && spool_copy_read_header(descriptor, &last);
+    if (is_final) {
+        copy->header = last;
+        read_bytes(&copy->bytes, descriptor, LESSER(last.used, file_bytes));
+    }
     add_chunks(copy, descriptor, copy->header.last_chunk, file_bytes);
     find_events(copy, place);
-    read_bytes(&copy->bytes, descriptor, find_definitions(copy, descriptor, file_bytes));
+    if (!is_final)
+        read_bytes(&copy->bytes, descriptor, find_definitions(copy, descriptor, file_bytes));
     add_tallies(copy, place);
     subtract_place(&copy->header, place);
 }

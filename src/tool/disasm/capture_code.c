@@ -11,6 +11,7 @@ enum {
     BASE_BUDGET = 192 * 1024,
     BUDGET_PER_STACK = 8,
     LARGEST_BUDGET = 8 * 1024 * 1024,
+    HOT_SPOTS_BUDGET = 24 * 1024,
     COST_OF_LINE = 6,
     COST_OF_TARGET = 8,
 };
@@ -40,14 +41,16 @@ static struct binary *binary_of(const struct symbolizer *symbolizer, struct word
 }
 
 static void find_candidates(const struct profile *profile, const struct symbolizer *symbolizer,
-                            const struct weight *weights, candidate_vector *candidates)
+                            const struct weight *weights, enum capture_extent extent,
+                            candidate_vector *candidates)
 {
     struct word_map binaries = { 0 };
     struct word_map places = { 0 };
     for (size_t i = 1; i < profile->frames.count; i++) {
         const struct frame *frame = &profile->frames.items[i];
         const struct function *function = &profile->functions.items[frame->function];
-        if (weights[i].total == 0 || !frame->address || function->kind != FUNCTION_NATIVE)
+        if ((extent == CAPTURE_ALL ? weights[i].total : weights[i].self) == 0 || !frame->address ||
+            function->kind != FUNCTION_NATIVE)
             continue;
         struct binary *binary = binary_of(symbolizer, &binaries, function->module);
         if (!binary || !binary->file)
@@ -216,21 +219,27 @@ static void name_generated_targets(struct profile *profile)
     disassembler_free(disassembler);
 }
 
-void capture_code(struct profile *profile, struct symbolizer *symbolizer)
+void capture_code(struct profile *profile, struct symbolizer *symbolizer,
+                  enum capture_extent extent)
 {
     name_generated_targets(profile);
     struct weight *weights = weights_of_frames(profile);
     hints_add(profile, symbolizer, weights, profile->frames.count);
     candidate_vector candidates = { 0 };
-    find_candidates(profile, symbolizer, weights, &candidates);
+    find_candidates(profile, symbolizer, weights, extent, &candidates);
     free(weights);
     VECTOR_SORT(&candidates, worthiest_first);
 
-    int64_t left = LESSER(BASE_BUDGET + BUDGET_PER_STACK * profile->stacks.count, LARGEST_BUDGET);
+    bool is_all = extent == CAPTURE_ALL;
+    int64_t left =
+        is_all ? LESSER(BASE_BUDGET + BUDGET_PER_STACK * profile->stacks.count, LARGEST_BUDGET)
+               : HOT_SPOTS_BUDGET;
     VECTOR_EACH(&candidates, candidate) {
         uint64_t size = candidate->end - candidate->start;
-        bool is_essential = candidate->weight.self >= ESSENTIAL_SHARE && left > -LARGEST_BUDGET;
-        if (size <= LARGEST_BUDGET && ((int64_t)size <= left || is_essential))
+        bool is_essential =
+            is_all && candidate->weight.self >= ESSENTIAL_SHARE && left > -LARGEST_BUDGET;
+        bool is_wanted = is_all || candidate->weight.self >= CAPTURE_HOT_SHARE;
+        if (is_wanted && size <= LARGEST_BUDGET && ((int64_t)size <= left || is_essential))
             left -= capture_piece(profile, candidate);
     }
     VECTOR_FREE(&candidates);

@@ -7,15 +7,13 @@
 
 enum { LARGEST_SOURCE = 64 * 1024 * 1024 };
 
-bool source_file_read(const char *path, struct buffer *text, int64_t *modified_ns)
+bool source_file_read(const char *path, struct buffer *text)
 {
     /* The files of /proc claim to be empty, and reading some of them never ends. */
     struct stat status;
     if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_size == 0 || status.st_size > LARGEST_SOURCE)
         return false;
-    if (modified_ns)
-        *modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
     struct error ignored;
     return file_read(path, LARGEST_SOURCE, text, &ignored);
 }

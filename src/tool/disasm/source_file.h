@@ -6,6 +6,6 @@
 
 /* Appends the file to `text`. The path comes from outside, so anything but a regular file of a
  * modest size is refused. `modified_ns` may be NULL. */
-bool source_file_read(const char *path, struct buffer *text, int64_t *modified_ns);
+bool source_file_read(const char *path, struct buffer *text);
 
 #endif

@@ -86,12 +86,12 @@ static bool read_mapped(struct sources *sources, struct source_text *text, struc
     VECTOR_EACH(&sources->rules, rule) {
         const char *mapped = apply_rule(sources, rule, original);
         text->path = mapped ? mapped : text->path;
-        if (mapped && source_file_read(mapped, contents, NULL)) {
+        if (mapped && source_file_read(mapped, contents)) {
             *folder = rule->new_folder;
             return true;
         }
     }
-    if (!source_file_read(original, contents, NULL))
+    if (!source_file_read(original, contents))
         return false;
     text->path = original;
     return true;

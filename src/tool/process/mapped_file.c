@@ -232,7 +232,7 @@ void mapped_files_finish(struct mapped_files *files)
 {
     warn_of_missing(files);
     if (files->symbolizer)
-        capture_code(files->profile, files->symbolizer);
+        capture_code(files->profile, files->symbolizer, CAPTURE_ALL);
     if (files->written_ns)
         withhold_code(files);
     mapped_files_free(files);

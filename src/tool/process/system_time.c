@@ -18,11 +18,10 @@ static bool read_again(struct timed_process *process)
 
 static void add(struct system_time *time, pid_t pid, bool is_watched, bool is_older)
 {
-    uint64_t *is_listed = word_map_at(&time->is_listed, (uint32_t)pid);
     struct timed_process process = { pid, is_watched };
-    if (*is_listed || !read_again(&process))
+    if (word_map_find(&time->is_listed, (uint32_t)pid) || !read_again(&process))
         return;
-    *is_listed = true;
+    word_map_at(&time->is_listed, (uint32_t)pid);
     if (is_older)
         process.start = process.last;
     VECTOR_PUSH(&time->processes, process);
@@ -56,11 +55,11 @@ static int64_t waited_ns(const struct timed_process *process)
 
 static void account_for_end(struct system_time *time, const struct timed_process *process)
 {
-    *word_map_at(&time->is_listed, (uint32_t)process->pid) = false;
+    word_map_remove(&time->is_listed, (uint32_t)process->pid);
     time->ended_own_ns += own_ns(process);
     time->ended_waited_ns += waited_ns(process);
     /* Its parent now has the time of its whole life. */
-    if (*word_map_at(&time->is_listed, (uint32_t)process->last.parent))
+    if (word_map_find(&time->is_listed, (uint32_t)process->last.parent))
         time->ended_waited_ns -= with_children_ns(&process->last);
 }
 

@@ -17,7 +17,10 @@ static void *find(const struct word_map *map, pid_t id)
 
 static void set(struct word_map *map, pid_t id, const void *pointer)
 {
-    *word_map_at(map, (uint32_t)id) = (uintptr_t)pointer;
+    if (pointer)
+        *word_map_at(map, (uint32_t)id) = (uintptr_t)pointer;
+    else
+        word_map_remove(map, (uint32_t)id);
 }
 
 static void release_process(struct tasks *tasks, struct task_process *process)
@@ -300,8 +303,8 @@ const struct walk *tasks_unwind(struct tasks *tasks, struct task_thread *thread,
 
 void tasks_free(struct tasks *tasks)
 {
-    VECTOR_EACH(&tasks->threads.entries, entry)
-        remove_thread(tasks, (pid_t)entry->key);
+    while (tasks->threads.entries.count > 0)
+        remove_thread(tasks, (pid_t)tasks->threads.entries.items[0].key);
     release_process(tasks, tasks->first);
     word_map_free(&tasks->threads);
     word_map_free(&tasks->processes);

@@ -96,7 +96,7 @@ TEST(compiled_ruby_has_instructions_and_an_interpreted_rest)
     stack_id call = push(profile, 0, (struct frame){ method, .line = 4, .address = 0x100c });
     add_sample(profile, push(profile, call, (struct frame){ callee }), 30);
     struct symbolizer *symbolizer = symbolizer_create(profile);
-    capture_code(profile, symbolizer);
+    capture_code(profile, symbolizer, CAPTURE_ALL);
     symbolizer_free(symbolizer);
 
     struct sources *sources = sources_create(profile);
