@@ -90,13 +90,6 @@ class AttachTest < Scenario
     sampled { assert_operator share_under(stacks, /clone/, "early_thread"), :>, 0.8 }
   end
 
-  def test_ruby_seen_from_outside_says_what_gives_ruby_frames
-    running(RbConfig.ruby, "-e", "puts; $stdout.flush; loop {}") do |process|
-      run = chiri!("record", "-p", process.pid, "-d", "0.2")
-      assert_match(/no\s+Ruby\s+frames.*chiri\s+record\s+--/m, run.err)
-    end
-  end
-
   def test_an_idle_process_is_said_to_be_idle
     running("sh", "-c", "echo; read line") do |process|
       sleep 0.1

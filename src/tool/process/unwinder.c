@@ -213,6 +213,22 @@ static bool is_truncated(const struct walk *walk)
     return walk->count > 1 && walk->frames[walk->count - 1].word == frame_pseudo(PSEUDO_TRUNCATED);
 }
 
+/* An old C library's _start has no tables to say that it is the root, and the copy ends with it. */
+static bool ends_at_entry_point(const struct unwind_tables *tables, const struct walk *walk)
+{
+    enum { START_BYTES = 42 };
+    frame_word word = walk->frames[walk->count - 2].word;
+    const struct elf_file *elf =
+        frame_kind_of(word) == FRAME_NATIVE
+            ? mapped_files_at(tables->files, frame_native_module(word))->elf
+            : NULL;
+    GElf_Ehdr header;
+    struct elf_section unused;
+    return elf && gelf_getehdr(elf->elf, &header) &&
+           elf_file_section_named(elf, ".interp", &unused) &&
+           frame_native_address(word) - header.e_entry < START_BYTES;
+}
+
 /* Above main are at most three frames, and above another thread's function two. */
 static void learn_start(struct sample_unwinder *unwinder, const struct copied_sample *sample,
                         struct thread_start *start)
@@ -366,6 +382,8 @@ const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
         return walk;
     find_first_record(&beyond);
     walk_with(unwinder, &beyond);
+    if (is_truncated(walk) && ends_at_entry_point(&unwinder->tables, walk))
+        walk->count--;
     if (!is_truncated(walk)) {
         learn_start(unwinder, sample, start);
         return walk;

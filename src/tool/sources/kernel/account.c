@@ -95,11 +95,9 @@ void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t 
     if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel)
         sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
                      sampler->rings.kind->name, EVENT_KERNEL_FIX);
-    if (sampler->has_seen_ruby)
-        sampler_note(sampler, true,
-                     "this is Ruby seen from outside, so there are no Ruby frames, only the "
-                     "interpreter's; for those, start it with chiri record -- COMMAND, without -p, "
-                     "-e or --source kernel, or profile from inside with the chiri gem");
+    if (sampler->missing_frames.warning)
+        sampler_note(sampler, true, "%s", sampler->missing_frames.warning);
+    missing_frames_free(&sampler->missing_frames);
 }
 
 bool kernel_is_window_ending(const struct sampler *sampler)

@@ -104,7 +104,7 @@ static void record_targets(struct run *run, struct sampler *sampler, const struc
     run_save_plan(run);
     sample_until_end(run, sampler, targets, &times, signals);
 
-    struct ring_totals totals = rings_stop(&sampler->rings);
+    struct ring_totals totals = sampler_stop(sampler);
     int64_t wall_ns = clock_now_ns() - sampler->start_ns;
     sampler_drain(sampler);
     read_times(&times, targets, sampler);

@@ -2,36 +2,23 @@
 
 #include "common/base/clock.h"
 #include "tool/process/live_files.h"
+#include "tool/process/proc.h"
 #include "tool/process/state.h"
 #include "tool/sources/kernel/generated.h"
 #include "tool/sources/kernel/user_stack.h"
-#include "tool/util/file.h"
 
 enum { MAX_KERNEL_FRAMES = 256, NAME_NUMBER = 1 };
-
-static bool is_ruby(const char *path)
-{
-    const char *name = file_base_name(path);
-    return strncmp(name, "libruby", strlen("libruby")) == 0 ||
-           (strncmp(name, "ruby", strlen("ruby")) == 0 &&
-            !name[strlen("ruby") + strspn(name + strlen("ruby"), "0123456789.")]);
-}
 
 static struct mapped_file *find_file(void *context, struct task_thread *thread,
                                      const struct perf_mapping *record)
 {
     struct sampler *sampler = context;
-    sampler->has_seen_ruby |= is_ruby(record->path);
     generated_note_mapping(&sampler->spools, thread, record);
     return live_files_get(&sampler->files, thread->tid, record);
 }
 
 static const struct task_hooks hooks = { find_file, spools_describe_thread, spools_free_thread,
                                          spools_free_process };
-
-_Static_assert((int)COPY_LANGUAGES == (int)INTERPRETER_COUNT &&
-                   (int)COPY_PLAN_WORDS == (int)INTERPRETER_PLAN_WORDS,
-               "the copier takes the interpreters' plans as they are");
 
 static uint64_t planned_languages(const struct task_process *process)
 {
@@ -44,16 +31,15 @@ static uint64_t planned_languages(const struct task_process *process)
 static void give_plans(const struct sampler *sampler, const struct task_process *process,
                        struct copy_image image)
 {
-    struct copy_plans plans = { planned_languages(process) };
-    for (int id = 0; id < INTERPRETER_COUNT; id++)
-        memcpy(plans.words[id], process->interpreters.vms[id].plan.words, sizeof plans.words[id]);
+    struct copy_plans plans = stops_plans_of(process);
     copier_set_plans(sampler->rings.copier, image, &plans);
 }
 
 static void use_new_plan(void *context, struct task_process *process)
 {
-    const struct sampler *sampler = context;
+    struct sampler *sampler = context;
     struct process_state state;
+    stops_ask(&sampler->stops, process, true);
     if (sampler->rings.copier && process_state_read(process->pid, &state))
         give_plans(sampler, process, state.image);
 }
@@ -73,12 +59,50 @@ bool sampler_open(struct sampler *sampler, struct sampling sampling, struct reco
 
 void sampler_close(struct sampler *sampler)
 {
+    stops_free(&sampler->stops);
+    missing_frames_free(&sampler->missing_frames);
     rings_close(&sampler->rings);
     live_stacks_free(sampler->stacks);
     tasks_free(&sampler->tasks);
     mapped_files_free(&sampler->files);
     VECTOR_FREE(&sampler->words);
     free(sampler->memo);
+}
+
+struct interpreter_search {
+    struct mapped_files *files;
+    pid_t pid;
+    bool is_found;
+};
+
+static void search_mapping(void *context, const struct perf_mapping *record)
+{
+    struct interpreter_search *search = context;
+    const struct mapped_file *file = record->is_code && !search->is_found
+                                         ? live_files_get(search->files, search->pid, record)
+                                         : NULL;
+    search->is_found |= file && interpreters_are_in_file(file->elf) &&
+                        proc_read_memory(search->pid, record->mapping.start, &(char){ 0 }, 1);
+}
+
+bool sampler_allow_stops(struct sampler *sampler, int64_t period_ns, pid_t first)
+{
+    if (sampler->rings.copier || sampler->meter != METER_CPU)
+        return false;
+    sampler->stops.copier.period_ns = period_ns;
+    struct interpreter_search search = { &sampler->files, first };
+    if (first)
+        proc_each_mapping(first, search_mapping, &search);
+    if (search.is_found)
+        sampler->rings.attributes.sample_period = (uint64_t)period_ns;
+    return search.is_found;
+}
+
+struct ring_totals sampler_stop(struct sampler *sampler)
+{
+    struct ring_totals totals = rings_stop(&sampler->rings);
+    stops_end(&sampler->stops);
+    return totals;
 }
 
 void sampler_adopt(struct sampler *sampler, const pid_t *pids, size_t count)
@@ -181,6 +205,48 @@ static bool is_duplicate(struct task_thread *thread, int processor, uint64_t eve
     return *chosen != event;
 }
 
+static struct taken_sample taken_of(const struct perf_sample *parsed, bool is_in_kernel)
+{
+    return (struct taken_sample){
+        .pid = (pid_t)parsed->pid,
+        .tid = (pid_t)parsed->tid,
+        .period = (int64_t)parsed->period,
+        .is_in_kernel = is_in_kernel,
+        .kernel_chain = perf_chain_part(parsed->chain, PERF_CONTEXT_KERNEL),
+        .user = thread_sample_of_perf(parsed),
+    };
+}
+
+/* `copy` is NULL for a sample of perf's own. Whichever copier there is may lack the process's
+ * plans: it may be new, or BPF's map may have dropped them while it was idle. */
+static void follow_interpreters(struct sampler *sampler, const struct task_process *process,
+                                const struct copy_header *copy)
+{
+    if (!interpreters_has_any(&process->interpreters))
+        return;
+    missing_frames_check(&sampler->missing_frames, process, &sampler->stops, copy != NULL);
+    if (copy && !(planned_languages(process) & ~(uint64_t)copy->languages))
+        return;
+    if (copy && sampler->rings.copier)
+        give_plans(sampler, process, copy->image);
+    else if (copy || planned_languages(process) || !sampler->missing_frames.warning)
+        stops_ask(&sampler->stops, process, false);
+}
+
+static void take_stop(void *context, struct cursor body)
+{
+    struct sampler *sampler = context;
+    struct perf_sample parsed;
+    if (!perf_sample_parse_copy(body, &parsed) || (int64_t)parsed.time_ns < sampler->start_ns)
+        return;
+    struct taken_sample sample = taken_of(&parsed, false);
+    struct task_thread *thread = thread_of(sampler, &sample);
+    if (!thread)
+        return;
+    add_sample(sampler, thread, &sample);
+    follow_interpreters(sampler, thread->process, (const void *)body.next);
+}
+
 static void take_sample(struct sampler *sampler, const struct ring_record *record)
 {
     struct perf_sample parsed;
@@ -191,22 +257,16 @@ static void take_sample(struct sampler *sampler, const struct ring_record *recor
         !(copy ? perf_sample_parse_copy(body, &parsed)
                : perf_sample_parse(&sampler->rings.attributes, body, &parsed)))
         return;
-    struct taken_sample sample = {
-        .pid = (pid_t)parsed.pid,
-        .tid = (pid_t)parsed.tid,
-        .period = (int64_t)parsed.period,
-        .is_in_kernel =
-            (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
-        .kernel_chain = perf_chain_part(parsed.chain, PERF_CONTEXT_KERNEL),
-        .user = thread_sample_of_perf(&parsed),
-    };
+    struct taken_sample sample = taken_of(
+        &parsed, (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER);
+    if (!sample.is_in_kernel && stops_have_thread(&sampler->stops, sample.tid))
+        return;
     struct task_thread *thread = thread_of(sampler, &sample);
     if (!thread || is_duplicate(thread, record->processor, copy ? copy->event : cursor_u64(&body)))
         return;
-    /* The copier's map may have dropped the plans of a process that was idle for long. */
-    if (copy && (planned_languages(thread->process) & ~(uint64_t)copy->languages))
-        give_plans(sampler, thread->process, copy->image);
     add_sample(sampler, thread, &sample);
+    if (!sample.is_in_kernel || copy)
+        follow_interpreters(sampler, thread->process, copy);
 }
 
 static void handle_record(void *context, const struct ring_record *record)
@@ -226,6 +286,11 @@ static void handle_record(void *context, const struct ring_record *record)
 
 void sampler_drain_until(struct sampler *sampler, int64_t time_ns)
 {
+    for (int64_t stop_ns; (stop_ns = stops_next_time_ns(&sampler->stops)) <= time_ns;) {
+        rings_drain(&sampler->rings, stop_ns, handle_record, sampler);
+        stops_take(&sampler->stops, take_stop, sampler);
+    }
+    sampler->lost_records += stops_take_losses(&sampler->stops);
     rings_drain(&sampler->rings, time_ns, handle_record, sampler);
     spools_replace_if_asked(&sampler->spools, &sampler->tasks);
 }

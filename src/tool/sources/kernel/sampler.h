@@ -3,6 +3,7 @@
 #define TOOL_SOURCES_KERNEL_SAMPLER_H
 
 #include "tool/process/live_stack.h"
+#include "tool/sources/kernel/missing_frames.h"
 #include "tool/sources/kernel/rings.h"
 #include "tool/sources/kernel/spools.h"
 
@@ -32,13 +33,22 @@ struct sampler {
     struct accounted accounted;
     uint32_t named_image; /* the one that has the name for sampler_charge() */
     bool was_throttled;
-    bool has_seen_ruby;
+    struct stops stops;
+    struct missing_frames missing_frames;
 };
 
 /* Whatever the result, the caller later calls sampler_close(). */
 bool sampler_open(struct sampler *sampler, struct sampling sampling, struct recording *recording,
                   const char *folder, struct error *error);
 void sampler_close(struct sampler *sampler);
+
+/* Without BPF, has the threads of interpreters sampled by stops, at this period. Call it before any
+ * thread is watched. If `first` is a running interpreter, all other samples get that period too,
+ * and it returns true. */
+bool sampler_allow_stops(struct sampler *sampler, int64_t period_ns, pid_t first);
+
+/* Ends the sampling. What has arrived is still to be drained. */
+struct ring_totals sampler_stop(struct sampler *sampler);
 
 /* Handles what has arrived. */
 void sampler_drain(struct sampler *sampler);

@@ -84,7 +84,7 @@ static void sample_to_end(struct run *run, struct sampler *sampler, struct launc
         }
     }
     system_time_free(&system);
-    struct ring_totals totals = rings_stop(&sampler->rings);
+    struct ring_totals totals = sampler_stop(sampler);
     sampler_drain(sampler);
     bool was_cut_short = !launch->outcome.is_known;
     while (!launch_poll(launch, -1))
@@ -117,6 +117,7 @@ static bool launch_record(struct run *run, struct sampler *sampler, struct error
     if (!run_prepare_launch(run, &launch, run->program.path, run->words, error))
         return false;
     launch.survivors.finder = (struct descendant_finder){ find_descendants, sampler };
+    launch.allows_tracer = sampler->stops.copier.period_ns != 0;
     allow_many_descriptors();
     tasks_adopt(&sampler->tasks, launch.pid, false);
     int failure = rings_watch(&sampler->rings, launch.pid, false);
@@ -129,6 +130,16 @@ static bool launch_record(struct run *run, struct sampler *sampler, struct error
         sample_to_end(run, sampler, &launch);
     run_close_launch(run, &launch);
     return has_started;
+}
+
+static void allow_stops(struct run *run, struct sampler *sampler)
+{
+    int64_t highest_hz = run->has_rate ? STOPS_HIGHEST_RATE_HZ : STOPS_USUAL_RATE_HZ;
+    int64_t period_ns = GREATER(run->settings.period_ns, NS_PER_SECOND / highest_hz);
+    if (!sampler_allow_stops(sampler, period_ns, run->pids.count ? run->pids.items[0] : 0))
+        return;
+    run->plan.settings.period_ns = period_ns;
+    run_save_plan(run);
 }
 
 static bool was_asked_for(const struct run *run)
@@ -148,6 +159,8 @@ static bool record(struct run *run, struct error *error)
     if (!is_open && !was_asked_for(run))
         error_prefix(error, "%s %s, so only perf events can sample it", run->program.binary_path,
                      run->program.is_static ? "is statically linked" : "cannot load chiri's agent");
+    if (is_open)
+        allow_stops(run, &sampler);
     bool is_recorded =
         is_open && (run->pids.count ? attach_record : launch_record)(run, &sampler, error);
     sampler_close(&sampler);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,9 +20,11 @@
 static _Noreturn void run_child(const struct launch *launch, int gate, const char *path,
                                 char *const *words, char *const *environment)
 {
-    char go;
-    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+    bool allows_tracer;
+    if (TEMP_FAILURE_RETRY(read(gate, &allows_tracer, 1)) != 1)
         _exit(STATUS_CANNOT_RUN);
+    if (allows_tracer)
+        prctl(PR_SET_PTRACER, getppid());
     relay_restore(&launch->inherited);
     /* With a slash in the path this searches nothing, but gives a script without #! to the shell.
      */
@@ -85,7 +88,7 @@ bool launch_release(struct launch *launch, struct error *error)
     launch->start_ns = clock_now_ns();
     launch->deadline_ns = launch->duration_ns ? launch->start_ns + launch->duration_ns : 0;
     int cause;
-    send(launch->gate, "", 1, MSG_NOSIGNAL);
+    send(launch->gate, &launch->allows_tracer, 1, MSG_NOSIGNAL);
     bool has_failed = TEMP_FAILURE_RETRY(read(launch->gate, &cause, sizeof cause)) == sizeof cause;
     close(launch->gate);
     launch->gate = -1;

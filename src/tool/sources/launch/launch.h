@@ -26,6 +26,7 @@ struct launch {
     /* With a finder, a daemon is waited for as the program is. `say` may be NULL. */
     struct survivors survivors;
     say_function *say;
+    bool allows_tracer; /* Yama then lets chiri's other children trace the program */
 
     int64_t start_ns;
     int64_t deadline_ns;

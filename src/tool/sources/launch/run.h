@@ -22,6 +22,7 @@ struct window_options {
 struct run {
     /* From the command line. */
     struct recording_settings settings;
+    bool has_rate; /* -F was given */
     const char *output;
     char *const *words; /* the program and its arguments; NULL with `pids` */
     VECTOR(pid_t) pids;

@@ -1,0 +1,26 @@
+/* What a tracer does to a thread that is in a ptrace stop. */
+#ifndef TOOL_PROCESS_TRACEE_H
+#define TOOL_PROCESS_TRACEE_H
+
+#include <sys/types.h>
+
+#include "bpf/copy.h"
+
+/* Fills in the registers and the thread pointer. False for a thread that is gone, or is 32-bit. */
+bool tracee_read_registers(pid_t tid, struct copy_header *header);
+
+/* The wait that was last restarted. All zeroes is none. */
+struct restarted_wait {
+    int64_t switches; /* the thread's voluntary ones, at that stop */
+    int64_t deadline_ns;
+};
+
+/* A traced thread is woken even by a signal that it ignores, and a few calls, such as epoll_wait,
+ * then fail with EINTR. This has such a call go on, unless a handler is about to run. */
+void tracee_restart_wait(pid_t tid, struct restarted_wait *wait);
+
+/* At the end of an exec. The kernel withholds a setuid program's privileges from a traced process,
+ * so for such a program this has the thread repeat the exec, and returns true: detach from it. */
+bool tracee_repeat_privileged_exec(pid_t tid);
+
+#endif
