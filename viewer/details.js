@@ -1,5 +1,6 @@
 // The side panel: the selected function with its callers and callees, or else the whole selection.
 import { callingLines, placeOfFrame } from "./calling_lines.js";
+import { callsOut } from "./calls_out.js";
 import { button, make, refill, swatch } from "./dom.js";
 import { figuresGrid, figuresOfFunctions, markChange, locationOf } from "./figures.js";
 import { baseName, foldTemplates, formatCount, formatShare } from "./format.js";
@@ -137,6 +138,7 @@ export class Details {
     return [
       header,
       hasBreakdowns && profile.hasInterpreted && !profile.isComparison && this.#callingLines(figures.total),
+      hasBreakdowns && model.state.frames === "own" && !profile.isComparison && this.#callsOut(figures.total),
       list("callers"),
       list("callees"),
       ...(hasBreakdowns ? this.#breakdowns(isBeneath, figures.total) : []),
@@ -160,6 +162,23 @@ export class Details {
       () => callingLines(modelOfSelected),
       whole,
     );
+  }
+
+  /** @param {number} whole */
+  #callsOut(whole) {
+    const { modelOfSelected, profile, store } = this.app;
+    const { sums, callerOf, calleeOf } = callsOut(modelOfSelected);
+    const name = (/** @type {number} */ stack) => {
+      const frame = callerOf(stack);
+      const place = profile.frames.line[frame] ? `${baseName(placeOfFrame(profile, frame))}, ` : "";
+      return `${place}in ${profile.functions.name[calleeOf(stack)]}`;
+    };
+    /** @type {Kind} */
+    const calls = {
+      name,
+      choose: (stack) => store.go({ frame: callerOf(stack), tab: "source", code: "source" }),
+    };
+    return this.#list("Calls out of own code", calls, () => sums, whole);
   }
 
   #actions() {

@@ -1,7 +1,7 @@
 // The numbers of one function or branch, as the tooltip, the side panel and the tables word them.
 import { make, swatch } from "./dom.js";
 import { baseName, foldTemplates, formatChange, formatCount, formatGrowth, formatShare } from "./format.js";
-import { placeOf } from "./profile.js";
+import { placeOf, ROLE } from "./profile.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
@@ -108,7 +108,9 @@ export function figuresGrid(model, figures) {
  * @param {number} id
  */
 export function locationOf({ profile }, id) {
-  return [profile.functions.module[id], baseName(placeOf(profile, id))].filter(Boolean).join(" · ");
+  const role = profile.functions.role[id];
+  const inlining = role & ROLE.inlined && (role & ROLE.called ? "partly inlined" : "inlined");
+  return [profile.functions.module[id], baseName(placeOf(profile, id)), inlining].filter(Boolean).join(" · ");
 }
 
 const LONGEST_NAME = 80;

@@ -7,6 +7,7 @@ import { combine } from "./combine.js";
 
 export const KIND = { native: 0, interpreted: 1, generated: 2, kernel: 3, pseudo: 4 };
 export const FUNCTION_FLAG = { unnamed: 1, plumbing: 2, allocator: 4 };
+export const ROLE = { called: 1, inlined: 2, own: 4, startup: 8 };
 export const METRIC_FLAG = { estimated: 1, exact: 2, countsCalls: 4 };
 
 const NS_PER_STORED_TIME = 1000;
@@ -62,7 +63,9 @@ function readThreads(columns, strings) {
  */
 function addPlaceholders(columns, strings, language) {
   const first = columns["function.name"].length;
-  const names = ["[hidden]", language.otherFrames, "[no stack]"].map((name) => strings.push(name) - 1);
+  const names = ["[hidden]", language.otherFrames, "[no stack]", "[outside own code]"].map(
+    (name) => strings.push(name) - 1,
+  );
   for (const name of Object.keys(columns).filter((key) => key.startsWith("function."))) {
     const longer = new Float64Array(first + names.length);
     longer.set(columns[name]);
@@ -70,7 +73,7 @@ function addPlaceholders(columns, strings, language) {
   }
   columns["function.name"].set(names, first);
   columns["function.kind"].fill(KIND.pseudo, first);
-  return { hidden: first, otherFrames: first + 1, noStack: first + 2 };
+  return { hidden: first, otherFrames: first + 1, noStack: first + 2, notOwn: first + 3 };
 }
 
 /** @param {Page} page */
@@ -109,6 +112,7 @@ export function readProfile(page) {
       line: ids("function.line"),
       kind: kinds,
       flags: bytes("function.flags"),
+      role: bytes("function.role"),
     },
     frames: {
       function: ids("frame.function"),

@@ -1,5 +1,5 @@
 // The call tree by function, without its values: it changes only with the frames that are shown.
-import { FUNCTION_FLAG, KIND } from "./profile.js";
+import { FUNCTION_FLAG, KIND, ROLE } from "./profile.js";
 
 /** @import { Profile } from "./profile.js" */
 /**
@@ -59,6 +59,7 @@ function visibilities({ functions, hasEdgesOnly, language }, frames, hide, hides
     const isAboutInterpreted =
       kind === KIND.interpreted || (kind === KIND.pseudo && functions.name[id] !== "[kernel]");
     if (frames === language.keyword && !isAboutInterpreted) return HIDDEN;
+    if (frames === "own" && !(functions.role[id] & ROLE.own)) return HIDDEN;
     if (frames === "native" && kind === KIND.interpreted) return HIDDEN;
     if (hidesAllocators && functions.flags[id] & FUNCTION_FLAG.allocator) return HIDDEN_AT_LEAF;
     return frames === "mixed" && functions.flags[id] & FUNCTION_FLAG.plumbing
@@ -128,11 +129,9 @@ export function buildShape(profile, frames, hide, hidesAllocators) {
     isLeafShown[stack] = Number(seen !== HIDDEN && (seen !== HIDDEN_AT_LEAF || !atLeaf[parent]));
     atLeaf[stack] = isLeafShown[stack] ? node : isInterpreted ? caller : atLeaf[parent];
   }
-  const { hidden, otherFrames, noStack } = profile.placeholders;
-  const placeholder = table.child(
-    0,
-    frames === profile.language.keyword && !hide.length ? otherFrames : hidden,
-  );
+  const { hidden, otherFrames, noStack, notOwn } = profile.placeholders;
+  const rest = frames === profile.language.keyword && !hide.length ? otherFrames : hidden;
+  const placeholder = table.child(0, frames === "own" ? notOwn : rest);
   for (let stack = 1; stack < count; stack++) atLeaf[stack] ||= placeholder;
   atLeaf[0] = table.child(0, noStack);
   return { ...inPreorder(table, atLeaf), isLeafShown };

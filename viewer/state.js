@@ -6,7 +6,7 @@
 /** The fields that take one of a few words; the first is the default. */
 const CHOICES = {
   tab: ["flame", "functions", "tree", "source", "info"],
-  frames: ["mixed", "native", "all"],
+  frames: ["mixed", "native", "all", "own"],
   code: ["source", "assembly"],
   widths: ["both", "after", "before"],
   theme: ["system", "light", "dark"],

@@ -1,7 +1,7 @@
 // The tabs, the pickers and the search box.
 import { bindKeys, button, fill, make, refill, segments } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
-import { threadName } from "./profile.js";
+import { ROLE, threadName } from "./profile.js";
 import { addTo, breakDown } from "./totals.js";
 
 /** @import { App } from "./app.js" */
@@ -120,7 +120,12 @@ export class Toolbar {
       all: "All frames",
     });
     const hasChoice = profile.hasInterpreted || store.state.frames === profile.language.keyword;
-    const frameOptions = hasChoice && !profile.hasEdgesOnly ? frames.map((pair) => option(...pair)) : [];
+    const hasOwn = profile.functions.role.some((role) => role & ROLE.own);
+    const choices = [
+      ...(hasChoice ? frames : [["mixed", "All frames"]]),
+      ...(hasOwn ? [["own", "Own code"]] : []),
+    ];
+    const frameOptions = profile.hasEdgesOnly ? [] : choices.map(([value, text]) => option(value, text));
     const idAfter = (/** @type {string} */ value, /** @type {string} */ letter) =>
       value[0] === letter ? Number(value.slice(1)) : -1;
     this.pickers = {

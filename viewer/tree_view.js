@@ -2,13 +2,14 @@
 import { bindKeys, make } from "./dom.js";
 import { figureColumns, figuresOfBranch, functionName, locationOf } from "./figures.js";
 import { memo } from "./memo.js";
+import { ROLE } from "./profile.js";
 import { Table } from "./table.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Branch } from "./branch.js" */
 /** @import { Shape } from "./shape.js" */
 /** @typedef {{isOpen?: boolean, children: Map<number, Fold>}} Fold What the reader did to a path. */
-/** @typedef {{branch: Branch, fold: Fold, isOpen: boolean}} TreeRow */
+/** @typedef {{branch: Branch, fold: Fold, isOpen: boolean, depth: number}} TreeRow */
 
 /** A branch with this share of the whole starts open. */
 const OPEN_SHARE = 0.08;
@@ -74,7 +75,7 @@ export class TreeView {
   update() {
     const { model } = this.app;
     const { rows } = this;
-    const depth = rows.reduce((most, { branch }) => Math.max(most, branch.depth), 0);
+    const depth = rows.reduce((most, row) => Math.max(most, row.depth), 0);
     const figures = figureColumns(model, model.before ? ["total"] : ["total", "self"]).map(
       (column, index) => ({
         ...column,
@@ -95,9 +96,9 @@ export class TreeView {
       ],
       rows,
       current: rows.findIndex(({ fold }) => fold === this.#cursor),
-      attributes: ({ branch, isOpen }) => ({
-        "aria-level": branch.depth,
-        "aria-expanded": hasChildren(branch) ? isOpen : undefined,
+      attributes: (row) => ({
+        "aria-level": row.depth,
+        "aria-expanded": hasChildren(row.branch) ? row.isOpen : undefined,
       }),
     });
   }
@@ -107,10 +108,10 @@ export class TreeView {
   }
 
   /** @param {TreeRow} row */
-  #name({ branch }) {
+  #name({ branch, depth }) {
     const { app } = this;
     return [
-      make("span", { class: "indent", style: `--indent:${(branch.depth - 1) * INDENT}px` }),
+      make("span", { class: "indent", style: `--indent:${(depth - 1) * INDENT}px` }),
       make("span", "twisty"),
       ...functionName(app, branch.id, app.palette.category(branch.category)),
       make("span", "name where", locationOf(app, branch.id)),
@@ -131,9 +132,18 @@ export class TreeView {
     const row = rows[index];
     if (row && hasChildren(row.branch) && row.isOpen !== isInward) this.#toggle(row);
     else if (!row || isInward) this.table.moveTo(index + 1);
-    else if (row.branch.depth > 1)
-      this.table.moveTo(rows.findIndex(({ branch }) => branch === row.branch.parent));
+    else if (row.depth > 1) this.table.moveTo(rows.findIndex(({ branch }) => branch === row.branch.parent));
     this.update();
+  }
+
+  /**
+   * A runtime's frame on the way to main, with no cost of its own.
+   * @param {Branch} branch
+   */
+  #isStartup(branch) {
+    const { profile, state } = this.app;
+    if (state.inverted || state.frames === "all" || branch.self(branch.forest.width)) return false;
+    return Boolean(profile.functions.role[branch.id] & ROLE.startup);
   }
 
   /**
@@ -146,20 +156,26 @@ export class TreeView {
     const above = matches && !inverted ? this.#above(shape, matches) : null;
     /** @type {TreeRow[]} */
     const rows = [];
-    const pending = [{ branch: root, fold: this.#folds[Number(inverted)], isFound: !matches }];
+    const pending = [{ branch: root, fold: this.#folds[Number(inverted)], isFound: !matches, depth: 0 }];
     for (let next; (next = pending.pop());) {
-      const { branch, fold, isFound } = next;
+      const { branch, fold, isFound, depth } = next;
+      const isSkipped = branch === root || (depth === 1 && this.#isStartup(branch));
       const opensByDefault = above
         ? above[branch.nodes[0]] > 0
         : !inverted && branch.width >= root.width * OPEN_SHARE;
-      const isOpen = branch === root || (fold.isOpen ?? (opensByDefault && rows.length < MOST_ROWS_OPENED));
-      if (branch !== root) rows.push({ branch, fold, isOpen });
+      const isOpen = isSkipped || (fold.isOpen ?? (opensByDefault && rows.length < MOST_ROWS_OPENED));
+      if (!isSkipped) rows.push({ branch, fold, isOpen, depth });
       for (const child of isOpen ? branch.children.toReversed() : []) {
         const isChildFound = isFound || Boolean(matches?.[child.id]);
         if (!isChildFound && !above?.[child.nodes[0]]) continue;
         const childFold = fold.children.get(child.id) ?? { children: new Map() };
         fold.children.set(child.id, childFold);
-        pending.push({ branch: child, fold: childFold, isFound: isChildFound });
+        pending.push({
+          branch: child,
+          fold: childFold,
+          isFound: isChildFound,
+          depth: isSkipped ? 1 : depth + 1,
+        });
       }
     }
     return rows;

@@ -24,7 +24,8 @@ static const char library_sources[] =
 
 /* For functions whose source is not known. */
 static const char library_names[] =
-    "_* *@plt std::* core::* alloc::* hashbrown::* boost::* absl::* <std::* <core::* <alloc::* "
+    "_* *@plt clone clone3 start_thread std::* core::* alloc::* hashbrown::* boost::* absl::* "
+    "<std::* <core::* <alloc::* "
     "<hashbrown::* operator?new* operator?delete* */node_modules/* *node:* Builtin* Bytecode*";
 
 /* Go's standard library may lie anywhere, and has no folder at all under -trimpath. */

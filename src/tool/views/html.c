@@ -59,6 +59,10 @@ static void add_start(struct buffer *json, const struct profile *profile,
     json_open_object(json, "start");
     json_add_text(json, "frames", selection_frames_word(selection.frames));
     json_add_bool(json, "allocators", selection.keeps_allocators);
+    if (options->listed) {
+        json_add_text(json, "tab", "source");
+        json_add_integer(json, "selected", options->listed);
+    }
     if (profile->metrics.count > 0)
         html_data_add_text(
             json, "metric",
@@ -67,7 +71,11 @@ static void add_start(struct buffer *json, const struct profile *profile,
     json_add_bool(json, "normalizes", options->normalizes);
     json_open_array(json, "filters");
     VECTOR_EACH(&selection.filters, filter) {
-        char *text = memory_format("--%s %s", filter_names[filter->kind], filter->pattern);
+        char *text = memory_format("--%s%s%s", filter_names[filter->kind],
+                                   filter->kind != FILTER_OWN ? " "
+                                   : *filter->pattern         ? "="
+                                                              : "",
+                                   filter->pattern);
         html_data_add_text(json, NULL, text);
         free(text);
     }

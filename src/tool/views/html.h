@@ -16,6 +16,7 @@ struct html_options {
      * pass a profile that has them all. Its filters are only named: the caller has applied them. */
     const struct selection *selection;
     struct sources *sources; /* the profile's; NULL for a page without code */
+    function_id listed;      /* the page opens at this function's source; or 0 */
     bool normalizes;         /* a comparison scales the earlier profile to the later one's total */
 };
 

@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 
+#include "tool/analysis/inlining.h"
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/own.h"
 #include "tool/analysis/sampling.h"
+#include "tool/analysis/startup.h"
 #include "tool/analysis/tally.h"
 #include "tool/util/escape.h"
 #include "tool/util/json_writer.h"
@@ -42,6 +45,20 @@ static void column_add(struct column *column, int64_t value)
         VECTOR_EACH(table, row)                                                    \
             column_add(&column, (value));                                          \
     } while (0)
+
+/* The bits are ROLE of viewer/profile.js. */
+static void add_roles(struct html_data *data, const struct profile *profile)
+{
+    uint8_t *inlining = inlining_of_functions(profile);
+    bool *is_own = own_functions(profile);
+    bool *is_startup = startup_functions(profile);
+    struct column column = column_begin(data, "function.role", profile->functions.count, false);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        column_add(&column, inlining[i] | is_own[i] << 2 | is_startup[i] << 3);
+    free(is_startup);
+    free(is_own);
+    free(inlining);
+}
 
 /* Frames and edges refer to one function for each row of a report. */
 static void add_stacks(struct html_data *data, const struct profile *profile,
@@ -214,6 +231,7 @@ void html_data_add_run(struct html_data *data, const struct html_run *run)
     struct grouping grouping = grouping_create(profile, (struct grouping_key){ BY_FUNCTION });
     json_open_array(json, "layout");
     add_stacks(data, profile, &grouping);
+    add_roles(data, profile);
     add_samples(data, profile);
     add_values(data, run);
     add_callee_costs(data, run, &grouping);

@@ -1,0 +1,28 @@
+require_relative "../viewer/viewer_scenario"
+
+# The program's own code in the HTML report.
+class ViewerOwnTest < ViewerScenario
+  def setup
+    library = { file: "/usr/include/c++/12/vector" }
+    make_profile(functions: { "main" => { file: "/app/a.cc" }, "fill" => { file: "/app/a.cc" },
+                              "std::vector::push_back" => library, "std::copy" => library },
+                 samples: [ran(["_start", "main", ["fill", 7], "std::vector::push_back", "std::copy"], 0...600),
+                           ran(["_start", "main", ["fill", 7], "std::vector::push_back"], 600...700),
+                           ran(["_start", "main", ["fill", 8]], 700...900),
+                           ran(%w[start_thread std::copy], 900...1000)])
+    view
+  end
+
+  def test_own_code_takes_the_cost_of_what_it_called
+    pick "Frames", "Own code"
+    assert_equal({ "fill" => "900 ms", "[outside own code]" => "100 ms" }, listed("Most self"))
+    select_function "fill"
+    assert_equal({ "a.cc:7, in std::vector::push_back" => "700 ms" }, listed("Calls out of own code"))
+  end
+
+  def test_the_tree_begins_at_main
+    browser.click("[data-tab=tree]")
+    assert_equal ["main", "fill", "std::vector::push_back", "std::copy", "std::copy"],
+                 browser.texts("#tree .rows .name[title]")
+  end
+end
