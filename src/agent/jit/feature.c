@@ -5,6 +5,7 @@
 #include "agent/jit/files.h"
 #include "agent/jit/gdb.h"
 #include "agent/jit/journal.h"
+#include "agent/runtime/memory.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/stack.h"
 #include "common/base/clock.h"
@@ -18,6 +19,23 @@ struct jit_state {
 
 static _Atomic bool has_generated_code;
 
+/* A VM frees no page of code that one of its threads is running. */
+static bool read_running_code(void *context, uintptr_t address, void *into, size_t size)
+{
+    (void)context;
+    return memory_read(address, into, size);
+}
+
+static void observe_generated_code(struct thread *thread, const struct walk *walk, int64_t now_ns)
+{
+    if (!has_generated_code)
+        has_generated_code = true;
+    jit_files_watch_map(thread, now_ns);
+    jit_observe_code(&jit_observer, &thread->writer, walk, now_ns);
+    gdb_watch(now_ns, false);
+    jit_files_search_mappings(thread, now_ns, false);
+}
+
 static void after_walk(struct capture *capture)
 {
     if (LIKELY(!capture->walk.has_generated))
@@ -27,12 +45,11 @@ static void after_walk(struct capture *capture)
     int64_t now_ns = clock_now_ns();
     if (now_ns < state->back_off_until_ns)
         return;
-    if (!has_generated_code)
-        has_generated_code = true;
-    jit_files_watch_map(thread, now_ns);
-    jit_observe_code(&jit_observer, &thread->writer, &capture->walk, now_ns);
-    gdb_watch(now_ns, false);
-    jit_files_search_mappings(thread, now_ns, false);
+    if (weave_replaces_generated(&capture->weave, &capture->walk))
+        jit_observe_methods(&jit_observer, &thread->writer, &capture->walk, now_ns,
+                            capture->subject == thread ? read_running_code : jit_observer.read);
+    else
+        observe_generated_code(thread, &capture->walk, now_ns);
     state->back_off_until_ns = clock_now_ns() + BACK_OFF_NS;
 }
 

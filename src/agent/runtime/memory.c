@@ -13,11 +13,11 @@
 enum { SMALLEST_PAGE_BYTES = 4096, BLOCK_BYTES = 64 * 1024 };
 
 /* The kernel reads the new mask before it finds that the request means nothing. */
-static bool is_readable(uintptr_t page)
+static bool is_readable(uintptr_t address)
 {
     enum { NO_SUCH_REQUEST = -1 };
-    return page && SYSTEM_CALL(SYS_rt_sigprocmask, NO_SUCH_REQUEST, page, NULL, sizeof(uint64_t)) ==
-                       -EINVAL;
+    return SYSTEM_CALL(SYS_rt_sigprocmask, NO_SUCH_REQUEST, align_down(address, sizeof(uint64_t)),
+                       NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
 static bool read_pages(uintptr_t *known_pages, uintptr_t address, void *into, size_t size)
@@ -28,7 +28,8 @@ static bool read_pages(uintptr_t *known_pages, uintptr_t address, void *into, si
          page += SMALLEST_PAGE_BYTES) {
         uintptr_t *known =
             known_pages ? &known_pages[page / SMALLEST_PAGE_BYTES % MEMORY_KNOWN_PAGES] : NULL;
-        if (!page || ((!known || *known != page) && !is_readable(page)))
+        /* The wanted bytes themselves, which are then in the processor's cache. */
+        if (!page || ((!known || *known != page) && !is_readable(GREATER(page, address))))
             return false;
         if (known)
             *known = page;

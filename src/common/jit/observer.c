@@ -15,6 +15,8 @@ enum {
     /* Running code is always checked, and so is code that is new. Other callers take turns. */
     CHECKS_PER_STACK = 4,
     CALLER_RECHECK_NS = 8 * 1000 * 1000,
+    /* Of compiled methods, only the last version is shown. */
+    METHOD_RECHECK_NS = 250 * 1000 * 1000,
     MAX_STORED_BYTES = 64 << 20,
 };
 
@@ -96,6 +98,7 @@ static bool prepare_pages(struct jit_observer *observer)
 /* Makes room by forgetting the page that was checked longest ago. */
 static struct jit_page *page_at(struct jit_observer *observer, uintptr_t address)
 {
+    address = align_down(address, PAGE_BYTES);
     size_t set = address / PAGE_BYTES + hash_word(address >> 24);
     struct jit_page *ways = observer->pages + set % (PAGE_COUNT / PAGE_WAYS) * PAGE_WAYS;
     struct jit_page *oldest = ways;
@@ -112,9 +115,21 @@ static struct jit_page *page_at(struct jit_observer *observer, uintptr_t address
     return oldest;
 }
 
+static _Atomic uint32_t *hash_at(struct jit_page *page, uintptr_t address)
+{
+    return &page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES];
+}
+
+/* Each word is mixed by itself, so that the multiplications overlap. */
 static uint32_t hash_block(const uint8_t *bytes)
 {
-    return (uint32_t)hash_bytes(bytes, JIT_BLOCK_BYTES) | 1;
+    uint64_t hash = 0;
+    for (size_t offset = 0; offset < JIT_BLOCK_BYTES; offset += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, bytes + offset, sizeof word);
+        hash += hash_word(word + offset * HASH_GOLDEN_RATIO);
+    }
+    return (uint32_t)hash | 1;
 }
 
 static bool may_store(struct jit_observer *observer, struct spool_writer *writer, size_t size)
@@ -128,63 +143,87 @@ static bool may_store(struct jit_observer *observer, struct spool_writer *writer
     return before + size <= limit;
 }
 
-/* Stores the part of the page that has changed. */
-static void store_page(struct jit_observer *observer, struct spool_writer *writer,
-                       uintptr_t address, int64_t time_ns)
+/* One stack's look at the code. */
+struct look {
+    struct jit_observer *observer;
+    struct spool_writer *writer;
+    jit_code_reader *read;
+    size_t piece_bytes; /* what is stored at a time: a page or a block */
+    int64_t time_ns;
+};
+
+/* Stores the part of the piece that has changed. */
+static void store_piece(const struct look *look, uintptr_t address, uintptr_t running)
 {
     uint8_t bytes[PAGE_BYTES];
-    if (!observer->read(observer->context, address, bytes, sizeof bytes))
+    jit_code_reader *read = (address ^ running) < PAGE_BYTES ? look->read : look->observer->read;
+    if (!read(look->observer->context, address, bytes, look->piece_bytes))
         return;
-    struct jit_page *page = page_at(observer, address);
+    _Atomic uint32_t *hashes = hash_at(page_at(look->observer, address), address);
     size_t first = PAGE_BYTES;
     size_t end = 0;
-    for (size_t offset = 0; offset < PAGE_BYTES; offset += JIT_BLOCK_BYTES) {
+    for (size_t offset = 0; offset < look->piece_bytes; offset += JIT_BLOCK_BYTES) {
         uint32_t hash = hash_block(bytes + offset);
-        if (atomic_exchange(&page->hashes[offset / JIT_BLOCK_BYTES], hash) != hash) {
+        if (atomic_exchange(&hashes[offset / JIT_BLOCK_BYTES], hash) != hash) {
             first = LESSER(first, offset);
             end = offset + JIT_BLOCK_BYTES;
         }
     }
-    struct jit_bytes_record record = { .time_ns = time_ns, .address = address + first };
-    if (first < end && may_store(observer, writer, end - first))
-        writer_add(writer, RECORD_JIT_BYTES, &record, sizeof record, bytes + first, end - first);
+    struct jit_bytes_record record = { .time_ns = look->time_ns, .address = address + first };
+    if (first < end && may_store(look->observer, look->writer, end - first))
+        writer_add(look->writer, RECORD_JIT_BYTES, &record, sizeof record, bytes + first,
+                   end - first);
 }
 
-/* Where the function ends is not known here, so the nearer neighbour of the page is stored too. */
-static void check(struct jit_observer *observer, struct spool_writer *writer, struct jit_page *page,
-                  uintptr_t address, int64_t time_ns)
+/* Where the function ends is not known here, so the nearer neighbour of the piece is stored too. */
+static void check(const struct look *look, struct jit_page *page, uintptr_t address)
 {
     uint8_t block[JIT_BLOCK_BYTES];
-    page->checked_ns = time_ns;
-    if (!observer->read(observer->context, align_down(address, sizeof block), block,
-                        sizeof block) ||
-        page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == hash_block(block))
+    page->checked_ns = look->time_ns;
+    if (!look->read(look->observer->context, align_down(address, sizeof block), block,
+                    sizeof block) ||
+        *hash_at(page, address) == hash_block(block))
         return;
-    uintptr_t first = align_down(address - PAGE_BYTES / 2, PAGE_BYTES);
-    store_page(observer, writer, first, time_ns);
-    store_page(observer, writer, first + PAGE_BYTES, time_ns);
+    uintptr_t first = align_down(address - look->piece_bytes / 2, look->piece_bytes);
+    store_piece(look, first, address);
+    store_piece(look, first + look->piece_bytes, address);
+}
+
+static void observe(const struct look *look, const struct walk *walk, int64_t recheck_ns)
+{
+    struct jit_observer *observer = look->observer;
+    if (observer->stored_bytes > MAX_STORED_BYTES || !prepare_pages(observer))
+        return;
+    size_t checks = 0;
+    uintptr_t last_piece = 0;
+    for (size_t i = 0; i < walk->count && checks < CHECKS_PER_STACK; i++) {
+        uintptr_t address = frame_payload(walk->frames[i].word);
+        if (frame_kind_of(walk->frames[i].word) != FRAME_GENERATED ||
+            align_down(address, look->piece_bytes) == last_piece)
+            continue;
+        last_piece = align_down(address, look->piece_bytes);
+        struct jit_page *page = page_at(observer, address);
+        bool is_new =
+            (checks == 0 || look->piece_bytes < PAGE_BYTES) && *hash_at(page, address) == 0;
+        if (i == 0 || is_new || look->time_ns - page->checked_ns > recheck_ns) {
+            check(look, page, address);
+            checks++;
+        }
+    }
 }
 
 void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer,
                       const struct walk *walk, int64_t time_ns)
 {
-    if (observer->stored_bytes > MAX_STORED_BYTES || !prepare_pages(observer))
-        return;
-    size_t checks = 0;
-    uintptr_t last_page = 0;
-    for (size_t i = 0; i < walk->count && checks < CHECKS_PER_STACK; i++) {
-        uintptr_t address = frame_payload(walk->frames[i].word);
-        if (frame_kind_of(walk->frames[i].word) != FRAME_GENERATED ||
-            align_down(address, PAGE_BYTES) == last_page)
-            continue;
-        last_page = align_down(address, PAGE_BYTES);
-        struct jit_page *page = page_at(observer, last_page);
-        bool is_new = checks == 0 && page->hashes[address % PAGE_BYTES / JIT_BLOCK_BYTES] == 0;
-        if (i == 0 || is_new || time_ns - page->checked_ns > CALLER_RECHECK_NS) {
-            check(observer, writer, page, address, time_ns);
-            checks++;
-        }
-    }
+    observe(&(struct look){ observer, writer, observer->read, PAGE_BYTES, time_ns }, walk,
+            CALLER_RECHECK_NS);
+}
+
+void jit_observe_methods(struct jit_observer *observer, struct spool_writer *writer,
+                         const struct walk *walk, int64_t time_ns, jit_code_reader *read)
+{
+    observe(&(struct look){ observer, writer, read, JIT_BLOCK_BYTES, time_ns }, walk,
+            METHOD_RECHECK_NS);
 }
 
 void jit_observer_release(struct jit_observer *observer)

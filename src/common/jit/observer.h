@@ -12,10 +12,12 @@
 
 struct jit_page;
 
+/* Copies the process's memory, and fails instead of faulting. */
+typedef bool jit_code_reader(void *context, uintptr_t address, void *into, size_t size);
+
 /* One for each spool. The caller sets the first five fields, and zeroes the rest. */
 struct jit_observer {
-    /* Copies the process's memory, and fails instead of faulting. */
-    bool (*read)(void *context, uintptr_t address, void *into, size_t size);
+    jit_code_reader *read;
     void *context;
     uint32_t pid;      /* as the process itself knows it */
     uint32_t user;     /* as whom it runs; JIT_OWN_USER from inside */
@@ -35,6 +37,12 @@ void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer
                       const struct walk *walk, int64_t time_ns);
 /* Returns whether the map is a file that it had not seen yet. */
 bool jit_observe_map(struct jit_observer *observer, struct spool_writer *writer, int64_t time_ns);
+
+/* In place of both, when all those frames are an interpreter's compiled methods. It names them
+ * itself, and only their sampled blocks are shown, so far less is stored. `read` serves for the
+ * pages that the frames are in. */
+void jit_observe_methods(struct jit_observer *observer, struct spool_writer *writer,
+                         const struct walk *walk, int64_t time_ns, jit_code_reader *read);
 
 /* For a file that the process has mapped, and for which jitdump_has_path() holds. */
 void jit_observe_dump(const struct jit_observer *observer, struct spool_writer *writer,

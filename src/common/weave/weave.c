@@ -12,6 +12,17 @@ void weave_add_run(struct weave *weave, struct weave_run run)
     runs[i] = run;
 }
 
+bool weave_replaces_generated(const struct weave *weave, const struct walk *native)
+{
+    size_t replaced = 0;
+    for (size_t i = 0; i < weave->run_count; i++)
+        replaced += weave->storage->runs[i].replaced;
+    size_t generated = 0;
+    for (size_t i = 0; i < native->count; i++)
+        generated += frame_kind_of(native->frames[i].word) == FRAME_GENERATED;
+    return replaced >= generated;
+}
+
 size_t weave_splice(const struct weave *weave, const struct walk *native, frame_word *woven)
 {
     const struct weave_storage *storage = weave->storage;

@@ -53,6 +53,9 @@ static inline void weave_prepend(struct weave *weave, frame_word word)
 /* Runs that have the same place keep the order in which they were added. */
 void weave_add_run(struct weave *weave, struct weave_run run);
 
+/* Whether the runs stand for every generated frame: those are all the interpreters' own. */
+bool weave_replaces_generated(const struct weave *weave, const struct walk *native);
+
 /* Writes the whole stack, root first, and returns its size. `woven` has room for STACK_MAX_FRAMES,
  * and `native` at most WEAVE_MAX_NATIVE_FRAMES. */
 size_t weave_splice(const struct weave *weave, const struct walk *native, frame_word *woven);

@@ -15,6 +15,8 @@ module Blog
     config.log_level = :info
     config.log_tags = [:request_id]
     config.logger = ActiveSupport::TaggedLogging.logger(File.expand_path("rails.log"))
+    [Rack::ContentLength, Rack::ContentType, Rack::ShowStatus].each { config.middleware.use _1 }
+    %w[Session Tenant Trace Audit].each { config.middleware.use Rack::Runtime, _1 }
     config.cache_store = :memory_store
     config.active_job.queue_adapter = :sidekiq
   end

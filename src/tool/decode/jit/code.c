@@ -221,9 +221,12 @@ static void store_compiled_methods(const struct storing *storing)
                            profile->functions.items[frame->function].kind == FUNCTION_INTERPRETED;
         const struct jit_region *block =
             is_compiled ? jit_regions_find(&blocks, frame->address, JIT_AT_THE_END) : NULL;
-        if (block)
-            VECTOR_PUSH(&uses, (struct jit_use){ NULL, block->start, block->end, JIT_AT_THE_END,
-                                                 frame->function });
+        if (!block)
+            continue;
+        /* Where the known bytes begin, an instruction need not. */
+        bool is_cut = !jit_history_block(blocks.history, block->start - 1, JIT_AT_THE_END, NULL);
+        VECTOR_PUSH(&uses, (struct jit_use){ NULL, block->start - is_cut, block->end,
+                                             JIT_AT_THE_END, frame->function });
     }
     VECTOR_SORT(&uses, by_place);
     for (size_t i = 0; i < uses.count;) {
