@@ -60,19 +60,23 @@ static __always_inline void add_chain(struct overflow *overflow, struct record *
         record_extend(record, sizeof mark + size);
 }
 
-static __always_inline void submit(struct record *record)
+/* Returns how much was in the ring before. */
+static __always_inline uint64_t submit(struct record *record)
 {
     uint64_t size = sizeof record->header + at_most(record->size, RECORD_ROOM_BYTES);
-    bool is_filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= options.wakeup_bytes;
+    uint64_t unread = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    bool is_filling = unread >= options.wakeup_bytes;
     if (bpf_ringbuf_output(&ring, &record->header, size,
                            is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
-        return;
+        return unread;
     uint64_t *lost = bpf_map_lookup_elem(&losses, &(uint32_t){ 0 });
     if (lost)
         __sync_fetch_and_add(lost, 1);
+    return unread;
 }
 
-/* Returns 0, so that the event writes no sample of its own. */
+/* Returns 0, so that the event writes no sample and sends no signal. But when the ring is filling,
+ * a breakpoint does send its signal, which holds a traced thread until the tool has caught up. */
 SEC("perf_event")
 int copy_sample(struct overflow *overflow)
 {
@@ -100,6 +104,5 @@ int copy_sample(struct overflow *overflow)
         add_interpreters(record);
         stack_copy(record);
     }
-    submit(record);
-    return 0;
+    return submit(record) >= 4 * options.wakeup_bytes && overflow_is_of_breakpoint(overflow);
 }

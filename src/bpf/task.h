@@ -49,7 +49,12 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct perf_event_attr {
+    uint32_t type;
+};
+
 struct perf_event {
+    struct perf_event_attr attr;
     struct perf_event *parent;
     uint64_t id;
 };
@@ -141,6 +146,13 @@ static __always_inline uint64_t overflow_event(struct overflow *overflow)
     struct perf_event *parent = BPF_CORE_READ(event, parent);
     event = parent ? parent : event;
     return BPF_CORE_READ(event, id);
+}
+
+static __always_inline bool overflow_is_of_breakpoint(struct overflow *overflow)
+{
+    enum { PERF_TYPE_BREAKPOINT = 5 };
+    struct bpf_perf_event_data_kern *kernels = (void *)overflow;
+    return BPF_CORE_READ(kernels, event, attr.type) == PERF_TYPE_BREAKPOINT;
 }
 
 #endif

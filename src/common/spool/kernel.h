@@ -10,6 +10,9 @@ enum {
     RECORD_KERNEL_ROOT,
     RECORD_KERNEL_LOSS,  /* how many records the ring buffers dropped (64 bits) */
     RECORD_KERNEL_SCALE, /* the factor for a multiplexed event's counts (a double) */
+    /* For -e call: the frame word of a function's first instruction, which stands for the function
+     * and not for what is inlined there. */
+    RECORD_KERNEL_ENTRY,
 };
 
 #endif

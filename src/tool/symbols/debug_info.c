@@ -430,6 +430,42 @@ uint64_t debug_info_out_of_line(struct debug_info *info, const Dwarf_Die *declar
     return address ? *address : 0;
 }
 
+struct inlined_search {
+    const char *word;
+    inlined_visitor *visit;
+    void *context;
+};
+
+static void search_inlined(const struct inlined_search *search, Dwarf_Die *parent, Dwarf_Die caller,
+                           int depth)
+{
+    Dwarf_Die entry;
+    if (depth > DEEPEST_NESTING || dwarf_child(parent, &entry) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&entry);
+        const char *name = tag == DW_TAG_inlined_subroutine ? dwarf_diename(&entry) : NULL;
+        if (name && strstr(name, search->word))
+            search->visit(search->context, entry, caller);
+        if (name || may_hold_functions(tag))
+            search_inlined(search, &entry, tag == DW_TAG_subprogram ? entry : caller, depth + 1);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+void debug_info_each_inlined(struct debug_info *info, const char *word, inlined_visitor *visit,
+                             void *context)
+{
+    debug_sections_need_all(info->sections, DEBUG_INFO);
+    Dwarf_Die root;
+    for (Dwarf_Off offset = 0, next; unit_root(info, offset, &next, &root); offset = next) {
+        uint8_t type;
+        Dwarf_Die split;
+        if (dwarf_cu_info(root.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0)
+            search_inlined(&(struct inlined_search){ word, visit, context },
+                           type == DW_UT_skeleton && split.addr ? &split : &root, root, 0);
+    }
+}
+
 bool debug_info_lacks_split_unit(const struct debug_info *info)
 {
     return info->lacks_split_unit;

@@ -54,6 +54,12 @@ bool debug_info_follow(struct debug_info *info, Dwarf_Die *entry, unsigned name)
 /* The address of code of a declaration's own, in the units looked at so far; or 0. */
 uint64_t debug_info_out_of_line(struct debug_info *info, const Dwarf_Die *declaration);
 
+/* Visits each inlined call of a function whose own name holds `word`, with the function that has
+ * its code. This reads all units. */
+typedef void inlined_visitor(void *context, Dwarf_Die call, Dwarf_Die caller);
+void debug_info_each_inlined(struct debug_info *info, const char *word, inlined_visitor *visit,
+                             void *context);
+
 /* Whether some unit that was looked at has lost its .dwo file, and with it its inlined calls. */
 bool debug_info_lacks_split_unit(const struct debug_info *info);
 

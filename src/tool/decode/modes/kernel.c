@@ -18,6 +18,7 @@ struct kernel_state {
     double scale; /* 0 unless the event was multiplexed */
     bool has_read_symbols;
     struct symbol_list symbols;
+    struct word_map entries;
 };
 
 static struct kernel_state *state_of(const struct image *image)
@@ -62,6 +63,8 @@ static void read_record(struct image *image, uint32_t thread, uint32_t type, str
         read_root(image, record);
     else if (type == RECORD_KERNEL_SCALE && state_of(image))
         cursor_read(&record, &state_of(image)->scale, sizeof(double));
+    else if (type == RECORD_KERNEL_ENTRY && state_of(image))
+        word_map_at(&state_of(image)->entries, cursor_u64(&record));
     else if (type == RECORD_KERNEL_LOSS)
         facts_add_number(image->finalize->profile, FACT_LOST_SAMPLES, UNIT_COUNT,
                          cursor_u32(&record));
@@ -122,6 +125,14 @@ static bool extend_stack(struct image *image, struct stack_step *step)
         extend_with_kernel(profile, state_of(image), step);
         return true;
     }
+    if (state_of(image) && word_map_find(&state_of(image)->entries, step->word)) {
+        const struct image_module *module = image_module(image, frame_native_module(step->word));
+        if (module)
+            step->stack = builder_stack(
+                profile, step->stack,
+                symbolizer_resolve(module->binary, frame_native_address(step->word)).items[0]);
+        return module != NULL;
+    }
     if (kind == FRAME_NATIVE && is_go_root(image, step->word) && is_truncated(profile, step->stack))
         step->stack = 0;
     return false;
@@ -150,6 +161,7 @@ static void finish(struct finalize *finalize)
     if (state->scale > 1 && finalize->recording->settings.meters == METER_BIT(METER_EVENT))
         scale_metric(finalize->profile, finalize->metrics[METER_EVENT][0], state->scale);
     symbol_list_free(&state->symbols);
+    word_map_free(&state->entries);
     free(state);
 }
 
