@@ -2,6 +2,7 @@
  *
  * The BPF program. It runs at each overflow of the perf events that it is attached to, in the
  * thread that caused it, and only copies: the tool unwinds and names. */
+#include "bpf/python/frames.h"
 #include "bpf/ruby/frames.h"
 #include "bpf/stack.h"
 
@@ -48,6 +49,8 @@ static __always_inline void add_interpreters(struct record *record)
         return;
     if (found->languages & 1 << COPY_RUBY)
         ruby_copy_frames(record, (const void *)found->words[COPY_RUBY]);
+    if (found->languages & 1 << COPY_PYTHON)
+        python_copy_frames(record, (const void *)found->words[COPY_PYTHON]);
 }
 
 static __always_inline void add_chain(struct overflow *overflow, struct record *record,

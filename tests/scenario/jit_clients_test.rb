@@ -61,11 +61,6 @@ class JitClientsTest < JitScenario
     sampled { assert_operator share_under(stacks, "JavaMain", /Fib\.fib/), :>, 0.5 }
   end
 
-  def test_python_gets_the_flag
-    assert_match(/Python .*-X perf/,
-                 notes(record("python3", "-c", "sum(i * i for i in range(5000000))"), "hint"))
-  end
-
   def test_onednn_through_the_vtune_collector
     record program("programs/jit_onednn.c", "-ldnnl"), env: { "OMP_NUM_THREADS" => "1" }
     assert_ms 400, stacks, "main", "multiply_often", "dnnl_sgemm", /gemm/

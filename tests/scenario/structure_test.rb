@@ -5,8 +5,8 @@ require_relative "support/scenario"
 class StructureTest < Scenario
   # A folder may include those before it in its own group, and common. Of bpf, the tool has only the format.
   LAYERS = {
-    "common" => %w[base spool unwind jit weave ruby],
-    "agent" => %w[runtime guest cpu wall jit heap calls ruby api compat],
+    "common" => %w[base spool unwind jit weave ruby python],
+    "agent" => %w[runtime guest cpu wall jit heap calls ruby python api compat],
     "tool" => %w[util model symbols disasm process store formats decode sources analysis views cli]
   }.freeze
 
@@ -26,6 +26,17 @@ class StructureTest < Scenario
 
   def test_subfolders_have_an_order_too
     assert_empty(cycles { _1.count("/") > 2 ? File.dirname(_1) : _1.sub(/\.[ch]\z/, "") })
+  end
+
+  # Outside its folders it has only its rows: ids, entries of tables, and the includes that those need.
+  def test_only_its_folders_and_rows_know_of_python
+    row = %r{[A-Z]_PYTHON\b|^#include "\S+/python/|ruby,? python,? native}
+    files = Dir.glob("{src,viewer,include}/**/*.{c,h,js}", base: ROOT).grep_v(%r{/python/|model/language\.c})
+    assert_operator files.size, :>, 100
+    mentions = files.flat_map do |file|
+      File.readlines(File.join(ROOT, file)).grep(/(?i:python)|Py[A-Z_]/).grep_v(row).map { "#{file}: #{_1.strip}" }
+    end
+    assert_empty mentions
   end
 
   def test_the_architecture_lists_the_folders_as_they_are

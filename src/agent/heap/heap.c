@@ -125,7 +125,7 @@ static inline struct spool_tally *tally_of(const struct block *block)
 
 static inline struct weight weight_of(const struct block *block)
 {
-    if (atomic_load_explicit(&heap_mode, memory_order_relaxed) == HEAP_EXACT)
+    if (block->halvings == SAMPLING_MOST_HALVINGS && heap_mode == HEAP_EXACT)
         return (struct weight){ (int64_t)block->size, HEAP_COUNT_ONE };
     return sampling_weigh(block->size, block->halvings);
 }
@@ -151,13 +151,16 @@ static inline void follow(struct account *account, uintptr_t address, enum block
         balance_totals->unfollowed_blocks++;
 }
 
+/* `pool` is NULL but for heap_add_pooled_block(). */
 static inline __attribute__((always_inline)) void add_block(struct thread *thread,
                                                             uintptr_t address, size_t size,
-                                                            enum block_kind kind, uintptr_t caller)
+                                                            enum block_kind kind, uintptr_t caller,
+                                                            const char *pool)
 {
     struct heap_state *state = state_of(thread);
-    struct block block = { .size = size, .halvings = state->sampler.halvings };
-    if (atomic_load_explicit(&heap_mode, memory_order_relaxed) == HEAP_SAMPLED) {
+    struct block block = { .size = size, .halvings = SAMPLING_MOST_HALVINGS };
+    if (pool || atomic_load_explicit(&heap_mode, memory_order_relaxed) == HEAP_SAMPLED) {
+        block.halvings = state->sampler.halvings;
         /* The thread may have joined the session, and drawn its first distance, only now. */
         if (sampling_skips(size))
             return;
@@ -166,7 +169,7 @@ static inline __attribute__((always_inline)) void add_block(struct thread *threa
     state->last_address = 0;
     blocks_prefetch(address);
     if (session_is_measuring() && !thread->is_doing_own_work)
-        block.tally = find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : NULL, caller);
+        block.tally = find_tally(thread, kind == BLOCK_COLLECTED ? "boehm" : pool, caller);
     if (!block.tally)
         return;
     follow(&state->account, address, kind, &block);
@@ -190,7 +193,8 @@ static inline void measure_mappings_if_due(struct scope *scope)
         mappings_measure_if_due(scope->account);
 }
 
-void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller)
+static inline __attribute__((always_inline)) void *
+add_in_scope(void *address, size_t size, enum block_kind kind, uintptr_t caller, const char *pool)
 {
     int saved_errno = errno;
     struct scope scope;
@@ -199,13 +203,23 @@ void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t
             replacement_poll(scope.thread, 0);
         measure_mappings_if_due(&scope);
         if (LIKELY(scope.thread))
-            add_block(scope.thread, (uintptr_t)address, size, kind, caller);
+            add_block(scope.thread, (uintptr_t)address, size, kind, caller, pool);
         else if (session_is_measuring() && !is_agents_own_work())
             balance_totals->missed_blocks++;
         end_scope(&scope);
     }
     errno = saved_errno;
     return address;
+}
+
+void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller)
+{
+    return add_in_scope(address, size, kind, caller, NULL);
+}
+
+void *heap_add_pooled_block(void *address, size_t size, const char *allocator)
+{
+    return add_in_scope(address, size, BLOCK_MALLOC, 0, allocator);
 }
 
 static inline void count_free(struct scope *scope, uintptr_t address, const struct block *block)

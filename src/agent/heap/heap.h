@@ -26,6 +26,15 @@ static inline bool heap_skips(size_t size)
 /* Returns `address`, which is NULL after a failed allocation. `caller` has called the allocator. */
 void *heap_add_block(void *address, size_t size, enum block_kind kind, uintptr_t caller);
 
+/* The same two for a block from an interpreter's own pools, which is labelled with `allocator`.
+ * These are so many that they are sampled in exact mode too. They are removed as BLOCK_MALLOC. */
+static inline bool heap_skips_pooled(size_t size)
+{
+    return sampling_skips(size) || !heap_is_on();
+}
+
+void *heap_add_pooled_block(void *address, size_t size, const char *allocator);
+
 /* Before the allocator gets the block back, since another thread may then be given its address. Of
  * use only where blocks_may_hold() says so. */
 void heap_remove_block(void *address, enum block_kind kind);

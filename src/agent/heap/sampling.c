@@ -25,9 +25,8 @@ static _Atomic int32_t early_samples_left;
 
 void sampling_start(const struct recording_settings *settings)
 {
-    bool is_fixed = settings->is_exact || settings->interval > 0;
-    full_interval =
-        is_fixed ? (settings->is_exact ? 1 : settings->interval) : HEAP_DEFAULT_INTERVAL_BYTES;
+    bool is_fixed = !settings->is_exact && settings->interval > 0;
+    full_interval = is_fixed ? settings->interval : HEAP_DEFAULT_INTERVAL_BYTES;
     early_samples_left = is_fixed ? 0 : SAMPLING_MOST_HALVINGS * SAMPLES_PER_DOUBLING;
 }
 

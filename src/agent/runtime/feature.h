@@ -11,6 +11,7 @@
 enum feature_id {
     FEATURE_CPU,
     FEATURE_RUBY,
+    FEATURE_PYTHON,
     FEATURE_JIT,
     FEATURE_WALL,
     FEATURE_HEAP,
@@ -38,6 +39,9 @@ struct feature {
     void (*load)(void);
     /* In the child of every fork, whether or not a session starts there. */
     void (*forget_other_threads)(void);
+
+    /* A module that stays mapped meanwhile has got its number, perhaps in a signal handler. */
+    void (*notice_module)(const struct unwind_module *module);
 
     /* A session begins: returns whether the feature takes part, and so gets the hooks below. No
      * thread has joined yet. `is_forked`: in the child of a fork, with a new spool, where the
@@ -98,7 +102,7 @@ struct feature {
     void (*explain_wait)(const struct thread *subject, enum wait_kind *wait);
 
     /* In the hook on mmap, called from `caller`: whether a VM is setting aside address space that
-     * it will barely touch, which is no part of the heap. */
+     * it will barely touch, or whose blocks are counted one by one. That is no part of the heap. */
     bool (*is_reserving)(size_t size, uintptr_t caller);
 };
 

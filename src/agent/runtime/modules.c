@@ -139,7 +139,12 @@ static struct module *create(const struct dl_find_object *found, const struct li
     module->map_start = found->dlfo_map_start;
     module->map_end = found->dlfo_map_end;
     module->name_hash = name_hash;
-    return insert(module, found, bucket, searched);
+    struct module *first = insert(module, found, bucket, searched);
+    REGISTRY_EACH(chiri_features, row) {
+        if ((*row)->notice_module && first == module && !may_be_unmapped)
+            (*row)->notice_module(&module->elf.unwind);
+    }
+    return first;
 }
 
 static _Atomic(struct module *) *bucket_of(const struct dl_find_object *found, uint64_t name_hash)

@@ -17,6 +17,7 @@ enum frame_kind {
     FRAME_NAMED,     /* a pseudo frame whose text is a name of the spool */
     FRAME_LABEL,     /* not in stacks: the names of a label's key and value */
     FRAME_TALLY,     /* not in stacks: the key of a tally */
+    FRAME_PYTHON,    /* laid out by its readers */
 };
 
 enum pseudo_frame {

@@ -5,10 +5,12 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
+#include "tool/model/language.h"
 #include "tool/symbols/debug_sections.h"
 #include "tool/symbols/source_path.h"
 #include "tool/util/file.h"
 #include "tool/util/project.h"
+#include "tool/util/text.h"
 
 static bool is_source_code(const char *path, const char *text)
 {
@@ -30,10 +32,13 @@ static bool is_source_code(const char *path, const char *text)
 
 static bool is_installed(const char *path)
 {
+    for (size_t id = 0; id < LANGUAGE_COUNT; id++) {
+        if (text_matches_any(languages[id].installed_paths, path))
+            return true;
+    }
     return strncmp(path, "/usr/include/", strlen("/usr/include/")) == 0 ||
            strncmp(path, "/usr/lib/", strlen("/usr/lib/")) == 0 ||
-           strncmp(path, "/usr/src/debug/", strlen("/usr/src/debug/")) == 0 ||
-           strstr(path, "/lib/ruby/") || strstr(path, "/lib/gems/");
+           strncmp(path, "/usr/src/debug/", strlen("/usr/src/debug/")) == 0;
 }
 
 static bool is_in_a_project(const struct source_access *access, const char *real_path)

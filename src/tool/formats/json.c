@@ -74,7 +74,7 @@ static unsigned surrogate_at(const char *next, const char *end)
 }
 
 /* The parser refuses a whole file for one name that is not Unicode, such as the half of a surrogate
- * pair that V8 and Python write. Gives the text with those escaped, or leaves `escaped` empty. */
+ * pair that V8 and others write. Gives the text with those escaped, or leaves `escaped` empty. */
 static void escape_names(const char *next, const char *end, struct buffer *escaped)
 {
     const char *clean = next;

@@ -9,7 +9,16 @@ const struct language languages[LANGUAGE_COUNT] = {
                             "<internal:* (eval) */gems/*-[0-9]*/* */bundler/gems/* "
                             "*/extensions/*-linux*/* "
                             "*/ruby/[0-9].[0-9].[0-9]*/* */vendor_ruby/* */site_ruby/*",
-                        .file_body = "<top (required)>" },
+                        .installed_paths = "*/lib/ruby/* */lib/gems/*",
+                        .file_body = "<top (required)>",
+                        .phases = "ruby_setup ruby_options ruby_run_node ruby_cleanup" },
+    [LANGUAGE_PYTHON] = { "Python", "python", "Python interpreted", "[not in Python]",
+                          "python_lines", "<frozen ",
+                          .library_paths =
+                              "<frozen?* <string> <attrs?* */site-packages/* */dist-packages/* "
+                              "*/lib*/python3.[0-9]*/* */python3[0-9]*.zip/*",
+                          .installed_paths = "*/lib*/python3.[0-9]*/*.py", .file_body = "<module>",
+                          .phases = "Py_BytesMain Py_Main Py_RunMain Py_Initialize* Py_Finalize*" },
 };
 
 const struct language *language_of_function(const struct function *function)

@@ -5,7 +5,7 @@
 
 #include "tool/model/profile.h"
 
-enum language_id { LANGUAGE_RUBY, LANGUAGE_COUNT };
+enum language_id { LANGUAGE_RUBY, LANGUAGE_PYTHON, LANGUAGE_COUNT };
 
 struct language {
     const char *name;
@@ -18,7 +18,10 @@ struct language {
     const char *built_in;     /* how the paths of the interpreter's own source files start */
     /* Shell patterns, with spaces between, for the paths of its packages and standard library. */
     const char *library_paths;
-    const char *file_body; /* the name of the code at the top of a file that another loads */
+    const char *installed_paths; /* the same, for those whose source may be shown unasked */
+    const char *file_body;       /* the name of the code at the top of a file that another loads */
+    /* Patterns for the VM's functions that stand for its phases without code, such as start-up. */
+    const char *phases;
 };
 
 extern const struct language languages[LANGUAGE_COUNT];

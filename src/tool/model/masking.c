@@ -31,7 +31,7 @@ void masking_apply(struct profile *profile)
     VECTOR_EACH(&profile->threads, thread)
         mask(profile, thread->name);
     for (string_id id = 1; id < profile->strings.count; id++) {
-        /* py-spy puts a process's command line in a frame: process 12:"python app.py". */
+        /* py-spy puts a process's command line in a frame: process 12:"./app --key K". */
         const char *text = profile_string(profile, id);
         if (strstr(text, "://") || strncmp(text, "process ", strlen("process ")) == 0)
             mask(profile, id);

@@ -1,10 +1,11 @@
 #include "tool/process/interpreters.h"
 
+#include "tool/process/python/interpreter.h"
 #include "tool/process/ruby/interpreter.h"
 
 const struct interpreter *const interpreter_kinds[INTERPRETER_COUNT] = {
     [INTERPRETER_RUBY] = &ruby_interpreter,
-    [INTERPRETER_PYTHON] = NULL,
+    [INTERPRETER_PYTHON] = &python_interpreter,
 };
 
 static uint32_t kinds_in_file(const struct elf_file *elf)

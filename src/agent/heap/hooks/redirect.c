@@ -4,9 +4,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "agent/heap/hooks/dynamic.h"
 #include "agent/heap/hooks/mmap.h"
 #include "agent/heap/hooks/stubs.h"
+#include "agent/runtime/dynamic.h"
 #include "agent/runtime/modules.h"
 #include "common/base/system_call.h"
 #include "common/base/text.h"
@@ -274,7 +274,9 @@ static void redirect_if_new(const struct link_map *map)
     struct dynamic file;
     if (!(kind & (LIBRARY_LIBC | LIBRARY_ALLOCATOR)) || hook_is_in_library((uintptr_t)map->l_ld))
         return;
-    struct plan *plan = dynamic_open_library(&file, map) ? system_map_zeroes(sizeof *plan) : NULL;
+    struct plan *plan = dynamic_open_mapped(&file, map->l_addr, map->l_addr)
+                            ? system_map_zeroes(sizeof *plan)
+                            : NULL;
     struct library *library = plan ? plan_library(plan, &file, kind) : NULL;
     if (library) {
         change_symbols(plan, &file);

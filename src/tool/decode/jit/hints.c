@@ -19,9 +19,6 @@ static const struct runtime {
     { { "libjvm.so" },
       "the JVM did not name its generated code; run it with -XX:+UnlockDiagnosticVMOptions "
       "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer (Java 17 or later)" },
-    { { "python", "python[23]*", "libpython[23]*" },
-      "Python did not name its functions; run it with -X perf, or set PYTHONPERFSUPPORT=1 (Python "
-      "3.12 or later)" },
 };
 
 /* A bit for each runtime. */

@@ -5,6 +5,8 @@
 #include "tool/decode/modes/heap.h"
 #include "tool/decode/ruby/vm_functions.h"
 #include "tool/model/builder.h"
+#include "tool/model/language.h"
+#include "tool/util/text.h"
 
 /* Patterns of fnmatch(). */
 static const char *const wrappers[] = {
@@ -40,10 +42,6 @@ static const char *const wrappers[] = {
     "sqlite3Db[MR]*alloc*",
     "dbMallocRawFinish",
     "mallocWithAlarm",
-    "PyMem_*[MCR]*alloc",
-    "_PyMem_*[MCR]*alloc",
-    "PyObject_[MCR]*alloc",
-    "_PyObject_[MCR]*alloc",
     "GC_strdup",
     "GC_strndup",
     "GC_posix_memalign",
@@ -79,15 +77,6 @@ static const char *const wrappers[] = {
     "pointer.cr:*alloc*",
 };
 
-/* An interpreter's own functions allocate for the code that it runs. These stand for the phases in
- * which there is none. */
-static const char *const interpreter_phases[] = {
-    "ruby_setup",
-    "ruby_options",
-    "ruby_run_node",
-    "ruby_cleanup",
-};
-
 /* Each is defined by an allocator that is linked statically. */
 static const char *const allocators[] = {
     "malloc",    "je_malloc", "_rjem_malloc",     "tc_malloc",
@@ -103,11 +92,16 @@ static bool matches_any(const char *const *patterns, size_t count, const char *n
     return false;
 }
 
-/* A JIT compiler's memory is its own too, and not that of the method that it compiles. */
+/* An interpreter's own functions allocate for the code that it runs, but for the phases in which
+ * there is none. A JIT compiler's memory is its own too, and not that of the method that it
+ * compiles. */
 static bool allocates_for_itself(const char *name)
 {
-    return matches_any(interpreter_phases, COUNT_OF(interpreter_phases), name) ||
-           vm_function_named(name).category == CATEGORY_JIT_COMPILING;
+    for (size_t id = 0; id < LANGUAGE_COUNT; id++) {
+        if (text_matches_any(languages[id].phases, name))
+            return true;
+    }
+    return vm_function_named(name).category == CATEGORY_JIT_COMPILING;
 }
 
 void heap_flag_wrappers(struct profile *profile)

@@ -1,7 +1,7 @@
 /* The dynamic symbols and relocations of a loaded ELF file, as the loader has them in memory. No
  * function here calls the loader, so they may run while it loads. */
-#ifndef AGENT_HEAP_HOOKS_DYNAMIC_H
-#define AGENT_HEAP_HOOKS_DYNAMIC_H
+#ifndef AGENT_RUNTIME_DYNAMIC_H
+#define AGENT_RUNTIME_DYNAMIC_H
 
 #include <link.h>
 
@@ -34,13 +34,16 @@ struct dynamic {
 
 /* False for a file without dynamic symbols. */
 bool dynamic_open(struct dynamic *file, uintptr_t bias, const Elf64_Phdr *segments, size_t count);
-/* The same for a library that has just been mapped. */
-bool dynamic_open_library(struct dynamic *file, const struct link_map *map);
+/* The same for a file whose first page is mapped at `start`. */
+bool dynamic_open_mapped(struct dynamic *file, uintptr_t start, uintptr_t bias);
 
 /* A function that the file defines by that name. It has one for each version: pass the last result
  * as `after` for the next, and NULL for the first. */
 Elf64_Sym *dynamic_find_function(const struct dynamic *file, const char *name,
                                  const Elf64_Sym *after);
+
+/* The address of the function or variable that the file defines by that name, or 0. */
+uintptr_t dynamic_find_address(const struct dynamic *file, const char *name);
 
 /* Writes a word of the file, even where that is read-only. False if the system refuses. After the
  * last, dynamic_end_writing() must restore the protection. */

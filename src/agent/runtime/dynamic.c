@@ -1,4 +1,4 @@
-#include "agent/heap/hooks/dynamic.h"
+#include "agent/runtime/dynamic.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -54,18 +54,16 @@ bool dynamic_open(struct dynamic *file, uintptr_t bias, const Elf64_Phdr *segmen
     return file->symbols && file->names;
 }
 
-bool dynamic_open_library(struct dynamic *file, const struct link_map *map)
+bool dynamic_open_mapped(struct dynamic *file, uintptr_t start, uintptr_t bias)
 {
     Elf64_Ehdr header;
-    return memory_read(map->l_addr, &header, sizeof header) &&
+    return memory_read(start, &header, sizeof header) &&
            memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
            header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) <= getauxval(AT_PAGESZ) &&
-           dynamic_open(file, map->l_addr, (const Elf64_Phdr *)(map->l_addr + header.e_phoff),
-                        header.e_phnum);
+           dynamic_open(file, bias, (const Elf64_Phdr *)(start + header.e_phoff), header.e_phnum);
 }
 
-Elf64_Sym *dynamic_find_function(const struct dynamic *file, const char *name,
-                                 const Elf64_Sym *after)
+static Elf64_Sym *find_symbol(const struct dynamic *file, const char *name, const Elf64_Sym *after)
 {
     enum { BUCKET_COUNT, FIRST_SYMBOL, BLOOM_WORDS, HEADER_WORDS = 4, HASH_SEED = 5381 };
     const uint32_t *header = file->gnu_hash;
@@ -80,13 +78,27 @@ Elf64_Sym *dynamic_find_function(const struct dynamic *file, const char *name,
         Elf64_Sym *symbol = &file->symbols[index];
         uint32_t link = chains[index - header[FIRST_SYMBOL]];
         if ((link | 1) == (hash | 1) && (!after || symbol > after) &&
-            symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-            strcmp(file->names + symbol->st_name, name) == 0)
+            symbol->st_shndx != SHN_UNDEF && strcmp(file->names + symbol->st_name, name) == 0)
             return symbol;
         if (link & 1)
             break;
     }
     return NULL;
+}
+
+Elf64_Sym *dynamic_find_function(const struct dynamic *file, const char *name,
+                                 const Elf64_Sym *after)
+{
+    Elf64_Sym *symbol = find_symbol(file, name, after);
+    while (symbol && ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+        symbol = find_symbol(file, name, symbol);
+    return symbol;
+}
+
+uintptr_t dynamic_find_address(const struct dynamic *file, const char *name)
+{
+    const Elf64_Sym *symbol = find_symbol(file, name, NULL);
+    return symbol ? file->bias + symbol->st_value : 0;
 }
 
 /* All the pages that share the protection, so that a change does not split their mapping. */

@@ -1,0 +1,49 @@
+/* Takes part in every session, because a program may load a Python at any time. */
+#include <link.h>
+
+#include "agent/python/pymalloc.h"
+#include "agent/python/weave.h"
+#include "common/python/stack.h"
+
+static bool start(const struct recording_settings *settings, bool is_forked)
+{
+    (void)settings;
+    (void)is_forked;
+    return true;
+}
+
+/* These modes take no stack that would lead to the VM, and their reports say why they are empty. */
+static void thread_start(struct thread *thread)
+{
+    if (thread->writer.thread != 1 || !session_is_from_start() || session->spool->forked_from ||
+        session->spool->replaces ||
+        !(session->settings.meters & (METER_BIT(METER_CALLS) | METER_BIT(METER_OBJECTS))))
+        return;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        modules_find(thread, (uintptr_t)map->l_ld);
+    for (struct python_vm *vm = python_vms; vm; vm = vm->next)
+        python_vm_describe(vm, thread);
+}
+
+static void after_walk(struct capture *capture)
+{
+    for (struct python_vm *vm = python_vms; UNLIKELY(vm); vm = vm->next) {
+        if (!python_stack_has_vm(
+                (struct python_native_stack){ &capture->walk, vm->module->number }))
+            continue;
+        python_vm_describe(vm, capture->thread);
+        capture->may_change |= vm->cache != NULL;
+        if (vm->cache)
+            python_weave(vm, capture);
+    }
+}
+
+static const struct feature python_feature = {
+    .id = FEATURE_PYTHON,
+    .notice_module = python_vms_notice,
+    .start = start,
+    .thread_start = thread_start,
+    .after_walk = after_walk,
+    .is_reserving = python_pymalloc_is_arena,
+};
+REGISTRY_ADD(chiri_features, python_feature);
