@@ -27,6 +27,7 @@ const STATES = new Map(
     gc: [302, 0.7],
     io: [250, 0.6],
     lock: [68, 0.5],
+    parked: [68, 0.15],
     child: [195, 0.4],
     sleep: [250, 0.1],
     idle: [250, 0],

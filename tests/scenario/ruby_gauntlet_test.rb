@@ -80,6 +80,6 @@ class RubyGauntletTest < RubyScenario
 
     profile = stacks
     sampled { assert_operator value_under(profile, /heavy_work|light_work/, "[waiting for GVL]"), :>, 400 * MS }
-    sampled { assert_operator value_under(profile, "Object#wait_for_stop", "[waiting for lock]"), :>, 800 * MS }
+    sampled { assert_operator value_under(profile, "Object#wait_for_stop", "[parked]"), :>, 800 * MS }
   end
 end

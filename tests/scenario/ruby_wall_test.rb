@@ -53,7 +53,7 @@ class RubyWallTest < RubyScenario
   test_on Rubies.interpreters, "a_wait_turns_into_one_for_the_gvl_and_for_the_collector" do |ruby|
     own, running, collecting = record_source(ruby, KEPT_WAITING, flags: WALL).json
     profile = stacks
-    waits = { "on_queue" => "[waiting for lock]", "on_pipe" => "[waiting for I/O]", "asleep" => "[sleep]" }
+    waits = { "on_queue" => "[parked]", "on_pipe" => "[waiting for I/O]", "asleep" => "[sleep]" }
     waits.each do |method, wait|
       assert_ms own, profile, "Object##{method}", wait, within: 0.25
       assert_ms running, profile, "Object##{method}", "[waiting for GVL]", within: 0.25

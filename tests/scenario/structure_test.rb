@@ -5,7 +5,7 @@ require_relative "support/scenario"
 class StructureTest < Scenario
   # A folder may include those before it in its own group, and common. Of bpf, the tool has only the format.
   LAYERS = {
-    "common" => %w[base spool unwind jit weave ruby python],
+    "common" => %w[base spool unwind jit weave wall ruby python],
     "agent" => %w[runtime guest cpu wall jit heap calls ruby python api compat],
     "tool" => %w[util model symbols disasm process store formats decode sources analysis views cli]
   }.freeze

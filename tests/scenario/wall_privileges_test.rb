@@ -31,7 +31,7 @@ class WallPrivilegesTest < Scenario
       refute_match(/^warning/, run.err)
       assert_ms 200, stacks, "sleep_in_thread", "[sleep]", within: 0.5
       assert_ms 200, stacks, "main", "read_in_worker", "[waiting for I/O]", within: 0.5
-      assert_ms 200, stacks, "main", "join_in_master", "[waiting for lock]", within: 0.5
+      assert_ms 200, stacks, "main", "join_in_master", "[parked]", within: 0.5
     end
   end
 

@@ -1,25 +1,32 @@
 /* Wall time. Running time comes from the CPU samples. For the rest, a thread of ours looks at the
  * others once a period, through /proc: a signal would interrupt their waits. */
+#include "agent/wall/probe.h"
+#include "agent/wall/samples.h"
 #include "agent/wall/unjoined.h"
 #include "agent/wall/watcher.h"
 
-static struct watch **watch_of(struct thread *thread)
+struct wall_state {
+    struct watch *watch;
+    struct sampled_clocks sampled;
+};
+
+static struct wall_state *state_of(struct thread *thread)
 {
-    return THREAD_STATE(thread, FEATURE_WALL, struct watch *);
+    return THREAD_STATE(thread, FEATURE_WALL, struct wall_state);
 }
 
 static void thread_start(struct thread *thread)
 {
-    struct watch *watch = *watch_of(thread) = watches_claim(thread->tid);
+    struct watch *watch = state_of(thread)->watch = watches_claim(thread->tid);
     if (watch) {
-        ledger_open(&watch->ledger, thread, thread->writer.thread == 1 || !session_is_from_start());
+        probe_open(watch, thread, thread->writer.thread == 1 || !session_is_from_start());
         watches_release(watch);
     } else {
         spool_count(session->spool, COUNTER_LOST_THREADS, 1);
     }
     struct watch *earlier = watch ? unjoined_hold_earlier(watch) : NULL;
     if (earlier) {
-        if (earlier->ledger.subject)
+        if (earlier->subject)
             ledger_settle(&earlier->ledger, watcher_is_missing());
         unjoined_free(earlier);
     }
@@ -29,7 +36,7 @@ static void thread_start(struct thread *thread)
 
 static void thread_end(struct thread *thread)
 {
-    struct watch *watch = *watch_of(thread);
+    struct watch *watch = state_of(thread)->watch;
     if (!watch || !watches_hold(watch))
         return;
     ledger_settle(&watch->ledger, watcher_is_missing());
@@ -39,10 +46,13 @@ static void thread_end(struct thread *thread)
 static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
 {
     watcher_replace_if_ended(thread);
-    struct watch *watch = *watch_of(thread);
-    if (cause == SIGNAL_TO_JOIN || !context || !watch || !watches_try_to_hold(watch))
+    struct watch *watch = state_of(thread)->watch;
+    if (cause == SIGNAL_TO_JOIN || !context)
         return;
-    ledger_note_sample(&watch->ledger);
+    samples_note_holding(thread, &probe_contended, context);
+    if (!watch || !watches_try_to_hold(watch))
+        return;
+    samples_note_readiness(&watch->ledger, &state_of(thread)->sampled);
     watches_release(watch);
 }
 

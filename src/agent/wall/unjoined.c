@@ -4,6 +4,7 @@
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/tasks.h"
 #include "agent/wall/inspect.h"
+#include "agent/wall/probe.h"
 #include "common/base/system_call.h"
 
 /* A thread that has ended unnoticed makes the count of threads agree while one is missing. */
@@ -66,7 +67,7 @@ static bool open_ledger(struct watch *watch)
     writer_open(&state->writer, session->spool, &session->settings);
     writer_describe_thread(&state->writer, state->tid, facts.name);
     watch->stand_in->own_state = find_own_state(state->tid);
-    ledger_open(&watch->ledger, state, true);
+    probe_open(watch, state, true);
     return true;
 }
 
@@ -115,7 +116,7 @@ static void confirm_new_threads(void)
     for (struct watch *watch = watches_first(); watch && unjoined_count > 0; watch = watch->next) {
         if (!watch->is_unjoined || !watches_try_to_hold(watch))
             continue;
-        if (watch->is_unjoined && !watch->ledger.subject && !open_ledger(watch))
+        if (watch->is_unjoined && !watch->subject && !open_ledger(watch))
             unjoined_free(watch);
         else
             watches_release(watch);
@@ -134,7 +135,7 @@ void unjoined_search(void)
 
 bool unjoined_prepare_look(struct watch *watch)
 {
-    if (!watch->ledger.subject)
+    if (!watch->subject)
         return false;
     const struct thread *own = watch->stand_in->own_state;
     for (size_t slot = 0; own && own->tid == watch->tid && slot < THREAD_LABEL_SLOTS; slot++)

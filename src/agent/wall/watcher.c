@@ -8,21 +8,15 @@
 #include "agent/runtime/signals.h"
 #include "agent/runtime/timer.h"
 #include "agent/wall/privileges.h"
+#include "agent/wall/probe.h"
 #include "agent/wall/task_files.h"
 #include "agent/wall/unjoined.h"
 #include "agent/wall/unseen_thread.h"
 #include "common/base/clock.h"
-#include "common/base/hash.h"
 #include "common/base/system_call.h"
 
-enum {
-    /* Idle threads share one look in this time, which keeps any number of them cheap. */
-    IDLE_LOOK_NS = 200000,
-    /* But none goes unseen for more than this share of the time that it has been idle. */
-    IDLE_SHARE = 8,
-    /* Between searches for new threads, and comparisons of privileges. */
-    CHECK_NS = 25 * NS_PER_MS,
-};
+/* Between searches for new threads, and comparisons of privileges. */
+enum { CHECK_NS = 25 * NS_PER_MS };
 
 enum presence {
     WATCHER_PRESENT,     /* or suspended */
@@ -42,13 +36,6 @@ static atomic_flag is_changing;
 static uint32_t suspension_count;
 static uint32_t creator_tid;
 
-static int64_t back_off_ns(const struct ledger *ledger)
-{
-    int64_t share_ns = (ledger->looked_ns - ledger->blocked_since_ns) / IDLE_SHARE;
-    int64_t budget_ns = watches_count() * IDLE_LOOK_NS - session->settings.period_ns;
-    return ledger->is_blocked ? LESSER(share_ns, budget_ns) : 0;
-}
-
 static void look_at_all(int64_t now_ns)
 {
     for (struct watch *watch = watches_first(); watch; watch = watch->next) {
@@ -56,11 +43,11 @@ static void look_at_all(int64_t now_ns)
             !watches_try_to_hold(watch))
             continue;
         if (!watch->is_unjoined || unjoined_prepare_look(watch)) {
-            if (!ledger_look(&watch->ledger, own_state) && watch->is_unjoined) {
+            if (!probe_look(watch) && watch->is_unjoined) {
                 unjoined_free(watch);
                 continue;
             }
-            watch->due_ns = now_ns + back_off_ns(&watch->ledger);
+            watch->due_ns = now_ns + ledger_back_off_ns(&watch->ledger, watches_count());
         }
         watches_release(watch);
     }
@@ -114,10 +101,8 @@ static void keep_watch(void)
         gate_leave(&session_spool_gate);
         if (!goes_on)
             break;
-        /* Uneven, so as not to fall into step with the program; and long after a long round. */
-        int64_t pause_ns = period_ns / 2 + (int64_t)(hash_word(++round) % (uint64_t)period_ns);
         int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-        struct timespec pause = clock_timespec(GREATER(pause_ns, 4 * cost_ns));
+        struct timespec pause = clock_timespec(ledger_pause_ns(period_ns, ++round, cost_ns));
         SYSTEM_CALL(SYS_futex, &is_dismissed, FUTEX_WAIT_PRIVATE, 0, &pause);
     }
     running_tid = 0;
@@ -242,7 +227,7 @@ void watcher_settle_all(void)
     for (struct watch *watch = watches_first(); watch; watch = watch->next) {
         if (!watches_hold(watch))
             continue;
-        if (watch->ledger.subject)
+        if (watch->subject)
             ledger_settle(&watch->ledger, watcher_is_missing());
         watches_release(watch);
     }
@@ -253,8 +238,8 @@ void watcher_move(struct spool_move *move)
     if (own_state && own_state->writer.spool == move->from)
         thread_move(own_state, move);
     for (struct watch *watch = watches_first(); watch; watch = watch->next) {
-        if (watch->tid && watch->ledger.subject)
-            ledger_move(&watch->ledger, move);
+        if (watch->tid && watch->subject)
+            probe_move(watch, move);
     }
 }
 

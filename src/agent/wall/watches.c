@@ -49,7 +49,8 @@ struct watch *watches_claim(uint32_t tid)
     if (!watch)
         return NULL;
     watch->is_unjoined = false;
-    watch->ledger.subject = NULL;
+    watch->subject = NULL;
+    watch->thread_pointer = 0;
     watch->due_ns = 0;
     watch->tid = tid;
     hints[tid % HINT_COUNT] = watch;

@@ -2,7 +2,8 @@
 #ifndef AGENT_WALL_WATCHES_H
 #define AGENT_WALL_WATCHES_H
 
-#include "agent/wall/ledger.h"
+#include "agent/runtime/thread.h"
+#include "common/wall/ledger.h"
 
 struct stand_in;
 
@@ -13,9 +14,13 @@ struct watch {
     _Atomic uint32_t state;
     _Atomic uint32_t tid; /* 0 while it is free */
     _Atomic int64_t due_ns;
+    _Atomic uintptr_t thread_pointer;
+    const struct thread *subject; /* NULL until the ledger is open */
     struct ledger ledger;
-    bool is_unjoined;          /* the ledger's subject is a stand-in: see unjoined.h */
-    struct stand_in *stand_in; /* stays for the next use */
+    struct spool_writer writer; /* under the subject's number */
+    uint32_t stack_generation;  /* of the last wait's stack */
+    bool is_unjoined;           /* the subject is a stand-in: see unjoined.h */
+    struct stand_in *stand_in;  /* stays for the next use */
 };
 
 struct watch *watches_first(void);

@@ -173,6 +173,8 @@ struct ruby_layout {
     size_t frame_bytes;
     size_t body_line_table;
     size_t thread_context;
+    size_t thread_native; /* where a thread names its native thread's structure; 0: it is its own */
+    size_t native_handle; /* the pthread_t in that */
     size_t jit_stub_index; /* where a YJIT stub has its place in the bytecode; 0: not known */
     uintptr_t singleton_flag;
     uintptr_t array_length_mask;

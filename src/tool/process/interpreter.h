@@ -9,8 +9,8 @@
 #ifndef TOOL_PROCESS_INTERPRETER_H
 #define TOOL_PROCESS_INTERPRETER_H
 
-#include "common/spool/wall.h"
 #include "common/spool/writer.h"
+#include "common/wall/wait.h"
 #include "common/weave/weave.h"
 #include "tool/process/unwind_tables.h"
 
@@ -48,10 +48,7 @@ struct interpreter_thread {
     bool holds_lock; /* the GVL or GIL */
     /* It belongs to the VM and runs none of the program's work, as a timer thread does. */
     bool is_idle;
-    /* The rest is set only by `inspect`. */
-    bool waits_for_lock;
-    bool is_collecting;                /* the VM is, in this thread or another */
-    uintptr_t lock_holder;             /* the id of the thread that holds its lock, or 0 */
+    /* Set only by `inspect`. */
     char name[INTERPRETER_NAME_BYTES]; /* any bytes; empty if the kernel's name is all there is */
 };
 
@@ -99,9 +96,10 @@ struct interpreter {
     void (*weave)(void *vm, const struct interpreter_access *access,
                   const struct interpreter_sample *sample, struct weave *weave,
                   struct interpreter_thread *thread);
-    /* Reads how a thread with an `id` stands now. May be NULL. */
+    /* At each look at a blocked thread that has an `id`: corrects what its system call says of its
+     * wait, as the agent's explain_wait does. May be NULL. */
     void (*inspect)(void *vm, const struct interpreter_access *access,
-                    struct interpreter_thread *thread);
+                    struct interpreter_thread *thread, struct wait *wait);
 };
 
 /* The address in the file's own terms of a symbol that it defines and exports, or 0. `size` may be

@@ -193,33 +193,19 @@ struct live_stack live_stack_read(struct live_stacks *stacks, struct task_thread
     return stack;
 }
 
-struct interpreter_thread live_stacks_inspect(struct live_stacks *stacks,
-                                              struct task_thread *thread)
+void live_stacks_explain(struct live_stacks *stacks, struct task_thread *thread, struct wait *wait)
 {
-    bool is_idle = false;
     for (int id = 0; id < INTERPRETER_COUNT; id++) {
-        struct interpreter_thread state = thread->interpreted[id];
-        is_idle |= state.is_idle;
-        if (!state.id)
+        struct interpreter_thread *state = &thread->interpreted[id];
+        if (state->is_idle)
+            wait->kind = WAIT_IDLE;
+        if (!state->id || !interpreter_kinds[id]->inspect)
             continue;
         struct interpreter_access access = access_to(stacks, thread->process, thread->tid);
         access.thread_name = thread->name;
-        if (interpreter_kinds[id]->inspect)
-            interpreter_kinds[id]->inspect(thread->process->interpreters.vms[id].state, &access,
-                                           &state);
-        return state;
+        interpreter_kinds[id]->inspect(thread->process->interpreters.vms[id].state, &access, state,
+                                       wait);
     }
-    return (struct interpreter_thread){ .is_idle = is_idle };
-}
-
-enum wait_kind interpreter_thread_wait(const struct interpreter_thread *thread, enum wait_kind kind)
-{
-    if (thread->waits_for_lock)
-        return thread->is_collecting ? WAIT_GC : WAIT_GVL;
-    /* It has its own lock, and a thread with another has stopped it. */
-    if (kind == WAIT_LOCK && thread->holds_lock && thread->is_collecting)
-        return WAIT_GC;
-    return thread->is_idle && kind != WAIT_CPU ? WAIT_IDLE : kind;
 }
 
 char *live_stacks_find_trouble(const struct task_process *process)

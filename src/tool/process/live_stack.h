@@ -55,15 +55,9 @@ struct live_stack live_stack_read(struct live_stacks *stacks, struct task_thread
                                   const struct thread_sample *sample,
                                   const struct stack_sink *sink);
 
-/* How a thread whose stack has been read stands now in its interpreter. Ask again at each look: a
- * thread may join the lock's queue without waking. */
-struct interpreter_thread live_stacks_inspect(struct live_stacks *stacks,
-                                              struct task_thread *thread);
-
-/* The wait of a blocked thread, given that result and what the kernel shows. The decoder refines it
- * further, by the innermost method. */
-enum wait_kind interpreter_thread_wait(const struct interpreter_thread *thread,
-                                       enum wait_kind kind);
+/* Lets the interpreters correct the wait of a blocked thread whose stack has been read. Ask again
+ * at each look: a thread may join a lock's queue without waking. */
+void live_stacks_explain(struct live_stacks *stacks, struct task_thread *thread, struct wait *wait);
 
 /* What keeps the process's stacks from having their interpreters' frames, or NULL. The caller frees
  * it. */

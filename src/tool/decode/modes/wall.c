@@ -26,6 +26,7 @@ static const struct {
     [WAIT_SLEEP] = { "[sleep]", "sleep" },
     [WAIT_IO] = { "[waiting for I/O]", "io" },
     [WAIT_LOCK] = { "[waiting for lock]", "lock" },
+    [WAIT_PARKED] = { "[parked]", "parked" },
     [WAIT_CHILD] = { "[waiting for child]", "child" },
     [WAIT_GVL] = { "[waiting for GVL]", "gvl" },
     [WAIT_GC] = { "[waiting for GC]", "gc" },
@@ -34,11 +35,11 @@ static const struct {
 
 static bool extend_stack(struct image *image, struct stack_step *step)
 {
-    uint64_t kind = frame_payload(step->word) - PSEUDO_FIRST_WAIT;
-    if (frame_kind_of(step->word) != FRAME_PSEUDO || kind >= WAIT_KIND_COUNT)
+    struct wait_frame wait;
+    if (!wait_frame_read(step->word, &wait))
         return false;
     struct profile *profile = image->finalize->profile;
-    const char *name = waits[kind].frame;
+    const char *name = waits[wait.kind].frame;
     step->stack =
         builder_stack(profile, step->stack, builder_pseudo_frame(profile, name, CATEGORY_WAITING));
     return true;
@@ -63,6 +64,8 @@ static bool read_measurement(struct image *image, struct measurement *measuremen
         (measurement->meter != METER_CPU && measurement->meter != METER_WALL))
         return false;
 
+    if (measurement->meter == METER_WALL && values[VALUE_WALL] == 0)
+        return true;
     const char *state = "running";
     if (measurement->meter == METER_CPU) {
         values[VALUE_SAMPLES] = values[TALLY_SAMPLES];

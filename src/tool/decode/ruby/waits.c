@@ -11,11 +11,15 @@ static const struct {
     { "Kernel#sleep", WAIT_SLEEP },
     { "Kernel.sleep", WAIT_SLEEP },
     { "Thread.stop", WAIT_SLEEP },
-    { "Thread#join", WAIT_LOCK },
-    { "Thread#value", WAIT_LOCK },
-    { "Thread::", WAIT_LOCK },
-    { "Monitor#", WAIT_LOCK },
-    { "Ractor", WAIT_LOCK },
+    { "Thread::Mutex#lock", WAIT_LOCK },
+    { "Thread::Mutex#synchronize", WAIT_LOCK },
+    { "Monitor#enter", WAIT_LOCK },
+    { "Monitor#synchronize", WAIT_LOCK },
+    { "Thread#join", WAIT_PARKED },
+    { "Thread#value", WAIT_PARKED },
+    { "Thread::", WAIT_PARKED },
+    { "Monitor#", WAIT_PARKED },
+    { "Ractor", WAIT_PARKED },
     { "Process.wait", WAIT_CHILD },
     { "Process::Status.wait", WAIT_CHILD },
     { "Kernel#system", WAIT_CHILD },
@@ -34,12 +38,12 @@ static const struct {
 
 static frame_word word_of_wait(enum wait_kind kind)
 {
-    return frame_make(FRAME_PSEUDO, PSEUDO_FIRST_WAIT + kind);
+    return wait_frame_word((struct wait_frame){ kind });
 }
 
 frame_word ruby_waits_refine(const struct profile *profile, stack_id stack, frame_word word)
 {
-    if (word != word_of_wait(WAIT_LOCK) && word != word_of_wait(WAIT_IO) &&
+    if (word != word_of_wait(WAIT_PARKED) && word != word_of_wait(WAIT_IO) &&
         word != word_of_wait(WAIT_SLEEP))
         return word;
     while (stack && profile_leaf_function(profile, stack)->kind != FUNCTION_INTERPRETED)

@@ -146,18 +146,6 @@ static void weave_sample(void *state, const struct interpreter_access *access,
         python_stack_add_gc(native, weave);
 }
 
-static void inspect(void *state, const struct interpreter_access *access,
-                    struct interpreter_thread *thread)
-{
-    const struct python_target *target = &((struct vm *)state)->target;
-    struct stack_window *memory = access->memory;
-    uintptr_t interpreter = python_state_interpreter(target, memory, thread->id);
-    uintptr_t gil = python_gil_of(target, memory, interpreter);
-    thread->lock_holder = python_gil_holder(memory, gil);
-    thread->holds_lock = thread->lock_holder == thread->id;
-    thread->is_collecting = python_is_collecting(target, memory, interpreter);
-}
-
 const struct interpreter python_interpreter = {
     .is_in_file = is_in_file,
     .open = open_vm,
@@ -167,5 +155,4 @@ const struct interpreter python_interpreter = {
     .find_trouble = find_trouble,
     .copy = copy,
     .weave = weave_sample,
-    .inspect = inspect,
 };

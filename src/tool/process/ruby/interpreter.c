@@ -30,7 +30,7 @@ struct ruby_process {
     struct ruby_discovery found;
     bool has_zjit;
     uint32_t exec_searches;
-    size_t queue_link;
+    struct ruby_lock lock;
     size_t name_field; /* of a thread; 0 until it has been seen */
     struct ruby_call_sites call_sites;
     /* A fork starts these anew. */
@@ -81,6 +81,7 @@ static bool discover(void *vm, const struct interpreter_access *access, uintptr_
     struct ruby_process *ruby = vm;
     if (ruby_discovery_search(&ruby->found, access->memory, thread_pointer)) {
         memcpy(plan, &ruby->found.plan, sizeof ruby->found.plan);
+        ruby->lock = (struct ruby_lock){ ruby->found.plan.lock_holder, ruby->found.lock_queue };
         ruby->trouble[0] = '\0';
         look_for_zjit(ruby, access->memory);
         return true;
@@ -194,8 +195,8 @@ static struct interpreter_thread thread_without_frames(struct ruby_process *ruby
     if (!was_started_by_vm(ruby, access, sample->walk))
         return (struct interpreter_thread){ 0 };
     return (struct interpreter_thread){
-        .id = ruby_lock_find_new_thread(&ruby->found.target, access->memory, ruby->found.lock_queue,
-                                        &ruby->queue_link, sample->start->sp),
+        .id = ruby_lock_find_new_thread(&ruby->found.target, access->memory, &ruby->lock,
+                                        sample->start->sp),
         .is_idle = true,
     };
 }
@@ -270,19 +271,16 @@ static void read_name(struct ruby_process *ruby, const struct interpreter_access
 }
 
 static void inspect(void *vm, const struct interpreter_access *access,
-                    struct interpreter_thread *thread)
+                    struct interpreter_thread *thread, struct wait *wait)
 {
     struct ruby_process *ruby = vm;
     const struct ruby_discovery *found = &ruby->found;
     struct stack_window *memory = access->memory;
-    thread->is_collecting = ruby_read_word(memory, found->plan.gc_flags) & found->during_gc_mask;
-    if (found->lock_queue) {
-        uintptr_t ractor = ruby_read_word(memory, thread->id + RUBY_THREAD_RACTOR);
-        thread->lock_holder = ruby_read_word(memory, ractor + found->plan.lock_holder);
-        thread->holds_lock = thread->lock_holder == thread->id;
-        thread->waits_for_lock =
-            ruby_lock_has_waiter(memory, found->lock_queue, &ruby->queue_link, thread->id);
-    }
+    struct ruby_waiter waiter = { thread->id,
+                                  ruby_lock_find_mutex(&found->target, memory, thread->id) };
+    ruby_lock_explain(&found->target, memory, &ruby->lock,
+                      ruby_read_word(memory, found->plan.gc_flags) & found->during_gc_mask, &waiter,
+                      wait);
     read_name(ruby, access, thread);
 }
 

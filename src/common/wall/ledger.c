@@ -1,0 +1,332 @@
+#include "common/wall/ledger.h"
+
+#include "common/base/clock.h"
+#include "common/base/hash.h"
+
+enum {
+    /* A long wait is written in growing pieces: sudden death loses this share of it at most. */
+    UNWRITTEN_SHARE = 32,
+    /* Waits too short to be seen are owed to the next that is. More than this many periods of them
+     * are not plausible: that is time which a hypervisor took. */
+    MOST_OWED_PERIODS = 16,
+    /* Idle threads share one look in this time, which keeps any number of them cheap. */
+    IDLE_LOOK_NS = 200000,
+    /* But none goes unseen for more than this share of the time that it has been idle. */
+    IDLE_SHARE = 8,
+    /* A round of looks is followed by a pause at least this many times as long. */
+    LEAST_PAUSE_FACTOR = 4,
+};
+
+void ledger_open(struct ledger *ledger, bool has_past)
+{
+    if (has_past)
+        ledger->ready_paid_ns = ledger->probe->read_ready_ns(ledger);
+    ledger->probe->read_clocks(ledger, &ledger->clocks);
+    ledger->looked_ns = clock_now_ns();
+}
+
+static void write_wait(struct ledger *ledger, spool_ref stack, struct wait_frame wait,
+                       spool_ref labels, int64_t ns, int64_t end_ns)
+{
+    struct spool_writer *writer =
+        ns > 0 && ledger->probe->is_measuring(ledger) ? ledger->probe->writer(ledger) : NULL;
+    if (writer)
+        writer_sample(writer, (struct sample_record){ .time_ns = end_ns,
+                                                      .value = ns,
+                                                      .meter = METER_WALL,
+                                                      .count = 1,
+                                                      .labels = labels,
+                                                      .stack = tree_child(writer->spool, stack,
+                                                                          wait_frame_word(wait)) });
+}
+
+static void write_plain_wait(struct ledger *ledger, spool_ref stack, enum wait_kind kind,
+                             spool_ref labels, int64_t ns)
+{
+    write_wait(ledger, stack, (struct wait_frame){ kind }, labels, ns, ledger->looked_ns);
+}
+
+static void write_last_wait(struct ledger *ledger, int64_t end_ns)
+{
+    write_wait(ledger, ledger->wait_stack, ledger->wait, ledger->wait_labels, ledger->unwritten_ns,
+               end_ns);
+    ledger->unwritten_ns = 0;
+}
+
+void ledger_flush(struct ledger *ledger)
+{
+    write_last_wait(ledger, ledger->looked_ns);
+}
+
+static void pay_last_wait(struct ledger *ledger, int64_t most_ns)
+{
+    int64_t ns = GREATER(LESSER(ledger->owed_ns, most_ns), 0);
+    ledger->owed_ns -= ns;
+    ledger->unwritten_ns += ns;
+}
+
+static void deduct_readiness(struct ledger *ledger, int64_t ns)
+{
+    ledger->owed_ns -= ns;
+    ledger->ready_paid_ns += ns;
+    ledger->readiness_ns += ns;
+}
+
+void ledger_note_readiness(struct ledger *ledger, int64_t ns)
+{
+    write_wait(ledger, ledger->probe->last_stack(ledger), (struct wait_frame){ WAIT_CPU },
+               ledger->probe->read_labels(ledger), ns, clock_now_ns());
+    deduct_readiness(ledger, ns);
+}
+
+/* A thread that is ready to run shows no registers. It is charged where it was last seen: at its
+ * last sample, or at its last wait if it has hardly run since. With `is_last` it keeps that
+ * wait's labels: whoever settles may be unable to write new ones. */
+static void pay_for_readiness(struct ledger *ledger, int64_t ns, bool is_last)
+{
+    const struct ledger_probe *probe = ledger->probe;
+    if (ns <= 0)
+        return;
+    spool_ref last_stack = probe->last_stack ? probe->last_stack(ledger) : 0;
+    bool has_hardly_run = ledger->clocks.cpu_ns - ledger->wait_cpu_ns < ledger->period_ns;
+    if (ledger->wait_stack && !ledger->is_hidden &&
+        (has_hardly_run || (probe->last_stack && !last_stack)))
+        write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
+    else
+        write_plain_wait(ledger, last_stack, WAIT_CPU,
+                         is_last ? ledger->wait_labels : probe->read_labels(ledger), ns);
+    deduct_readiness(ledger, ns);
+}
+
+/* Time that neither a look nor the kernel's count explains. Where looks fail, it is a wait. */
+static void pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last)
+{
+    if (ledger->is_hidden) {
+        write_plain_wait(ledger, 0, WAIT_OTHER,
+                         is_last ? ledger->wait_labels : ledger->probe->read_labels(ledger), ns);
+        ledger->owed_ns -= ns;
+    } else {
+        pay_for_readiness(ledger, ns, is_last);
+    }
+}
+
+/* Returns what is left of the kernel's count for later, when that is too little for a sample. */
+static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, bool is_last)
+{
+    int64_t counted_ns = ledger->probe->read_ready_ns(ledger);
+    /* What a hypervisor took was paid too, but is never counted. */
+    ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
+    int64_t ns = GREATER(LESSER(counted_ns - ledger->ready_paid_ns, ledger->owed_ns), 0);
+    if (ns < least_ns)
+        return ns;
+    pay_for_readiness(ledger, ns, is_last);
+    return 0;
+}
+
+static bool differ(struct thread_clocks first, struct thread_clocks second)
+{
+    return first.cpu_ns != second.cpu_ns || first.turns != second.turns;
+}
+
+/* Returns the time since the last look, or -1 when the thread is gone. */
+static int64_t read_clocks(struct ledger *ledger, bool *has_run)
+{
+    struct thread_clocks clocks;
+    if (!ledger->probe->read_clocks(ledger, &clocks) || clocks.cpu_ns < ledger->clocks.cpu_ns)
+        return -1;
+    int64_t elapsed_ns = GREATER(clock_now_ns() - ledger->looked_ns, 0);
+    *has_run = differ(clocks, ledger->clocks);
+    ledger->still_ns = GREATER(ledger->still_ns, ledger->looked_ns);
+    ledger->owed_ns += elapsed_ns - (clocks.cpu_ns - ledger->clocks.cpu_ns);
+    ledger->looked_ns += elapsed_ns;
+    ledger->clocks = clocks;
+    return elapsed_ns;
+}
+
+/* What has changed by this look did so halfway since the thread last lay still, for all we know. */
+static int64_t ns_since_change(const struct ledger *ledger)
+{
+    return GREATER(ledger->looked_ns - ledger->still_ns, 0) / (ledger->was_woken_then ? 1 : 2);
+}
+
+/* False if the thread has run meanwhile, and its stack may have changed under the walk. */
+static bool capture_wait(struct ledger *ledger, struct blocked_call call)
+{
+    const struct ledger_probe *probe = ledger->probe;
+    struct spool_writer *writer = probe->writer(ledger);
+    if (!writer)
+        return false;
+    spool_ref stack = probe->capture(ledger, &call);
+    spool_ref labels = probe->read_labels(ledger);
+    struct wait_frame wait = probe->explain(ledger, &call);
+    struct thread_clocks clocks;
+    /* It may have been running when the clocks were read, but it must not have run again. */
+    if (!probe->read_clocks(ledger, &clocks) ||
+        (probe->clock_lag_ns ? clocks.turns != ledger->clocks.turns
+                             : differ(clocks, ledger->clocks)))
+        return false;
+    ledger->owed_ns -= clocks.cpu_ns - ledger->clocks.cpu_ns;
+    ledger->clocks = clocks;
+    if (!stack)
+        spool_count(writer->spool, COUNTER_LOST_SAMPLES, 1);
+    ledger->call = call;
+    ledger->wait = wait;
+    ledger->wait_stack = stack;
+    ledger->wait_labels = labels;
+    ledger->wait_cpu_ns = clocks.cpu_ns;
+    return true;
+}
+
+static void note_whether_hidden(struct ledger *ledger, bool is_hidden)
+{
+    struct spool_writer *writer =
+        is_hidden && !ledger->is_hidden ? ledger->probe->writer(ledger) : NULL;
+    if (writer)
+        writer_note(writer, true,
+                    "the kernel would not show where some threads were blocked, so their waits "
+                    "have no stacks; after a change of user or root folder, or PR_SET_DUMPABLE, "
+                    "and under Yama, that needs chiri record, run as root");
+    ledger->is_hidden = is_hidden;
+}
+
+/* False when the thread has ended. */
+static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run)
+{
+    int64_t reserved_ns = pay_counted_readiness(ledger, ledger->period_ns / 2, false);
+    int64_t after_ns = has_run ? ns_since_change(ledger) : 0;
+    if (ledger->is_blocked)
+        pay_last_wait(ledger, LESSER(elapsed_ns - after_ns, ledger->owed_ns - reserved_ns));
+    write_last_wait(ledger, ledger->looked_ns - after_ns);
+
+    struct blocked_call call;
+    enum sighting sighting = ledger->probe->inspect(ledger, &call);
+    if (sighting == SEEN_ENDED) {
+        ledger->owed_ns = 0;
+        ledger->is_blocked = false;
+        return false;
+    }
+    note_whether_hidden(ledger, sighting == SEEN_NOTHING);
+    ledger->is_outdated = ledger->was_woken_then = false;
+    ledger->is_blocked = sighting == SEEN_BLOCKED && capture_wait(ledger, call);
+    int64_t plausible_ns = MOST_OWED_PERIODS * ledger->period_ns + ledger->probe->clock_lag_ns;
+    if (ledger->is_blocked) {
+        if (has_run || !ledger->blocked_since_ns)
+            ledger->blocked_since_ns = ledger->looked_ns;
+        pay_last_wait(ledger, ledger->owed_ns - reserved_ns);
+    } else if (ledger->owed_ns > plausible_ns + elapsed_ns) {
+        pay_unexplained(ledger, ledger->period_ns + elapsed_ns, false);
+    }
+    return true;
+}
+
+static void lengthen_wait(struct ledger *ledger, int64_t ns)
+{
+    pay_last_wait(ledger, ns);
+    int64_t piece_ns = (ledger->looked_ns - ledger->blocked_since_ns) / UNWRITTEN_SHARE;
+    if (ledger->unwritten_ns >= LESSER(piece_ns, NS_PER_SECOND))
+        ledger_flush(ledger);
+}
+
+static void go_on_waiting(struct ledger *ledger, int64_t elapsed_ns)
+{
+    struct wait_frame wait = ledger->probe->explain(ledger, &ledger->call);
+    /* A lock that is changing hands has no holder for a moment. */
+    bool is_same = wait_frame_word(wait) == wait_frame_word(ledger->wait) ||
+                   (wait.kind == ledger->wait.kind && !wait.holder);
+    if (!is_same) {
+        int64_t after_ns = ns_since_change(ledger);
+        pay_last_wait(ledger, elapsed_ns - after_ns);
+        write_last_wait(ledger, ledger->looked_ns - after_ns);
+        ledger->wait = wait;
+        elapsed_ns = after_ns;
+    }
+    lengthen_wait(ledger, elapsed_ns);
+}
+
+/* For a thread that has gone without notice. */
+static void end_last_wait(struct ledger *ledger)
+{
+    int64_t still_ns = GREATER(ledger->still_ns, ledger->looked_ns);
+    int64_t end_ns = still_ns + (ledger->was_woken_then ? 0 : (clock_now_ns() - still_ns) / 2);
+    if (ledger->is_blocked)
+        ledger->unwritten_ns += end_ns - ledger->looked_ns;
+    ledger->is_blocked = false;
+    write_last_wait(ledger, end_ns);
+}
+
+bool ledger_look(struct ledger *ledger)
+{
+    int64_t owed_before_ns = ledger->owed_ns;
+    bool has_run;
+    int64_t elapsed_ns = read_clocks(ledger, &has_run);
+    if (elapsed_ns < 0) {
+        end_last_wait(ledger);
+        return false;
+    }
+    bool is_notable = ledger->owed_ns - owed_before_ns > ledger->period_ns / NOTABLE_SHARE;
+    if (!ledger->probe->is_measuring(ledger)) {
+        ledger->owed_ns = ledger->unwritten_ns = 0;
+        ledger->is_blocked = false;
+    } else if (ledger->is_blocked && !has_run && !ledger->is_outdated) {
+        go_on_waiting(ledger, elapsed_ns);
+    } else if (ledger->is_blocked || ledger->is_outdated || is_notable) {
+        return look_closely(ledger, elapsed_ns, has_run);
+    }
+    return true;
+}
+
+void ledger_note_still(struct ledger *ledger, int64_t until_ns)
+{
+    ledger->still_ns = until_ns;
+    int64_t sure_ns = until_ns - ledger->probe->clock_lag_ns - ledger->looked_ns;
+    if (sure_ns <= 0)
+        return;
+    ledger->looked_ns += sure_ns;
+    if (ledger->probe->is_measuring(ledger)) {
+        ledger->owed_ns += sure_ns;
+        lengthen_wait(ledger, sure_ns);
+    }
+}
+
+void ledger_note_woken(struct ledger *ledger, int64_t time_ns)
+{
+    ledger->was_woken_then = ledger->is_blocked;
+    ledger->still_ns = time_ns;
+}
+
+void ledger_settle(struct ledger *ledger, bool was_unwatched)
+{
+    bool has_run;
+    int64_t elapsed_ns = read_clocks(ledger, &has_run);
+    if (elapsed_ns < 0) {
+        end_last_wait(ledger);
+        return;
+    }
+    if (has_run && ledger->owed_ns > ledger->period_ns)
+        pay_counted_readiness(ledger, 1, true);
+    if (ledger->is_blocked && !(was_unwatched && has_run))
+        pay_last_wait(ledger, ledger->owed_ns);
+    ledger_flush(ledger);
+    ledger->is_blocked &= !has_run;
+    int64_t rest_ns = GREATER(ledger->owed_ns, 0);
+    if (was_unwatched) {
+        write_plain_wait(ledger, 0, WAIT_OTHER, 0, rest_ns);
+        ledger->owed_ns -= rest_ns;
+    } else {
+        pay_unexplained(ledger, rest_ns, true);
+    }
+}
+
+int64_t ledger_back_off_ns(const struct ledger *ledger, int64_t thread_count)
+{
+    int64_t share_ns = (ledger->looked_ns - ledger->blocked_since_ns) / IDLE_SHARE;
+    int64_t budget_ns = thread_count * IDLE_LOOK_NS - ledger->period_ns;
+    return ledger->is_blocked ? LESSER(share_ns, budget_ns) : 0;
+}
+
+/* Uneven, so as not to fall into step with the program. */
+int64_t ledger_pause_ns(int64_t period_ns, uint64_t round, int64_t cost_ns)
+{
+    int64_t pause_ns = period_ns / 2 + (int64_t)(hash_word(round) % (uint64_t)period_ns);
+    return GREATER(pause_ns, LEAST_PAUSE_FACTOR * cost_ns);
+}
