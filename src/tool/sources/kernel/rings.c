@@ -157,6 +157,7 @@ bool rings_open(struct rings *rings, struct sampling sampling, struct error *err
         .copier = copier_open(copier_ring_bytes(sampling, is_steady), sampling.wants_kernel_frames,
                               &unused),
         .has_kernel_frames = sampling.wants_kernel_frames,
+        .further_descriptor = -1,
         .usual_nice = getpriority(PRIO_PROCESS, 0),
         .bytes_each = is_steady ? CLOCK_RING_BYTES : EVENT_RING_BYTES,
     };
@@ -211,10 +212,11 @@ void rings_reset(const struct rings *rings)
 void rings_wait(const struct rings *rings, int other, int timeout_ms)
 {
     size_t count = rings->rings.count;
-    struct pollfd *waits = memory_allocate(count + 2, sizeof *waits);
+    struct pollfd *waits = memory_allocate(count + 3, sizeof *waits);
     for (size_t i = 0; i < count; i++)
         waits[i] = (struct pollfd){ rings->rings.items[i].descriptor, POLLIN };
     waits[count++] = (struct pollfd){ other, POLLIN };
+    waits[count++] = (struct pollfd){ rings->further_descriptor, POLLIN };
     if (rings->copier)
         waits[count++] = (struct pollfd){ copier_descriptor(rings->copier), POLLIN };
     poll(waits, count, timeout_ms);

@@ -35,6 +35,7 @@ struct rings {
     size_t bytes_each;
     bool is_cramped; /* the limit on locked memory made them smaller than was wanted */
     int usual_nice;
+    int further_descriptor; /* for rings_wait() to wait on too; or -1 */
     VECTOR(struct ring) rings;
     VECTOR(struct ring_event) events;
     struct buffer joined; /* a record that wraps around */

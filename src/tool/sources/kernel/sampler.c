@@ -102,6 +102,9 @@ struct ring_totals sampler_stop(struct sampler *sampler)
 {
     struct ring_totals totals = rings_stop(&sampler->rings);
     stops_end(&sampler->stops);
+    if (sampler->extension)
+        sampler->extension->stop(sampler->extension->context);
+    sampler->extension = NULL;
     return totals;
 }
 
@@ -113,6 +116,8 @@ void sampler_adopt(struct sampler *sampler, const pid_t *pids, size_t count)
     }
     sampler->start_ns = clock_now_ns();
     rings_reset(&sampler->rings);
+    if (sampler->extension)
+        sampler->extension->start(sampler->extension->context, sampler, pids, count);
 }
 
 static void add_kernel_frames(struct sampler *sampler, struct cursor chain)
@@ -224,7 +229,8 @@ static void follow_interpreters(struct sampler *sampler, const struct task_proce
 {
     if (!interpreters_has_any(&process->interpreters))
         return;
-    missing_frames_check(&sampler->missing_frames, process, &sampler->stops, copy != NULL);
+    missing_frames_check(&sampler->missing_frames, process, &sampler->stops,
+                         copy || sampler->stops_at_samples);
     if (copy && !(planned_languages(process) & ~(uint64_t)copy->languages))
         return;
     if (copy && sampler->rings.copier)
@@ -262,7 +268,10 @@ static void take_sample(struct sampler *sampler, const struct ring_record *recor
     if (!sample.is_in_kernel && stops_have_thread(&sampler->stops, sample.tid))
         return;
     struct task_thread *thread = thread_of(sampler, &sample);
-    if (!thread || is_duplicate(thread, record->processor, copy ? copy->event : cursor_u64(&body)))
+    const struct sampler_extension *extension = sampler->extension;
+    uint64_t event = copy ? copy->event : cursor_u64(&body);
+    if (!thread || (extension ? !extension->weigh(extension->context, thread, event, &sample)
+                              : is_duplicate(thread, record->processor, event)))
         return;
     add_sample(sampler, thread, &sample);
     if (!sample.is_in_kernel || copy)
@@ -275,7 +284,11 @@ static void handle_record(void *context, const struct ring_record *record)
     struct cursor body = record->body;
     if (record->header.type == PERF_RECORD_SAMPLE || record->header.type == RING_RECORD_COPY) {
         take_sample(sampler, record);
-    } else if (record->header.type == PERF_RECORD_LOST) {
+        return;
+    }
+    if (sampler->extension)
+        sampler->extension->follow(sampler->extension->context, record);
+    if (record->header.type == PERF_RECORD_LOST) {
         cursor_u64(&body);
         sampler->lost_records += (int64_t)cursor_u64(&body);
     } else if (record->header.type == PERF_RECORD_THROTTLE) {
@@ -298,11 +311,31 @@ void sampler_drain_until(struct sampler *sampler, int64_t time_ns)
 void sampler_drain(struct sampler *sampler)
 {
     sampler_drain_until(sampler, clock_now_ns());
+    if (sampler->extension)
+        sampler->extension->serve(sampler->extension->context);
 }
 
 struct spool_writer *sampler_first_writer(struct sampler *sampler)
 {
     return spools_writer(&sampler->spools, tasks_first_thread(&sampler->tasks));
+}
+
+/* In a tally, since it has no place on the timeline. */
+static void charge(const struct sampler *sampler, struct spool_writer *writer, spool_ref stack,
+                   int64_t amount)
+{
+    struct tally_key key = { sampler->meter, writer->thread, stack };
+    struct spool_tally *tally = stack ? tree_tally(writer->spool, key, TALLY_SAMPLED_VALUES) : NULL;
+    if (tally)
+        tally_add_unshared(&tally->values[TALLY_VALUE], amount);
+}
+
+void sampler_charge_callee(struct sampler *sampler, struct spool_writer *writer, frame_word callee,
+                           int64_t amount)
+{
+    spool_ref stack = tree_child(writer->spool, 0, frame_pseudo(PSEUDO_UNSAMPLED));
+    charge(sampler, writer, stack && callee ? tree_child(writer->spool, stack, callee) : stack,
+           amount);
 }
 
 void sampler_charge(struct sampler *sampler, const char *name, int64_t amount)
@@ -316,12 +349,7 @@ void sampler_charge(struct sampler *sampler, const char *name, int64_t amount)
         sampler->named_image = writer->spool->first_number;
     sampler->accounted.charged_events += amount;
     frame_word word = name ? frame_make(FRAME_NAMED, NAME_NUMBER) : frame_pseudo(PSEUDO_KERNEL);
-    /* In a tally, since it has no place on the timeline. */
-    struct tally_key key = { sampler->meter, writer->thread, tree_child(writer->spool, 0, word) };
-    struct spool_tally *tally =
-        key.stack ? tree_tally(writer->spool, key, TALLY_SAMPLED_VALUES) : NULL;
-    if (tally)
-        tally_add_unshared(&tally->values[TALLY_VALUE], amount);
+    charge(sampler, writer, tree_child(writer->spool, 0, word), amount);
 }
 
 void sampler_note(struct sampler *sampler, bool is_warning, const char *format, ...)

@@ -16,6 +16,32 @@ struct accounted {
     int64_t lost_records;
 };
 
+struct taken_sample {
+    pid_t pid;
+    pid_t tid;
+    int64_t period;
+    bool is_in_kernel;
+    struct cursor kernel_chain; /* words, from the leaf; may be empty */
+    struct thread_sample user;
+};
+
+struct sampler;
+
+/* For a source that opens events of its own on the sampler's rings. */
+struct sampler_extension {
+    const struct event_kind *kind; /* for the rings' own events */
+    void *context;
+    /* The processes are being watched. One that is launched has not been released yet. */
+    void (*start)(void *context, struct sampler *sampler, const pid_t *pids, size_t count);
+    /* Sees each record but samples, before the tasks do. */
+    void (*follow)(void *context, const struct ring_record *record);
+    /* Sets a sample's period, by the id of its event. False drops it. */
+    bool (*weigh)(void *context, struct task_thread *thread, uint64_t event,
+                  struct taken_sample *sample);
+    void (*serve)(void *context); /* after each sampler_drain() */
+    void (*stop)(void *context);  /* the last call */
+};
+
 struct sampler {
     struct rings rings;
     struct mapped_files files;
@@ -33,6 +59,8 @@ struct sampler {
     struct accounted accounted;
     uint32_t named_image; /* the one that has the name for sampler_charge() */
     bool was_throttled;
+    const struct sampler_extension *extension; /* or NULL */
+    bool stops_at_samples; /* the extension does, and so gets interpreters' frames without BPF */
     struct stops stops;
     struct missing_frames missing_frames;
 };
@@ -59,15 +87,6 @@ void sampler_drain_until(struct sampler *sampler, int64_t time_ns);
  * recording starts when that is done, so that its first sample has their frames too. */
 void sampler_adopt(struct sampler *sampler, const pid_t *pids, size_t count);
 
-struct taken_sample {
-    pid_t pid;
-    pid_t tid;
-    int64_t period;
-    bool is_in_kernel;
-    struct cursor kernel_chain; /* words, from the leaf; may be empty */
-    struct thread_sample user;
-};
-
 /* Enters a sample that did not come through the rings. First drain up to its time, so that the
  * mappings are as they were then. */
 void sampler_add(struct sampler *sampler, const struct taken_sample *sample);
@@ -78,6 +97,10 @@ struct spool_writer *sampler_first_writer(struct sampler *sampler);
 /* Charges what no sample stands for to a stack of one frame: `name`, which is always the same,
  * or [kernel] for NULL. */
 void sampler_charge(struct sampler *sampler, const char *name, int64_t amount);
+
+/* The same for one thread, to `callee` beneath [unsampled]; or to that alone, for 0. */
+void sampler_charge_callee(struct sampler *sampler, struct spool_writer *writer, frame_word callee,
+                           int64_t amount);
 
 /* Adds to the notes of the profile, or of the open window. */
 void sampler_note(struct sampler *sampler, bool is_warning, const char *format, ...) PRINTF_LIKE(3);

@@ -39,10 +39,12 @@ static bool check_options(const struct run *run, struct error *error)
     return true;
 }
 
-static bool choose_sampling(struct run *run, struct sampling *sampling, struct error *error)
+static bool choose_sampling(struct run *run, const struct event_kind *kind,
+                            struct sampling *sampling, struct error *error)
 {
     const struct event_kind *clock = &event_kinds[EVENT_TASK_CLOCK];
-    const struct event_kind *kind = run->event ? event_named(run->event, error) : clock;
+    if (!kind)
+        kind = run->event ? event_named(run->event, error) : clock;
     if (!kind)
         return false;
     struct recording_settings *settings = &run->plan.settings;
@@ -117,7 +119,8 @@ static bool launch_record(struct run *run, struct sampler *sampler, struct error
     if (!run_prepare_launch(run, &launch, run->program.path, run->words, error))
         return false;
     launch.survivors.finder = (struct descendant_finder){ find_descendants, sampler };
-    launch.allows_tracer = sampler->stops.copier.period_ns != 0;
+    if (sampler->stops.copier.period_ns || sampler->extension)
+        launch_allow_tracer(&launch);
     allow_many_descriptors();
     tasks_adopt(&sampler->tasks, launch.pid, false);
     int failure = rings_watch(&sampler->rings, launch.pid, false);
@@ -125,6 +128,8 @@ static bool launch_record(struct run *run, struct sampler *sampler, struct error
         launch_close(&launch);
         return event_explain_failure(sampler->rings.kind, failure, error);
     }
+    if (sampler->extension)
+        sampler->extension->start(sampler->extension->context, sampler, &launch.pid, 1);
     bool has_started = launch_release(&launch, error);
     if (has_started)
         sample_to_end(run, sampler, &launch);
@@ -147,15 +152,17 @@ static bool was_asked_for(const struct run *run)
     return run->pids.count || run->event || run->settings.source == SOURCE_KERNEL;
 }
 
-static bool record(struct run *run, struct error *error)
+bool kernel_record(struct run *run, const struct sampler_extension *extension, struct error *error)
 {
     struct sampling sampling;
-    if (!check_options(run, error) || !choose_sampling(run, &sampling, error))
+    if (!check_options(run, error) ||
+        !choose_sampling(run, extension ? extension->kind : NULL, &sampling, error))
         return false;
     if (run->pids.count)
         allow_many_descriptors();
     struct sampler sampler;
     bool is_open = sampler_open(&sampler, sampling, run->recording, run->folder, error);
+    sampler.extension = extension;
     if (!is_open && !was_asked_for(run))
         error_prefix(error, "%s %s, so only perf events can sample it", run->program.binary_path,
                      run->program.is_static ? "is statically linked" : "cannot load chiri's agent");
@@ -165,6 +172,11 @@ static bool record(struct run *run, struct error *error)
         is_open && (run->pids.count ? attach_record : launch_record)(run, &sampler, error);
     sampler_close(&sampler);
     return is_recorded;
+}
+
+static bool record(struct run *run, struct error *error)
+{
+    return kernel_record(run, NULL, error);
 }
 
 /* The go command may be dynamic, but what it builds and runs is mostly static. */

@@ -17,14 +17,19 @@
 /* Between SIGTERM and SIGKILL at the end of -d. */
 #define GRACE_NS (5 * NS_PER_SECOND)
 
+enum { ORDER_GO, ORDER_ALLOW_TRACER };
+
 static _Noreturn void run_child(const struct launch *launch, int gate, const char *path,
                                 char *const *words, char *const *environment)
 {
-    bool allows_tracer;
-    if (TEMP_FAILURE_RETRY(read(gate, &allows_tracer, 1)) != 1)
-        _exit(STATUS_CANNOT_RUN);
-    if (allows_tracer)
-        prctl(PR_SET_PTRACER, getppid());
+    for (char order = ORDER_ALLOW_TRACER; order != ORDER_GO;) {
+        if (TEMP_FAILURE_RETRY(read(gate, &order, 1)) != 1)
+            _exit(STATUS_CANNOT_RUN);
+        if (order == ORDER_ALLOW_TRACER) {
+            prctl(PR_SET_PTRACER, getppid());
+            send(gate, &order, 1, MSG_NOSIGNAL);
+        }
+    }
     relay_restore(&launch->inherited);
     /* With a slash in the path this searches nothing, but gives a script without #! to the shell.
      */
@@ -83,12 +88,19 @@ static bool reap(struct launch *launch, int flags)
     return launch->outcome.is_known;
 }
 
+void launch_allow_tracer(const struct launch *launch)
+{
+    char order = ORDER_ALLOW_TRACER;
+    send(launch->gate, &order, 1, MSG_NOSIGNAL);
+    TEMP_FAILURE_RETRY(read(launch->gate, &order, 1));
+}
+
 bool launch_release(struct launch *launch, struct error *error)
 {
     launch->start_ns = clock_now_ns();
     launch->deadline_ns = launch->duration_ns ? launch->start_ns + launch->duration_ns : 0;
     int cause;
-    send(launch->gate, &launch->allows_tracer, 1, MSG_NOSIGNAL);
+    send(launch->gate, &(char){ ORDER_GO }, 1, MSG_NOSIGNAL);
     bool has_failed = TEMP_FAILURE_RETRY(read(launch->gate, &cause, sizeof cause)) == sizeof cause;
     close(launch->gate);
     launch->gate = -1;

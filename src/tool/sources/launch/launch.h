@@ -26,7 +26,6 @@ struct launch {
     /* With a finder, a daemon is waited for as the program is. `say` may be NULL. */
     struct survivors survivors;
     say_function *say;
-    bool allows_tracer; /* Yama then lets chiri's other children trace the program */
 
     int64_t start_ns;
     int64_t deadline_ns;
@@ -41,6 +40,9 @@ struct launch {
  * signals to chiri are passed on to the program instead. */
 bool launch_prepare(struct launch *launch, const char *path, char *const *words,
                     char *const *environment, struct error *error);
+
+/* Has Yama let chiri's other children trace the child, which goes on waiting. */
+void launch_allow_tracer(const struct launch *launch);
 
 /* Lets the child exec. If it cannot, the outcome has 126 or 127. */
 bool launch_release(struct launch *launch, struct error *error);

@@ -1,0 +1,508 @@
+#include "tool/sources/calls/breakpoints.h"
+
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/base/architecture.h"
+#include "common/base/clock.h"
+#include "common/spool/kernel.h"
+#include "tool/process/proc.h"
+#include "tool/process/tracer.h"
+
+/* Where the signal may find a thread: AArch64 first steps over the instruction. */
+enum { SKID_BYTES = RUNS_ON_X86_64 ? 1 : 32, HOLDS_IN_RING = 8 };
+
+struct breakpoint {
+    struct call_entry entry; /* without a file, it counts nothing and only holds the thread */
+    int64_t interval;
+    bool sends_signals;
+    bool is_removed;
+    int64_t placed_ns;
+    VECTOR(int) descriptors;
+    VECTOR(uint64_t) events;
+    int64_t calls; /* known once it has been removed */
+    int64_t sampled;
+};
+
+struct watched_process {
+    struct call_entries entries;
+    VECTOR(struct watched_thread *) threads;
+    bool has_changed;
+};
+
+struct watched_thread {
+    pid_t pid;
+    pid_t tid;
+    VECTOR(struct breakpoint *) breakpoints;
+    struct breakpoint *awaited; /* its sample is to be taken when the thread stops */
+    bool has_described_entries;
+};
+
+static void *find(const struct word_map *map, uint64_t key)
+{
+    const uint64_t *pointer = word_map_find(map, key);
+    return pointer ? (void *)(uintptr_t)*pointer : NULL;
+}
+
+static struct watched_process *process_with_id(struct breakpoints *breakpoints, pid_t pid)
+{
+    uint64_t *pointer = word_map_at(&breakpoints->processes, (uint32_t)pid);
+    if (!*pointer)
+        *pointer = (uintptr_t)memory_allocate(1, sizeof(struct watched_process));
+    return (struct watched_process *)(uintptr_t)*pointer;
+}
+
+static struct watched_thread *thread_with_id(struct breakpoints *breakpoints, pid_t pid, pid_t tid)
+{
+    struct watched_thread *thread = find(&breakpoints->threads, (uint32_t)tid);
+    if (thread)
+        return thread;
+    thread = memory_allocate(1, sizeof *thread);
+    *thread = (struct watched_thread){ pid, tid };
+    *word_map_at(&breakpoints->threads, (uint32_t)tid) = (uintptr_t)thread;
+    struct watched_process *process = process_with_id(breakpoints, pid);
+    VECTOR_PUSH(&process->threads, thread);
+    return thread;
+}
+
+static struct perf_event_attr attributes_of(const struct breakpoints *breakpoints,
+                                            const struct breakpoint *breakpoint)
+{
+    struct perf_event_attr attributes = breakpoints->sampler->rings.attributes;
+    attributes.type = PERF_TYPE_BREAKPOINT;
+    attributes.config = 0;
+    attributes.bp_type = HW_BREAKPOINT_X;
+    attributes.bp_addr = breakpoint->entry.address;
+    attributes.bp_len = RUNS_ON_X86_64 ? sizeof(long) : HW_BREAKPOINT_LEN_4;
+    attributes.sample_period = (uint64_t)breakpoint->interval;
+    attributes.exclude_kernel = 1;
+    attributes.inherit = attributes.remove_on_exec = !breakpoints->is_traced;
+    attributes.enable_on_exec = 0;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 0;
+    attributes.task = 0;
+    return attributes;
+}
+
+/* `ring` is NULL for an event that writes to none. Returns 0 or an errno. */
+static int open_event(struct breakpoints *breakpoints, pid_t tid, const struct ring *ring,
+                      struct breakpoint *breakpoint)
+{
+    const struct copier *copier = breakpoints->sampler->rings.copier;
+    struct perf_event_attr attributes = attributes_of(breakpoints, breakpoint);
+    int descriptor = event_open(&attributes, tid, ring ? ring->processor : -1);
+    if (descriptor < 0)
+        return errno;
+    VECTOR_PUSH(&breakpoint->descriptors, descriptor);
+    uint64_t event;
+    if (ioctl(descriptor, PERF_EVENT_IOC_ID, &event) != 0 ||
+        (ring && ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0) ||
+        (copier && breakpoint->entry.file && copier_attach(copier, descriptor) != 0) ||
+        (breakpoint->sends_signals && !tracer_direct_signal(descriptor, tid)) ||
+        ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0)
+        return errno;
+    VECTOR_PUSH(&breakpoint->events, event);
+    *word_map_at(&breakpoints->by_event, event) = (uintptr_t)breakpoint;
+    return 0;
+}
+
+static void add_breakpoint(struct breakpoints *breakpoints, struct watched_thread *thread,
+                           const struct breakpoint *wanted)
+{
+    const struct rings *rings = &breakpoints->sampler->rings;
+    struct breakpoint *breakpoint = memory_allocate(1, sizeof *breakpoint);
+    *breakpoint = *wanted;
+    bool needs_rings = wanted->entry.file && !rings->copier;
+    int failure = needs_rings ? 0 : open_event(breakpoints, thread->tid, NULL, breakpoint);
+    for (size_t i = 0; needs_rings && !failure && i < rings->rings.count; i++)
+        failure = open_event(breakpoints, thread->tid, &rings->rings.items[i], breakpoint);
+    if (failure != ESRCH && !breakpoints->failure)
+        breakpoints->failure = failure;
+    breakpoint->placed_ns = clock_now_ns();
+    VECTOR_PUSH(&thread->breakpoints, breakpoint);
+    thread->has_described_entries = false;
+    if (!breakpoints->is_traced)
+        VECTOR_PUSH(&breakpoints->inherited, breakpoint);
+}
+
+/* Its samples may still be on their way. */
+static void remove_breakpoint(struct breakpoint *breakpoint)
+{
+    struct event_count sum = { breakpoint->calls };
+    VECTOR_EACH(&breakpoint->descriptors, descriptor) {
+        ioctl(*descriptor, PERF_EVENT_IOC_DISABLE, 0);
+        event_count_read(&sum, *descriptor);
+        close(*descriptor);
+    }
+    breakpoint->calls = (int64_t)sum.count;
+    breakpoint->is_removed = true;
+    VECTOR_FREE(&breakpoint->descriptors);
+}
+
+static frame_word word_of(struct call_entry entry)
+{
+    return frame_native(entry.file->number, entry.file_address);
+}
+
+/* Tells the decoder that what is inlined at these addresses is not what was called. */
+static void describe_entry(struct breakpoints *breakpoints, struct task_thread *thread,
+                           struct call_entry entry)
+{
+    const struct spools *spools = &breakpoints->sampler->spools;
+    frame_word word = word_of(entry);
+    spools_describe_file(spools, thread, entry.file);
+    writer_add(spools_writer(spools, thread), RECORD_KERNEL_ENTRY, &word, sizeof word, NULL, 0);
+}
+
+static void charge_unsampled(struct breakpoints *breakpoints, struct task_thread *thread,
+                             struct call_entry entry, int64_t calls)
+{
+    struct spool_writer *writer = spools_writer(&breakpoints->sampler->spools, thread);
+    if (!writer)
+        return;
+    describe_entry(breakpoints, thread, entry);
+    /* The library may be gone, or an inherited breakpoint have been in another program. */
+    const struct mapping *mapping = address_space_find(&thread->process->space, entry.address);
+    sampler_charge_callee(breakpoints->sampler, writer,
+                          mapping && mapping->file == entry.file ? word_of(entry) : 0, calls);
+    breakpoints->unsampled += calls;
+}
+
+static void settle(struct breakpoints *breakpoints, struct task_thread *thread,
+                   struct breakpoint *breakpoint)
+{
+    remove_breakpoint(breakpoint);
+    if (breakpoint->entry.file && breakpoint->calls > breakpoint->sampled)
+        charge_unsampled(breakpoints, thread, breakpoint->entry,
+                         breakpoint->calls - breakpoint->sampled);
+    breakpoints->calls += breakpoint->entry.file ? breakpoint->calls : 0;
+    VECTOR_EACH(&breakpoint->events, event)
+        *word_map_at(&breakpoints->by_event, *event) = 0;
+    VECTOR_FREE(&breakpoint->events);
+    free(breakpoint);
+}
+
+/* Inherited breakpoints stay until the end: the descendants' would go with them. */
+static void forget_thread(struct breakpoints *breakpoints, struct watched_thread *thread)
+{
+    struct tasks *tasks = &breakpoints->sampler->tasks;
+    for (size_t i = 0; breakpoints->is_traced && i < thread->breakpoints.count; i++)
+        settle(breakpoints, tasks_thread(tasks, thread->pid, thread->tid),
+               thread->breakpoints.items[i]);
+    struct watched_process *process = process_with_id(breakpoints, thread->pid);
+    VECTOR_EACH(&process->threads, place) {
+        if (*place == thread)
+            *place = process->threads.items[--process->threads.count];
+    }
+    *word_map_at(&breakpoints->threads, (uint32_t)thread->tid) = 0;
+    if (process->threads.count == 0) {
+        *word_map_at(&breakpoints->processes, (uint32_t)thread->pid) = 0;
+        VECTOR_FREE(&process->threads);
+        free(process);
+    }
+    VECTOR_FREE(&thread->breakpoints);
+    free(thread);
+}
+
+static void forget_process(struct breakpoints *breakpoints, pid_t pid)
+{
+    for (struct watched_process *process; (process = find(&breakpoints->processes, (uint32_t)pid));)
+        forget_thread(breakpoints, process->threads.items[0]);
+}
+
+static bool has_entry(const struct call_entries *entries, struct call_entry entry)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        if (entries->items[i].address == entry.address && entries->items[i].file == entry.file)
+            return true;
+    }
+    return false;
+}
+
+static bool can_hook_loader(const struct breakpoints *breakpoints,
+                            const struct call_entries *entries)
+{
+    return breakpoints->is_traced && entries->loader_hook && entries->count < MOST_BREAKPOINTS;
+}
+
+static bool needs_stop_for_frames(const struct breakpoints *breakpoints,
+                                  const struct task_thread *thread)
+{
+    return breakpoints->is_traced && !breakpoints->sampler->rings.copier &&
+           interpreters_has_any(&thread->process->interpreters);
+}
+
+/* So that no sample is lost, a thread is held before its ring can fill. The BPF copier sees to that
+ * itself. Otherwise it takes a second breakpoint with a longer interval, or where there is none to
+ * spare, a signal at every sample. Returns how many there are. */
+static size_t plan(struct breakpoints *breakpoints, const struct watched_thread *thread,
+                   struct breakpoint wanted[static MOST_BREAKPOINTS])
+{
+    struct sampler *sampler = breakpoints->sampler;
+    const struct call_entries *entries = &process_with_id(breakpoints, thread->pid)->entries;
+    size_t count = 0;
+    for (; count < entries->count; count++)
+        wanted[count] = (struct breakpoint){ entries->items[count], breakpoints->interval,
+                                             breakpoints->is_traced };
+    if (can_hook_loader(breakpoints, entries))
+        wanted[count++] = (struct breakpoint){ { entries->loader_hook }, 1, true };
+    if (!breakpoints->is_traced || sampler->rings.copier ||
+        needs_stop_for_frames(breakpoints, tasks_thread(&sampler->tasks, thread->pid, thread->tid)))
+        return count;
+    int64_t samples = (int64_t)(sampler->rings.bytes_each /
+                                sampler->rings.attributes.sample_stack_user / HOLDS_IN_RING);
+    for (size_t i = 0; i < entries->count && count < MOST_BREAKPOINTS; i++) {
+        wanted[i].sends_signals = false;
+        wanted[count++] = (struct breakpoint){ { entries->items[i].address },
+                                               GREATER(samples, 1) * breakpoints->interval,
+                                               true };
+    }
+    return count;
+}
+
+/* Only a thread that is held can change its interval without missing a call. */
+static bool can_keep(const struct breakpoint *present, const struct breakpoint *wanted,
+                     bool is_held)
+{
+    return present->entry.address == wanted->entry.address &&
+           present->entry.file == wanted->entry.file && !present->is_removed &&
+           (!is_held || present->interval == wanted->interval);
+}
+
+static void place(struct breakpoints *breakpoints, struct watched_thread *thread, bool is_held)
+{
+    struct breakpoint wanted[MOST_BREAKPOINTS];
+    bool is_present[MOST_BREAKPOINTS] = { false };
+    size_t count = plan(breakpoints, thread, wanted);
+    VECTOR_EACH(&thread->breakpoints, item) {
+        struct breakpoint *present = *item;
+        size_t i = 0;
+        while (i < count && !can_keep(present, &wanted[i], is_held))
+            i++;
+        if (i == count) {
+            if (breakpoints->is_traced)
+                remove_breakpoint(present);
+            continue;
+        }
+        is_present[i] = true;
+        if (wanted[i].sends_signals && !present->sends_signals) {
+            VECTOR_EACH(&present->descriptors, descriptor)
+                tracer_direct_signal(*descriptor, thread->tid);
+            present->sends_signals = true;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!is_present[i])
+            add_breakpoint(breakpoints, thread, &wanted[i]);
+    }
+}
+
+struct loaded_search {
+    const struct address_space *known;
+    struct address_space loaded;
+};
+
+static void keep_if_known(void *context, const struct perf_mapping *record)
+{
+    struct loaded_search *search = context;
+    const struct mapping *known = address_space_find(search->known, record->mapping.start);
+    if (record->is_code && known)
+        address_space_map(&search->loaded, *known);
+}
+
+/* The kernel's records do not tell what has been unmapped. */
+static struct call_entries find_entries(struct breakpoints *breakpoints, pid_t pid, pid_t tid)
+{
+    const struct task_process *process =
+        tasks_thread(&breakpoints->sampler->tasks, pid, tid)->process;
+    struct loaded_search search = { &process->space };
+    proc_each_mapping(tid, keep_if_known, &search);
+    struct call_entries entries =
+        call_functions_find(breakpoints->functions, &search.loaded, process->executable);
+    address_space_free(&search.loaded);
+    return entries;
+}
+
+/* `is_in_time` says that no function that is found can have been called since it was watched. */
+static void update_process(struct breakpoints *breakpoints, struct watched_process *process,
+                           const struct watched_thread *through, bool is_in_time)
+{
+    struct call_entries before = process->entries;
+    process->entries = find_entries(breakpoints, through->pid, through->tid);
+    process->has_changed = false;
+    for (size_t i = 0; !is_in_time && i < process->entries.count; i++)
+        breakpoints->were_late |= !has_entry(&before, process->entries.items[i]);
+    VECTOR_EACH(&process->threads, thread)
+        place(breakpoints, *thread, false);
+}
+
+void breakpoints_adopt(struct breakpoints *breakpoints, pid_t pid)
+{
+    struct watched_thread *last = NULL;
+    thread_list threads = proc_threads(pid);
+    VECTOR_EACH(&threads, tid)
+        last = thread_with_id(breakpoints, pid, *tid);
+    VECTOR_FREE(&threads);
+    if (last)
+        update_process(breakpoints, process_with_id(breakpoints, pid), last, true);
+}
+
+static void mark_as_changed(struct breakpoints *breakpoints, pid_t pid)
+{
+    struct watched_process *process = find(&breakpoints->processes, (uint32_t)pid);
+    if (process && !process->has_changed)
+        VECTOR_PUSH(&breakpoints->changed, pid);
+    if (process)
+        process->has_changed = true;
+}
+
+/* A JIT changes its own mappings all the time, and those hold no function of a file. */
+static void follow_mapping(struct breakpoints *breakpoints, struct perf_mapping record)
+{
+    const struct watched_process *process = find(&breakpoints->processes, record.pid);
+    bool matters = record.inode != 0;
+    for (size_t i = 0; process && i < process->entries.count; i++)
+        matters |= process->entries.items[i].address - record.mapping.start <
+                   record.mapping.end - record.mapping.start;
+    if (record.is_code && matters)
+        mark_as_changed(breakpoints, (pid_t)record.pid);
+}
+
+static void follow_fork(struct breakpoints *breakpoints, struct cursor body, int64_t time_ns)
+{
+    pid_t pid = (pid_t)cursor_u32(&body);
+    pid_t parent_pid = (pid_t)cursor_u32(&body);
+    pid_t tid = (pid_t)cursor_u32(&body);
+    const struct watched_thread *parent = find(&breakpoints->threads, cursor_u32(&body));
+    if (find(&breakpoints->threads, (uint32_t)tid))
+        return;
+    struct watched_thread *thread = thread_with_id(breakpoints, pid, tid);
+    const struct watched_process *parents = find(&breakpoints->processes, (uint32_t)parent_pid);
+    if (pid != parent_pid && parents)
+        process_with_id(breakpoints, pid)->entries = parents->entries;
+    if (!parents || parents->has_changed)
+        mark_as_changed(breakpoints, pid);
+    for (size_t i = 0; !breakpoints->is_traced && parent && i < parent->breakpoints.count; i++) {
+        if (parent->breakpoints.items[i]->placed_ns < time_ns)
+            VECTOR_PUSH(&thread->breakpoints, parent->breakpoints.items[i]);
+    }
+    place(breakpoints, thread, false);
+}
+
+void breakpoints_follow(struct breakpoints *breakpoints, const struct ring_record *record)
+{
+    struct cursor body = record->body;
+    uint32_t type = record->header.type;
+    if (perf_is_mapping(record->header)) {
+        follow_mapping(breakpoints, perf_mapping_parse(record->header, body));
+    } else if (type == PERF_RECORD_FORK) {
+        follow_fork(breakpoints, body, record->time_ns);
+    } else if (type == PERF_RECORD_EXIT) {
+        cursor_u64(&body);
+        struct watched_thread *thread = find(&breakpoints->threads, cursor_u32(&body));
+        if (thread)
+            forget_thread(breakpoints, thread);
+    } else if (type == PERF_RECORD_COMM && (record->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+        pid_t pid = (pid_t)cursor_u32(&body);
+        forget_process(breakpoints, pid);
+        thread_with_id(breakpoints, pid, pid);
+    }
+}
+
+void breakpoints_update(struct breakpoints *breakpoints)
+{
+    VECTOR_EACH(&breakpoints->changed, pid) {
+        struct watched_process *process = find(&breakpoints->processes, (uint32_t)*pid);
+        if (!process || !process->has_changed)
+            continue;
+        bool is_in_exec = process->entries.count == 0 && !process->entries.loader_hook;
+        bool will_be_held = breakpoints->is_traced &&
+                            (is_in_exec || can_hook_loader(breakpoints, &process->entries));
+        update_process(breakpoints, process, process->threads.items[process->threads.count - 1],
+                       will_be_held);
+    }
+    breakpoints->changed.count = 0;
+}
+
+static void count_sample(struct breakpoints *breakpoints, struct task_thread *thread,
+                         struct breakpoint *breakpoint, struct taken_sample *sample)
+{
+    struct watched_thread *watched = find(&breakpoints->threads, (uint32_t)thread->tid);
+    if (watched && !watched->has_described_entries) {
+        const struct call_entries *entries = &process_with_id(breakpoints, watched->pid)->entries;
+        for (size_t i = 0; i < entries->count; i++)
+            describe_entry(breakpoints, thread, entries->items[i]);
+        watched->has_described_entries = true;
+    }
+    sample->period = breakpoint->interval;
+    breakpoint->sampled += breakpoint->interval;
+}
+
+bool breakpoints_weigh(struct breakpoints *breakpoints, struct task_thread *thread, uint64_t event,
+                       struct taken_sample *sample)
+{
+    struct breakpoint *breakpoint = find(&breakpoints->by_event, event);
+    struct watched_thread *watched = find(&breakpoints->threads, (uint32_t)thread->tid);
+    if (!breakpoint)
+        return false;
+    /* Other code has taken the function's place. */
+    const struct mapping *mapping =
+        address_space_find(&thread->process->space, breakpoint->entry.address);
+    if (!mapping || mapping->file != breakpoint->entry.file) {
+        breakpoint->calls -= breakpoint->interval;
+        return false;
+    }
+    if (watched && needs_stop_for_frames(breakpoints, thread)) {
+        watched->awaited = breakpoint;
+        return false;
+    }
+    count_sample(breakpoints, thread, breakpoint, sample);
+    return true;
+}
+
+void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thread_sample stop)
+{
+    struct watched_thread *thread = find(&breakpoints->threads, (uint32_t)tid);
+    if (!thread)
+        return;
+    struct sampler *sampler = breakpoints->sampler;
+    struct task_thread *task = tasks_thread(&sampler->tasks, thread->pid, tid);
+    struct breakpoint *awaited = thread->awaited;
+    thread->awaited = NULL;
+    if (awaited && stop.start.pc - awaited->entry.address < SKID_BYTES) {
+        stop.time_ns = clock_now_ns();
+        stop.is_still = true;
+        struct taken_sample sample = { thread->pid, tid, .user = stop };
+        count_sample(breakpoints, task, awaited, &sample);
+        sampler_add(sampler, &sample);
+    }
+    struct watched_process *process = process_with_id(breakpoints, thread->pid);
+    /* dlclose leaves no record, and a VM that is starting loads libraries before it runs code. */
+    if (process->has_changed || stop.start.pc - process->entries.loader_hook < SKID_BYTES) {
+        update_process(breakpoints, process, thread, true);
+        live_stacks_discover(sampler->stacks, task->process);
+    }
+    place(breakpoints, thread, true);
+}
+
+void breakpoints_disable(const struct breakpoints *breakpoints)
+{
+    VECTOR_EACH(&breakpoints->by_event.entries, entry) {
+        if (entry->value)
+            remove_breakpoint((struct breakpoint *)(uintptr_t)entry->value);
+    }
+}
+
+void breakpoints_finish(struct breakpoints *breakpoints)
+{
+    for (size_t i = 0; i < breakpoints->processes.entries.count; i++)
+        forget_process(breakpoints, (pid_t)breakpoints->processes.entries.items[i].key);
+    VECTOR_EACH(&breakpoints->inherited, breakpoint)
+        settle(breakpoints, tasks_first_thread(&breakpoints->sampler->tasks), *breakpoint);
+    word_map_free(&breakpoints->processes);
+    word_map_free(&breakpoints->threads);
+    word_map_free(&breakpoints->by_event);
+    VECTOR_FREE(&breakpoints->changed);
+    VECTOR_FREE(&breakpoints->inherited);
+}
