@@ -16,6 +16,11 @@ int chiri_private_stop(void)
     return region_stop(REGION_DISCARDED);
 }
 
+int chiri_private_start_hosted(const struct chiri_options *options, const char *const *words)
+{
+    return region_start_hosted(options, words);
+}
+
 int chiri_private_stop_with(region_runner *runner)
 {
     return region_stop_with(REGION_SAVED, runner);

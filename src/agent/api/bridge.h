@@ -12,6 +12,8 @@ EXPORTED int chiri_private_start(const struct chiri_options *options);
 EXPORTED int chiri_private_stop(void);
 
 /* As in region.h. */
+EXPORTED int chiri_private_start_hosted(const struct chiri_options *options,
+                                        const char *const *words);
 EXPORTED int chiri_private_stop_with(region_runner *runner);
 EXPORTED int chiri_private_snapshot_with(const char *path, region_runner *runner);
 EXPORTED void chiri_private_await_saving(region_runner *runner);

@@ -19,15 +19,28 @@
 #include "agent/runtime/real_libc.h"
 #include "agent/runtime/signals.h"
 #include "common/base/system_call.h"
+#include "common/spool/host.h"
 
-enum { CHILD_STACK_BYTES = 32 * 1024, MAX_VARIABLES = 8192, DESCRIPTORS_TO_CLOSE = 1024 };
+enum {
+    CHILD_STACK_BYTES = 32 * 1024,
+    MAX_VARIABLES = 8192,
+    DESCRIPTORS_TO_CLOSE = 1024,
+    MAX_WORDS = 96
+};
+
+#define NO_COMMAND                                                                                 \
+    "cannot find the chiri command that belongs to libchiri; install it, or set CHIRI_COMMAND to " \
+    "its path"
 
 struct launch {
     _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
     char path[PATH_MAX];
-    const char *words[6];
+    const char *words[MAX_WORDS];
     const char *environment[MAX_VARIABLES];
     int pipe[2];
+    int socket; /* of a command that runs on */
+    bool is_awaited;
+    int intermediate;
     int failure;
     bool has_succeeded;
     char message[512];
@@ -64,9 +77,12 @@ static bool has_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static void copy_environment(struct launch *launch)
+/* `extra` may be NULL. */
+static void copy_environment(struct launch *launch, const char *extra)
 {
     size_t count = 0;
+    if (extra)
+        launch->environment[count++] = extra;
     for (char **entry = environ; entry && *entry && count + 1 < MAX_VARIABLES; entry++) {
         if (!has_prefix(*entry, "LD_PRELOAD=") && !has_prefix(*entry, RECORDING_VARIABLE "="))
             launch->environment[count++] = *entry;
@@ -80,23 +96,34 @@ static int exec_command(void *state)
     /* The loader reads the counter. */
     if (real_libc_avoids_vdso())
         SYSTEM_CALL(SYS_prctl, PR_SET_TSC, PR_TSC_ENABLE);
-    SYSTEM_CALL(SYS_dup3, launch->pipe[1], STDERR_FILENO, 0);
+    if (launch->pipe[1])
+        SYSTEM_CALL(SYS_dup3, launch->pipe[1], STDERR_FILENO, 0);
     launch->failure =
         (int)-SYSTEM_CALL(SYS_execve, launch->path, launch->words, launch->environment);
     return 1;
 }
 
+static void close_from(int first)
+{
+    if (SYSTEM_CALL(SYS_close_range, first, ~0U, 0) < 0) {
+        for (int descriptor = first; descriptor < DESCRIPTORS_TO_CLOSE; descriptor++)
+            SYSTEM_CALL(SYS_close, descriptor);
+    }
+}
+
+/* Fills the lowest free descriptor. */
+static void open_nothing(void)
+{
+    if (SYSTEM_CALL(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR) < 0)
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, "/", O_RDONLY);
+}
+
 /* Leaves the standard three on /dev/null, and no other: none of the program's is held open. */
 static void replace_descriptors(void)
 {
-    if (SYSTEM_CALL(SYS_close_range, 0, ~0U, 0) < 0) {
-        for (int descriptor = 0; descriptor < DESCRIPTORS_TO_CLOSE; descriptor++)
-            SYSTEM_CALL(SYS_close, descriptor);
-    }
-    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++) {
-        if (SYSTEM_CALL(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR) < 0)
-            SYSTEM_CALL(SYS_openat, AT_FDCWD, "/", O_RDONLY);
-    }
+    close_from(0);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        open_nothing();
 }
 
 static void read_message(struct launch *launch)
@@ -152,11 +179,8 @@ static int run(struct launch *launch, const char *folder)
 {
     static const char kept[] = ". The samples are kept: chiri report ";
     if (!find_command(launch))
-        return failure_join(ENOENT,
-                            "cannot find the chiri command that belongs to libchiri; install it, "
-                            "or set CHIRI_COMMAND to its path",
-                            kept, folder, NULL);
-    copy_environment(launch);
+        return failure_join(ENOENT, NO_COMMAND, kept, folder, NULL);
+    copy_environment(launch, NULL);
     run_and_wait(launch);
     if (launch->failure)
         return failure_join(launch->failure, "cannot run ", launch->path, ": ",
@@ -178,4 +202,79 @@ int command_run(const char *verb, const char *output, const char *folder)
     int failure = run(launch, folder);
     system_unmap(launch, sizeof *launch);
     return failure;
+}
+
+static struct launch *started;
+
+/* The command is left an orphan, unless the program would adopt it and find it in its wait(). */
+static int start_from_intermediate_child(void *state)
+{
+    struct launch *launch = state;
+    SYSTEM_CALL(SYS_prctl, PR_SET_NAME, "chiri");
+    SYSTEM_CALL(SYS_dup3, launch->socket, STDIN_FILENO, 0);
+    SYSTEM_CALL(SYS_fcntl, STDIN_FILENO, F_SETFD, 0);
+    bool has_errors = SYSTEM_CALL(SYS_fcntl, STDERR_FILENO, F_GETFD) == 0;
+    close_from(STDERR_FILENO + has_errors);
+    SYSTEM_CALL(SYS_close, STDOUT_FILENO);
+    for (int descriptor = has_errors; descriptor < STDERR_FILENO; descriptor++)
+        open_nothing();
+    int child = __clone(exec_command, launch->stacks[1] + CHILD_STACK_BYTES,
+                        CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
+    launch->failure = child < 0 ? EAGAIN : launch->failure;
+    close_from(0);
+    if (child > 0 && (launch->is_awaited || launch->failure))
+        SYSTEM_CALL(SYS_wait4, child, NULL, 0, NULL);
+    /* The thread whose storage it shares may be gone, so it returns through no code of libc. */
+    return (int)SYSTEM_CALL(SYS_exit, 0);
+}
+
+static bool adopts_orphans(void)
+{
+    int is_reaper = 0;
+    SYSTEM_CALL(SYS_prctl, PR_GET_CHILD_SUBREAPER, &is_reaper);
+    return is_reaper || SYSTEM_CALL(SYS_getpid) == 1;
+}
+
+void command_release(bool has_ended)
+{
+    long result = 1;
+    while (started && started->intermediate > 0 &&
+           (result = SYSTEM_CALL(SYS_wait4, started->intermediate, NULL,
+                                 __WALL | (has_ended ? 0 : WNOHANG), NULL)) == -EINTR)
+        continue;
+    /* A child that still waits needs its stack. */
+    if (started && result != 0)
+        system_unmap(started, sizeof *started);
+    started = NULL;
+}
+
+int command_start(const char *const *words, int socket)
+{
+    struct launch *launch = started = system_map_zeroes(sizeof *launch);
+    if (!launch)
+        return failure_set(ENOMEM, "no memory to start the chiri command");
+    if (!find_command(launch))
+        return failure_set(ENOENT, NO_COMMAND);
+    launch->words[0] = launch->path;
+    for (size_t i = 0; words[i]; i++) {
+        if (i + 2 == MAX_WORDS)
+            return failure_set(EINVAL, "there are too many tags");
+        launch->words[i + 1] = words[i];
+    }
+    copy_environment(launch, HOST_VARIABLE "=1");
+    launch->socket = socket;
+    launch->is_awaited = adopts_orphans();
+    uint64_t mask = signals_block_all();
+    launch->intermediate =
+        __clone(start_from_intermediate_child, launch->stacks[0] + CHILD_STACK_BYTES,
+                CLONE_VM | (launch->is_awaited ? 0 : CLONE_VFORK), launch);
+    int failure = launch->intermediate < 0 ? errno : launch->failure;
+    signals_restore(mask);
+    if (launch->intermediate > 0 && !launch->is_awaited) {
+        SYSTEM_CALL(SYS_wait4, launch->intermediate, NULL, __WALL, NULL);
+        launch->intermediate = 0;
+    }
+    return failure ? failure_join(failure, "cannot run ", launch->path, ": ",
+                                  failure_describe(failure), NULL)
+                   : 0;
 }

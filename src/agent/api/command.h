@@ -3,7 +3,15 @@
 #ifndef AGENT_API_COMMAND_H
 #define AGENT_API_COMMAND_H
 
+#include <stdbool.h>
+
 /* chiri VERB -o OUTPUT FOLDER. With the region's lock; the result is that of the API. */
 int command_run(const char *verb, const char *output, const char *folder);
+
+/* Starts chiri with `words`, which end with NULL, as the command of common/spool/host.h. It gets
+ * `socket` and the program's standard error. There is one at a time, until command_release(). */
+int command_start(const char *const *words, int socket);
+/* `has_ended` says that it has closed its socket, so that waiting for it takes no time. */
+void command_release(bool has_ended);
 
 #endif

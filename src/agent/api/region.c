@@ -12,6 +12,7 @@
 #include "agent/api/command.h"
 #include "agent/api/failure.h"
 #include "agent/api/folders.h"
+#include "agent/api/hosting.h"
 #include "agent/api/options.h"
 #include "agent/api/restore.h"
 #include "agent/heap/heap.h"
@@ -30,6 +31,7 @@ static struct {
     struct region_record at_start;
     /* NULL for a region of the outer recording. Forks do not get the mapping, or its lock. */
     struct recording *own;
+    bool is_hosted; /* `own` is the recording of hosting.h */
     struct recording plan;
     char folder[PATH_MAX];
     char output[PATH_MAX];
@@ -100,7 +102,7 @@ static bool owns_region(void)
 
 static void write_usage(void)
 {
-    struct thread *thread = owns_region() ? thread_enter() : NULL;
+    struct thread *thread = owns_region() && !region.is_hosted ? thread_enter() : NULL;
     if (!thread)
         return;
     struct region_record record = usage_now();
@@ -218,14 +220,21 @@ static void share_spool(void *number)
     }
 }
 
-static int start_own_recording(const struct chiri_options *options,
-                               const struct recording_settings *settings)
+static int check_heap(const struct recording_settings *settings)
 {
-    int failure = 0;
     if ((settings->meters & METER_BIT(METER_HEAP)) && !heap_sees_malloc())
         return failure_set(ENOTSUP,
                            "heap mode needs libchiri ahead of the allocator; link it before any "
                            "other, preload it, or run the program with chiri record -m heap");
+    return 0;
+}
+
+static int start_own_recording(const struct chiri_options *options,
+                               const struct recording_settings *settings)
+{
+    int failure = check_heap(settings);
+    if (failure)
+        return failure;
     region.own = recording_create(settings, region.output, region.folder, &failure);
     if (!region.own)
         return explain_start_failure(failure);
@@ -248,7 +257,36 @@ static int start_own_recording(const struct chiri_options *options,
     return 0;
 }
 
-static int start_locked(const struct chiri_options *given, enum region_ending ending)
+static int start_hosted_recording(const struct chiri_options *options,
+                                  const struct recording_settings *settings,
+                                  const char *const *words)
+{
+    const struct host_answer *hosted = NULL;
+    int failure = check_heap(settings);
+    if (failure || (failure = hosting_start(words, &hosted)))
+        return failure;
+    text_copy(region.folder, sizeof region.folder, hosted->text);
+    region.own = recording_join(region.folder, &failure);
+    if (region.own) {
+        SYSTEM_CALL(SYS_madvise, region.own, sizeof *region.own, MADV_DONTFORK);
+        recording_set_paused(region.own, (options->flags & CHIRI_PAUSED) != 0);
+        /* Its spools are replaced and removed, so the outer recording cannot share them. */
+        leave_outer_recording(&(struct recording_settings){ 0 });
+        if (!has_outer_recording())
+            recorder_set_key(hosted->key);
+        failure = session_start(region.folder);
+        if (!failure)
+            return 0;
+        close_own_recording(false);
+        return_to_outer_recording();
+    }
+    hosting_finish();
+    return explain_start_failure(failure);
+}
+
+/* With `words`, a command that runs on makes the recording. */
+static int start_locked(const struct chiri_options *given, enum region_ending ending,
+                        const char *const *words)
 {
     if (region.is_started)
         return failure_set(EALREADY, "a profile is being recorded already; call chiri_stop first");
@@ -258,8 +296,10 @@ static int start_locked(const struct chiri_options *given, enum region_ending en
     if (failure)
         return failure;
     find_outer_recording();
-    bool is_for_outer = has_outer_recording() && ending == REGION_SAVED;
-    if (options.output || !is_for_outer) {
+    bool is_for_outer = has_outer_recording() && ending == REGION_SAVED && !words;
+    if (words) {
+        region.output[0] = '\0';
+    } else if (options.output || !is_for_outer) {
         failure =
             options_find_output(options.output ? options.output : "profile.chiri", region.output);
         if (failure)
@@ -269,8 +309,10 @@ static int start_locked(const struct chiri_options *given, enum region_ending en
     chiri_register_thread();
     region.own = NULL;
     region.ending = ending;
-    failure = is_for_outer ? start_in_outer_recording(&options, &settings)
-                           : start_own_recording(&options, &settings);
+    region.is_hosted = words != NULL;
+    failure = words          ? start_hosted_recording(&options, &settings, words)
+              : is_for_outer ? start_in_outer_recording(&options, &settings)
+                             : start_own_recording(&options, &settings);
     region.owner = SYSTEM_CALL(SYS_getpid);
     region.at_start = usage_now();
     region.is_started = !failure;
@@ -282,7 +324,9 @@ static int run_on_own_recording(const char *verb, const char *output, struct spo
 {
     static char folder[PATH_MAX];
     struct recording *restored =
-        spool ? restore_if_deleted(region.folder, region.own, &region.plan, spool, folder) : NULL;
+        spool && !region.is_hosted
+            ? restore_if_deleted(region.folder, region.own, &region.plan, spool, folder)
+            : NULL;
     if (!restored)
         return command_run(verb, output, region.folder);
     int failure = command_run(verb, output, folder);
@@ -296,6 +340,10 @@ static int run_on_own_recording(const char *verb, const char *output, struct spo
 
 static int finish_own_recording(struct spool_header *spool)
 {
+    if (region.is_hosted) {
+        close_own_recording(false);
+        return hosting_finish();
+    }
     bool is_saved = region.ending == REGION_SAVED;
     int failure = is_saved ? run_on_own_recording("finish", region.output, spool) : 0;
     close_own_recording(!is_saved);
@@ -324,6 +372,8 @@ static int stop_locked(enum region_ending ending, struct saving *saving)
     region.is_started = false;
     return_to_outer_recording();
     saving->spool = spool;
+    if (!finishes)
+        hosting_leave();
     if (finishes)
         unsaved = saving;
     else if (spool)
@@ -344,11 +394,22 @@ static int snapshot_locked(const char *path)
                                        : command_run("snapshot", output, session_folder());
 }
 
-int region_start(const struct chiri_options *given, enum region_ending ending)
+static int start(const struct chiri_options *given, enum region_ending ending,
+                 const char *const *words)
 {
     int saved_errno = errno;
     int failure = lock();
-    return failure ? failure : unlock(start_locked(given, ending), saved_errno);
+    return failure ? failure : unlock(start_locked(given, ending, words), saved_errno);
+}
+
+int region_start(const struct chiri_options *given, enum region_ending ending)
+{
+    return start(given, ending, NULL);
+}
+
+int region_start_hosted(const struct chiri_options *given, const char *const *words)
+{
+    return start(given, REGION_SAVED, words);
 }
 
 static void pass_through_lock(void *unused)

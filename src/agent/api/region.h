@@ -12,6 +12,9 @@ enum region_ending {
 };
 
 int region_start(const struct chiri_options *given, enum region_ending ending);
+/* As chiri_start(), but runs chiri with `words`, as hosting.h does, and joins its recording. The
+ * options are only checked, but for CHIRI_PAUSED. chiri_output() is then empty. */
+int region_start_hosted(const struct chiri_options *given, const char *const *words);
 /* Only ends a region that was started with the same `ending`. */
 int region_stop(enum region_ending ending);
 

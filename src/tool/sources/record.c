@@ -10,6 +10,7 @@
 #include "tool/decode/finalize.h"
 #include "tool/decode/folder.h"
 #include "tool/model/builder.h"
+#include "tool/sources/agent/host.h"
 #include "tool/sources/agent/preload.h"
 #include "tool/sources/callgrind/source.h"
 #include "tool/sources/kernel/source.h"
@@ -76,7 +77,7 @@ static bool create_recording(struct run *run, struct error *error)
 }
 
 /* The first that claims a run gets it. */
-static const struct recorder *const sources[] = { &callgrind_source, &kernel_source,
+static const struct recorder *const sources[] = { &host_source, &callgrind_source, &kernel_source,
                                                   &agent_source };
 
 static const struct recorder *choose_source(const struct run *run)
