@@ -7,7 +7,7 @@ class StructureTest < Scenario
   LAYERS = {
     "common" => %w[base spool unwind jit weave wall ruby python],
     "agent" => %w[runtime guest cpu wall jit heap calls ruby python api compat],
-    "tool" => %w[util model symbols disasm process store formats decode sources analysis views cli]
+    "tool" => %w[util model symbols disasm process store formats decode sources analysis views push cli]
   }.freeze
 
   def lists = File.join(ROOT, "tests/agent_symbols")

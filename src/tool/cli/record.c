@@ -3,7 +3,9 @@
 
 #include "tool/cli/arguments.h"
 #include "tool/cli/progress.h"
+#include "tool/cli/push.h"
 #include "tool/model/facts.h"
+#include "tool/sources/agent/host.h"
 #include "tool/sources/record.h"
 #include "tool/util/text.h"
 #include "tool/util/units.h"
@@ -162,7 +164,7 @@ static bool read_run(const struct arguments *arguments, struct run *run, struct 
     run->windows.say = command_say;
     if (run->words && run->pids.count)
         return error_set_usage(error, "give either a command or -p PID, not both");
-    if (!run->words && !run->pids.count)
+    if (!run->words && !run->pids.count && !host_is_present())
         return error_set_usage(
             error, "record needs a command to run, as in: chiri record -- ./program ARGUMENTS");
     if (strcmp(run->output, "-") == 0)
@@ -188,11 +190,15 @@ static void print_summary(const struct run *run)
 static int run_command(const struct arguments *arguments, struct error *error)
 {
     struct run run = { .status = -1 };
-    bool is_saved = read_run(arguments, &run, error) && run_record(&run, error);
+    struct pusher *pusher = NULL;
+    bool is_saved = read_run(arguments, &run, error) &&
+                    push_prepare(arguments, &run, &pusher, error) && run_record(&run, error);
     if (is_saved && !arguments_has(arguments, "quiet"))
         print_summary(&run);
+    if (pusher)
+        pusher_finish(pusher);
     run_free(&run);
-    if (is_saved)
+    if ((host_is_present() && host_report_end(is_saved ? NULL : error)) || is_saved)
         error->message[0] = '\0';
     if (run.status > 0)
         return run.status;
@@ -207,12 +213,14 @@ const struct command record_command = {
         "Profiles every thread and child process of a program, saves the profile, and prints a "
         "summary on "
         "standard error. The program keeps its standard streams, and record exits with its status.",
-    .options = { options },
-    .examples = "chiri record -- ./server --port 8080\n"
-                "chiri record -- bundle exec ruby app.rb\n"
-                "chiri record -m cpu,heap -o before.chiri -- ./simulator\n"
-                "chiri record --every 10 -o profiles --keep 500MB -- bundle exec puma\n"
-                "chiri record -p 1234 -d 10",
+    .options = { options, record_push_options },
+    .examples =
+        "chiri record -- ./server --port 8080\n"
+        "chiri record -- bundle exec ruby app.rb\n"
+        "chiri record -m cpu,heap -o before.chiri -- ./simulator\n"
+        "chiri record --every 10 -o profiles --keep 500MB -- bundle exec puma\n"
+        "chiri record --every 10 --push https://pyroscope.example.com --service shop -- ./server\n"
+        "chiri record -p 1234 -d 10",
     .runs_program = true,
     .run = run_command,
 };
