@@ -26,7 +26,7 @@ const TARGETS = new Map(
 );
 
 /** Two runs share neither threads nor a clock. */
-const DROPPED = /^(event|marker|point|thread|process)\./;
+const DROPPED = /^(event|marker|point|span|repeat|thread|process)\./;
 
 /**
  * @param {Packed} after

@@ -2,7 +2,7 @@
 import { button, make } from "./dom.js";
 
 const KEYS = [
-  ["1 2 3 4 5", "Choose a view"],
+  ["1 2 3 4 5 6", "Choose a view"],
   ["/", "Search, by text or regular expression"],
   ["← ↑ → ↓", "Move in the flame graph, a table or the timeline"],
   ["Enter", "Zoom in, open a branch, show a function's source, or follow a jump"],

@@ -9,6 +9,7 @@ import { makeHelp } from "./help.js";
 import { InfoView } from "./info_view.js";
 import { linesTitled } from "./profile.js";
 import { SourceView } from "./source_view.js";
+import { SpansView } from "./spans_view.js";
 import { Status } from "./status.js";
 import { Timeline } from "./timeline.js";
 import { currentTab, tabsOf, Toolbar } from "./toolbar.js";
@@ -40,6 +41,7 @@ export class Page {
       tree: new TreeView(app),
       source: new SourceView(app),
       info: new InfoView(app),
+      spans: new SpansView(app),
     };
     this.toolbar = new Toolbar(app, () => this.#focusView());
     this.help = makeHelp(profile.version);
@@ -74,7 +76,7 @@ export class Page {
     app.applyTheme();
     for (const part of this.parts) part.update();
     const tab = currentTab(app);
-    const isEmpty = tab !== "info" && tab !== "source" && !app.model.root.width;
+    const isEmpty = !["info", "source", "spans"].includes(tab) && !app.model.root.width;
     const view = isEmpty ? null : this.views[tab];
     const element = view?.element ?? this.#nothing;
     if (element !== this.#stage.firstChild) {

@@ -33,7 +33,10 @@ function readLabels(columns, strings) {
     const value = strings[columns["labels.value"][set]];
     const id = ids.get(`${key}\0${value}`) ?? pairs.push({ key, value }) - 1;
     ids.set(`${key}\0${value}`, id);
-    sets.push([id, ...sets[rest].filter((other) => pairs[other].key !== key)]);
+    // What is in a span is in those around it too.
+    const isReplaced = (/** @type {number} */ other) =>
+      key === "span" ? other === id : pairs[other].key === key;
+    sets.push([id, ...sets[rest].filter((other) => !isReplaced(other))]);
   });
   return { pairs, sets };
 }
@@ -153,6 +156,15 @@ export function readProfile(page) {
       name: texts("point.name"),
       unit: texts("point.unit"),
     },
+    /** Those that were kept, by time. The first is blank. */
+    spans: {
+      time: times("span.time"),
+      duration: columns["span.duration"],
+      thread: ids("span.thread"),
+      name: texts("span.name"),
+      depth: ids("span.depth"),
+    },
+    spanRepeats: { span: ids("repeat.span"), name: texts("repeat.name"), count: columns["repeat.count"] },
     labels: readLabels(columns, strings),
     ...readThreads(columns, strings),
   };

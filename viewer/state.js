@@ -5,7 +5,7 @@
 
 /** The fields that take one of a few words; the first is the default. */
 const CHOICES = {
-  tab: ["flame", "functions", "tree", "source", "info"],
+  tab: ["flame", "functions", "tree", "source", "info", "spans"],
   frames: ["mixed", "native", "all", "own"],
   code: ["source", "assembly"],
   widths: ["both", "after", "before"],

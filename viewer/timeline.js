@@ -1,7 +1,8 @@
-// The timeline: a track for each thread, curve and the markers, and the range that filters the rest.
+// The timeline: a track for each thread, its spans, each curve and the markers, and the range that filters the rest.
 import { bindKeys, button, fill, make, prepareCanvas, refill, swatch } from "./dom.js";
 import { formatTime, formatValue } from "./format.js";
 import { memo } from "./memo.js";
+import { choicesOfSpan } from "./spans.js";
 import { Plot } from "./timeline_paint.js";
 import { extentOf, listTracks, readSeries } from "./tracks.js";
 
@@ -86,7 +87,7 @@ export class Timeline {
       surface.addEventListener("pointerdown", (event) => this.#drag(surface, event));
     }
     this.#canvas.addEventListener("pointermove", (event) => {
-      const track = this.tracks[Math.floor((event.offsetY + this.scroller.scrollTop) / this.trackHeight)];
+      const track = this.#trackAt(event);
       this.#canvas.style.cursor = this.#gripAt(event.offsetX) < 0 ? "" : "ew-resize";
       if (track && !event.buttons) tooltip.show(event, ...this.plot.describe(track, event.offsetX));
       else tooltip.hide();
@@ -100,6 +101,11 @@ export class Timeline {
       Enter: () => store.go({ window: store.state.range }),
       Backspace: () => store.go({ window: [] }),
     });
+  }
+
+  /** @param {PointerEvent} event On the canvas. */
+  #trackAt({ offsetY }) {
+    return this.tracks[Math.floor((offsetY + this.scroller.scrollTop) / this.trackHeight)];
   }
 
   /** Which end of the range lies at `x`, or -1.
@@ -120,6 +126,8 @@ export class Timeline {
       event.clientX - this.#canvas.getBoundingClientRect().left;
     const grip = this.#gripAt(xOf(press));
     const anchor = grip < 0 ? Math.round(this.plot.time(xOf(press))) : store.state.range[1 - grip];
+    const track = surface === this.#canvas && this.#trackAt(press);
+    const [span] = track && track.kind === "spans" ? this.plot.spansAt(track, xOf(press)) : [];
     const listening = new AbortController();
     let hasMoved = false;
     const move = (/** @type {PointerEvent} */ event) => {
@@ -130,7 +138,7 @@ export class Timeline {
     };
     const release = () => {
       listening.abort();
-      if (!hasMoved && grip < 0) store.go({ range: [] });
+      if (!hasMoved && grip < 0) store.go(span ? choicesOfSpan(this.app, span) : { range: [] });
     };
     surface.setPointerCapture(press.pointerId);
     surface.addEventListener("pointermove", move, { signal: listening.signal });
@@ -170,7 +178,7 @@ export class Timeline {
     const attributes = { class: "title", title: track.title, style: `height:${this.trackHeight}px` };
     if (track.kind === "curve")
       return make("div", attributes, name, make("span", "muted", formatValue(track.peak, track.unit)));
-    if (track.kind === "markers") return make("div", attributes, name);
+    if (track.kind !== "thread") return make("div", attributes, name);
     const isChosen = state.thread === track.thread;
     const choose = () => store.go({ thread: isChosen ? -1 : track.thread, process: -1 });
     return button({ ...attributes, tabindex: -1, "aria-pressed": isChosen }, choose, name);
@@ -179,7 +187,7 @@ export class Timeline {
   /** @param {Track} track */
   #isFilteredOut(track) {
     const { thread, process } = this.app.state;
-    if (track.kind !== "thread") return false;
+    if (track.kind !== "thread" && track.kind !== "spans") return false;
     return thread >= 0
       ? track.thread !== thread
       : process >= 0 && this.app.profile.threads[track.thread].process !== process;

@@ -1,18 +1,21 @@
 // Painting the timeline's tracks, and saying what lies under the pointer.
 import { make, swatch } from "./dom.js";
-import { formatMoment, formatShare, formatValue } from "./format.js";
+import { formatMoment, formatShare, formatTime, formatValue } from "./format.js";
 import { threadName } from "./profile.js";
+import { repeatsInside } from "./spans.js";
 import { blend, cutIntoColumns } from "./tracks.js";
 import { eventsHaveLength, sum } from "./weights.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { CurveTrack, readSeries, ThreadTrack, Track } from "./tracks.js" */
+/** @import { CurveTrack, readSeries, SpanTrack, ThreadTrack, Track } from "./tracks.js" */
 
 const COLUMN_PIXELS = 2;
 const EVENTS_BLENDED = 24;
 const WIDEST_BLEND = 8;
 const MOST_MARKERS_TOLD = 8;
+/** Where each depth of spans begins and ends, as shares of a track's height. The last holds the deeper ones too. */
+const SPAN_LANES = [0, 0.62, 0.81, 1];
 
 /** One stretch of time at one width, under one filter. */
 export class Plot {
@@ -81,6 +84,7 @@ export class Plot {
   paint(context, track, top, height) {
     if (track.kind === "thread") this.#paintThread(context, track, top + height, height);
     else if (track.kind === "curve") this.#paintCurve(context, track, top + height, height);
+    else if (track.kind === "spans") this.#paintSpans(context, track, top, height);
     else this.#paintMarkers(context, top + height / 2);
   }
 
@@ -101,6 +105,15 @@ export class Plot {
         row(point === undefined ? "No value yet" : formatValue(profile.points.value[point], track.unit)),
       ];
     }
+    if (track.kind === "spans") {
+      const { name, duration } = profile.spans;
+      const spans = this.spansAt(track, x).slice(0, MOST_MARKERS_TOLD);
+      const rows = spans.map((span) =>
+        row(make("span", "name", name[span]), make("span", "muted", formatTime(duration[span]))),
+      );
+      const repeats = spans.length ? repeatsInside(profile, spans[0]).slice(0, MOST_MARKERS_TOLD) : [];
+      return [heading, ...rows, ...repeats.map((text) => row(make("span", "name muted", text)))];
+    }
     if (track.kind === "markers") return [heading, ...this.#markersNear(x).map((text) => row(text))];
     const values = this.#column(
       track,
@@ -118,6 +131,45 @@ export class Plot {
       );
     });
     return [heading, ...rows];
+  }
+
+  /**
+   * The spans at a pixel, the longest first.
+   * @param {SpanTrack} track
+   * @param {number} x
+   */
+  spansAt({ items }, x) {
+    const { time, duration } = this.app.profile.spans;
+    return items
+      .filter((span) => this.x(time[span]) <= x + 1 && this.x(time[span] + duration[span]) >= x - 1)
+      .sort((a, b) => duration[b] - duration[a]);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {SpanTrack} track
+   * @param {number} top
+   * @param {number} height
+   */
+  #paintSpans(context, { items }, top, height) {
+    const { palette, profile } = this.app;
+    const { time, duration, depth, name } = profile.spans;
+    /** @type {Map<string, string>} */
+    const colors = new Map();
+    for (const span of items) {
+      const left = Math.max(0, this.x(time[span]));
+      const width = Math.min(this.width, this.x(time[span] + duration[span])) - left;
+      if (width < 0) continue;
+      const lane = Math.max(1, Math.min(depth[span], SPAN_LANES.length - 1));
+      const [upper, lower] = [SPAN_LANES[lane - 1], SPAN_LANES[lane]].map((share) => top + share * height);
+      const color = colors.get(name[span]) ?? palette.state(name[span]);
+      colors.set(name[span], color);
+      context.fillStyle = color;
+      context.fillRect(left, upper, Math.max(0.5, width - 1), lower - upper - 0.5);
+      if (lane > 1 || width < 24 || context.measureText(name[span]).width > width - 8) continue;
+      context.fillStyle = palette.text;
+      context.fillText(name[span], left + 4, (upper + lower) / 2);
+    }
   }
 
   /** @param {number} x */

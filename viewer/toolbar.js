@@ -14,15 +14,17 @@ const MOST_OPTIONS = 500;
  * The views that the profile can fill, with their titles.
  * @param {Profile} profile
  */
-export function tabsOf({ hasEdgesOnly, isComparison }) {
+export function tabsOf({ hasEdgesOnly, isComparison, runs }) {
   const tabs = {
     flame: "Flame graph",
     functions: "Functions",
     tree: "Call tree",
     source: "Source",
     info: "Info",
+    spans: "Spans",
   };
   const lacking = [...(hasEdgesOnly ? ["flame", "tree"] : []), ...(isComparison ? ["source"] : [])];
+  if (isComparison || !runs[0].spanRows.length) lacking.push("spans");
   return Object.entries(tabs).filter(([name]) => !lacking.includes(name));
 }
 

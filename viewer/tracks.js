@@ -6,7 +6,8 @@ import { eventsHaveLength, sum } from "./weights.js";
 /** @typedef {{kind: "thread", title: string, thread: number, items: Int32Array, total: number}} ThreadTrack */
 /** @typedef {{kind: "curve", title: string, unit: string, items: number[], peak: number}} CurveTrack */
 /** @typedef {{kind: "markers", title: string}} MarkerTrack */
-/** @typedef {ThreadTrack | CurveTrack | MarkerTrack} Track */
+/** @typedef {{kind: "spans", title: string, thread: number, items: number[]}} SpanTrack */
+/** @typedef {ThreadTrack | CurveTrack | MarkerTrack | SpanTrack} Track */
 
 /** Further curves follow the threads, lest a hundred processes push those out of sight. */
 const CURVES_ON_TOP = 2;
@@ -42,6 +43,30 @@ function threadTracks(profile) {
     .sort((a, b) => b.total - a.total);
 }
 
+/**
+ * Puts a track of its spans above each thread that has any.
+ * @param {Profile} profile
+ * @param {ThreadTrack[]} threads
+ * @returns {Track[]}
+ */
+function withSpanTracks(profile, threads) {
+  /** @type {Map<number, SpanTrack>} */
+  const tracks = new Map();
+  profile.spans.thread.forEach((thread, span) => {
+    if (!span) return;
+    const title = `Spans of ${threadName(profile, thread)}`;
+    const track = tracks.get(thread) ?? { kind: "spans", title, thread, items: [] };
+    tracks.set(thread, track);
+    track.items.push(span);
+  });
+  const paired = threads.flatMap((track) => {
+    const spans = tracks.get(track.thread);
+    tracks.delete(track.thread);
+    return spans ? [spans, track] : [track];
+  });
+  return [...paired, ...tracks.values()];
+}
+
 /** @param {Profile} profile */
 function curveTracks({ points, processes }) {
   /** @type {Map<string, CurveTrack>} */
@@ -66,7 +91,7 @@ export function listTracks(profile) {
   const curves = curveTracks(profile);
   /** @type {MarkerTrack[]} */
   const markers = profile.markers.time.length ? [{ kind: "markers", title: "Markers" }] : [];
-  const threads = profile.events.time.length ? threadTracks(profile) : [];
+  const threads = withSpanTracks(profile, profile.events.time.length ? threadTracks(profile) : []);
   return [...markers, ...curves.slice(0, CURVES_ON_TOP), ...threads, ...curves.slice(CURVES_ON_TOP)];
 }
 
@@ -74,8 +99,9 @@ export function listTracks(profile) {
  * The first and the last moment.
  * @param {Profile} profile
  */
-export function extentOf({ events, markers, points }) {
-  const lists = [events.time, markers.time, points.time].filter((times) => times.length);
+export function extentOf({ events, markers, points, spans }) {
+  const ends = spans.time.map((time, span) => time + spans.duration[span]).sort();
+  const lists = [events.time, markers.time, points.time, ends].filter((times) => times.length);
   const first = Math.min(0, ...lists.map((times) => times[0]));
   return [first, Math.max(first + 1000, ...lists.map((times) => times[times.length - 1]))];
 }

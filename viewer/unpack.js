@@ -5,6 +5,8 @@
  * @typedef {{name: string, unit: string, flags: number, isMemory: boolean, countUnit: number}} Metric
  *   In a comparison, one sample adds `countUnit` to the metric's column of counts; 0 if it is exact.
  * @typedef {{name: string, text: string, unit: string, number: number}} Fact
+ * @typedef {{name: number, count: number, total: number, p50: number, p95: number, max: number}} SpanRow
+ * @typedef {{outer: number, name: number, runs: string, lines: string[]}} SpanRepeat
  *
  * @typedef {object} Instruction
  * @property {string} address
@@ -28,6 +30,8 @@
  * @property {number} timelineMetric
  * @property {boolean} hasEdgesOnly
  * @property {Fact[]} facts
+ * @property {SpanRow[]} spanRows
+ * @property {SpanRepeat[]} spanRepeats
  * @property {string} overview The lines of the summary, each after its title.
  * @property {[name: string, count: number, isDelta: boolean][]} layout
  * @property {Record<string, Float64Array>} columns

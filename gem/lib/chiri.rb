@@ -4,7 +4,7 @@ Chiri::Command.path
 require Chiri::Command::EXTENSION
 
 # Profiles a part of this program. docs/gem.md is the manual. The extension defines `pause`, `resume`,
-# `running?`, `mark` and `label`.
+# `running?`, `mark`, `label` and `span`.
 module Chiri
   FLAGS = { exact: 1, embed_source: 2, paused: 4 }.freeze
   private_constant :FLAGS, :Native
@@ -60,6 +60,8 @@ module Chiri
       @owner = Process.pid unless running?
       Native.start(ticket, path && File.path(path), mode && Array(mode).join(","), source&.to_s, clock&.to_s,
                    frequency || 0, interval || 0, bits)
+      RailsEvents.follow if defined?(RailsEvents)
+      nil
     end
 
     # The profile is another process's to save: this one's parent's, or that of `chiri record`.
@@ -77,3 +79,6 @@ module Chiri
     end
   end
 end
+
+require_relative "chiri/rails" if defined?(Rails::Application)
+require_relative "chiri/sidekiq" if defined?(Sidekiq.configure_server)

@@ -45,6 +45,9 @@ struct chiri_slot {
     const struct chiri_value *volatile value;
 };
 
+/* Stands for a span that has begun. 0 is none, and every function takes it. */
+typedef uint64_t chiri_span;
+
 #ifndef CHIRI_DISABLE
 
 #pragma GCC visibility push(default)
@@ -61,6 +64,8 @@ int chiri_pause(void);
 int chiri_resume(void);
 /* 1 between chiri_start() and chiri_stop(), paused or not; else 0. */
 int chiri_is_started(void);
+/* 1 while anything profiles this process from inside: chiri_start() or `chiri record`; else 0. */
+int chiri_is_recording(void);
 /* The absolute path that this process's chiri_stop() will write, valid until the next start. NULL
  * when it will write none: in the child of a fork, or for a region of `chiri record`'s profile. */
 const char *chiri_output(void);
@@ -79,6 +84,20 @@ struct chiri_slot *chiri_slot_for(const char *key);
 const struct chiri_value *chiri_intern(const char *text);
 const struct chiri_value *chiri_intern_bytes(const void *bytes, size_t size);
 
+/* Begins a span: a named interval, inside the span that the calling thread is in. The name is
+ * copied. Gives 0 unless the process is being profiled. These five are async-signal-safe. */
+chiri_span chiri_span_begin(const char *name);
+/* The same, and what happens inside also has the label `key`, with the span's name for its value.
+ */
+chiri_span chiri_span_begin_labelled(const char *key, const char *name);
+/* For a name that is known only later. On the thread that is in the span. */
+void chiri_span_rename(chiri_span span, const char *name);
+/* On any thread. A span that has ended is ignored. */
+void chiri_span_end(chiri_span span);
+/* For coroutines and event loops: puts the calling thread in `span`, or in none, and gives the span
+ * that it was in. Their clocks run on. */
+chiri_span chiri_span_switch(chiri_span span);
+
 /* Only for a library that was loaded by dlopen(), and so does not see threads being made: a thread
  * that starts after chiri_start() is profiled from when it calls this. Calling it again is cheap.
  */
@@ -92,6 +111,18 @@ int chiri_attach_ruby(void);
 const char *chiri_error(void);
 
 #pragma GCC visibility pop
+
+static inline void chiri_span_end_at_(const chiri_span *span)
+{
+    chiri_span_end(*span);
+}
+
+/* A span from here to the end of the enclosing block, also if a C++ exception ends that. */
+#define CHIRI_SPAN(name) CHIRI_SPAN_NUMBERED_(name, __COUNTER__)
+#define CHIRI_SPAN_NUMBERED_(name, number) CHIRI_SPAN_VARIABLE_(name, number)
+#define CHIRI_SPAN_VARIABLE_(name, number)                                                      \
+    const chiri_span chiri_span_##number __attribute__((cleanup(chiri_span_end_at_), unused)) = \
+        chiri_span_begin(name)
 
 static inline void chiri_set(struct chiri_slot *slot, const struct chiri_value *value)
 {
@@ -121,6 +152,12 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
     return NULL;
 }
 
+CHIRI_NOTHING_ chiri_span chiri_no_span_(size_t unused)
+{
+    (void)unused;
+    return 0;
+}
+
 #define CHIRI_UNUSED_(argument) (0 ? (size_t)(argument) : 0)
 
 #define chiri_start(options) chiri_zero_(CHIRI_UNUSED_(options))
@@ -129,6 +166,7 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
 #define chiri_pause() chiri_zero_(0)
 #define chiri_resume() chiri_zero_(0)
 #define chiri_is_started() chiri_zero_(0)
+#define chiri_is_recording() chiri_zero_(0)
 #define chiri_output() ((const char *)chiri_null_(0))
 #define chiri_mark(name) chiri_zero_(CHIRI_UNUSED_(name))
 #define chiri_label(key, value) chiri_zero_(CHIRI_UNUSED_(key) + CHIRI_UNUSED_(value))
@@ -136,6 +174,13 @@ CHIRI_NOTHING_ void *chiri_null_(size_t unused)
 #define chiri_intern(text) ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(text)))
 #define chiri_intern_bytes(bytes, size) \
     ((const struct chiri_value *)chiri_null_(CHIRI_UNUSED_(bytes) + CHIRI_UNUSED_(size)))
+#define chiri_span_begin(name) chiri_no_span_(CHIRI_UNUSED_(name))
+#define chiri_span_begin_labelled(key, name) \
+    chiri_no_span_(CHIRI_UNUSED_(key) + CHIRI_UNUSED_(name))
+#define chiri_span_rename(span, name) ((void)CHIRI_UNUSED_(span), (void)CHIRI_UNUSED_(name))
+#define chiri_span_end(span) ((void)CHIRI_UNUSED_(span))
+#define chiri_span_switch(span) chiri_no_span_(CHIRI_UNUSED_(span))
+#define CHIRI_SPAN(name) ((void)CHIRI_UNUSED_(name))
 #define chiri_register_thread() chiri_zero_(0)
 #define chiri_attach_ruby() chiri_zero_(0)
 #define chiri_error() ""

@@ -3,6 +3,7 @@
 
 #include "agent/api/bridge.h"
 #include "labels.h"
+#include "spans.h"
 
 VALUE ruby_nil;
 
@@ -171,6 +172,7 @@ void Init_extension(void)
     labels_define(module);
 
     VALUE native = rb_define_module_under(module, "Native");
+    spans_define(module, native);
     rb_define_singleton_method(native, "start", start, 8);
     rb_define_singleton_method(native, "release", release, 1);
     rb_define_singleton_method(native, "stop", stop, 0);

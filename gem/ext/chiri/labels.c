@@ -20,6 +20,8 @@ struct key {
 static struct key keys[MOST_KEYS];
 static int key_count;
 static ID running_fiber_variable;
+static ID span_variable;
+static bool follows_fibers;
 static label_value overflow_value;
 
 /* Symbols and small integers, which are never freed or moved. */
@@ -33,7 +35,7 @@ static __thread struct {
     bool knows_fiber;
 } this_thread;
 
-static VALUE text_of(VALUE object)
+VALUE labels_text_of(VALUE object)
 {
     return rb_obj_class(object) == rb_cSymbol ? rb_sym2str(object) : rb_obj_as_string(object);
 }
@@ -41,9 +43,8 @@ static VALUE text_of(VALUE object)
 /* A label that no longer fits must not break the program that sets it. */
 static label_value intern(VALUE object)
 {
-    volatile VALUE text = text_of(object);
-    long size = rb_str_offset(text, rb_str_strlen(text));
-    label_value value = chiri_intern_bytes(rb_string_value_ptr(&text), (size_t)size);
+    volatile VALUE text = labels_text_of(object);
+    label_value value = chiri_intern_bytes(rb_string_value_ptr(&text), ruby_string_size(text));
     return value ? value : overflow_value;
 }
 
@@ -72,7 +73,7 @@ static inline struct chiri_slot *slot_of(int key)
 
 static int add_key(VALUE object, label_value name)
 {
-    volatile VALUE string = text_of(object);
+    volatile VALUE string = labels_text_of(object);
     const char *text = rb_string_value_cstr(&string);
     if (chiri_label(text, NULL) != 0)
         rb_raise(rb_eArgError, "%s", chiri_error());
@@ -104,15 +105,27 @@ static void note_running_fiber(void)
     this_thread.knows_fiber = true;
 }
 
-/* With its low bit set, a pointer passes for a small integer, so nothing is allocated. */
-static void put_labels_away(VALUE fiber)
+void labels_follow_fibers(void)
 {
+    if (UNLIKELY(!this_thread.knows_fiber)) {
+        follows_fibers = true;
+        note_running_fiber();
+    }
+}
+
+/* With its low bit set, a pointer passes for a small integer, so nothing is allocated. */
+static void put_labels_away(VALUE fiber, chiri_span span)
+{
+    rb_ivar_set(fiber, span_variable, ruby_small_integer(span));
     for (int key = 0; key < key_count; key++)
         rb_ivar_set(fiber, keys[key].fiber_variable, (VALUE)chiri_get(slot_of(key)) | 1);
 }
 
 static void take_labels_out(VALUE fiber)
 {
+    VALUE span = rb_attr_get(fiber, span_variable);
+    if (span != ruby_nil)
+        chiri_span_switch(span >> 1);
     for (int key = 0; key < key_count; key++) {
         VALUE kept = rb_attr_get(fiber, keys[key].fiber_variable);
         chiri_set(slot_of(key), kept == ruby_nil ? NULL : (label_value)(kept - 1));
@@ -123,18 +136,21 @@ static bool is_fiber_new(VALUE fiber)
 {
     VALUE frame;
     int line;
-    return rb_attr_get(fiber, keys[0].fiber_variable) == ruby_nil &&
+    return rb_attr_get(fiber, span_variable) == ruby_nil &&
            rb_profile_frames(0, 1, &frame, &line) == 0;
 }
 
-/* A new fiber goes on with the labels of the one that starts it. */
+/* A new fiber goes on with the labels and the span of the one that starts it. */
 static void follow_switch(void)
 {
     VALUE previous = rb_attr_get(rb_thread_current(), running_fiber_variable);
     VALUE next = rb_fiber_current();
+    chiri_span span = chiri_span_switch(0);
     if (previous != ruby_nil && !rb_obj_frozen_p(previous))
-        put_labels_away(previous);
-    if (!is_fiber_new(next))
+        put_labels_away(previous, span);
+    if (is_fiber_new(next))
+        chiri_span_switch(span);
+    else
         take_labels_out(next);
     note_running_fiber();
 }
@@ -144,6 +160,7 @@ static void begin_thread(void)
 {
     chiri_register_thread();
     this_thread.knows_fiber = false;
+    chiri_span_switch(0);
     for (int key = 0; key < key_count; key++)
         chiri_set(slot_of(key), NULL);
 }
@@ -153,7 +170,7 @@ static void on_event(uint32_t event, VALUE data, VALUE self, ID name, VALUE owne
     (void)data, (void)self, (void)name, (void)owner;
     if (event == RUBY_EVENT_THREAD_BEGIN)
         begin_thread();
-    else if (key_count > 0)
+    else if (follows_fibers)
         follow_switch();
 }
 
@@ -208,8 +225,7 @@ static VALUE label(int count, const VALUE *arguments, VALUE self)
         rb_hash_foreach(arguments[0], add_to_change, (VALUE)&change);
     else
         rb_raise(rb_eArgError, "Chiri.label takes a key and a value, or key: value pairs");
-    if (UNLIKELY(!this_thread.knows_fiber))
-        note_running_fiber();
+    labels_follow_fibers();
     exchange((VALUE)&change);
     return rb_block_given_p() ? rb_ensure(run_block, ruby_nil, exchange, (VALUE)&change) : ruby_nil;
 }
@@ -217,6 +233,7 @@ static VALUE label(int count, const VALUE *arguments, VALUE self)
 void labels_define(VALUE module)
 {
     running_fiber_variable = rb_intern("chiri fiber");
+    span_variable = rb_intern("chiri span");
     overflow_value = chiri_intern("[too many labels]");
     rb_define_singleton_method(module, "label", label, -1);
     rb_add_event_hook(on_event, RUBY_EVENT_THREAD_BEGIN | RUBY_EVENT_FIBER_SWITCH, ruby_nil);

@@ -4,6 +4,7 @@
 #define GEM_RUBY_ABI_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef uintptr_t VALUE;
@@ -24,6 +25,12 @@ extern VALUE ruby_nil;
 static inline VALUE ruby_boolean(bool is_true)
 {
     return is_true ? RUBY_TRUE : RUBY_FALSE;
+}
+
+/* `number` is under 2^62. */
+static inline VALUE ruby_small_integer(uint64_t number)
+{
+    return number << 1 | 1;
 }
 
 #pragma GCC visibility push(default)
@@ -80,5 +87,10 @@ rb_internal_thread_add_event_hook(void (*hook)(uint32_t event, const void *detai
 void Init_extension(void);
 
 #pragma GCC visibility pop
+
+static inline size_t ruby_string_size(VALUE string)
+{
+    return (size_t)rb_str_offset(string, rb_str_strlen(string));
+}
 
 #endif

@@ -1,7 +1,9 @@
 require_relative "../chiri"
+require_relative "request"
 
 module Chiri
-  # Rack middleware that labels each request, as in `request: "GET /users/:id"`. It records nothing itself.
+  # Rack middleware that labels each request, as in `request: "GET /users/:id"`, and makes it a span of that
+  # name. It records nothing itself. Rails needs none.
   #
   #   use Chiri::Rack
   #   use(Chiri::Rack) { |env| { tenant: env["HTTP_HOST"] } }
@@ -19,7 +21,7 @@ module Chiri
 
     def call(env)
       labels = @labeller.call(env) || {}
-      response = Chiri.label(labels) { @app.call(env) }
+      response = Chiri.label(labels) { respond(env, labels) }
       status, headers, body = response
       body.is_a?(Array) ? response : [status, headers, Body.new(body, labels)]
     end
@@ -39,6 +41,11 @@ module Chiri
     end
 
     private
+
+    def respond(env, labels)
+      name = labels[:request] unless env.key?(Request::KEY)
+      name ? Native.span(:request, name) { @app.call(env) } : @app.call(env)
+    end
 
     def usual_labels(env)
       path = env.values_at("SCRIPT_NAME", "PATH_INFO").map { _1.to_s.b }.join.gsub(IDENTIFIER, ":id")

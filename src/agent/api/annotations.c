@@ -50,7 +50,7 @@ static int find_slot(const char *key, struct chiri_slot **slot)
 {
     if (!key || !*key)
         return failure_set(EINVAL, "a label's key is empty; give it a name");
-    bool has_free_slot = !labels_keys[THREAD_LABEL_SLOTS - 1];
+    bool has_free_slot = labels_have_free_slot();
     struct name *name = names_intern_in(has_free_slot ? NAMES_OF_CODE : NAMES_EXISTING, key,
                                         strnlen(key, NAME_MAX_BYTES));
     struct thread *thread = thread_self();

@@ -19,6 +19,7 @@ enum feature_id {
     FEATURE_RUBY_CALLS,
     FEATURE_OBJECTS,
     FEATURE_API,
+    FEATURE_SPANS,
     FEATURE_COUNT
 };
 

@@ -1,10 +1,11 @@
 #include "agent/runtime/labels.h"
 
 _Atomic(struct name *) labels_keys[THREAD_LABEL_SLOTS];
+_Atomic int labels_span_slot = -1;
 
-int labels_slot(struct name *key)
+static int find_slot(struct name *key, int limit)
 {
-    for (int slot = 0; key && slot < THREAD_LABEL_SLOTS; slot++) {
+    for (int slot = 0; key && slot < limit; slot++) {
         struct name *owner = atomic_load_explicit(&labels_keys[slot], memory_order_acquire);
         if (owner == key ||
             (!owner &&
@@ -12,6 +13,27 @@ int labels_slot(struct name *key)
             return slot;
     }
     return -1;
+}
+
+static int slots_for_program(void)
+{
+    return THREAD_LABEL_SLOTS - (labels_span_slot < 0);
+}
+
+int labels_slot(struct name *key)
+{
+    return find_slot(key, slots_for_program());
+}
+
+bool labels_have_free_slot(void)
+{
+    return !labels_keys[slots_for_program() - 1];
+}
+
+bool labels_take_span_slot(struct name *key)
+{
+    labels_span_slot = find_slot(key, THREAD_LABEL_SLOTS);
+    return labels_span_slot >= 0;
 }
 
 spool_ref labels_with(struct thread *thread, spool_ref labels, struct name *key, struct name *value)

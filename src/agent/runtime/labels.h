@@ -5,8 +5,13 @@
 
 #include "agent/runtime/names.h"
 
-/* The key's slot, or -1 when THREAD_LABEL_SLOTS other keys have them all. Needs no session. */
+/* The key's slot, or -1 when the program's other keys have them all. Needs no session. */
 int labels_slot(struct name *key);
+bool labels_have_free_slot(void);
+
+/* That of the path of open spans, which a new thread does not inherit; -1 until it is taken. */
+extern _Atomic int labels_span_slot;
+bool labels_take_span_slot(struct name *key);
 
 /* The slots are taken in order. */
 extern _Atomic(struct name *) labels_keys[THREAD_LABEL_SLOTS];

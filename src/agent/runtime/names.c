@@ -17,6 +17,11 @@ static const size_t pool_bytes[NAMES_EXISTING + 1] = {
 };
 static _Atomic size_t used_bytes[NAMES_EXISTING + 1];
 
+uint32_t names_take_number(void)
+{
+    return ++name_count;
+}
+
 static struct name *create(enum name_pool pool, const void *bytes, size_t size, uint64_t hash)
 {
     size_t needed = align_up(sizeof(struct name) + size + 1, MEMORY_ALIGNMENT);
@@ -24,7 +29,7 @@ static struct name *create(enum name_pool pool, const void *bytes, size_t size, 
     if (name) {
         used_bytes[pool] += needed;
         name->hash = hash;
-        name->number = ++name_count;
+        name->number = names_take_number();
         name->size = size;
         memcpy(name->bytes, bytes, size);
     }

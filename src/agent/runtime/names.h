@@ -26,6 +26,9 @@ struct name *names_intern_in(enum name_pool pool, const void *bytes, size_t size
 /* In NAMES_OF_CODE. A failure inside the agent is counted in the spool. */
 struct name *names_intern(const void *bytes, size_t size);
 
+/* For a name that its maker keeps elsewhere, and that is not interned. */
+uint32_t names_take_number(void);
+
 void names_write(struct thread *thread, struct name *name);
 
 /* The number by which the spool knows the name; 0 for NULL. For a thread inside the agent. */

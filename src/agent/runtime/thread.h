@@ -15,7 +15,7 @@
 #include "common/weave/weave.h"
 
 enum {
-    THREAD_LABEL_SLOTS = 16,
+    THREAD_LABEL_SLOTS = 17, /* the program's 16, and one for spans */
     FEATURE_STATE_BYTES = 256,
 };
 

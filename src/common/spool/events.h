@@ -7,12 +7,14 @@
 #include "common/spool/api.h"
 #include "common/spool/heap.h"
 #include "common/spool/kernel.h"
+#include "common/spool/spans.h"
 
 static inline bool record_is_event(uint32_t type)
 {
     return type == RECORD_SAMPLE || type == RECORD_TIMELINE_SAMPLE || type == RECORD_MARKER ||
            type == RECORD_HEAP_LEVELS || type == RECORD_KERNEL_LOSS ||
-           type == RECORD_KERNEL_SCALE || type == RECORD_PASSING_NOTE;
+           type == RECORD_KERNEL_SCALE || type == RECORD_PASSING_NOTE || type == RECORD_SPAN ||
+           type == RECORD_SPAN_RENAMED;
 }
 
 static inline bool counter_counts_events(enum spool_counter counter)

@@ -32,6 +32,10 @@ enum meter {
     METER_CALLS,
     METER_INSTRUCTIONS,
     METER_EVENT,
+    /* These are no modes: spans.h has their tallies. */
+    METER_SPANS,
+    METER_SPAN_REPEATS,
+    METER_SPAN_SITES,
     METER_COUNT
 };
 #define METER_BIT(meter) (UINT32_C(1) << (meter))

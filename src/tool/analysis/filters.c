@@ -10,7 +10,7 @@
 const char *const filter_names[FILTER_KIND_COUNT] = {
     [FILTER_FOCUS] = "focus",   [FILTER_IGNORE] = "ignore",   [FILTER_HIDE] = "hide",
     [FILTER_THREAD] = "thread", [FILTER_PROCESS] = "process", [FILTER_LABEL] = "label",
-    [FILTER_OWN] = "own",
+    [FILTER_OWN] = "own",       [FILTER_SPAN] = "span",       [FILTER_INSTANCE] = "instance",
 };
 
 static void filter_stacks(const struct profile *profile, const bool *matches, bool is_wanted,
@@ -93,36 +93,28 @@ static bool filter_threads(const struct profile *profile, const struct filter *f
     regex_t regex;
     if (!pattern_compile(&regex, profile, filter->pattern, option, error))
         return false;
-    bool *matches = memory_allocate(profile->threads.count, sizeof *matches);
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct thread *thread = &profile->threads.items[i];
         const struct process *process = &profile->processes.items[thread->process];
         bool by_thread = filter->kind == FILTER_THREAD;
-        matches[i] = is_task(&regex, filter->pattern, by_thread ? thread->tid : process->pid,
-                             profile_string(profile, by_thread ? thread->name : process->name));
+        result->spans.drops_thread[i] |=
+            !is_task(&regex, filter->pattern, by_thread ? thread->tid : process->pid,
+                     profile_string(profile, by_thread ? thread->name : process->name));
     }
-    for (size_t i = 0; i < profile->samples.count; i++)
-        result->drops_sample[i] |= !matches[profile->samples.items[i].thread];
-    free(matches);
     regfree(&regex);
     return true;
 }
 
 static bool filter_label_values(const struct profile *profile, const string_id *values,
-                                const char *pattern, struct filter_result *result,
-                                struct error *error)
+                                const char *pattern, bool *drops_labels, struct error *error)
 {
     regex_t regex;
     if (!pattern_compile(&regex, profile, pattern, "--label", error))
         return false;
-    bool *matches = memory_allocate(profile->labels.count, sizeof *matches);
     for (size_t i = 0; i < profile->labels.count; i++) {
         const char *value = profile_string(profile, values[i]);
-        matches[i] = strcmp(value, pattern) == 0 || pattern_matches_whole(&regex, value);
+        drops_labels[i] = strcmp(value, pattern) != 0 && !pattern_matches_whole(&regex, value);
     }
-    for (size_t i = 0; i < profile->samples.count; i++)
-        result->drops_sample[i] |= !matches[profile->samples.items[i].labels];
-    free(matches);
     regfree(&regex);
     return true;
 }
@@ -135,7 +127,16 @@ static bool filter_labels(const struct profile *profile, const char *text,
         return error_set_usage(error, "--label takes NAME=REGEX, as in op=add, not \"%s\"", text);
     char *key = memory_format("%.*s", (int)(equals - text), text);
     string_id *values = labels_require(profile, key, error) ? labels_values(profile, key) : NULL;
-    bool is_valid = values && filter_label_values(profile, values, equals + 1, result, error);
+    bool *drops = memory_allocate(profile->labels.count, sizeof *drops);
+    bool is_valid = values && filter_label_values(profile, values, equals + 1, drops, error);
+    for (size_t i = 0; i < profile->samples.count; i++)
+        result->drops_sample[i] |= drops[profile->samples.items[i].labels];
+    /* A span is in no one state, and of no class. */
+    bool is_of_spans = strcmp(key, LABEL_STATE) != 0 && strcmp(key, LABEL_CLASS) != 0;
+    for (size_t i = 0; is_of_spans && i < profile->labels.count; i++)
+        result->spans.drops_labels[i] |= drops[i];
+    result->spans.is_by_name |= strcmp(key, LABEL_REQUEST) == 0 || strcmp(key, LABEL_JOB) == 0;
+    free(drops);
     free(values);
     free(key);
     return is_valid;
@@ -146,6 +147,10 @@ static bool apply(const struct profile *profile, const struct filter *filter,
 {
     char option[16];
     snprintf(option, sizeof option, "--%s", filter_names[filter->kind]);
+    if (filter->kind == FILTER_SPAN)
+        return span_filters_by_name(profile, filter->pattern, &result->spans, error);
+    if (filter->kind == FILTER_INSTANCE)
+        return true;
     if (filter->kind == FILTER_OWN)
         return filter_own(profile, filter->pattern, result, error);
     if (filter->kind == FILTER_LABEL)
@@ -166,12 +171,22 @@ static bool is_chosen(const struct profile *profile, const struct function *func
            strcmp(profile_string(profile, function->name), FRAME_NAME_KERNEL) != 0;
 }
 
+const struct filter *filters_find(const struct selection *selection, enum filter_kind kind)
+{
+    const struct filter *last = NULL;
+    VECTOR_EACH(&selection->filters, filter)
+        last = filter->kind == kind ? filter : last;
+    return last;
+}
+
 bool filters_apply(const struct profile *profile, const struct selection *selection,
                    struct filter_result *result, struct error *error)
 {
     *result = (struct filter_result){
         .drops_sample = memory_allocate(profile->samples.count, sizeof(bool)),
         .hides_function = memory_allocate(profile->functions.count, sizeof(bool)),
+        .spans = { .drops_thread = memory_allocate(profile->threads.count, sizeof(bool)),
+                   .drops_labels = memory_allocate(profile->labels.count, sizeof(bool)) },
     };
     for (size_t i = 1; i < profile->functions.count && !profile->has_edges_only; i++)
         result->hides_function[i] =
@@ -180,6 +195,14 @@ bool filters_apply(const struct profile *profile, const struct selection *select
         if (!apply(profile, filter, result, error))
             return false;
     }
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        result->drops_sample[i] |= result->spans.drops_thread[sample->thread] ||
+                                   result->spans.drops_labels[sample->labels];
+    }
+    const struct filter *instance = filters_find(selection, FILTER_INSTANCE);
+    if (instance && !span_filters_by_rank(profile, instance->pattern, &result->spans, error))
+        return false;
     for (size_t i = 1; result->is_own && i < profile->functions.count; i++) {
         result->is_own[i] &= !result->hides_function[i];
         result->hides_function[i] = !result->is_own[i];
@@ -197,4 +220,6 @@ void filter_result_free(struct filter_result *result)
     free(result->drops_sample);
     free(result->hides_function);
     free(result->is_own);
+    free(result->spans.drops_thread);
+    free(result->spans.drops_labels);
 }

@@ -2,6 +2,7 @@
 #ifndef TOOL_ANALYSIS_FILTERS_H
 #define TOOL_ANALYSIS_FILTERS_H
 
+#include "tool/analysis/span_filters.h"
 #include "tool/model/language.h"
 
 enum frame_choice {
@@ -18,13 +19,15 @@ static inline const struct language *filters_language(enum frame_choice frames)
 }
 
 enum filter_kind {
-    FILTER_FOCUS,   /* keeps the samples that have a matching function on their stack */
-    FILTER_IGNORE,  /* drops those */
-    FILTER_HIDE,    /* drops matching frames; their own cost goes to their callers */
-    FILTER_THREAD,  /* keeps the threads with a matching name, or with this id */
-    FILTER_PROCESS, /* likewise */
-    FILTER_LABEL,   /* NAME=REGEX: keeps the samples whose whole value of the label matches */
-    FILTER_OWN,     /* hides all frames but the program's own; the pattern is a path, or empty */
+    FILTER_FOCUS,    /* keeps the samples that have a matching function on their stack */
+    FILTER_IGNORE,   /* drops those */
+    FILTER_HIDE,     /* drops matching frames; their own cost goes to their callers */
+    FILTER_THREAD,   /* keeps the threads with a matching name, or with this id */
+    FILTER_PROCESS,  /* likewise */
+    FILTER_LABEL,    /* NAME=REGEX: keeps the samples whose whole value of the label matches */
+    FILTER_OWN,      /* hides all frames but the program's own; the pattern is a path, or empty */
+    FILTER_SPAN,     /* keeps what happened inside spans of this name */
+    FILTER_INSTANCE, /* and of those only in the Nth slowest */
     FILTER_KIND_COUNT
 };
 
@@ -47,10 +50,14 @@ struct selection {
     VECTOR(struct filter) filters; /* a sample must pass all */
 };
 
+/* The last of that kind, or NULL. */
+const struct filter *filters_find(const struct selection *selection, enum filter_kind kind);
+
 struct filter_result {
     bool *drops_sample;
     bool *hides_function;
     bool hides_by_pattern;
+    struct span_choice spans;
     bool *is_own; /* for each function; NULL without FILTER_OWN */
 };
 

@@ -2,9 +2,11 @@
 
 #include "tool/analysis/metrics.h"
 #include "tool/model/builder.h"
-#include "tool/model/copier.h"
 #include "tool/model/facts.h"
+#include "tool/model/spans.h"
 #include "tool/util/units.h"
+
+enum { MOST_SPANS_BEFORE_COMPACTING = 1 << 18 };
 
 static void start_sum(struct merger *merger, const struct profile *first)
 {
@@ -157,6 +159,9 @@ static void add_timeline(struct merger *merger, struct copier *copier, const uin
         point.time_ns = shift(merger, start_ns, point.time_ns);
         VECTOR_PUSH(&merger->sum->points, point);
     }
+    spans_copy(copier, start_ns);
+    if (merger->sum->spans.count > MOST_SPANS_BEFORE_COMPACTING)
+        spans_compact(merger->sum);
 }
 
 static void add_code_and_sources(struct merger *merger, struct copier *copier)
@@ -223,6 +228,7 @@ bool merger_add(struct merger *merger, const struct profile *profile, struct err
 
 bool merger_finish(struct merger *merger, struct error *error)
 {
+    spans_compact(merger->sum);
     return builder_finish(merger->sum, error);
 }
 

@@ -1,5 +1,7 @@
 #include "tool/analysis/selection.h"
 
+#include <math.h>
+
 #include "tool/analysis/filters.h"
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/own.h"
@@ -167,10 +169,9 @@ static stack_id without_allocators(const struct profile *profile, stack_id stack
 
 /* Returns the sample that took the value of the timeline's metric. Time spent in an allocator
  * stays with it: only memory moves to the caller. */
-static uint32_t derive_sample(struct derivation *derivation, size_t index)
+static uint32_t derive_sample(struct derivation *derivation, size_t index, const int64_t *values)
 {
     const struct profile *source = derivation->source;
-    const int64_t *values = profile_sample_values(source, index);
     struct sample samples[2] = { source->samples.items[index], source->samples.items[index] };
     if (!derivation->selection->keeps_allocators)
         samples[1].stack = without_allocators(source, samples[1].stack);
@@ -187,19 +188,72 @@ static uint32_t derive_sample(struct derivation *derivation, size_t index)
     return derived[derivation->is_memory[source->timeline_metric]];
 }
 
+/* A sample of which only `timed` of the timeline's metric counts. Its other metrics have no times,
+ * and get the same share. */
+static uint32_t derive_part(struct derivation *derivation, size_t index, double timed)
+{
+    const struct profile *source = derivation->source;
+    const int64_t *whole = profile_sample_values(source, index);
+    if (timed <= 0 || whole[source->timeline_metric] <= 0)
+        return UNTRANSLATED;
+    double share = LESSER(timed / (double)whole[source->timeline_metric], 1);
+    int64_t values[PROFILE_MAX_METRICS];
+    for (size_t metric = 0; metric < source->metrics.count; metric++)
+        values[metric] = llround((double)whole[metric] * share);
+    return derive_sample(derivation, index, values);
+}
+
 static void derive_samples(struct derivation *derivation)
 {
     const struct profile *source = derivation->source;
+    span_id instance = derivation->filtered.spans.instance;
+    bool *is_chosen = instance ? span_filters_events(source, instance) : NULL;
+    double *timed = instance ? memory_allocate(source->samples.count, sizeof *timed) : NULL;
+    for (size_t i = 0; instance && i < source->events.count; i++)
+        timed[source->events.items[i].sample] +=
+            (double)(is_chosen[i] * source->events.items[i].value);
     uint32_t *samples = memory_allocate(source->samples.count, sizeof *samples);
-    for (size_t i = 0; i < source->samples.count; i++)
-        samples[i] =
-            derivation->filtered.drops_sample[i] ? UNTRANSLATED : derive_sample(derivation, i);
+    for (size_t i = 0; i < source->samples.count; i++) {
+        if (derivation->filtered.drops_sample[i])
+            samples[i] = UNTRANSLATED;
+        else
+            samples[i] = instance ? derive_part(derivation, i, timed[i])
+                                  : derive_sample(derivation, i, profile_sample_values(source, i));
+    }
     VECTOR_EACH(&source->events, event) {
-        if (samples[event->sample] != UNTRANSLATED)
+        if (samples[event->sample] != UNTRANSLATED &&
+            (!instance || is_chosen[event - source->events.items]))
             VECTOR_PUSH(&derivation->result->events,
                         (struct event){ event->time_ns, event->value, samples[event->sample] });
     }
     free(samples);
+    free(timed);
+    free(is_chosen);
+}
+
+static void derive_spans(struct derivation *derivation)
+{
+    const struct span_choice *choice = &derivation->filtered.spans;
+    struct profile *result = derivation->result;
+    span_filters_keep(derivation->source, choice, result);
+    VECTOR_EACH(&derivation->source->span_sites, site)
+        VECTOR_PUSH(&result->span_sites,
+                    (struct span_site){ translate(derivation, (struct step){ site->stack, AS_END }),
+                                        site->labels, site->count });
+    if (choice->instance || (choice->is_by_name && derivation->source->span_totals.count > 0))
+        facts_set_number(result, FACT_SPANS_CHOSEN, UNIT_COUNT, choice->rank);
+}
+
+static bool has_times(const struct derivation *derivation, uint32_t metric, struct error *error)
+{
+    const struct profile *source = derivation->source;
+    bool is_sampled =
+        metrics_find_samples(source, metric) >= 0 && !metrics_is_memory(source, metric);
+    return !derivation->filtered.spans.instance || (source->events.count > 0 && is_sampled) ||
+           error_set(error,
+                     "--instance needs samples that have times, and those of %s have none; record "
+                     "with -m wall or -m cpu, or use --span alone for all spans of a name",
+                     metrics_name(source, metric));
 }
 
 /* The lines of machine code are stacks too, but no filter applies to them. */
@@ -229,13 +283,14 @@ static void derive_code(struct derivation *derivation)
     free(copies);
 }
 
-/* Everything but the stacks and what refers to them. The bytes of strings stay the source's. */
+/* Everything but the stacks, what refers to them, and the spans. The bytes of strings stay the
+ * source's. */
 static struct profile *copy_tables(const struct profile *source)
 {
     struct profile *result = builder_create();
-    for (enum schema_table table = SCHEMA_STRINGS; table < SCHEMA_TABLE_COUNT; table++) {
+    for (enum schema_table table = SCHEMA_STRINGS; table < SCHEMA_EVENTS; table++) {
         size_t count = schema_count(source, table);
-        if (count && table != SCHEMA_STACKS && table != SCHEMA_SAMPLES && table != SCHEMA_EVENTS)
+        if (count && table != SCHEMA_STACKS && table != SCHEMA_SAMPLES)
             memcpy(schema_resize(result, table, count), schema_rows(source, table),
                    count * schemas[table].row_size);
     }
@@ -255,7 +310,8 @@ struct profile *selection_derive(const struct profile *source, const struct sele
     struct derivation derivation = { .source = source, .selection = selection };
     uint32_t metric;
     if (metrics_choose(source, selection->metric, &metric, error) &&
-        filters_apply(source, selection, &derivation.filtered, error)) {
+        filters_apply(source, selection, &derivation.filtered, error) &&
+        has_times(&derivation, metric, error)) {
         derivation.result = copy_tables(source);
         derivation.result->default_metric = metric;
         for (size_t i = 0; i < source->metrics.count; i++)
@@ -269,6 +325,7 @@ struct profile *selection_derive(const struct profile *source, const struct sele
             facts_set_number(derivation.result, FACT_OWN_ONLY, UNIT_COUNT, 1);
         }
         derive_samples(&derivation);
+        derive_spans(&derivation);
         derive_code(&derivation);
         if (selection->filters.count > 0)
             facts_set_number(derivation.result, FACT_UNFILTERED_TOTAL, metrics_unit(source, metric),

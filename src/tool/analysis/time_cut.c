@@ -5,6 +5,7 @@
 
 #include "tool/analysis/merge.h"
 #include "tool/analysis/metrics.h"
+#include "tool/analysis/span_cut.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 
@@ -160,6 +161,7 @@ static bool has_moment(struct time_range range, int64_t time_ns)
 static void cut_timeline(struct profile *profile, struct time_range range)
 {
     int64_t shift_ns = bounded(range.start_ns);
+    span_cut_apply(profile, range.start_ns, range.end_ns, shift_ns);
     bool is_stretch = has_stretches(profile);
     size_t kept = 0;
     VECTOR_EACH(&profile->events, event) {

@@ -31,6 +31,10 @@ const struct option_spec selection_options[] = {
     { "thread", 0, "REGEX", "Keep only the threads with a matching name, or with this id" },
     { "process", 0, "REGEX", "Keep only the processes with a matching name, or with this id" },
     { "label", 0, "NAME=REGEX", "Keep only the samples whose label has this value" },
+    { "span", 0, "REGEX",
+      "Keep only what happened inside the spans of this name, or of a matching one" },
+    { "instance", 0, "N", "Of those spans, keep only one: the slowest, or the Nth slowest",
+      "slowest" },
     { "allocators", 0, NULL, "Charge memory to the allocator's wrappers, not to their callers" },
     { 0 },
 };
@@ -123,13 +127,15 @@ static struct profile *open_selected(const struct arguments *arguments, const ch
     struct selection selection;
     struct profile *profile = NULL;
     if (input_selection(arguments, frames, &selection, error))
-        profile = open_profile(arguments, path, skips_events, error);
+        profile = open_profile(arguments, path,
+                               skips_events && !filters_find(&selection, FILTER_INSTANCE), error);
     if (profile) {
         profile = selection_consume(profile, &selection, error);
         if (!profile)
             error_prefix(error, "%s", name_of(path));
     }
-    if (profile && profile->samples.count == 0 && selection.filters.count > 0)
+    if (profile && profile->samples.count == 0 && profile->span_totals.count == 0 &&
+        selection.filters.count > 0)
         command_say("no sample passes the filters; chiri report shows the names that there are");
     VECTOR_FREE(&selection.filters);
     return profile;

@@ -14,6 +14,8 @@ static const struct option_spec report_options[] = {
     { "tree", 0, NULL, "Show the call tree, from the roots to their callees" },
     { "callers", 0, NULL, "Show the inverted tree, from the leaves to their callers" },
     { "peek", 0, "REGEX", "Show the callers, callees and Ruby lines of the matching functions" },
+    { "spans", 0, NULL,
+      "Show the spans, such as requests and queries: how many, how long, and which were repeated" },
     { "json", 0, NULL, "Print JSON, with integers in nanoseconds, bytes and counts" },
     { 0 },
 };
@@ -21,9 +23,10 @@ static const struct option_spec report_options[] = {
 static bool parse_shape(const struct arguments *arguments, struct report_options *options,
                         struct error *error)
 {
-    static const char *const names[] = {
-        [REPORT_TREE] = "tree", [REPORT_CALLERS] = "callers", [REPORT_PEEK] = "peek"
-    };
+    static const char *const names[] = { [REPORT_TREE] = "tree",
+                                         [REPORT_CALLERS] = "callers",
+                                         [REPORT_PEEK] = "peek",
+                                         [REPORT_SPANS] = "spans" };
     for (enum report_shape shape = REPORT_TREE; shape < COUNT_OF(names); shape++) {
         if (!arguments_has(arguments, names[shape]))
             continue;
@@ -50,6 +53,9 @@ static bool parse_options(const struct arguments *arguments, struct report_optio
     };
     if (options->order == RANK_BY_SELF && strcmp(order, "self") != 0)
         return error_set_usage(error, "--sort takes self or total, not \"%s\"", order);
+    if (arguments_has(arguments, "spans") && (key || arguments_has(arguments, "sort")))
+        return error_set_usage(
+            error, "--spans has a row for each name, by total time; leave --by and --sort out");
     return parse_shape(arguments, options, error) &&
            arguments_integer(arguments, "limit", 0, INT32_MAX, &options->limit, error) &&
            (!key || grouping_parse(key, &options->key, error));
@@ -82,6 +88,8 @@ const struct command report_command = {
     .examples = "chiri report\n"
                 "chiri report --tree --focus parse\n"
                 "chiri report --peek '^malloc$'\n"
+                "chiri report --spans\n"
+                "chiri report --span 'PostsController#index' --instance slowest\n"
                 "chiri report --by line --frames ruby\n"
                 "chiri report --metric peak_bytes --callers heap.chiri",
     .most_operands = 1,

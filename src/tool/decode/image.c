@@ -135,7 +135,8 @@ static uint32_t sample_of(struct image *image, const struct measurement *measure
     struct sample sample = {
         .stack = image_stack(image, measurement->stack, measurement->time_ns),
         .thread = image_thread(image, measurement->thread),
-        .labels = image_labels(image, measurement->labels),
+        .labels = measurement->renamed_labels ? measurement->renamed_labels
+                                              : image_labels(image, measurement->labels),
     };
     struct profile *profile = image->finalize->profile;
     if (measurement->label_key)

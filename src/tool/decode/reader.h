@@ -17,6 +17,7 @@ enum reader_id {
     READER_PYTHON,
     READER_JIT,
     READER_KERNEL,
+    READER_SPANS,
     READER_WALL,
     READER_HEAP,
     READER_CALLS,
@@ -91,7 +92,8 @@ struct measurement {
     int64_t time_ns;                  /* a tally's is when it was made */
     int64_t values[MODE_MAX_METRICS]; /* a tally's are its changes since the last profile */
     bool is_tally;
-    const int64_t *totals; /* a tally's values as they stand, for a mode that has levels */
+    const int64_t *totals;    /* a tally's values as they stand, for a mode that has levels */
+    labels_id renamed_labels; /* in place of `labels`, if a reader sets it */
     /* One more label, which a reader may set. */
     string_id label_key;
     string_id label_value;

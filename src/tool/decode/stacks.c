@@ -1,5 +1,7 @@
 #include "tool/decode/stacks.h"
 
+#include "common/spool/spans.h"
+#include "tool/decode/span_labels.h"
 #include "tool/model/builder.h"
 
 struct pending_node {
@@ -143,6 +145,14 @@ stack_id image_stack(struct image *image, spool_ref stack, int64_t time_ns)
                       : builder_stack(profile, 0, stacks_pseudo_frame(profile, PSEUDO_PROFILER));
 }
 
+/* Spans come first, so that a label which the program has set itself overrides theirs. */
+static labels_id add_label(struct profile *profile, labels_id set, string_id key, string_id value)
+{
+    return strcmp(profile_string(profile, key), SPAN_LABEL_KEY) == 0
+               ? span_labels_rebase(profile, set, 0, span_labels_of_path(profile, value))
+               : builder_labels(profile, set, key, value);
+}
+
 labels_id image_labels(struct image *image, spool_ref labels)
 {
     pending_list pending = { 0 };
@@ -154,8 +164,8 @@ labels_id image_labels(struct image *image, spool_ref labels)
         uint64_t pair = frame_payload(pending.items[i].word);
         string_id key = image_name(image, pair >> LABEL_KEY_SHIFT);
         if (key)
-            set = builder_labels(image->finalize->profile, set, key,
-                                 image_name(image, pair % (UINT64_C(1) << LABEL_KEY_SHIFT)));
+            set = add_label(image->finalize->profile, set, key,
+                            image_name(image, pair % (UINT64_C(1) << LABEL_KEY_SHIFT)));
         *word_map_at(&image->label_sets, pending.items[i].ref) = set;
     }
     VECTOR_FREE(&pending);

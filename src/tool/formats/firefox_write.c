@@ -6,6 +6,7 @@
 #include "tool/formats/timeline.h"
 #include "tool/model/facts.h"
 #include "tool/model/language.h"
+#include "tool/model/spans.h"
 #include "tool/util/json_writer.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
@@ -16,7 +17,9 @@ enum { MOST_COLUMNS = 10, CATEGORY_OTHER = CATEGORY_COUNT, RESOURCE_LIBRARY = 1 
 #define NONE INT64_MIN
 
 /* How a column's numbers are written. */
-enum cell_kind { CELL_INTEGER, CELL_BOOL, CELL_MILLISECONDS, CELL_MARK };
+enum cell_kind { CELL_INTEGER, CELL_BOOL, CELL_MILLISECONDS, CELL_MARKER_DATA };
+
+enum phase { PHASE_INSTANT, PHASE_INTERVAL };
 
 struct table {
     const char *name;
@@ -50,7 +53,7 @@ static const struct table empty_tables[TABLE_COUNT] = {
     [SAMPLES] = { "samples", { "time", "weight", "stack" }, { CELL_MILLISECONDS } },
     [MARKERS] = { "markers",
                   { "startTime", "data", "name", "endTime", "phase", "category" },
-                  { CELL_MILLISECONDS, CELL_MARK } },
+                  { CELL_MILLISECONDS, CELL_MARKER_DATA, CELL_INTEGER, CELL_MILLISECONDS } },
 };
 
 /* Returns the row's index. */
@@ -140,11 +143,11 @@ static int64_t stack_row(struct thread_writer *writer, stack_id id)
 
 static void add_cell(struct buffer *output, enum cell_kind kind, int64_t value)
 {
-    if (kind == CELL_MARK) {
+    if (kind == CELL_MARKER_DATA) {
         json_open_object(output, NULL);
-        json_add_text(output, "type", "Mark");
+        json_add_text(output, "type", value == PHASE_INTERVAL ? "Span" : "Mark");
         json_close_object(output);
-    } else if (kind == CELL_MILLISECONDS) {
+    } else if (kind == CELL_MILLISECONDS && value != NONE) {
         json_add_decimal(output, NULL, value);
     } else if (kind == CELL_BOOL) {
         json_add_bool(output, NULL, value);
@@ -206,10 +209,19 @@ static void add_sample(struct thread_writer *writer, const struct slice *slice, 
     ADD_ROW(table, slice->time_ns, slice->value, stack_row(writer, slice->stack));
 }
 
-static void add_marker(struct thread_writer *writer, const struct marker *marker)
+/* A marker, or a span. */
+struct mark {
+    int64_t time_ns;
+    int64_t end_ns; /* or NONE */
+    thread_id thread;
+    string_id name;
+};
+
+static void add_marker(struct thread_writer *writer, const struct mark *mark)
 {
-    ADD_ROW(&writer->tables[MARKERS], marker->time_ns, 0, string_row(writer, marker->name), NONE, 0,
-            CATEGORY_OTHER);
+    enum phase phase = mark->end_ns == NONE ? PHASE_INSTANT : PHASE_INTERVAL;
+    ADD_ROW(&writer->tables[MARKERS], mark->time_ns, phase, string_row(writer, mark->name),
+            mark->end_ns, phase, CATEGORY_OTHER);
 }
 
 static void add_thread_header(const struct profile *profile, thread_id id, struct buffer *output)
@@ -249,8 +261,8 @@ static void finish_thread(struct thread_writer *writer, thread_id id, const char
 
 static int by_thread_and_time(const void *left_marker, const void *right_marker)
 {
-    const struct marker *left = left_marker;
-    const struct marker *right = right_marker;
+    const struct mark *left = left_marker;
+    const struct mark *right = right_marker;
     return COMPARE(left->thread, right->thread) * 2 + COMPARE(left->time_ns, right->time_ns);
 }
 
@@ -258,9 +270,14 @@ static int by_thread_and_time(const void *left_marker, const void *right_marker)
 static void add_threads(const struct profile *profile, const struct timeline *timeline,
                         const char *weight_type, uint32_t *first_threads, struct buffer *output)
 {
-    VECTOR(struct marker) markers = { 0 };
+    VECTOR(struct mark) markers = { 0 };
     VECTOR_EACH(&profile->markers, marker)
-        VECTOR_PUSH(&markers, *marker);
+        VECTOR_PUSH(&markers, (struct mark){ marker->time_ns, NONE, marker->thread, marker->name });
+    for (span_id id = 1; id < profile->spans.count; id++) {
+        const struct span *span = &profile->spans.items[id];
+        VECTOR_PUSH(&markers, (struct mark){ span->time_ns, spans_end_ns(span), span->thread,
+                                             spans_name(profile, span->labels) });
+    }
     VECTOR_SORT(&markers, by_thread_and_time);
     size_t slice = 0;
     size_t marker = 0;
@@ -386,6 +403,15 @@ static void add_categories(const struct profile *profile, struct buffer *output)
     json_close_array(output);
 }
 
+static void add_marker_schema(struct buffer *output, const char *name)
+{
+    json_open_object(output, NULL);
+    json_add_text(output, "name", name);
+    ADD_WORDS(output, "display", "marker-chart", "marker-table", "timeline-overview");
+    ADD_WORDS(output, "data", NULL);
+    json_close_object(output);
+}
+
 static void add_meta(const struct profile *profile, const struct timeline *timeline,
                      struct buffer *output)
 {
@@ -402,11 +428,8 @@ static void add_meta(const struct profile *profile, const struct timeline *timel
     json_add_bool(output, "symbolicationNotSupported", true);
     json_add_bool(output, "sourceCodeIsNotOnSearchfox", true);
     json_open_array(output, "markerSchema");
-    json_open_object(output, NULL);
-    json_add_text(output, "name", "Mark");
-    ADD_WORDS(output, "display", "marker-chart", "marker-table", "timeline-overview");
-    ADD_WORDS(output, "data", NULL);
-    json_close_object(output);
+    add_marker_schema(output, "Mark");
+    add_marker_schema(output, "Span");
     json_close_array(output);
     add_categories(profile, output);
     json_close_object(output);

@@ -68,6 +68,7 @@ struct profile *builder_create(void)
     VECTOR_EXTEND(&profile->processes, 1);
     VECTOR_EXTEND(&profile->threads, 1);
     VECTOR_EXTEND(&profile->labels, 1);
+    VECTOR_EXTEND(&profile->spans, 1);
     return profile;
 }
 

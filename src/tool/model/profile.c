@@ -16,7 +16,8 @@ void profile_free(struct profile *profile)
         profile->samples.items,     profile->sample_values.items, profile->edges.items,
         profile->edge_values.items, profile->events.items,        profile->markers.items,
         profile->points.items,      profile->code.items,          profile->sources.items,
-        profile->facts.items,       profile->notes.items,
+        profile->facts.items,       profile->notes.items,         profile->spans.items,
+        profile->span_totals.items, profile->span_repeats.items,  profile->span_sites.items,
     };
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);

@@ -2,8 +2,8 @@
  * everything else takes it as const.
  *
  * Items refer to each other by index. Index 0 of strings, modules, functions, frames, stacks,
- * processes, threads and label sets is a blank item that means "none", so that it can always be
- * read. Strings are bytes in no particular encoding: show them through util/escape.h.
+ * processes, threads, label sets and spans is a blank item that means "none", so that it can always
+ * be read. Strings are bytes in no particular encoding: show them through util/escape.h.
  * Profiles store the numbers of these enums: add at the end. */
 #ifndef TOOL_MODEL_PROFILE_H
 #define TOOL_MODEL_PROFILE_H
@@ -21,6 +21,7 @@ typedef uint32_t stack_id;
 typedef uint32_t process_id;
 typedef uint32_t thread_id;
 typedef uint32_t labels_id;
+typedef uint32_t span_id;
 
 enum { PROFILE_MAX_METRICS = 64 };
 
@@ -33,6 +34,11 @@ enum { PROFILE_MAX_METRICS = 64 };
 /* Labels that chiri sets itself: an allocated object's class, and what a thread was doing. */
 #define LABEL_CLASS "class"
 #define LABEL_STATE "state"
+/* A set has this once for each span that was open, the outermost first. */
+#define LABEL_SPAN "span"
+/* Set by the spans of a server's units of work. */
+#define LABEL_REQUEST "request"
+#define LABEL_JOB "job"
 
 enum metric_flag {
     METRIC_ESTIMATED = 1, /* scaled up from a sample of the events */
@@ -154,6 +160,42 @@ struct point {
     string_id unit;
 };
 
+/* One named interval, of those that were kept: the slowest. Its last LABEL_SPAN is its own name. */
+struct span {
+    int64_t time_ns; /* of its beginning, which may be before the profile's */
+    int64_t duration_ns;
+    thread_id thread;
+    labels_id labels;
+};
+
+/* All spans of one thread and set of labels that took about as long as each other. */
+struct span_total {
+    thread_id thread;
+    labels_id labels;
+    int64_t count;
+    int64_t total_ns;
+    int64_t max_ns;
+};
+
+/* Spans of one name that ran many times inside one span with these labels, at any depth. */
+struct span_repeat {
+    span_id span; /* that one; or 0 for the sum over all, kept or not */
+    thread_id thread;
+    labels_id labels;
+    string_id name;
+    int64_t outer_count; /* the spans in which that happened */
+    int64_t count;
+    int64_t most; /* in one of them */
+    int64_t total_ns;
+};
+
+/* Where a repeated span ended, and about how often. */
+struct span_site {
+    stack_id stack;
+    labels_id labels;
+    int64_t count;
+};
+
 /* The calls from one place to one function, in a profile that has no stacks. */
 struct edge {
     frame_id caller;
@@ -240,6 +282,10 @@ struct profile {
     VECTOR(struct event) events; /* events, markers and points are sorted by time */
     VECTOR(struct marker) markers;
     VECTOR(struct point) points;
+    VECTOR(struct span) spans;
+    VECTOR(struct span_total) span_totals;
+    VECTOR(struct span_repeat) span_repeats;
+    VECTOR(struct span_site) span_sites;
     VECTOR(struct code) code;
     VECTOR(struct source) sources;
     VECTOR(struct fact) facts;

@@ -1,7 +1,7 @@
 /* The profile is copied in the order in which it is written. That numbers its items by first use,
  * so each block needs only those before it, and a file that is cut still holds whole samples. */
 #include "tool/model/builder.h"
-#include "tool/model/copier.h"
+#include "tool/model/spans.h"
 #include "tool/store/blocks.h"
 #include "tool/store/runs.h"
 #include "tool/store/store.h"
@@ -152,6 +152,8 @@ void store_encode(const struct profile *profile, struct buffer *output)
     blocks_add_header(output);
     write_description(&writer);
     write_samples(&writer);
+    spans_copy(&writer.copier, 0);
+    end_block(&writer);
     write_code(&writer);
     write_sources(&writer);
     write_timeline(&writer);

@@ -1,6 +1,7 @@
 #include "tool/views/html_data.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "tool/analysis/inlining.h"
 #include "tool/analysis/metrics.h"
@@ -10,6 +11,7 @@
 #include "tool/analysis/tally.h"
 #include "tool/util/escape.h"
 #include "tool/util/json_writer.h"
+#include "tool/views/html_spans.h"
 #include "tool/views/overview.h"
 
 /* The timeline has no use for nanoseconds, and they would be most of a page's size. */
@@ -155,6 +157,28 @@ static void add_timeline(struct html_data *data, const struct profile *profile)
     ADD_COLUMN(data, "point.unit", &profile->points, false, row->unit);
 }
 
+static int64_t depth_of_span(const struct profile *profile, labels_id labels)
+{
+    int64_t depth = 0;
+    for (; labels; labels = profile->labels.items[labels].rest)
+        depth +=
+            strcmp(profile_string(profile, profile->labels.items[labels].key), LABEL_SPAN) == 0;
+    return depth;
+}
+
+static void add_spans(struct html_data *data, const struct profile *profile)
+{
+    ADD_COLUMN(data, "span.time", &profile->spans, true, row->time_ns / NS_PER_STORED_TIME);
+    ADD_COLUMN(data, "span.duration", &profile->spans, false, row->duration_ns);
+    ADD_COLUMN(data, "span.thread", &profile->spans, false, row->thread);
+    ADD_COLUMN(data, "span.name", &profile->spans, false,
+               profile_label(profile, row->labels, LABEL_SPAN));
+    ADD_COLUMN(data, "span.depth", &profile->spans, false, depth_of_span(profile, row->labels));
+    ADD_COLUMN(data, "repeat.span", &profile->span_repeats, true, row->span);
+    ADD_COLUMN(data, "repeat.name", &profile->span_repeats, false, row->name);
+    ADD_COLUMN(data, "repeat.count", &profile->span_repeats, false, row->count);
+}
+
 void html_data_add_text(struct buffer *json, const char *key, const char *text)
 {
     struct buffer plain = { 0 };
@@ -223,6 +247,7 @@ void html_data_add_run(struct html_data *data, const struct html_run *run)
     add_metrics(json, run);
     add_facts(json, profile);
     add_overview(json, profile);
+    html_spans_add(json, profile);
     json_open_array(json, "strings");
     VECTOR_EACH(&profile->strings, string)
         html_data_add_text(json, NULL, *string);
@@ -236,6 +261,7 @@ void html_data_add_run(struct html_data *data, const struct html_run *run)
     add_values(data, run);
     add_callee_costs(data, run, &grouping);
     add_timeline(data, profile);
+    add_spans(data, profile);
     json_close_array(json);
     json_close_object(json);
     grouping_free(&grouping);

@@ -119,7 +119,8 @@ static void print_categories(const struct terminal *terminal, const struct profi
     print_list(terminal, language ? language->name : "runtime", &list);
 }
 
-static void print_states(const struct terminal *terminal, const struct profile *profile)
+void overview_print_states(const struct terminal *terminal, const struct profile *profile,
+                           const char *title)
 {
     int wall = profile_find_metric(profile, "wall");
     if (wall < 0 || !labels_exist(profile, LABEL_STATE))
@@ -134,7 +135,7 @@ static void print_states(const struct terminal *terminal, const struct profile *
          i++)
         add_part(&list, "%.1f%% %s", units_percent(states.rows.items[i].cost.self, states.whole),
                  states.rows.items[i].name);
-    print_list(terminal, "threads", &list);
+    print_list(terminal, title, &list);
     ranking_free(&states);
 }
 
@@ -214,6 +215,6 @@ void overview_print(const struct terminal *terminal, const struct profile *profi
         return;
     print_quality(terminal, profile);
     print_categories(terminal, profile);
-    print_states(terminal, profile);
+    overview_print_states(terminal, profile, "threads");
     print_counts(terminal, profile);
 }

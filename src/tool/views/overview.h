@@ -9,6 +9,10 @@
 /* Times, memory and faults; quality; and whatever the profile's modes add. */
 void overview_print(const struct terminal *terminal, const struct profile *profile);
 
+/* Of those, the line that says what the threads were doing, under another title. */
+void overview_print_states(const struct terminal *terminal, const struct profile *profile,
+                           const char *title);
+
 /* The profile's notes, and advice on each important flaw in its quality. */
 void overview_print_advice(const struct terminal *terminal, const struct profile *profile);
 /* The same without the warnings. */

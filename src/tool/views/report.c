@@ -6,6 +6,7 @@
 #include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
 #include "tool/views/report_parts.h"
+#include "tool/views/spans.h"
 
 static struct grouping_key default_key(const struct profile *profile, enum report_shape shape)
 {
@@ -33,6 +34,8 @@ static bool check_key(const struct profile *profile, const struct report_options
 bool report_print(const struct terminal *terminal, const struct profile *profile,
                   const struct report_options *options, struct error *error)
 {
+    if (options->shape == REPORT_SPANS)
+        return spans_view_print(terminal, profile, options, error);
     uint32_t metric;
     if (!metrics_choose(profile, NULL, &metric, error))
         return false;

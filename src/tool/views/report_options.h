@@ -4,7 +4,7 @@
 
 #include "tool/analysis/ranking.h"
 
-enum report_shape { REPORT_FLAT, REPORT_TREE, REPORT_CALLERS, REPORT_PEEK };
+enum report_shape { REPORT_FLAT, REPORT_TREE, REPORT_CALLERS, REPORT_PEEK, REPORT_SPANS };
 
 enum { REPORT_EVERY_ROW = 0, REPORT_DEFAULT_LIMIT = -1 };
 

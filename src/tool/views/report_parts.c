@@ -5,8 +5,10 @@
 #include "tool/analysis/inlining.h"
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/short_names.h"
+#include "tool/analysis/span_filters.h"
 #include "tool/model/facts.h"
 #include "tool/util/units.h"
+#include "tool/views/spans.h"
 
 enum { HOT_PERCENT = 20, WARM_PERCENT = 5 };
 
@@ -43,9 +45,11 @@ void report_print_heading(const struct report *report)
         /* Only where the columns could be taken for CPU time, or have no unit. */
         const char *metric = metrics_name(profile, profile->default_metric);
         if (strcmp(metric, "cpu") != 0 && strcmp(metric, "time") != 0)
-            terminal_say(report->terminal, STYLE_BOLD, "By %s:", metric);
+            terminal_say(report->terminal, STYLE_BOLD, "By %s%s:", metric,
+                         facts_find(profile, FACT_SPANS_CHOSEN) ? ", inside spans" : "");
         return;
     }
+    spans_view_print_chosen(report->terminal, profile);
     struct buffer text = { 0 };
     describe_whole(report, &text);
     terminal_say(report->terminal, STYLE_BOLD, "%s", buffer_string(&text));
@@ -135,6 +139,7 @@ void report_open_json(const struct report *report, struct buffer *json)
         json_add_integer(json, "unfiltered_total", facts_number(profile, FACT_UNFILTERED_TOTAL, 0));
     json_add_bool(json, "estimated",
                   metrics_have(profile, profile->default_metric, METRIC_ESTIMATED));
+    spans_view_add_chosen_json(json, profile);
     json_add_text(json, "by", grouping_title(report->options.key));
     json_open_array(json, "rows");
 }

@@ -4,11 +4,13 @@
 
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/selection.h"
+#include "tool/analysis/spans.h"
 #include "tool/model/facts.h"
 #include "tool/util/escape.h"
 #include "tool/util/units.h"
 #include "tool/views/overview.h"
 #include "tool/views/report.h"
+#include "tool/views/spans.h"
 #include "tool/views/summary_lines.h"
 
 enum {
@@ -68,11 +70,11 @@ static const char *other_metric(const struct profile *profile)
 }
 
 static void suggest_commands(const struct terminal *terminal, const struct profile *profile,
-                             const char *path, bool suggests_own)
+                             const char *path, bool suggests_own, const char *title)
 {
     if (suggests_own)
-        suggest(terminal, "next", "report --own", NULL, path);
-    suggest(terminal, suggests_own ? "" : "next",
+        suggest(terminal, title, "report --own", NULL, path);
+    suggest(terminal, suggests_own ? "" : title,
             profile->has_edges_only ? "report" : "report --tree", NULL, path);
     const struct function *function = &profile->functions.items[heaviest_function(profile)];
     const struct language *language = language_recorded(profile);
@@ -104,20 +106,58 @@ static void print_top(const struct terminal *terminal, const struct profile *pro
     fputc('\n', terminal->stream);
 }
 
+/* Whether the time outside its spans is that of idle threads: it has requests or jobs, or does most
+ * of its computing in spans. */
+static bool is_server(const struct profile *profile)
+{
+    int cpu = profile_find_metric(profile, "cpu");
+    if (cpu < 0 || strcmp(metrics_name(profile, profile->default_metric), "wall") != 0 ||
+        profile->span_totals.count == 0)
+        return false;
+    struct span_place *places = spans_places(profile);
+    bool has_work = false;
+    int64_t inside_ns = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct span_place *place = &places[profile->samples.items[i].labels];
+        has_work |= place->is_in_work;
+        inside_ns += place->name ? profile_sample_values(profile, i)[cpu] : 0;
+    }
+    free(places);
+    return has_work || inside_ns > profile_total(profile, cpu) / 2;
+}
+
+static struct profile *select_shown(const struct profile *profile)
+{
+    struct selection selection = { 0 };
+    if (is_server(profile))
+        VECTOR_PUSH(&selection.filters, (struct filter){ FILTER_SPAN, "^" });
+    struct profile *shown = selection_derive(profile, &selection, &(struct error){ 0 });
+    VECTOR_FREE(&selection.filters);
+    return shown;
+}
+
 void summary_print(FILE *stream, const struct profile *profile, const char *path)
 {
     struct terminal terminal = terminal_of(stream);
-    struct error error;
-    struct profile *shown = selection_derive(profile, &(struct selection){ 0 }, &error);
+    struct profile *shown = select_shown(profile);
     bool has_rows = shown && profile_total(shown, shown->default_metric) != 0;
     fputc('\n', stream);
     terminal_say(&terminal, STYLE_BOLD, "chiri: wrote %s", path);
+    const char *span = spans_view_print_summary(&terminal, profile);
+    bool is_of_spans = shown && facts_find(shown, FACT_SPANS_CHOSEN);
+    if (is_of_spans)
+        overview_print_states(&terminal, shown, "in spans");
     overview_print(&terminal, profile);
-    bool has_own_lines = has_rows && summary_print_lines(&terminal, profile, shown);
+    bool has_own_lines =
+        has_rows && summary_print_lines(&terminal, is_of_spans ? shown : profile, shown);
     if (has_rows)
         print_top(&terminal, shown);
     overview_print_advice(&terminal, profile);
+    if (span) {
+        suggest(&terminal, "next", "report --span", span, path);
+        suggest(&terminal, "", "report --spans", NULL, path);
+    }
     if (has_rows)
-        suggest_commands(&terminal, shown, path, has_own_lines);
+        suggest_commands(&terminal, shown, path, has_own_lines, span ? "" : "next");
     profile_free(shown);
 }

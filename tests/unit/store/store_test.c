@@ -214,7 +214,7 @@ TEST(a_newer_minor_version_is_read_without_its_additions)
     char *names = sketch_names(profile, profile->samples.items[0].stack);
     assert_string_equal(names, "f");
     assert_int_equal(profile_total(profile, 0), 300);
-    assert_non_null(strstr(warning_of(profile), "version 1.1"));
+    assert_non_null(strstr(warning_of(profile), "which is newer"));
     free(names);
     profile_free(profile);
 

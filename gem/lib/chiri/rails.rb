@@ -1,0 +1,55 @@
+# Makes spans of a Rails application's requests, statements, views and jobs. docs/rails.md is the manual.
+require_relative "../chiri" unless defined?(Chiri::Error)
+require_relative "rails_events"
+require_relative "request"
+
+module Chiri
+  # What is prepended to Rails. While nothing records, each is one test and `super`.
+  module RailsHooks
+    # Outside all middleware, whatever its order.
+    module Application
+      def call(env)
+        RailsEvents.follow ? Request.serve(env) { super(env) } : super
+      end
+    end
+
+    # Every controller's, also one without instrumentation.
+    module Controller
+      def dispatch(action, request, response)
+        request.get_header(Request::KEY)&.reach_action("#{self.class.name}##{action}") if Native.recording?
+        super
+      end
+    end
+
+    # Around each route that leads to a Rack application.
+    module Endpoint
+      def serve(request)
+        if Native.recording? && !dispatcher?
+          name = (app.is_a?(Module) ? app : app.class).name || "Rack application"
+          pattern = request.route_uri_pattern&.delete_suffix("(.:format)") if request.respond_to?(:route_uri_pattern)
+          request.get_header(Request::KEY)&.reach_application(pattern ? "#{name} at #{pattern}" : name)
+        end
+        super
+      end
+    end
+
+    # Whichever adapter runs it.
+    module Job
+      def perform_now
+        return super unless RailsEvents.follow && !(defined?(SidekiqMiddleware) && SidekiqMiddleware.named?(self))
+
+        Native.span(:job, self.class.name) { super() }
+      end
+    end
+
+    ::Rails::Application.prepend(Application)
+    ActiveSupport.on_load(:active_job) { prepend Job }
+    ActiveSupport.on_load(:after_initialize) do
+      ActionController::Metal.prepend(Controller) if defined?(ActionController)
+      ActionDispatch::Routing::Mapper::Constraints.prepend(Endpoint)
+      require_relative "sidekiq" if defined?(::Sidekiq.configure_server)
+    end
+    RailsEvents.follow
+  end
+  private_constant :RailsHooks
+end

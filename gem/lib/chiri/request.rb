@@ -1,0 +1,55 @@
+module Chiri
+  # A request's span. It begins before the route is known, and ends when the server closes the body.
+  class Request
+    KEY = "chiri.request".freeze
+    UNCLOSED = :chiri_unclosed_request
+
+    attr_reader :span
+
+    # The block gives the response.
+    def self.serve(env, &) = new.serve(env, &)
+
+    def serve(env)
+      begin_span
+      env[KEY] = self
+      status, headers, body = yield
+      name_unrouted(status)
+      Thread.current[UNCLOSED] = span
+      response = [status, headers, ::Rack::BodyProxy.new(body) { Native.end_span(span) }]
+    ensure
+      give_up unless response
+    end
+
+    # The first action counts: a second one only shows the first one's error.
+    def reach_action(name)
+      reach_application(name)
+      @has_action = true
+    end
+
+    def reach_application(name)
+      Native.rename_span(span, name) unless @has_action
+      @is_routed = true
+    end
+
+    private
+
+    # After a server has failed to close a body, the next request must not seem a part of that one.
+    def begin_span
+      outer = Native.switch_span(0)
+      Native.switch_span(outer) unless outer == Thread.current[UNCLOSED]
+      @span = Native.begin_span(:request, "[before routing]")
+    end
+
+    def name_unrouted(status)
+      reach_application(status == 404 ? "[no route]" : "[middleware]") unless @is_routed
+    end
+
+    def give_up
+      return unless span
+
+      name_unrouted(nil)
+      Native.end_span(span)
+    end
+  end
+  private_constant :Request
+end
