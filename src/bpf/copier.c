@@ -28,10 +28,10 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
+    __uint(max_entries, COPY_WORD_COUNT);
     __type(key, uint32_t);
     __type(value, uint64_t);
-} losses SEC(".maps");
+} shared SEC(".maps");
 
 /* Images that no longer run make way for new ones. */
 struct {
@@ -68,11 +68,12 @@ static __always_inline uint64_t submit(struct record *record)
 {
     uint64_t size = sizeof record->header + at_most(record->size, RECORD_ROOM_BYTES);
     uint64_t unread = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-    bool is_filling = unread >= options.wakeup_bytes;
+    const uint64_t *is_prompt = bpf_map_lookup_elem(&shared, &(uint32_t){ COPY_WORD_IS_PROMPT });
+    bool wakes = unread >= options.wakeup_bytes || (unread == 0 && is_prompt && *is_prompt);
     if (bpf_ringbuf_output(&ring, &record->header, size,
-                           is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
+                           wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
         return unread;
-    uint64_t *lost = bpf_map_lookup_elem(&losses, &(uint32_t){ 0 });
+    uint64_t *lost = bpf_map_lookup_elem(&shared, &(uint32_t){ COPY_WORD_LOSSES });
     if (lost)
         __sync_fetch_and_add(lost, 1);
     return unread;

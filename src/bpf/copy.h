@@ -59,6 +59,13 @@ struct copy_part {
     uint64_t address;
 };
 
+/* The words of an array that both sides use. */
+enum copy_word {
+    COPY_WORD_LOSSES, /* the samples that have found the ring full */
+    COPY_WORD_IS_PROMPT, /* not 0: a sample wakes a reader that has caught up */
+    COPY_WORD_COUNT
+};
+
 /* Set before the program is loaded. */
 struct copy_options {
     uint64_t wakeup_bytes;  /* with less than this in the ring, the reader is left to its timer */

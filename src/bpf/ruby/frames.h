@@ -69,7 +69,8 @@ static long ruby_leave_block(uint32_t turn, struct record **context)
     return 1;
 }
 
-/* Special variables may be collected before the tool could look into them. */
+/* The method entry that the word is or holds, or 0. Special variables, and the scopes of code that
+ * is in no method, may be collected before the tool could look into them. */
 static __always_inline uint64_t ruby_find_entry(struct ruby_pass *pass, uint64_t word)
 {
     uint64_t *slot = &pass->entries[word / sizeof word % RUBY_ENTRY_SLOTS];
@@ -77,8 +78,14 @@ static __always_inline uint64_t ruby_find_entry(struct ruby_pass *pass, uint64_t
     if (*slot == word || !ruby_is_address(word) || !read_user(object, sizeof object, word))
         return word;
     if ((object[0] & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD)
-        *slot = word;
-    return (object[0] & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_VARIABLES ? object[1] : word;
+        return *slot = word;
+    if ((object[0] & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_VARIABLES) {
+        word = object[1];
+        if (!ruby_is_address(word) || !read_user(object, sizeof object, word) ||
+            (object[0] & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_METHOD)
+            return word;
+    }
+    return (object[0] & RUBY_TYPE_MASK) == RUBY_TYPE_INTERNAL ? 0 : word;
 }
 
 static long ruby_copy_frame(uint32_t index, struct record **context)

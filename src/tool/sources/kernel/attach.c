@@ -13,8 +13,10 @@
 #include "tool/sources/kernel/targets.h"
 #include "tool/util/units.h"
 
-/* The times are read less often by this much for each child, so that many cost no more than few. */
-enum { READING_GAP_NS = 2 * NS_PER_MS };
+/* A process that ends takes with it what its times have grown by since they were last read. So they
+ * are read often enough to keep that to a small part of the life of even the youngest, and less
+ * often by a gap for each child, so that many cost no more than few. */
+enum { READINGS_IN_LIFE = 50, READING_GAP_NS = 2 * NS_PER_MS, SHORTEST_GAP_NS = 15 * NS_PER_MS };
 
 static void describe_process(pid_t pid, struct recording *recording)
 {
@@ -41,23 +43,27 @@ static bool read_times(struct times *times, const struct targets *targets,
     return targets_is_any_named_alive(targets);
 }
 
+static int64_t reading_gap_ns(const struct times *times, const struct sampler *sampler)
+{
+    int64_t by_age_ns = (clock_now_ns() - sampler->last_process_ns) / READINGS_IN_LIFE;
+    return GREATER(LESSER(by_age_ns, NS_PER_SECOND), SHORTEST_GAP_NS) +
+           ((int64_t)times->system.processes.count - 1) * READING_GAP_NS;
+}
+
 static void sample_until_end(struct run *run, struct sampler *sampler,
                              const struct targets *targets, struct times *times, int signals)
 {
     int64_t deadline_ns = run->duration_ns ? clock_now_ns() + run->duration_ns : INT64_MAX;
-    for (int64_t next_reading_ns = 0; !run->recording->is_stopped;) {
-        int64_t left_ns = deadline_ns - clock_now_ns();
-        if (left_ns <= 0 ||
+    for (int64_t last_reading_ns = 0; !run->recording->is_stopped;) {
+        if (clock_now_ns() >= deadline_ns ||
             read(signals, &(struct signalfd_siginfo){ 0 }, sizeof(struct signalfd_siginfo)) > 0)
             return;
-        rings_wait(&sampler->rings, signals,
-                   (int)LESSER(left_ns / NS_PER_MS + 1, DRAIN_INTERVAL_MS));
+        sampler_wait(sampler, signals, deadline_ns);
         sampler_drain(sampler);
-        if (clock_now_ns() >= next_reading_ns || kernel_is_window_ending(sampler)) {
+        if (clock_now_ns() - last_reading_ns >= reading_gap_ns(times, sampler) || kernel_is_window_ending(sampler)) {
             if (!read_times(times, targets, sampler))
                 return;
-            next_reading_ns =
-                clock_now_ns() + ((int64_t)times->system.processes.count - 1) * READING_GAP_NS;
+            last_reading_ns = clock_now_ns();
         }
         if (kernel_is_window_ending(sampler))
             kernel_account_for_window(sampler, times->first_cpu_ns - times->cpu_before_ns,

@@ -5,10 +5,6 @@
 #include "tool/sources/kernel/sampler.h"
 #include "tool/sources/launch/run.h"
 
-/* How long a record may wait in its ring. The files of a process that soon ends have to be opened,
- * and its generated code read, while it is there. */
-enum { DRAIN_INTERVAL_MS = 20 };
-
 /* Goes on until the process ends, the run's time is up, or a signal asks chiri to stop. */
 bool attach_record(struct run *run, struct sampler *sampler, struct error *error);
 

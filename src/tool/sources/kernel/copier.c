@@ -15,6 +15,7 @@ struct copier {
     struct bpf_object *object;
     int program;
     int ring;
+    bool is_prompt;
     size_t ring_bytes;
     size_t page_bytes;
     uint64_t *tail;
@@ -165,10 +166,18 @@ void copier_set_plans(const struct copier *copier, struct copy_image image,
     bpf_map_update_elem(bpf_map__fd(map_named(copier, "plans")), &image, plans, BPF_ANY);
 }
 
+void copier_set_prompt(struct copier *copier, bool is_prompt)
+{
+    if (copier->is_prompt != is_prompt)
+        bpf_map_update_elem(bpf_map__fd(map_named(copier, "shared")),
+                            &(uint32_t){ COPY_WORD_IS_PROMPT }, &(uint64_t){ is_prompt }, BPF_ANY);
+    copier->is_prompt = is_prompt;
+}
+
 int64_t copier_losses(const struct copier *copier)
 {
     int64_t count = 0;
-    bpf_map_lookup_elem(bpf_map__fd(map_named(copier, "losses")), &(uint32_t){ 0 }, &count);
+    bpf_map_lookup_elem(bpf_map__fd(map_named(copier, "shared")), &(uint32_t){ COPY_WORD_LOSSES }, &count);
     return count;
 }
 
@@ -193,6 +202,10 @@ void copier_drain(struct copier *copier, int64_t until_ns, copier_visitor *visit
 
 void copier_set_plans(const struct copier *copier, struct copy_image image,
                       const struct copy_plans *plans)
+{
+}
+
+void copier_set_prompt(struct copier *copier, bool is_prompt)
 {
 }
 

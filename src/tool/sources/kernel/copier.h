@@ -24,6 +24,8 @@ void copier_set_plans(const struct copier *copier, struct copy_image image,
 
 /* For poll(): it is woken when the ring is filling. */
 int copier_descriptor(const struct copier *copier);
+/* Has it woken by the first unread sample too, which costs the program more than the copy. */
+void copier_set_prompt(struct copier *copier, bool is_prompt);
 
 /* Visits the records, up to the first that is later than `until_ns`. Each holds until its visit
  * returns. */

@@ -9,6 +9,18 @@
 
 enum { MAX_KERNEL_FRAMES = 256, NAME_NUMBER = 1 };
 
+/* How long a record may wait in its ring. The files of a process that soon ends have to be opened,
+ * and its names and generated code read, while it is there. */
+enum {
+    DRAIN_INTERVAL_MS = 20,
+    /* Until an interpreter that may be starting has been found, its samples lack its frames. */
+    STARTING_INTERVAL_MS = 2,
+    PROGRAM_START_MS = 30,
+    VM_START_MS = 500,
+    /* After this long without a record, chiri has the BPF copier wake it instead. */
+    IDLE_INTERVAL_MS = 100,
+};
+
 static struct mapped_file *find_file(void *context, struct task_thread *thread,
                                      const struct perf_mapping *record)
 {
@@ -66,6 +78,7 @@ void sampler_close(struct sampler *sampler)
     tasks_free(&sampler->tasks);
     mapped_files_free(&sampler->files);
     VECTOR_FREE(&sampler->words);
+    VECTOR_FREE(&sampler->starting);
     free(sampler->memo);
 }
 
@@ -278,10 +291,29 @@ static void take_sample(struct sampler *sampler, const struct ring_record *recor
         follow_interpreters(sampler, thread->process, copy);
 }
 
+static bool is_of_whole_process(const struct ring_record *record)
+{
+    struct cursor body = record->body;
+    uint32_t pid = cursor_u32(&body);
+    cursor_u32(&body);
+    return (record->header.type == PERF_RECORD_FORK || record->header.type == PERF_RECORD_EXIT) &&
+           cursor_u32(&body) == pid;
+}
+
+static void notice_starting_vm(struct sampler *sampler, struct perf_mapping record)
+{
+    const struct task_thread *thread = tasks_find_thread(&sampler->tasks, (pid_t)record.tid);
+    const struct mapping *mapping =
+        thread ? address_space_find(&thread->process->space, record.mapping.start) : NULL;
+    if (mapping && mapping->file && mapping->file->interpreters)
+        VECTOR_PUSH(&sampler->starting, (struct starting_vm){ thread->tid, clock_now_ns() });
+}
+
 static void handle_record(void *context, const struct ring_record *record)
 {
     struct sampler *sampler = context;
     struct cursor body = record->body;
+    sampler->last_record_ns = record->time_ns;
     if (record->header.type == PERF_RECORD_SAMPLE || record->header.type == RING_RECORD_COPY) {
         take_sample(sampler, record);
         return;
@@ -293,8 +325,12 @@ static void handle_record(void *context, const struct ring_record *record)
         sampler->lost_records += (int64_t)cursor_u64(&body);
     } else if (record->header.type == PERF_RECORD_THROTTLE) {
         sampler->was_throttled = true;
+    } else if (is_of_whole_process(record)) {
+        sampler->last_process_ns = record->time_ns;
     }
     tasks_follow(&sampler->tasks, record->header, record->body);
+    if (sampler->rings.copier && perf_is_mapping(record->header))
+        notice_starting_vm(sampler, perf_mapping_parse(record->header, record->body));
 }
 
 void sampler_drain_until(struct sampler *sampler, int64_t time_ns)
@@ -308,9 +344,45 @@ void sampler_drain_until(struct sampler *sampler, int64_t time_ns)
     spools_replace_if_asked(&sampler->spools, &sampler->tasks);
 }
 
+static void search_starting_vms(struct sampler *sampler, int64_t now_ns)
+{
+    size_t kept = 0;
+    VECTOR_EACH(&sampler->starting, vm) {
+        const struct task_thread *thread = tasks_find_thread(&sampler->tasks, vm->tid);
+        if (!thread || now_ns - vm->loaded_ns > VM_START_MS * NS_PER_MS)
+            continue;
+        live_stacks_discover(sampler->stacks, thread->process);
+        if (!planned_languages(thread->process))
+            sampler->starting.items[kept++] = *vm;
+    }
+    sampler->starting.count = kept;
+}
+
+void sampler_wait(struct sampler *sampler, int other, int64_t deadline_ns)
+{
+    int64_t now_ns = clock_now_ns();
+    struct copier *copier = sampler->rings.copier;
+    int64_t timeout_ms = DRAIN_INTERVAL_MS;
+    if (!sampler->first_wait_ns)
+        sampler->first_wait_ns = sampler->last_record_ns = sampler->last_process_ns = now_ns;
+    if (copier && (sampler->starting.count > 0 ||
+                   now_ns - sampler->first_wait_ns < PROGRAM_START_MS * NS_PER_MS))
+        timeout_ms = STARTING_INTERVAL_MS;
+    else if (copier && now_ns - sampler->last_record_ns > IDLE_INTERVAL_MS * NS_PER_MS)
+        timeout_ms = IDLE_INTERVAL_MS;
+    /* A counted call may be the program's last act, and costs it far more than a wake-up. */
+    if (copier)
+        copier_set_prompt(copier, timeout_ms == IDLE_INTERVAL_MS || sampler->extension);
+    if (deadline_ns)
+        timeout_ms = LESSER(timeout_ms, GREATER((deadline_ns - now_ns) / NS_PER_MS + 1, 0));
+    rings_wait(&sampler->rings, other, (int)timeout_ms);
+}
+
 void sampler_drain(struct sampler *sampler)
 {
-    sampler_drain_until(sampler, clock_now_ns());
+    int64_t now_ns = clock_now_ns();
+    sampler_drain_until(sampler, now_ns);
+    search_starting_vms(sampler, now_ns);
     if (sampler->extension)
         sampler->extension->serve(sampler->extension->context);
 }

@@ -25,6 +25,12 @@ struct taken_sample {
     struct thread_sample user;
 };
 
+/* A process that has loaded an interpreter, and has no plan for it yet. */
+struct starting_vm {
+    pid_t tid;
+    int64_t loaded_ns;
+};
+
 struct sampler;
 
 /* For a source that opens events of its own on the sampler's rings. */
@@ -50,6 +56,10 @@ struct sampler {
     struct live_stacks *stacks;
     enum meter meter;
     int64_t start_ns; /* earlier samples are dropped */
+    int64_t first_wait_ns;
+    int64_t last_record_ns;
+    int64_t last_process_ns; /* when one last began or ended */
+    VECTOR(struct starting_vm) starting;
     struct stack_memo *memo;
     uint32_t memo_spool;
     VECTOR(frame_word) words; /* of one sample, root first */
@@ -77,6 +87,10 @@ bool sampler_allow_stops(struct sampler *sampler, int64_t period_ns, pid_t first
 
 /* Ends the sampling. What has arrived is still to be drained. */
 struct ring_totals sampler_stop(struct sampler *sampler);
+
+/* Waits until it is time to drain, or `other` is readable, or at the most until `deadline_ns` unless
+ * that is 0. */
+void sampler_wait(struct sampler *sampler, int other, int64_t deadline_ns);
 
 /* Handles what has arrived. */
 void sampler_drain(struct sampler *sampler);

@@ -78,7 +78,7 @@ static void sample_to_end(struct run *run, struct sampler *sampler, struct launc
 {
     struct system_time system = { 0 };
     while (!run->recording->is_stopped && !launch_poll(launch, 0)) {
-        rings_wait(&sampler->rings, launch->signals, DRAIN_INTERVAL_MS);
+        sampler_wait(sampler, launch->signals, launch->deadline_ns);
         sampler_drain(sampler);
         if (kernel_is_window_ending(sampler)) {
             system_time_update(&system, &sampler->tasks);
