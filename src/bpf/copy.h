@@ -61,7 +61,7 @@ struct copy_part {
 
 /* The words of an array that both sides use. */
 enum copy_word {
-    COPY_WORD_LOSSES, /* the samples that have found the ring full */
+    COPY_WORD_LOSSES,    /* the samples that have found the ring full */
     COPY_WORD_IS_PROMPT, /* not 0: a sample wakes a reader that has caught up */
     COPY_WORD_COUNT
 };

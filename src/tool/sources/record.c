@@ -13,6 +13,7 @@
 #include "tool/sources/agent/host.h"
 #include "tool/sources/agent/preload.h"
 #include "tool/sources/callgrind/source.h"
+#include "tool/sources/calls/source.h"
 #include "tool/sources/kernel/source.h"
 #include "tool/sources/server.h"
 #include "tool/sources/window_timer.h"
@@ -77,8 +78,8 @@ static bool create_recording(struct run *run, struct error *error)
 }
 
 /* The first that claims a run gets it. */
-static const struct recorder *const sources[] = { &host_source, &callgrind_source, &kernel_source,
-                                                  &agent_source };
+static const struct recorder *const sources[] = { &host_source, &callgrind_source, &calls_source,
+                                                  &kernel_source, &agent_source };
 
 static const struct recorder *choose_source(const struct run *run)
 {

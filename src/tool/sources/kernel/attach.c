@@ -60,7 +60,8 @@ static void sample_until_end(struct run *run, struct sampler *sampler,
             return;
         sampler_wait(sampler, signals, deadline_ns);
         sampler_drain(sampler);
-        if (clock_now_ns() - last_reading_ns >= reading_gap_ns(times, sampler) || kernel_is_window_ending(sampler)) {
+        if (clock_now_ns() - last_reading_ns >= reading_gap_ns(times, sampler) ||
+            kernel_is_window_ending(sampler)) {
             if (!read_times(times, targets, sampler))
                 return;
             last_reading_ns = clock_now_ns();

@@ -177,7 +177,8 @@ void copier_set_prompt(struct copier *copier, bool is_prompt)
 int64_t copier_losses(const struct copier *copier)
 {
     int64_t count = 0;
-    bpf_map_lookup_elem(bpf_map__fd(map_named(copier, "shared")), &(uint32_t){ COPY_WORD_LOSSES }, &count);
+    bpf_map_lookup_elem(bpf_map__fd(map_named(copier, "shared")), &(uint32_t){ COPY_WORD_LOSSES },
+                        &count);
     return count;
 }
 

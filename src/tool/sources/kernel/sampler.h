@@ -88,8 +88,8 @@ bool sampler_allow_stops(struct sampler *sampler, int64_t period_ns, pid_t first
 /* Ends the sampling. What has arrived is still to be drained. */
 struct ring_totals sampler_stop(struct sampler *sampler);
 
-/* Waits until it is time to drain, or `other` is readable, or at the most until `deadline_ns` unless
- * that is 0. */
+/* Waits until it is time to drain, or `other` is readable, or at the most until `deadline_ns`
+ * unless that is 0. */
 void sampler_wait(struct sampler *sampler, int other, int64_t deadline_ns);
 
 /* Handles what has arrived. */
