@@ -24,7 +24,7 @@ class ShellTest < Scenario
   end
 
   def test_a_wrong_command_changes_nothing_and_ends_nothing
-    script = "focus emit\nfocus (\nmetric wall\nfrobnicate\ntop x\ntop 1\n"
+    script = "focus emit\nfocus (\nmetric wall\nfrobnicate\ntop (\ntop 1\n"
     assert_equal ["block in write_all"], names(script)
     run = shell(script)
     assert_equal [1, 4], [run.status, run.err.lines.size]

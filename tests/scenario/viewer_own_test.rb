@@ -25,4 +25,10 @@ class ViewerOwnTest < ViewerScenario
     assert_equal ["main", "fill", "std::vector::push_back", "std::copy", "std::copy"],
                  browser.texts("#tree .rows .name[title]")
   end
+
+  def test_weblist_opens_at_the_function
+    chiri!("shell", stdin: "weblist ^fi\n", env: { "BROWSER" => "true" })
+    browser.open(path("profile.html"), "")
+    assert_equal %w[Source fill], [text("[aria-selected=true]"), text("#details h2")]
+  end
 end

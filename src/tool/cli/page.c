@@ -12,7 +12,7 @@ const struct option_spec page_options[] = {
 
 bool page_render(const struct arguments *arguments, const char *input,
                  const struct profile *profile, const struct selection *selection,
-                 struct buffer *page, struct error *error)
+                 function_id listed, struct buffer *page, struct error *error)
 {
     struct sources *sources = input_sources(arguments, input, profile, error);
     if (!sources)
@@ -20,6 +20,7 @@ bool page_render(const struct arguments *arguments, const char *input,
     char *title = input_name(input);
     struct html_options options = { .title = title,
                                     .selection = selection,
+                                    .listed = listed,
                                     .sources =
                                         arguments_has(arguments, "no-code") ? NULL : sources };
     html_render(page, profile, &options);
@@ -46,7 +47,7 @@ bool page_make(const struct arguments *arguments, const char *input, struct buff
     struct selection whole = selection_with_every_frame(selection);
     if (profile)
         profile = selection_consume(profile, &whole, error);
-    bool is_made = profile && page_render(arguments, input, profile, &selection, page, error);
+    bool is_made = profile && page_render(arguments, input, profile, &selection, 0, page, error);
     profile_free(profile);
     VECTOR_FREE(&selection.filters);
     return is_made;

@@ -9,10 +9,11 @@
 /* What page_make() reads besides input_options and selection_options, for a command's row. */
 extern const struct option_spec page_options[];
 
-/* Appends the page of `profile`, which was read from `input` and has every frame, to `page`. */
+/* Appends the page of `profile`, which was read from `input` and has every frame, to `page`. It
+ * opens at the source of `listed`, unless that is 0. */
 bool page_render(const struct arguments *arguments, const char *input,
                  const struct profile *profile, const struct selection *selection,
-                 struct buffer *page, struct error *error);
+                 function_id listed, struct buffer *page, struct error *error);
 
 /* Loads `input` and appends its page to `page`. */
 bool page_make(const struct arguments *arguments, const char *input, struct buffer *page,

@@ -32,6 +32,21 @@ struct shell_command {
     const char *choices; /* words to complete, with spaces between */
 };
 
+#define SHELL_COMMAND(name)                                                \
+    bool name(struct shell *shell __attribute__((unused)),                 \
+              const struct shell_command *command __attribute__((unused)), \
+              const char *operand __attribute__((unused)),                 \
+              struct error *error __attribute__((unused)))
+
+#define SHELL_PAGE_PATH "profile.html"
+
+SHELL_COMMAND(shell_report);
+SHELL_COMMAND(shell_traces);
+SHELL_COMMAND(shell_tags);
+SHELL_COMMAND(shell_list);
+SHELL_COMMAND(shell_web);
+SHELL_COMMAND(shell_weblist);
+
 /* Ends with a row of zeroes. */
 extern const struct shell_command shell_commands[];
 
