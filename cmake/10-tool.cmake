@@ -1,6 +1,7 @@
 # The chiri command. chiri_tool holds all of it but main(), for the unit tests to link.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TOOL REQUIRED IMPORTED_TARGET libdw libelf libzstd zlib capstone jansson libedit)
+pkg_check_modules(SCREEN REQUIRED IMPORTED_TARGET ncursesw)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -17,6 +18,6 @@ endif()
 
 chiri_sources(cli_sources src/tool/cli)
 add_executable(chiri ${cli_sources})
-target_link_libraries(chiri PRIVATE chiri_tool)
+target_link_libraries(chiri PRIVATE chiri_tool PkgConfig::SCREEN)
 # Binding a symbol between fork and exec would add the libraries' tables to the program's peak memory.
 target_link_options(chiri PRIVATE "LINKER:-z,now")

@@ -19,6 +19,7 @@ module Requirements
     Package.new("libedit-dev", "libedit-devel", "editline/readline.h", "libedit"),
     Package.new("libelf-dev", "elfutils-libelf-devel", "gelf.h", "libelf"),
     Package.new("libjansson-dev", "jansson-devel", "jansson.h", "jansson"),
+    Package.new("libncurses-dev", "ncurses-devel", "curses.h", "ncursesw"),
     Package.new("libzstd-dev", "libzstd-devel", "zstd.h", "libzstd"),
     Package.new("libzydis-dev", "zydis-devel", "Zydis/Zydis.h"),
     Package.new("zlib1g-dev", "zlib-devel", "zlib.h", "zlib")

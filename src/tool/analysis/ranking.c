@@ -24,19 +24,17 @@ int ranking_compare_totals(const void *left, const void *right)
     return compare_rows(left, right, RANK_BY_TOTAL);
 }
 
-struct ranking ranking_create(const struct profile *profile, struct grouping_key key,
-                              enum ranking_order order)
+struct ranking ranking_of_costs(struct grouping grouping, const struct cost *costs,
+                                enum ranking_order order)
 {
-    struct ranking ranking = { .grouping = grouping_create(profile, key) };
-    struct cost *costs = tally_groups(profile, &ranking.grouping, profile->default_metric);
-    bool calls_matter = key.kind == BY_FUNCTION;
+    struct ranking ranking = { .grouping = grouping };
+    bool calls_matter = grouping.key.kind == BY_FUNCTION;
     for (uint32_t i = 0; i < ranking.grouping.groups.count; i++) {
         const struct group *group = &ranking.grouping.groups.items[i];
         if (costs[i].self || costs[i].total || (calls_matter && costs[i].calls))
             VECTOR_PUSH(&ranking.rows, (struct row){ group->name, group->function, i, costs[i] });
         ranking.whole += costs[i].self;
     }
-    free(costs);
     VECTOR_SORT(&ranking.rows, order == RANK_BY_SELF ? compare_selves : ranking_compare_totals);
     for (size_t i = 0; i < ranking.rows.count; i++) {
         struct row row = ranking.rows.items[i];
@@ -47,6 +45,16 @@ struct ranking ranking_create(const struct profile *profile, struct grouping_key
             break;
         }
     }
+    return ranking;
+}
+
+struct ranking ranking_create(const struct profile *profile, struct grouping_key key,
+                              enum ranking_order order)
+{
+    struct grouping grouping = grouping_create(profile, key);
+    struct cost *costs = tally_groups(profile, &grouping, profile->default_metric);
+    struct ranking ranking = ranking_of_costs(grouping, costs, order);
+    free(costs);
     return ranking;
 }
 

@@ -24,6 +24,9 @@ enum ranking_order { RANK_BY_SELF, RANK_BY_TOTAL };
  * --own finds outside the program's own code is last. */
 struct ranking ranking_create(const struct profile *profile, struct grouping_key key,
                               enum ranking_order order);
+/* The same, from a cost for each group. It takes the grouping over. */
+struct ranking ranking_of_costs(struct grouping grouping, const struct cost *costs,
+                                enum ranking_order order);
 void ranking_free(struct ranking *ranking);
 
 /* For qsort() over rows. */

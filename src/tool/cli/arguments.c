@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "tool/util/text.h"
+
 static const struct option_spec help_option = { .name = "help", .letter = 'h' };
 
 /* `word` is an option with its dashes; `length` leaves out a value that is attached to it. */
@@ -132,6 +134,25 @@ bool arguments_real(const struct arguments *arguments, const char *name, double 
     *value = strtod(option->value, &end);
     if (end == option->value || *end || !(*value >= least && *value <= most))
         return refuse(option, "number", least, most, error);
+    return true;
+}
+
+bool arguments_pids(const struct arguments *arguments, thread_list *pids, struct error *error)
+{
+    VECTOR_EACH(&arguments->options, option) {
+        if (strcmp(option->spec->name, "pid") != 0)
+            continue;
+        /* pgrep and pidof put white space between the ids. */
+        char *next = (char *)option->value;
+        do {
+            uint64_t pid;
+            if (!text_take_number(&next, 10, &pid) || pid < 1 || pid > INT32_MAX)
+                return error_set_usage(
+                    error, "-p (--pid): takes process ids, such as 1234 or 1234,1235, not \"%s\"",
+                    option->value);
+            VECTOR_PUSH(pids, (pid_t)pid);
+        } while (text_take(&next, ",") || *text_skip_space(next));
+    }
     return true;
 }
 

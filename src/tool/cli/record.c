@@ -7,7 +7,6 @@
 #include "tool/model/facts.h"
 #include "tool/sources/agent/host.h"
 #include "tool/sources/record.h"
-#include "tool/util/text.h"
 #include "tool/util/units.h"
 #include "tool/views/summary.h"
 
@@ -125,20 +124,8 @@ static bool read_settings(const struct arguments *arguments, struct recording_se
 
 static bool read_pids(const struct arguments *arguments, struct run *run, struct error *error)
 {
-    VECTOR_EACH(&arguments->options, option) {
-        if (strcmp(option->spec->name, "pid") != 0)
-            continue;
-        /* pgrep and pidof put white space between the ids. */
-        char *next = (char *)option->value;
-        do {
-            uint64_t pid;
-            if (!text_take_number(&next, 10, &pid) || pid < 1 || pid > INT32_MAX)
-                return error_set_usage(
-                    error, "-p (--pid): takes process ids, such as 1234 or 1234,1235, not \"%s\"",
-                    option->value);
-            VECTOR_PUSH(&run->pids, (pid_t)pid);
-        } while (text_take(&next, ",") || *text_skip_space(next));
-    }
+    if (!arguments_pids(arguments, &run->pids, error))
+        return false;
     run->skips_children = arguments_has(arguments, "no-children");
     return !run->skips_children || run->pids.count > 0 ||
            error_set_usage(

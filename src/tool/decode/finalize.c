@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "tool/decode/account.h"
 #include "tool/decode/image.h"
+#include "tool/decode/spool_family.h"
 #include "tool/disasm/capture.h"
 #include "tool/model/builder.h"
 
@@ -145,6 +146,8 @@ static bool read_profile(struct decoder *decoder, struct finalize *finalize, str
                          strerror(errno));
     if (finalize->window && !finalize->window->is_last)
         spool_stream_find_ended(&images);
+    if (decoder->stream.family)
+        spool_family_choose(&images, decoder->stream.family);
     if (decoder->symbolizer)
         symbolizer_begin_profile(decoder->symbolizer, finalize->profile);
     else

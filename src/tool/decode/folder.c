@@ -138,12 +138,17 @@ static struct window_cutter *open_cutter(const char *folder, const struct record
 }
 
 static struct profile *load(const char *folder, const struct recording *recording,
-                            struct window_cutter *cutter, progress_function *progress,
+                            struct window_cutter *cutter, pid_t family, progress_function *progress,
                             struct error *error)
 {
     struct profile *profile = builder_create();
-    if (cutter ? window_cutter_read(cutter, folder, recording, true, profile, error)
-               : finalize_folder(folder, recording, profile, progress, error)) {
+    struct decoder *decoder = cutter ? window_cutter_decoder(cutter) : decoder_create();
+    decoder_stream(decoder)->family = family;
+    bool is_read = cutter ? window_cutter_read(cutter, folder, recording, true, profile, error)
+                          : decoder_read(decoder, folder, recording, profile, progress, error);
+    if (!cutter)
+        decoder_free(decoder);
+    if (is_read) {
         if (is_copy(folder, recording))
             drop_local_contents(profile);
         return profile;
@@ -152,15 +157,21 @@ static struct profile *load(const char *folder, const struct recording *recordin
     return NULL;
 }
 
-struct profile *folder_load(const char *folder, progress_function *progress, struct error *error)
+struct profile *folder_load_family(const char *folder, pid_t pid, progress_function *progress,
+                                   struct error *error)
 {
     struct recording recording;
     if (!folder_read_recording(folder, &recording, error))
         return NULL;
     struct window_cutter *cutter = open_cutter(folder, &recording);
-    struct profile *profile = load(folder, &recording, cutter, progress, error);
+    struct profile *profile = load(folder, &recording, cutter, pid, progress, error);
     window_cutter_free(cutter);
     return profile;
+}
+
+struct profile *folder_load(const char *folder, progress_function *progress, struct error *error)
+{
+    return folder_load_family(folder, 0, progress, error);
 }
 
 static bool is_folder(const char *path)
@@ -188,7 +199,7 @@ bool folder_finish(const char *folder, const char *output, progress_function *pr
     }
     const struct recording *recording = &found.recording;
     struct window_cutter *cutter = open_cutter(folder, recording);
-    struct profile *profile = load(folder, recording, cutter, progress, error);
+    struct profile *profile = load(folder, recording, cutter, 0, progress, error);
     bool is_window = cutter && (!output || is_folder(output));
     if (is_window && output)
         text_copy(found.recording.output, sizeof found.recording.output, output);

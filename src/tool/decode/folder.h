@@ -2,6 +2,8 @@
 #ifndef TOOL_DECODE_FOLDER_H
 #define TOOL_DECODE_FOLDER_H
 
+#include <sys/types.h>
+
 #include "common/spool/recording.h"
 #include "tool/decode/progress.h"
 #include "tool/model/profile.h"
@@ -21,6 +23,10 @@ bool folder_read_recording(const char *folder, struct recording *recording, stru
 /* The profile of a recording as it stands; of one that is cut into windows, the open one. The
  * folder is left as it is. */
 struct profile *folder_load(const char *folder, progress_function *progress, struct error *error);
+
+/* The same, of one process and its descendants. */
+struct profile *folder_load_family(const char *folder, pid_t pid, progress_function *progress,
+                                   struct error *error);
 
 /* Stops a recording, saves its profile as `output` (NULL: where it was meant to go), and removes
  * it. */

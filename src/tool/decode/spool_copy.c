@@ -172,6 +172,16 @@ void spool_copy_take(struct spool_copy *copy, int descriptor, struct spool_place
     subtract_place(&copy->header, place);
 }
 
+void spool_copy_drop_events(struct spool_copy *copy)
+{
+    VECTOR_EACH(&copy->chunks, chunk)
+        chunk->new_until = 0;
+    copy->tallies.count = 0;
+    for (enum spool_counter i = 0; i < COUNTER_COUNT; i++)
+        copy->header.counters[i] = 0;
+    memset(copy->header.without_room, 0, sizeof copy->header.without_room);
+}
+
 void spool_copy_free(struct spool_copy *copy)
 {
     buffer_free(&copy->bytes);

@@ -56,6 +56,9 @@ bool spool_copy_is_spool(const struct spool_header *header);
 /* `copy` has only the header, just read. Moves `place` to the end of what is new. */
 void spool_copy_take(struct spool_copy *copy, int descriptor, struct spool_place *place);
 
+/* Leaves only the definitions. */
+void spool_copy_drop_events(struct spool_copy *copy);
+
 struct cursor spool_copy_records(const struct spool_copy *copy, const struct copied_chunk *chunk);
 
 void spool_copy_free(struct spool_copy *copy);

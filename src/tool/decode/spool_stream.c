@@ -78,7 +78,7 @@ static enum header_state read_header(const char *folder, struct stream_spool *sp
 static void forget_unlisted(struct spool_stream *stream, const spool_numbers *numbers)
 {
     struct spool_stream old = *stream;
-    *stream = (struct spool_stream){ .holds_spools = old.holds_spools };
+    *stream = (struct spool_stream){ .holds_spools = old.holds_spools, .family = old.family };
     VECTOR_EACH(numbers, number) {
         struct stream_spool *spool = find(&old, *number);
         if (spool && !find(stream, *number))
@@ -124,7 +124,7 @@ bool spool_stream_begin(struct spool_stream *stream, const char *folder,
     VECTOR_EACH(&stream->spools, each) {
         struct stream_spool *spool = *each;
         spool->header.used = 0;
-        spool->is_taken = spool->has_ended = spool->is_needed = false;
+        spool->is_taken = spool->is_left_out = spool->has_ended = spool->is_needed = false;
         spool->owner = 0;
         if (!spool->is_finished)
             stream->damaged_items += read_header(folder, spool) == HEADER_DAMAGED;
@@ -165,12 +165,15 @@ struct stream_spool *spool_stream_take(struct spool_stream *stream, const char *
         copy->header = spool->header;
         spool_copy_take(copy, spool->descriptor, &spool->place);
         stream->damaged_items += copy->damaged_items;
+        if (spool->is_left_out)
+            spool_copy_drop_events(copy);
     }
     close_unless_held(stream, spool);
     uint32_t number = spool->header.replaced_by;
     struct stream_spool *next = number ? find_or_add(stream, number) : NULL;
     if (!next || next->is_taken)
         return NULL;
+    next->is_left_out = spool->is_left_out;
     next->has_ended = spool->has_ended;
     next->owner = spool->owner;
     return next;
@@ -202,6 +205,22 @@ void spool_stream_end(struct spool_stream *stream)
             spool_place_free(&spool->place);
         }
     }
+}
+
+void spool_stream_skip(struct spool_stream *stream, const char *folder,
+                       const struct recording *recording)
+{
+    stream_spool_list images = { 0 };
+    spool_stream_begin(stream, folder, recording, &images);
+    VECTOR_EACH(&images, first) {
+        for (struct stream_spool *spool = *first; spool;) {
+            struct spool_copy copy = { 0 };
+            spool = spool_stream_take(stream, folder, spool, &copy);
+            spool_copy_free(&copy);
+        }
+    }
+    VECTOR_FREE(&images);
+    spool_stream_end(stream);
 }
 
 void spool_stream_remove_finished(struct spool_stream *stream, const char *folder,

@@ -18,15 +18,17 @@ struct stream_spool {
     /* As of the present reading. */
     struct spool_header header;
     bool is_taken;
-    bool has_ended; /* its process, or by exec its image */
-    bool is_needed; /* though it has ended; for the reader to set */
-    pid_t owner;    /* while it has not */
+    bool is_left_out; /* only its definitions count */
+    bool has_ended;   /* its process, or by exec its image */
+    bool is_needed;   /* though it has ended; for the reader to set */
+    pid_t owner;      /* while it has not */
 };
 
 /* Start with zeroes. */
 struct spool_stream {
     /* Another process may remove the spools, so they are held open from one reading to the next. */
     bool holds_spools;
+    pid_t family; /* for the reader: if not 0, only this process and its descendants count */
     VECTOR(struct stream_spool *) spools;
     struct word_map spool_of_number; /* pointers */
     int64_t damaged_items;           /* in the present reading */
@@ -49,6 +51,10 @@ struct stream_spool *spool_stream_take(struct spool_stream *stream, const char *
 
 /* Ends a reading: sets `is_finished`. */
 void spool_stream_end(struct spool_stream *stream);
+
+/* A reading that gives nothing: the next has only what comes from now on. */
+void spool_stream_skip(struct spool_stream *stream, const char *folder,
+                       const struct recording *recording);
 
 /* Deletes the spools that are finished, and counts them in the recording. */
 void spool_stream_remove_finished(struct spool_stream *stream, const char *folder,

@@ -93,6 +93,11 @@ void window_cutter_free(struct window_cutter *cutter)
     free(cutter);
 }
 
+struct decoder *window_cutter_decoder(struct window_cutter *cutter)
+{
+    return cutter->decoder;
+}
+
 bool window_cutter_read(struct window_cutter *cutter, const char *folder,
                         const struct recording *recording, bool is_last, struct profile *profile,
                         struct error *error)

@@ -13,6 +13,8 @@ struct window_cutter *window_cutter_open(const char *folder, const struct record
 /* NULL is allowed. */
 void window_cutter_free(struct window_cutter *cutter);
 
+struct decoder *window_cutter_decoder(struct window_cutter *cutter);
+
 /* Adds the open window, up to now, to `profile`, and finishes that. Before the next call, the
  * window is either closed or reopened. */
 bool window_cutter_read(struct window_cutter *cutter, const char *folder,

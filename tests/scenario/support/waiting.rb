@@ -1,6 +1,6 @@
 # Waits for conditions, never for a time.
 module Waiting
-  PATIENCE_SECONDS = 120
+  PATIENCE_SECONDS = 60
 
   # Returns what the block gives, once that is true.
   def await(what)

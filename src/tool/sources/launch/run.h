@@ -4,6 +4,7 @@
 
 #include "tool/decode/mode.h"
 #include "tool/decode/progress.h"
+#include "tool/process/proc.h"
 #include "tool/sources/launch/environment.h"
 #include "tool/sources/launch/launch.h"
 #include "tool/sources/launch/program.h"
@@ -25,7 +26,7 @@ struct run {
     bool has_rate; /* -F was given */
     const char *output;
     char *const *words; /* the program and its arguments; NULL with `pids` */
-    VECTOR(pid_t) pids;
+    thread_list pids;
     bool skips_children; /* those that are running already */
     const char *event;   /* -e */
     int64_t duration_ns;
