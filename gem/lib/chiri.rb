@@ -1,5 +1,6 @@
 require_relative "chiri/result"
 require_relative "chiri/scratch"
+require_relative "chiri/windows"
 Chiri::Command.path
 require Chiri::Command::EXTENSION
 
@@ -7,7 +8,7 @@ require Chiri::Command::EXTENSION
 # `running?`, `mark`, `label` and `span`.
 module Chiri
   FLAGS = { exact: 1, embed_source: 2, paused: 4 }.freeze
-  private_constant :FLAGS, :Native
+  private_constant :FLAGS, :Native, :Windows
 
   autoload :Rack, File.join(__dir__, "chiri/rack")
 
@@ -31,7 +32,7 @@ module Chiri
       Native.release(ticket)
     end
 
-    # Starts to profile every thread, and the children of fork.
+    # Starts to profile every thread, and the children of fork. With `every:`, `path` is a folder.
     def start(path = nil, **options) = start_with(nil, path, **options)
 
     # Saves the profile and returns the Result. The child of a fork only leaves it, and gets nil.
@@ -53,15 +54,33 @@ module Chiri
 
     private
 
-    def start_with(ticket, path, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **flags)
-      bits = flags.sum do |name, is_set|
-        FLAGS.fetch(name) { raise ArgumentError, "unknown keyword: #{name.inspect}" } * (is_set ? 1 : 0)
-      end
+    def start_with(ticket, path, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **others)
+      flags = others.except(*Windows::OPTIONS)
+      path &&= File.path(path)
+      mode &&= Array(mode).join(",")
+      sampling = { mode:, source:, frequency:, interval:, **flags.except(:paused).transform_values { _1 && true } }
+      command = Windows.command(path, sampling, **others.slice(*Windows::OPTIONS))
       @owner = Process.pid unless running?
-      Native.start(ticket, path && File.path(path), mode && Array(mode).join(","), source&.to_s, clock&.to_s,
-                   frequency || 0, interval || 0, bits)
+      Native.start(ticket, path, mode, source&.to_s, clock&.to_s, frequency || 0, interval || 0,
+                   bits_of(flags), command)
+      @window_owner = command && Process.pid
+      stop_windows_at_exit if command
       RailsEvents.follow if defined?(RailsEvents)
       nil
+    end
+
+    # A Ruby that ends by a signal, as Puma does by SIGTERM, runs no destructor of the library's. A finalizer
+    # runs then too, and after every at_exit, in which a whole program may run.
+    def stop_windows_at_exit
+      @stop_windows_at_exit ||= Object.new.tap { ObjectSpace.define_finalizer(_1, method(:stop_windows).to_proc) }
+    end
+
+    def stop_windows(_id) = @window_owner == Process.pid && stop_without_raising
+
+    def bits_of(flags)
+      flags.sum do |name, is_set|
+        FLAGS.fetch(name) { raise ArgumentError, "unknown keyword: #{name.inspect}" } * (is_set ? 1 : 0)
+      end
     end
 
     # The profile is another process's to save: this one's parent's, or that of `chiri record`.

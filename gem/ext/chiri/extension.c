@@ -1,5 +1,6 @@
 /* The functions of chiri/chiri.h, for Ruby. A failure raises Chiri::Error. */
 #include <errno.h>
+#include <string.h>
 
 #include "agent/api/bridge.h"
 #include "labels.h"
@@ -78,8 +79,19 @@ static void watch_for_other_threads(void)
     is_watching = true;
 }
 
+/* `command` is the arguments of a chiri record, each followed by a NUL, and then an empty one. */
+static int start_hosted(const struct chiri_options *options, volatile VALUE *command)
+{
+    enum { MOST_WORDS = 128 }; /* more than the agent takes, so it refuses a list that was cut */
+    const char *words[MOST_WORDS + 1] = { 0 };
+    const char *next = rb_string_value_ptr(command);
+    for (size_t i = 0; i < MOST_WORDS && *next; next += strlen(next) + 1)
+        words[i++] = next;
+    return chiri_private_start_hosted(options, words);
+}
+
 static VALUE start(VALUE self, VALUE ticket, VALUE output, VALUE modes, VALUE source, VALUE clock,
-                   VALUE frequency_hz, VALUE interval, VALUE flags)
+                   VALUE frequency_hz, VALUE interval, VALUE flags, VALUE command)
 {
     (void)self;
     struct chiri_options options = CHIRI_OPTIONS_INIT;
@@ -94,7 +106,7 @@ static VALUE start(VALUE self, VALUE ticket, VALUE output, VALUE modes, VALUE so
     check(chiri_attach_ruby());
     watch_for_other_threads();
     rb_thread_check_ints(); /* those that came while chiri attached to the VM */
-    check(chiri_start(&options));
+    check(command == ruby_nil ? chiri_start(&options) : start_hosted(&options, &command));
     starter = ticket;
     return ruby_nil;
 }
@@ -173,7 +185,7 @@ void Init_extension(void)
 
     VALUE native = rb_define_module_under(module, "Native");
     spans_define(module, native);
-    rb_define_singleton_method(native, "start", start, 8);
+    rb_define_singleton_method(native, "start", start, 9);
     rb_define_singleton_method(native, "release", release, 1);
     rb_define_singleton_method(native, "stop", stop, 0);
     rb_define_singleton_method(native, "snapshot", snapshot, 1);
