@@ -2,6 +2,7 @@
  * count. */
 #include "tool/analysis/window_sum.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/hash.h"
@@ -14,6 +15,8 @@
 #include "tool/store/window_files.h"
 #include "tool/util/file.h"
 #include "tool/util/text.h"
+
+enum { USUAL_MOST_EVENTS = 2000000 };
 
 /* Notes that differ only in their numbers. */
 struct note_kind {
@@ -33,6 +36,8 @@ struct summing {
     struct time_range uncut; /* of the windows that metrics without times come from */
     int64_t level_ns;        /* a window gives levels if it lasts until after this */
     int64_t peak_bytes;
+    size_t file_count; /* that begin in the range */
+    struct word_map skipped_of_thread;
     struct word_map later_start_of_recorder;
     struct word_map kind_of_note; /* an index, plus one */
     VECTOR(struct note_kind) notes;
@@ -55,16 +60,40 @@ static struct profile *load_window(const char *path, bool skips_events, struct t
     return NULL;
 }
 
-/* Names give only milliseconds, and no end. */
+/* A window is written after its end. A file's time before its start is not the real one. */
+static bool may_end_after(const struct window_file *file, int64_t time_ns)
+{
+    enum { SLACK_SECONDS = 60 };
+    struct stat status;
+    return stat(file->path, &status) != 0 ||
+           status.st_mtime < file->start_unix_ns / NS_PER_SECOND ||
+           status.st_mtime >= time_ns / NS_PER_SECOND - SLACK_SECONDS;
+}
+
+/* Names give only milliseconds, and no end. That is in the newest window of one of the recorders.
+ */
 static bool find_extent(const window_file_list *files, bool needs_start, struct time_range *whole,
                         struct error *error)
 {
-    struct profile *window = NULL;
-    for (size_t i = files->count; !window && i-- > 0;)
-        window = load_window(files->items[i].path, true, whole, error);
-    if (!window)
+    struct word_map is_read = { 0 };
+    *whole = (struct time_range){ INT64_MAX, 0 };
+    for (size_t i = files->count; i-- > 0;) {
+        const struct window_file *file = &files->items[i];
+        uint64_t *has_end = word_map_at(&is_read, file->recorder);
+        if (*has_end)
+            continue;
+        struct time_range extent;
+        *has_end = !may_end_after(file, whole->end_ns);
+        struct profile *window = *has_end ? NULL : load_window(file->path, true, &extent, error);
+        if (window && extent.end_ns > whole->end_ns)
+            *whole = extent;
+        *has_end |= window != NULL;
+        profile_free(window);
+    }
+    word_map_free(&is_read);
+    if (!whole->end_ns)
         return false;
-    profile_free(window);
+    error->message[0] = '\0';
     struct time_range oldest = { files->items[0].start_unix_ns };
     if (needs_start)
         profile_free(load_window(files->items[0].path, true, &oldest, &(struct error){ 0 }));
@@ -103,6 +132,30 @@ static bool counts_whole(struct time_range range, struct time_range extent)
 {
     int64_t inside_ns = time_range_length(time_range_overlap(range, extent));
     return inside_ns * 2 >= LESSER(time_range_length(extent), time_range_length(range));
+}
+
+/* As the agent thins a long run's: an event that stays carries the value of its thread's others. A
+ * long wait is worth an event of its own. */
+static void thin_events(struct summing *summing, struct profile *window)
+{
+    size_t most = summing->request->most_events ? summing->request->most_events : USUAL_MOST_EVENTS;
+    size_t allowed = most / GREATER(summing->file_count, 1) + 1;
+    if (window->events.count <= allowed)
+        return;
+    uint64_t step = (uint64_t)profile_total(window, window->timeline_metric) / allowed;
+    size_t kept = 0;
+    VECTOR_EACH(&window->events, event) {
+        thread_id thread = window->samples.items[event->sample].thread;
+        uint64_t *skipped =
+            word_map_at(&summing->skipped_of_thread, window->threads.items[thread].tid);
+        *skipped += (uint64_t)event->value;
+        if (*skipped >= step) {
+            window->events.items[kept++] =
+                (struct event){ event->time_ns, (int64_t)*skipped, event->sample };
+            *skipped = 0;
+        }
+    }
+    window->events.count = kept;
 }
 
 /* Each window has its own peak, and that of a range is the highest. */
@@ -152,6 +205,7 @@ static bool add_window(struct summing *summing, struct profile *window, struct t
             time_cut_clear(window, metric);
     }
     time_cut_drop_empty(window);
+    thin_events(summing, window);
     take_notes(summing, window, path);
     summing->window_count++;
     summing->merger.end_ns = inside.start_ns - summing->range.start_ns;
@@ -166,7 +220,8 @@ static void visit_file(struct summing *summing, const struct window_file *file)
     int64_t latest_end_ns = *later ? (int64_t)*later + NS_PER_MS : INT64_MAX;
     *later = file->start_unix_ns;
     struct time_range range = summing->range;
-    if (file->start_unix_ns >= range.end_ns || latest_end_ns <= range.start_ns)
+    if (file->start_unix_ns >= range.end_ns || latest_end_ns <= range.start_ns ||
+        (latest_end_ns == INT64_MAX && !may_end_after(file, range.start_ns)))
         return;
     struct error error;
     struct time_range extent;
@@ -233,8 +288,17 @@ static void describe_sum(const struct summing *summing, struct profile *sum)
 static struct profile *add_up(struct summing *summing, const window_file_list *files,
                               struct error *error)
 {
-    for (size_t i = files->count; i-- > 0;)
+    VECTOR_EACH(files, file)
+        summing->file_count += file->start_unix_ns >= summing->range.start_ns &&
+                               file->start_unix_ns < summing->range.end_ns;
+    progress_function *progress = summing->request->progress;
+    for (size_t i = files->count; i-- > 0;) {
         visit_file(summing, &files->items[i]);
+        if (progress)
+            progress(i ? "reading windows" : NULL,
+                     LESSER((size_t)summing->window_count, summing->file_count),
+                     summing->file_count);
+    }
     struct profile *sum = summing->merger.sum;
     if (!sum && summing->left_out_count)
         *error = summing->left_out;
@@ -272,6 +336,7 @@ struct profile *window_sum_load(const char *folder, const struct window_request 
         free(kind->text);
     VECTOR_FREE(&summing.notes);
     word_map_free(&summing.kind_of_note);
+    word_map_free(&summing.skipped_of_thread);
     word_map_free(&summing.later_start_of_recorder);
     profile_free(summing.texts);
     merger_free(&summing.merger);

@@ -67,7 +67,7 @@ static int run_annotate(const struct arguments *arguments, struct error *error)
 const struct command annotate_command = {
     .name = "annotate",
     .summary = "Show a function's source and instructions, with their costs",
-    .usage = "[--asm] [OPTIONS] FUNCTION [FILE]",
+    .usage = "[--asm] [OPTIONS] FUNCTION [FILE | FOLDER]",
     .description = "FUNCTION is a name from chiri report, with or without its namespaces, class "
                    "and parameters. "
                    "Where several have one name, put the source file or the module first, as in "

@@ -120,7 +120,7 @@ static const struct option_spec export_options[] = {
 const struct command export_command = {
     .name = "export",
     .summary = "Write a profile in another tool's format",
-    .usage = "-f FORMAT [--metric NAME] [--lines] [-o OUT] [FILE]",
+    .usage = "-f FORMAT [--metric NAME] [--lines] [-o OUT] [FILE | FOLDER]",
     .description = "FILE is any profile that chiri reads, or - for standard input; it defaults "
                    "to " DEFAULT_PROFILE_PATH ".\nThe filters are those of chiri report.",
     .options = { export_options, selection_options, input_options, page_options },

@@ -24,7 +24,7 @@ static int run_info(const struct arguments *arguments, struct error *error)
 const struct command info_command = {
     .name = "info",
     .summary = "Say what a profile holds, and how far it can be trusted",
-    .usage = "[--json] [FILE]",
+    .usage = "[--json] [FILE | FOLDER]",
     .description = "Shows the command that was profiled, its times and memory, the quality of the "
                    "samples, and the profile's metrics, labels, modules and markers. FILE defaults "
                    "to " DEFAULT_PROFILE_PATH ".",

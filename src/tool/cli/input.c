@@ -4,6 +4,7 @@
 
 #include "tool/analysis/time_cut.h"
 #include "tool/analysis/window_sum.h"
+#include "tool/cli/progress.h"
 #include "tool/cli/recovery.h"
 #include "tool/util/file.h"
 
@@ -63,7 +64,9 @@ static struct profile *load_part(const struct arguments *arguments, const char *
 {
     if (recovery_is_window_folder(path)) {
         recovery_save_windows(path);
-        return window_sum_load(path, request, error);
+        struct window_request watched = *request;
+        watched.progress = progress_for_terminal();
+        return window_sum_load(path, &watched, error);
     }
     bool is_cut = request->bounds.since || request->bounds.until;
     struct load_options options = { .binary = arguments_text(arguments, "binary", NULL),

@@ -44,7 +44,7 @@ static int run_merge(const struct arguments *arguments, struct error *error)
 const struct command merge_command = {
     .name = "merge",
     .summary = "Add up the profiles of several runs or hosts",
-    .usage = "[-o OUT] FILE...",
+    .usage = "[-o OUT] (FILE | FOLDER)...",
     .description = "Adds up profiles that have the same metrics, and writes a .chiri file. Their "
                    "timelines are laid end to end. With one FILE, it converts another format.",
     .options = { merge_options, input_options },

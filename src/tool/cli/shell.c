@@ -105,7 +105,7 @@ static int run_shell(const struct arguments *arguments, struct error *error)
 const struct command shell_command = {
     .name = "shell",
     .summary = "Explore a profile at a prompt",
-    .usage = "[OPTIONS] [FILE]",
+    .usage = "[OPTIONS] [FILE | FOLDER]",
     .description = "Loads a profile once and takes commands such as top, tree, peek, list, disasm, "
                    "focus and web, from a prompt with history and completion, or from a pipe. The "
                    "command help lists them all. FILE defaults to " DEFAULT_PROFILE_PATH ".",

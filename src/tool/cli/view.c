@@ -75,7 +75,7 @@ static const struct option_spec view_options[] = {
 const struct command view_command = {
     .name = "view",
     .summary = "Open a profile in the browser: flame graph, tables, timeline and source",
-    .usage = "[-o OUT] [--no-open] [FILE]",
+    .usage = "[-o OUT] [--no-open] [FILE | FOLDER]",
     .description = "Writes one HTML file that needs no server or network, prints its path, and "
                    "opens it with\nBROWSER or xdg-open. FILE is any profile that chiri reads; it "
                    "defaults to " DEFAULT_PROFILE_PATH ".",

@@ -225,6 +225,21 @@ TEST(sums_windows_on_one_timeline_and_takes_the_last_levels)
     save_window(42, 9, "main;beside", 1000);
     sum = sum_of(NULL, NULL, true);
     assert_int_equal(profile_total(sum, LIVE), 1005);
+    assert_int_equal(profile_total(sum, CPU), 50 * SECOND);
+    profile_free(sum);
+    remove_folder();
+}
+
+TEST(thins_a_long_timeline_and_keeps_its_total)
+{
+    fill_folder();
+    struct profile *sum =
+        window_sum_load(folder, &(struct window_request){ .most_events = 4 }, &error);
+    assert_non_null(sum);
+    assert_int_equal(sum->events.count, 8);
+    VECTOR_EACH(&sum->events, event)
+        assert_int_equal(event->value, 5 * SECOND);
+    assert_int_equal(profile_total(sum, CPU), 40 * SECOND);
     profile_free(sum);
     remove_folder();
 }
@@ -270,6 +285,7 @@ int main(void)
         cmocka_unit_test(says_that_a_thinned_timeline_gives_an_estimate),
         cmocka_unit_test(refuses_what_has_no_times),
         cmocka_unit_test(sums_windows_on_one_timeline_and_takes_the_last_levels),
+        cmocka_unit_test(thins_a_long_timeline_and_keeps_its_total),
         cmocka_unit_test(cuts_the_windows_at_the_ends_of_a_range),
         cmocka_unit_test(reports_a_damaged_window_only_if_it_is_in_the_range),
     };
