@@ -22,7 +22,7 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 # These are about the command itself, and so run against the sanitized one too.
-set(tool_scenarios "^(annotate|bracketed|compare|export|foreign|import|record|report|shell|view_command).*_test$")
+set(tool_scenarios "^(annotate|bracketed|compare|export|folders|foreign|import|record|report|shell|view_command).*_test$")
 
 file(GLOB scenarios CONFIGURE_DEPENDS tests/scenario/*_test.rb)
 foreach(script IN LISTS scenarios)

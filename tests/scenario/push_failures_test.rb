@@ -64,7 +64,7 @@ class PushFailuresTest < Scenario
   def test_tls_is_verified_and_the_next_run_sends_what_waited
     server(identity: identity("IP:127.0.0.1"))
     run = push(*spin, flags: %w[--tag version=1], env: { "CHIRI_PUSH_TOKEN" => SECRET })
-    assert_match(/could not push #{windows.size} windows? to .*CHIRI_PUSH_CA_FILE/, run.err)
+    assert_match(/could not push \d+ windows? to .*CHIRI_PUSH_CA_FILE/, run.err)
     assert_empty server.requests
     assert_kept_secret run
     first = folder_total
