@@ -106,6 +106,7 @@ void ruby_vm_notice(const void *address)
         ruby_vm.state = RUBY_VM_ENDED;
         return;
     }
+    modules_note_permanent(address);                 /* ruby_api_open() holds it */
     const char *path = module.dlfo_link_map->l_name; /* empty for the executable */
     ruby_vm.is_whole_module = ruby_is_path_of_vm(*path ? path : program_invocation_name);
     ruby_vm.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();

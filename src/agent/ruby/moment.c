@@ -15,28 +15,50 @@ static bool holds_lock(struct stack_window *memory, const struct ruby_context *c
 
 /* An object that is alive while marking goes on may still be swept in the same cycle, and one that
  * is alive while the collector runs may still be moved by it. */
-static struct ruby_moment moment_of_collector(bool is_running)
+enum { MARKING, RUNNING, DONE, GENERATIONS_PER_CYCLE };
+
+/* Ruby tells only the kind of its latest cycle, so one that passed unseen counts as major. While a
+ * cycle begins, its number and its kind may not agree yet: `is_settled` rules that out. */
+static uint64_t last_major_cycle(uint64_t cycle, bool is_major, bool is_settled)
 {
-    enum { MARKING, RUNNING, DONE, GENERATIONS_PER_CYCLE };
+    /* The last cycle that was seen, and above it the last that may have been major. */
+    static _Atomic uint64_t seen;
+    uint64_t word = atomic_load_explicit(&seen, memory_order_relaxed);
+    uint64_t last = (uint32_t)word;
+    if (cycle == last)
+        return word >> 32;
+    uint64_t major = is_major ? cycle : cycle == last + 1 ? word >> 32 : cycle - 1;
+    if (is_settled && cycle <= UINT32_MAX)
+        atomic_store_explicit(&seen, major << 32 | cycle, memory_order_relaxed);
+    return major;
+}
+
+/* `is_alone`: no other thread can be running the collector. */
+static struct ruby_moment moment_of_collector(struct stack_window *probed, bool is_running,
+                                              bool is_alone)
+{
     uint64_t cycle = ruby_api.rb_gc_count() + 1;
     ruby_value state = ruby_api.rb_gc_latest_gc_info(ruby_api.state_key);
-    struct ruby_moment moment = { is_running ? &ruby_probed_memory : &ruby_direct_memory,
-                                  &ruby_probed_memory };
+    bool is_major = ruby_is_true(ruby_api.rb_gc_latest_gc_info(ruby_api.major_key));
+    struct ruby_moment moment = { is_running ? probed : &ruby_direct_memory, probed };
     if (state == ruby_api.marking)
         moment.phase = RUBY_GC_MARKING;
     else if (state == ruby_api.sweeping)
         moment.phase = RUBY_GC_SWEEPING;
     moment.generation = cycle * GENERATIONS_PER_CYCLE;
     moment.generation += moment.phase == RUBY_GC_MARKING ? MARKING : is_running ? RUNNING : DONE;
-    if (ruby_vm.target.layout.compacts_in_slices && moment.phase == RUBY_GC_SWEEPING &&
-        ruby_is_true(ruby_api.rb_gc_latest_gc_info(ruby_api.major_key)))
-        moment.live = &ruby_probed_memory;
+    if (is_alone || cycle == ruby_api.rb_gc_count() + 1) {
+        uint64_t major = last_major_cycle(cycle, is_major, is_alone && !is_running);
+        moment.old_generation = LESSER(major * GENERATIONS_PER_CYCLE + DONE, moment.generation);
+    }
+    if (ruby_vm.target.layout.compacts_in_slices && moment.phase == RUBY_GC_SWEEPING && is_major)
+        moment.live = probed;
     return moment;
 }
 
 struct ruby_moment ruby_moment_at_safe_point(void)
 {
-    return moment_of_collector(ruby_api.rb_during_gc());
+    return moment_of_collector(&ruby_probed_memory, ruby_api.rb_during_gc(), false);
 }
 
 struct ruby_moment ruby_moment_now(struct stack_window *memory, const struct ruby_context *context,
@@ -44,11 +66,12 @@ struct ruby_moment ruby_moment_now(struct stack_window *memory, const struct rub
 {
     bool is_running = ruby_api.rb_during_gc();
     bool has_lock = holds_lock(memory, context);
-    struct ruby_moment moment = moment_of_collector(is_running);
-    moment.is_collecting = is_running && has_lock;
     /* A Ractor keeps its lock while it waits, in libc, for another one to collect. */
     bool may_be_waiting = has_several_ractors && (is_running || whereabouts != RUBY_IN_VM_CODE);
-    if (!has_lock || may_be_waiting || whereabouts == RUBY_ELSEWHERE)
+    bool is_alone = has_lock && !may_be_waiting && whereabouts != RUBY_ELSEWHERE;
+    struct ruby_moment moment = moment_of_collector(memory, is_running, is_alone);
+    moment.is_collecting = is_running && has_lock;
+    if (!is_alone)
         moment.live = moment.doubtful = &ruby_copied_memory;
     return moment;
 }

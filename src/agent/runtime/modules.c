@@ -79,14 +79,6 @@ bool modules_program_is_go(void)
     return loaded_elf_program_has_note("Go");
 }
 
-void modules_prepare(bool is_from_start)
-{
-    size_t count = 0;
-    for (const struct link_map *map = _r_debug.r_map; is_from_start && map && count < MAX_PERMANENT;
-         map = map->l_next)
-        permanent_maps[count++] = map;
-}
-
 static bool is_permanent(const struct link_map *map)
 {
     for (size_t i = 0; i < MAX_PERMANENT && permanent_maps[i]; i++) {
@@ -94,6 +86,30 @@ static bool is_permanent(const struct link_map *map)
             return true;
     }
     return false;
+}
+
+static void add_permanent(const struct link_map *map)
+{
+    size_t count = 0;
+    while (count < MAX_PERMANENT && permanent_maps[count] && permanent_maps[count] != map)
+        count++;
+    if (count < MAX_PERMANENT)
+        permanent_maps[count] = map;
+}
+
+void modules_note_permanent(const void *address)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) == 0)
+        add_permanent(found.dlfo_link_map);
+}
+
+/* Loaded late, the agent is sure only of the program, and of the libc that it holds itself. */
+void modules_prepare(bool is_from_start)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = is_from_start ? map->l_next : NULL)
+        add_permanent(map);
+    modules_note_permanent(getauxval);
 }
 
 static bool is_at_same_place(const struct module *module, const struct dl_find_object *found,

@@ -16,6 +16,8 @@ struct modules_hold {
 
 /* `is_from_start`: what is loaded now came with the program, and so is never unloaded. */
 void modules_prepare(bool is_from_start);
+/* The module at `address` will never be unloaded either. Not async-signal-safe. */
+void modules_note_permanent(const void *address);
 void modules_reset_in_child(void);
 
 /* The module that holds `address` now, written to the spool if it is new there; or NULL. Other

@@ -23,8 +23,11 @@ bool stack_prepare(void)
 static const struct unwind_module *find_module(void *context, uintptr_t address)
 {
     struct capture *capture = context;
-    const struct unwind_module *module =
-        modules_find_and_hold(capture->thread, &capture->hold, address);
+    const struct unwind_module *module = capture->last_module;
+    if (module && address - module->start < module->end - module->start)
+        return module;
+    module = modules_find_and_hold(capture->thread, &capture->hold, address);
+    capture->last_module = module ? module : capture->last_module;
     if (UNLIKELY(capture->hold.is_beside_unloading))
         memory_stop_probing(capture->window);
     return module;

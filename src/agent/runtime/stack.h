@@ -14,6 +14,7 @@ struct capture {
     const struct unwind_frame *start;
     struct stack_window *window;
     struct modules_hold hold;
+    const struct unwind_module *last_module; /* that the walk has found */
     struct walk walk;
     struct weave weave; /* where features add the frames of their interpreters */
     /* Set by a feature that may weave a later walk with these same frames. */

@@ -189,41 +189,54 @@ static void check(const struct look *look, struct jit_page *page, uintptr_t addr
     store_piece(look, first + look->piece_bytes, address);
 }
 
-static void observe(const struct look *look, const struct walk *walk, int64_t recheck_ns)
+static bool has_room(struct jit_observer *observer)
 {
-    struct jit_observer *observer = look->observer;
-    if (observer->stored_bytes > MAX_STORED_BYTES || !prepare_pages(observer))
-        return;
-    size_t checks = 0;
-    uintptr_t last_piece = 0;
-    for (size_t i = 0; i < walk->count && checks < CHECKS_PER_STACK; i++) {
-        uintptr_t address = frame_payload(walk->frames[i].word);
-        if (frame_kind_of(walk->frames[i].word) != FRAME_GENERATED ||
-            align_down(address, look->piece_bytes) == last_piece)
-            continue;
-        last_piece = align_down(address, look->piece_bytes);
-        struct jit_page *page = page_at(observer, address);
-        bool is_new =
-            (checks == 0 || look->piece_bytes < PAGE_BYTES) && *hash_at(page, address) == 0;
-        if (i == 0 || is_new || look->time_ns - page->checked_ns > recheck_ns) {
-            check(look, page, address);
-            checks++;
-        }
-    }
+    return observer->stored_bytes <= MAX_STORED_BYTES && prepare_pages(observer);
 }
 
 void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer,
                       const struct walk *walk, int64_t time_ns)
 {
-    observe(&(struct look){ observer, writer, observer->read, PAGE_BYTES, time_ns }, walk,
-            CALLER_RECHECK_NS);
+    if (!has_room(observer))
+        return;
+    struct look look = { observer, writer, observer->read, PAGE_BYTES, time_ns };
+    size_t checks = 0;
+    uintptr_t last_page = 0;
+    for (size_t i = 0; i < walk->count && checks < CHECKS_PER_STACK; i++) {
+        uintptr_t address = frame_payload(walk->frames[i].word);
+        if (frame_kind_of(walk->frames[i].word) != FRAME_GENERATED ||
+            align_down(address, PAGE_BYTES) == last_page)
+            continue;
+        last_page = align_down(address, PAGE_BYTES);
+        struct jit_page *page = page_at(observer, address);
+        bool is_new = checks == 0 && *hash_at(page, address) == 0;
+        if (i == 0 || is_new || time_ns - page->checked_ns > CALLER_RECHECK_NS) {
+            check(&look, page, address);
+            checks++;
+        }
+    }
 }
 
+/* The innermost method, and one of its callers by chance: those that cost much are soon seen. */
 void jit_observe_methods(struct jit_observer *observer, struct spool_writer *writer,
                          const struct walk *walk, int64_t time_ns, jit_code_reader *read)
 {
-    observe(&(struct look){ observer, writer, read, JIT_BLOCK_BYTES, time_ns }, walk,
-            METHOD_RECHECK_NS);
+    if (!has_room(observer))
+        return;
+    struct look look = { observer, writer, read, JIT_BLOCK_BYTES, time_ns };
+    const size_t starts[] = { 0, hash_word((uint64_t)time_ns) % walk->count };
+    for (size_t turn = 0; turn < COUNT_OF(starts); turn++) {
+        size_t i = starts[turn];
+        while (i < walk->count && frame_kind_of(walk->frames[i].word) != FRAME_GENERATED)
+            i++;
+        if (i == walk->count)
+            return;
+        uintptr_t address = frame_payload(walk->frames[i].word);
+        struct jit_page *page = page_at(observer, address);
+        if (i == 0 || *hash_at(page, address) == 0 ||
+            time_ns - page->checked_ns > METHOD_RECHECK_NS)
+            check(&look, page, address);
+    }
 }
 
 void jit_observer_release(struct jit_observer *observer)

@@ -29,7 +29,8 @@ bool ruby_identity_find_entry(struct stack_window *memory, ruby_value word, ruby
     return (object.flags & RUBY_TYPE_MASK) == INTERNAL;
 }
 
-static bool read_entry(struct stack_window *memory, struct ruby_identity *identity)
+static bool read_entry(const struct ruby_target *target, struct stack_window *memory,
+                       struct ruby_identity *identity)
 {
     struct ruby_object entry;
     uintptr_t definition[RUBY_DEFINITION_SERIAL + 1];
@@ -37,6 +38,7 @@ static bool read_entry(struct stack_window *memory, struct ruby_identity *identi
         !is_internal(&entry, RUBY_INTERNAL_METHOD) || !ruby_is_pointer(entry.fields[0]) ||
         !window_read(memory, entry.fields[0], definition, sizeof definition))
         return false;
+    identity->is_old = ruby_object_is_old(target, &entry);
     identity->owner = entry.fields[2];
     identity->called_name = entry.fields[1];
     identity->defined_class = entry.class;
@@ -73,14 +75,16 @@ bool ruby_identity_read(const struct ruby_target *target, struct stack_window *m
     *identity = (struct ruby_identity){
         .has_iseq = frame->iseq != 0,
         .is_defined_method = frame->is_defined_method,
+        .is_old = true,
         .entry = frame->method,
     };
-    if (identity->entry && !read_entry(memory, identity))
+    if (identity->entry && !read_entry(target, memory, identity))
         return false;
     if (!identity->has_iseq)
         return identity->entry != 0;
     if (!ruby_iseq_read(target, memory, frame->iseq, &identity->iseq))
         return false;
+    identity->is_old &= identity->iseq.is_old;
     identity->fingerprint = fingerprint_of_code(target, memory, identity);
     return true;
 }

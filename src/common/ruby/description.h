@@ -10,6 +10,7 @@
 struct ruby_identity {
     bool has_iseq;
     bool is_defined_method;
+    bool is_old; /* both its code and its method entry */
     struct ruby_iseq iseq;
     ruby_value entry; /* the method entry, or 0 for code that is in no method */
     ruby_value owner;

@@ -125,6 +125,36 @@ bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby
     return true;
 }
 
+struct ruby_frame_key ruby_frames_key(const struct ruby_frames *frames, size_t index)
+{
+    const struct stack_window *stack = &frames->stack;
+    struct ruby_control_frame control;
+    uintptr_t address = frames->top + index * frames->frame_bytes;
+    if (!window_holds(stack, address, sizeof control))
+        return (struct ruby_frame_key){ 0 };
+    memcpy(&control, (const void *)(address + stack->offset), sizeof control);
+    struct ruby_frame_key key = { control.iseq ? control.pc : 0, control.iseq, 0,
+                                  control.environment };
+    for (int nesting = 0; nesting < MAX_BLOCK_NESTING; nesting++) {
+        struct ruby_environment environment;
+        address = key.link - offsetof(struct ruby_environment, flags);
+        if (!window_holds(stack, address, sizeof environment)) {
+            key.flags |= RUBY_KEY_LEAVES_STACK;
+            return key;
+        }
+        memcpy(&environment, (const void *)(address + stack->offset), sizeof environment);
+        if (!ruby_is_pointer(key.link) || !(environment.flags & 1))
+            break;
+        key.flags = key.flags ? key.flags : (uint32_t)environment.flags;
+        if (environment.flags & (RUBY_FRAME_IS_OUTERMOST | RUBY_FRAME_IS_DEFINED_METHOD)) {
+            key.link = environment.method;
+            return key;
+        }
+        key.link = environment.outer & ~(uintptr_t)OUTER_TAG_MASK;
+    }
+    return (struct ruby_frame_key){ 0 };
+}
+
 /* Special variables are short-lived, so they cannot wait to be named. */
 static struct ruby_copied_frame copy_frame(const struct ruby_frames *frames, size_t index)
 {

@@ -43,6 +43,21 @@ void ruby_frames_open(struct ruby_frames *frames, const struct ruby_target *targ
 /* `index` counts from the top. False for the VM's own frames, and for one that is half pushed. */
 bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame);
 
+/* The words of the VM's stack that decide what ruby_frames_get() gives. */
+struct ruby_frame_key {
+    uintptr_t pc;
+    ruby_value iseq;
+    uintptr_t flags; /* of its environment; 0 when there is no key */
+    /* The frame's `method`. With RUBY_KEY_LEAVES_STACK, it is the address of the first environment
+     * on the way there that is on the heap, where the rest of the way never changes. */
+    uintptr_t link;
+};
+
+#define RUBY_KEY_LEAVES_STACK (UINT64_C(1) << 63)
+
+/* Reads nothing but the stack that is at hand. */
+struct ruby_frame_key ruby_frames_key(const struct ruby_frames *frames, size_t index);
+
 /* Enough of a target to find a context and its frames. */
 static inline struct ruby_target ruby_target_of_plan(const struct ruby_plan *plan)
 {

@@ -32,6 +32,7 @@ bool ruby_iseq_read(const struct ruby_target *target, struct stack_window *memor
         .bytecode.word_count = FIELD(half_word, body, RUBY_BODY_WORD_COUNT),
         .bytecode.first_line = (uint32_t)GREATER(first_line, 0) >> target->layout.has_tagged_line,
         .type = FIELD(half_word, body, RUBY_BODY_TYPE),
+        .is_old = ruby_object_is_old(target, &object),
         .paths = FIELD(ruby_value, body, RUBY_BODY_PATH),
         .base_label = FIELD(ruby_value, body, RUBY_BODY_BASE_LABEL),
     };

@@ -15,6 +15,7 @@ struct ruby_bytecode {
 struct ruby_iseq {
     struct ruby_bytecode bytecode;
     uint32_t type;
+    bool is_old;
     ruby_value paths; /* a string, or an array of the path as given and the real path */
     ruby_value base_label;
 };

@@ -92,21 +92,6 @@ static uintptr_t pc_of_exit(const struct scanner *origin, uintptr_t address)
     return 0;
 }
 
-/* Code cannot be decoded backwards, but decoding falls into step soon after a wrong start. */
-static uintptr_t find_start_before(struct scanner *scanner, uintptr_t address)
-{
-    for (uintptr_t start = address - LOOK_BACK_BYTES; start < address; start++) {
-        scanner->next = start;
-        while (scanner->next < address && scan(scanner))
-            continue;
-        if (scanner->next == address)
-            return start;
-        if (scanner->next < address)
-            start = scanner->next;
-    }
-    return address;
-}
-
 /* The last clue in the straight code before an address. */
 struct look_back {
     uintptr_t bytecode; /* 0: there is none */
@@ -114,26 +99,62 @@ struct look_back {
     bool is_in_progress; /* its pc was saved for a call that has not returned yet */
 };
 
-static struct look_back look_back(struct scanner *scanner, uintptr_t address, bool is_return)
+/* The clues in straight code. Only the last that holds counts, and to follow a branch to its exit
+ * is costly, so branches are kept for later. */
+struct clues {
+    struct look_back saved_pc;
+    size_t steps;
+    size_t branch_count; /* since that pc */
+    struct {
+        uintptr_t target;
+        size_t step;
+    } branches[LOOK_BACK_BYTES / 2];
+};
+
+static void gather_clues(struct scanner *scanner, uintptr_t address, bool is_return,
+                         struct clues *clues)
 {
-    struct look_back found = { 0 };
-    scanner->next = find_start_before(scanner, address);
+    clues->saved_pc = (struct look_back){ 0 };
+    clues->steps = clues->branch_count = 0;
     while (scanner->next < address && scan(scanner)) {
         enum instruction_kind kind = scanner->instruction.kind;
-        uintptr_t pc = 0;
-        found.steps++;
-        if (kind == INSTRUCTION_SAVE_PC && (pc = saved_pc(scanner))) {
-            found = (struct look_back){ ruby_bytecode_running(scanner->bytecode, pc), 0, true };
-        } else if (kind == INSTRUCTION_BRANCH &&
-                   (pc = pc_of_exit(scanner, scanner->instruction.target))) {
-            found = (struct look_back){ pc, 0, false };
+        uintptr_t pc = saved_pc(scanner);
+        clues->steps++;
+        if (pc || kind >= INSTRUCTION_JUMP) {
+            clues->saved_pc =
+                (struct look_back){ pc ? ruby_bytecode_running(scanner->bytecode, pc) : 0, 0,
+                                    pc != 0 };
+            clues->steps = clues->branch_count = 0;
+        } else if (kind == INSTRUCTION_BRANCH && clues->branch_count < COUNT_OF(clues->branches)) {
+            clues->branches[clues->branch_count].target = scanner->instruction.target;
+            clues->branches[clues->branch_count++].step = clues->steps;
         } else if (kind == INSTRUCTION_CALL && !(is_return && scanner->next == address)) {
-            found.is_in_progress = false;
-        } else if (kind >= INSTRUCTION_JUMP) {
-            found = (struct look_back){ 0 };
+            clues->saved_pc.is_in_progress = false;
         }
     }
-    return found;
+}
+
+static struct look_back look_back(struct scanner *scanner, uintptr_t address, bool is_return)
+{
+    /* Code cannot be decoded backwards, but decoding falls into step soon after a wrong start. */
+    struct clues clues;
+    for (uintptr_t start = address - LOOK_BACK_BYTES;; start++) {
+        if (start >= address)
+            return (struct look_back){ 0 };
+        scanner->next = start;
+        gather_clues(scanner, address, is_return, &clues);
+        if (scanner->next == address)
+            break;
+        if (scanner->next < address)
+            start = scanner->next;
+    }
+    for (size_t i = clues.branch_count; i-- > 0;) {
+        uintptr_t pc = pc_of_exit(scanner, clues.branches[i].target);
+        if (pc)
+            return (struct look_back){ pc, clues.steps - clues.branches[i].step, false };
+    }
+    clues.saved_pc.steps = clues.steps;
+    return clues.saved_pc;
 }
 
 static uintptr_t look_ahead(struct scanner *scanner, uintptr_t address, struct look_back before)

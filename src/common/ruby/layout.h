@@ -176,6 +176,7 @@ struct ruby_layout {
     size_t thread_native; /* where a thread names its native thread's structure; 0: it is its own */
     size_t native_handle; /* the pthread_t in that */
     size_t jit_stub_index; /* where a YJIT stub has its place in the bytecode; 0: not known */
+    uintptr_t old_flags;   /* all set in an object that only a major collection frees */
     uintptr_t singleton_flag;
     uintptr_t array_length_mask;
     enum ruby_class_storage class_storage;

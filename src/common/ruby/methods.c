@@ -1,5 +1,5 @@
 /* Most frames cost two look-ups in caches and no read of Ruby's heap. An entry is believed until
- * the collector has run; then the frame's objects are read again, and compared with it. */
+ * the collector may have freed its objects; then they are read again, and compared with it. */
 #include "common/ruby/methods.h"
 
 #include <stdatomic.h>
@@ -19,6 +19,7 @@ struct known_method {
     struct ruby_code_range function;
     uint32_t number;
     uint32_t spool; /* the one that has been told that number */
+    bool is_old;
     struct ruby_bytecode bytecode;
 };
 
@@ -46,6 +47,11 @@ static struct method_slot *slots_for(const struct ruby_reader *reader,
 static bool is_slot_of(const struct known_method *known, const struct ruby_frame *frame)
 {
     return known->iseq == frame->iseq && known->method == frame->method;
+}
+
+static bool is_trusted(const struct ruby_reader *reader, const struct known_method *known)
+{
+    return ruby_moment_trusts(&reader->moment, known->generation, known->is_old);
 }
 
 static inline bool recall(const struct ruby_reader *reader, const struct ruby_frame *frame,
@@ -92,10 +98,11 @@ __attribute__((noinline)) static void *describe(const struct ruby_reader *reader
 }
 
 /* Words that have never been seen in a frame may come from a torn one. */
-static bool find_method(const struct ruby_reader *reader, struct stack_window *live,
-                        struct ruby_frame frame, bool is_known, struct known_method *known)
+static bool find_method(const struct ruby_reader *reader, bool is_top, struct ruby_frame frame,
+                        bool is_known, struct known_method *known)
 {
     const struct ruby_moment *moment = &reader->moment;
+    struct stack_window *live = is_top ? moment->doubtful : moment->live;
     /* What cannot be read is being moved by the collector, and so is still the same method. */
     ruby_value entry;
     if (!ruby_identity_find_entry(is_known ? live : moment->doubtful, frame.method, &entry))
@@ -103,7 +110,7 @@ static bool find_method(const struct ruby_reader *reader, struct stack_window *l
     if (entry != frame.method) {
         frame.method = entry;
         is_known = recall(reader, &frame, known);
-        if (is_known && known->generation >= moment->generation)
+        if (is_known && is_trusted(reader, known))
             return true;
     }
     struct ruby_identity identity;
@@ -124,6 +131,8 @@ static bool find_method(const struct ruby_reader *reader, struct stack_window *l
             return false;
     }
     known->generation = moment->generation;
+    /* A frame that is half pushed may show objects that are about to be swept. */
+    known->is_old = identity.is_old && !(is_top && moment->phase == RUBY_GC_SWEEPING);
     remember(reader, &frame, known);
     return true;
 }
@@ -138,17 +147,23 @@ static bool publish(const struct ruby_reader *reader, struct known_method *known
     return true;
 }
 
+/* By the address alone, so that it can be fetched before the method is known. */
+static _Atomic uint64_t *line_slot(const struct ruby_reader *reader, uintptr_t address)
+{
+    return &reader->cache->lines[(address * HASH_GOLDEN_RATIO >> 32) % LINE_SLOTS];
+}
+
 /* `address` is in the method's bytecode, or with `jit` in its machine code. */
-static uint32_t find_line(const struct ruby_reader *reader, const struct known_method *known,
-                          uintptr_t address, const struct ruby_jit_place *jit)
+static uint32_t find_line(const struct ruby_reader *reader, struct stack_window *memory,
+                          const struct known_method *known, uintptr_t address,
+                          const struct ruby_jit_place *jit)
 {
     const uint64_t line_mask = RUBY_MAX_LINE;
     uint64_t hash = hash_combine(known->fingerprint, address * 2 + (jit && jit->is_return));
-    _Atomic uint64_t *slot = &reader->cache->lines[hash % LINE_SLOTS];
+    _Atomic uint64_t *slot = line_slot(reader, address);
     uint64_t cached = atomic_load_explicit(slot, memory_order_relaxed);
     if (LIKELY((cached ^ hash) <= line_mask && (cached & line_mask)))
         return (uint32_t)(cached & line_mask) - 1;
-    struct stack_window *memory = reader->moment.doubtful; /* a miss is rare enough to afford it */
     if (jit)
         address = ruby_jit_find_bytecode(reader->target, memory, &known->bytecode, address,
                                          jit->is_return);
@@ -158,28 +173,54 @@ static uint32_t find_line(const struct ruby_reader *reader, const struct known_m
     return line;
 }
 
-frame_word ruby_methods_frame(const struct ruby_reader *reader, const struct ruby_frame *frame,
-                              const struct ruby_jit_place *top, struct ruby_code_range *function)
+void ruby_methods_prefetch(const struct ruby_reader *reader, const struct ruby_frame_key *key)
+{
+    enum { CACHE_LINE_BYTES = 64 };
+    if (key->pc)
+        __builtin_prefetch(line_slot(reader, key->pc - sizeof key->pc));
+    if (key->flags & RUBY_KEY_LEAVES_STACK)
+        return;
+    const char *slots =
+        (const char *)slots_for(reader, &(struct ruby_frame){ key->iseq, key->link });
+    for (size_t offset = 0; offset < METHOD_WAYS * sizeof(struct method_slot);
+         offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(slots + offset);
+}
+
+struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
+                                     const struct ruby_frame *frame,
+                                     const struct ruby_jit_place *top)
 {
     const struct ruby_moment *moment = &reader->moment;
     struct known_method known;
     bool is_known = recall(reader, frame, &known);
-    if (UNLIKELY(!is_known || known.generation < moment->generation) &&
-        !find_method(reader, top ? moment->doubtful : moment->live, *frame, is_known, &known))
-        return 0;
+    if (UNLIKELY(!is_known || !is_trusted(reader, &known)) &&
+        !find_method(reader, top != NULL, *frame, is_known, &known))
+        return (struct ruby_naming){ 0 };
     if (UNLIKELY(moment->is_late) && frame->iseq && !(top && top->address) &&
         !ruby_bytecode_holds(&known.bytecode, frame->pc))
-        return 0;
+        return (struct ruby_naming){ 0 };
     if (UNLIKELY(known.spool != reader->spool) && !publish(reader, &known))
-        return 0;
-    *function = known.function;
+        return (struct ruby_naming){ 0 };
 
+    bool is_proven = is_trusted(reader, &known);
+    struct stack_window *memory = is_proven && !top ? moment->live : moment->doubtful;
     uint32_t line = 0;
     if (frame->iseq && top && top->address)
-        line = find_line(reader, &known, top->address, top);
+        line = find_line(reader, memory, &known, top->address, top);
     if (frame->iseq && !line && ruby_bytecode_holds(&known.bytecode, frame->pc))
-        line = find_line(reader, &known, ruby_bytecode_running(&known.bytecode, frame->pc), NULL);
-    return ruby_word(RUBY_ROLE_METHOD, known.number, line);
+        line = find_line(reader, memory, &known, ruby_bytecode_running(&known.bytecode, frame->pc),
+                         NULL);
+    return (struct ruby_naming){ ruby_word(RUBY_ROLE_METHOD, known.number, line), known.function,
+                                 is_proven, known.is_old && known.method == frame->method };
+}
+
+frame_word ruby_methods_frame(const struct ruby_reader *reader, const struct ruby_frame *frame,
+                              const struct ruby_jit_place *top, struct ruby_code_range *function)
+{
+    struct ruby_naming naming = ruby_methods_name(reader, frame, top);
+    *function = naming.function;
+    return naming.word;
 }
 
 frame_word ruby_methods_c_method(const struct ruby_reader *reader, ruby_value class, ruby_id name,

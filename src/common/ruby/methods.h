@@ -13,11 +13,21 @@ struct ruby_moment {
     struct stack_window *doubtful; /* reads any address, and fails instead of faulting */
     /* Objects seen alive in this generation or a later one have not been freed or moved since. */
     uint64_t generation;
+    /* The same for old objects, which only a major collection frees; 0 when that is not known. */
+    uint64_t old_generation;
     bool is_collecting; /* the thread is running the collector */
     /* The frames are a copy, and the collector may have run since: their objects may be others. */
     bool is_late;
     enum ruby_gc_phase phase;
 };
+
+/* Whether objects that were alive in `generation` are still the same ones. */
+static inline bool ruby_moment_trusts(const struct ruby_moment *moment, uint64_t generation,
+                                      bool are_old)
+{
+    return generation >=
+           (are_old && moment->old_generation ? moment->old_generation : moment->generation);
+}
 
 /* Where the names of methods go. Each function gets the reader's context. */
 struct ruby_method_sink {
@@ -55,6 +65,21 @@ struct ruby_jit_place {
  * but the top one, which may be half pushed. Sets `function` for a method written in C. */
 frame_word ruby_methods_frame(const struct ruby_reader *reader, const struct ruby_frame *frame,
                               const struct ruby_jit_place *top, struct ruby_code_range *function);
+
+struct ruby_naming {
+    frame_word word;
+    struct ruby_code_range function;
+    bool is_proven; /* the frame's objects are known to be alive at this moment */
+    bool is_old;    /* all of them */
+};
+
+/* The same, with how long the result holds. */
+struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
+                                     const struct ruby_frame *frame,
+                                     const struct ruby_jit_place *top);
+
+/* Has the processor fetch what naming that frame will look up. */
+void ruby_methods_prefetch(const struct ruby_reader *reader, const struct ruby_frame_key *key);
 
 /* For a method written in C, by its class and its original and called names, as a c_call event
  * gives them: that has no frame yet. About a microsecond, so cache it. 0 on failure. */

@@ -6,6 +6,7 @@ enum { MAX_NATIVE_FRAME_BYTES = 8 << 20 };
 struct gatherer {
     const struct ruby_reader *reader;
     const struct ruby_frames *frames;
+    struct ruby_memo *memo;
     struct ruby_jit_place top;
     struct weave *weave;
     struct ruby_placing *first_placing;
@@ -51,24 +52,34 @@ static void prepend(struct gatherer *gatherer, frame_word word, struct ruby_plac
     *--gatherer->first_placing = placing;
 }
 
-static void gather(struct gatherer *gatherer, size_t start, size_t end)
+static void gather_anew(struct gatherer *gatherer, size_t index, struct ruby_memo_frame *kept)
 {
     const struct ruby_reader *reader = gatherer->reader;
+    struct ruby_frame frame;
+    if (!ruby_frames_get(gatherer->frames, index, &frame))
+        return;
+    struct ruby_naming naming =
+        ruby_methods_name(reader, &frame, index == 0 ? &gatherer->top : NULL);
+    struct ruby_placing placing = { naming.function.start,
+                                    (uint16_t)LESSER(naming.function.size, UINT16_MAX),
+                                    frame.starts_run };
+    if (kept)
+        ruby_memo_keep(kept, reader, &naming, placing);
+    /* Outside the collector, a top frame that makes no sense is not there yet. */
+    if (naming.word)
+        prepend(gatherer, naming.word, placing);
+    else if (index > 0 || reader->moment.is_collecting || reader->moment.is_late)
+        prepend(gatherer, ruby_word(RUBY_ROLE_UNREADABLE, 0, 0), placing);
+}
+
+static void gather(struct gatherer *gatherer, size_t start, size_t end)
+{
     for (size_t i = start; i < end; i++) {
-        struct ruby_frame frame;
-        if (!ruby_frames_get(gatherer->frames, i, &frame))
-            continue;
-        struct ruby_code_range function = { 0 };
-        frame_word word =
-            ruby_methods_frame(reader, &frame, i == 0 ? &gatherer->top : NULL, &function);
-        /* Outside the collector, a top frame that makes no sense is not there yet. */
-        if (!word && (i > 0 || reader->moment.is_collecting || reader->moment.is_late))
-            word = ruby_word(RUBY_ROLE_UNREADABLE, 0, 0);
-        if (word)
-            prepend(gatherer, word,
-                    (struct ruby_placing){ function.start,
-                                           (uint16_t)LESSER(function.size, UINT16_MAX),
-                                           frame.starts_run });
+        struct ruby_memo_frame *kept = ruby_memo_at(gatherer->memo, gatherer->frames, i);
+        if (kept && kept->word)
+            prepend(gatherer, kept->word, kept->placing);
+        else
+            gather_anew(gatherer, i, kept);
     }
 }
 
@@ -108,7 +119,10 @@ void ruby_stack_weave(const struct ruby_reader *reader, const struct ruby_frames
     };
     struct ruby_placing placings[WEAVE_MAX_FRAMES];
     struct ruby_placing *end = placings + COUNT_OF(placings);
-    struct gatherer gatherer = { reader, frames, find_jit_place(native, places.exec), weave, end };
+    struct gatherer gatherer = { reader, frames, native->memo, find_jit_place(native, places.exec),
+                                 weave,  end };
+    if (native->memo)
+        ruby_memo_check(native->memo, reader, frames);
     gather_all(&gatherer);
 
     places.ruby = weave->storage->frames + weave_room(weave);

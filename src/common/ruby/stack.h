@@ -8,7 +8,7 @@
 #ifndef COMMON_RUBY_STACK_H
 #define COMMON_RUBY_STACK_H
 
-#include "common/ruby/methods.h"
+#include "common/ruby/memo.h"
 
 enum ruby_ownership { RUBY_NOT_OWN, RUBY_PERHAPS_OWN, RUBY_OWN };
 
@@ -22,6 +22,7 @@ struct ruby_native_stack {
     bool is_interrupted; /* as of the frame that the walk started from */
     frame_word vm_start; /* the word that the walk would give for the start of the VM's module */
     struct ruby_call_sites *call_sites; /* kept from one stack of the target to the next */
+    struct ruby_memo *memo;             /* the same, but one thread's alone; may be NULL */
 };
 
 /* Takes some 24 KiB of stack. Of more frames than the weave has room for, both ends are kept. */

@@ -60,4 +60,10 @@ static inline bool ruby_read_object(struct stack_window *memory, ruby_value valu
     return ruby_is_pointer(value) && window_read(memory, value, object, sizeof *object);
 }
 
+static inline bool ruby_object_is_old(const struct ruby_target *target,
+                                      const struct ruby_object *object)
+{
+    return (object->flags & target->layout.old_flags) == target->layout.old_flags;
+}
+
 #endif

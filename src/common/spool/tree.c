@@ -93,6 +93,28 @@ static spool_ref store_ends(struct spool_header *spool, const char *root, ptrdif
     return node;
 }
 
+/* Below a frame that is new, all are. They are added in one piece, with one atomic store. False
+ * when there is no room, or another thread has taken the link. */
+static bool insert_chain(struct spool_header *spool, const struct search *search, spool_ref parent,
+                         const char *next, ptrdiff_t stride_bytes, size_t count,
+                         struct stack_memo_step *steps)
+{
+    enum { NODE_REFS = sizeof(struct spool_node) / SPOOL_UNIT_BYTES };
+    spool_ref first = spool_allocate(spool, count * sizeof(struct spool_node), SPOOL_UNIT_BYTES);
+    if (!first)
+        return false;
+    struct spool_node *nodes = spool_at(spool, first);
+    for (size_t i = 0; i < count; i++, next += stride_bytes) {
+        spool_ref ref = first + (spool_ref)i * NODE_REFS;
+        steps[i] = (struct stack_memo_step){ *(const frame_word *)next, ref };
+        nodes[i].frame = steps[i].frame;
+        nodes[i].parent = i > 0 ? ref - NODE_REFS : parent;
+        atomic_init(&nodes[i].children, i + 1 < count ? ref + NODE_REFS : 0);
+    }
+    spool_ref seen = 0;
+    return atomic_compare_exchange_strong(search->link, &seen, first);
+}
+
 spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const frame_word *frames,
                      ptrdiff_t stride_bytes, size_t count)
 {
@@ -110,11 +132,17 @@ spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const 
     spool_ref node = depth ? memo->steps[depth - 1].node : 0;
     for (; depth < count; depth++, next += stride_bytes) {
         frame_word frame = *(const frame_word *)next;
-        node = tree_child(spool, node, frame);
+        struct search search = search_begin(spool, node, frame);
+        spool_ref found = search_on(spool, &search);
+        if (!found && insert_chain(spool, &search, node, next, stride_bytes, count - depth,
+                                   &memo->steps[depth])) {
+            memo->count = count;
+            return memo->steps[count - 1].node;
+        }
+        node = found ? found : tree_child(spool, node, frame);
         if (!node)
             break;
-        memo->steps[depth].frame = frame;
-        memo->steps[depth].node = node;
+        memo->steps[depth] = (struct stack_memo_step){ frame, node };
     }
     memo->count = depth;
     return node;

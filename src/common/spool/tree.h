@@ -14,7 +14,7 @@ spool_ref tree_child(struct spool_header *spool, spool_ref parent, frame_word fr
  * comparison each. Set `count` to 0 for a new spool. */
 struct stack_memo {
     size_t count;
-    struct {
+    struct stack_memo_step {
         frame_word frame;
         spool_ref node;
     } steps[STACK_MAX_FRAMES];

@@ -161,6 +161,9 @@ static bool search_index(const struct unwind_module *module, const uint8_t *rows
     size_t first = 0;
     while (count > 1) {
         size_t half = count / 2;
+        /* Either way, the next row is on its way from memory. */
+        __builtin_prefetch(rows + (first + half / 2) * sizeof(struct unwind_index_row));
+        __builtin_prefetch(rows + (first + half + half / 2) * sizeof(struct unwind_index_row));
         first += row_at(rows, first + half).function <= wanted ? half : 0;
         count -= half;
     }

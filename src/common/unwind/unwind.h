@@ -82,6 +82,21 @@ struct walked_frame {
     uintptr_t sp; /* the frame's locals lie between this and its caller's */
 };
 
+enum { WALK_MEMO_FRAMES = 512 };
+
+/* One thread's last walk, with the rule of each frame. Successive stacks share most of their
+ * frames, and a return address that is where it was needs no look-up. Each is still read from the
+ * stack, so a memo never changes a result. Zeroes are an empty one. */
+struct walk_memo {
+    uint32_t count;
+    uint32_t side; /* a walk reads this one, and writes the other */
+    struct walk_memo_frame {
+        frame_word word;
+        uintptr_t sp;
+        uint64_t rule;
+    } sides[2][WALK_MEMO_FRAMES];
+};
+
 struct walk {
     /* In: room for `capacity` frames, at least 8, and the most steps to take. */
     struct walked_frame *frames;
@@ -91,8 +106,9 @@ struct walk {
      * between them. A stack that could not be finished ends with PSEUDO_TRUNCATED. */
     size_t count;
     size_t steps;
-    uintptr_t last_pc;  /* of the frame at which a truncated walk stopped */
-    bool has_generated; /* some frame is FRAME_GENERATED */
+    uintptr_t last_pc;      /* of the frame at which a truncated walk stopped */
+    bool has_generated;     /* some frame is FRAME_GENERATED */
+    struct walk_memo *memo; /* in and out; may be NULL */
 };
 
 static inline bool unwind_frame_has(const struct unwind_frame *frame, unsigned number)

@@ -5,6 +5,14 @@
 
 enum { RECENT_MODULES = 4 };
 
+/* Where a walk stands in the two sides of its memo. */
+struct memo_cursor {
+    const struct walk_memo_frame *old;
+    const struct walk_memo_frame *old_end;
+    struct walk_memo_frame *new;
+    struct walk_memo_frame *new_end;
+};
+
 struct walker {
     const struct unwinder *unwinder;
     struct stack_window *stack;
@@ -17,6 +25,7 @@ struct walker {
     /* Where the walk last moved down to another stack. To do that again would be to go in circles.
      */
     uintptr_t last_descent;
+    struct memo_cursor memo;
     struct unwind_frame frame;
 };
 
@@ -79,9 +88,41 @@ static void finish(struct walker *walker, enum unwind_result result)
     walk->count = walk->capacity;
 }
 
+/* The return addresses are asked for all at once, for the walk would wait for each in turn. */
+static struct memo_cursor memo_open(struct walk_memo *memo, const struct stack_window *stack)
+{
+    struct memo_cursor cursor = { .old = memo->sides[memo->side], .new = memo->sides[!memo->side] };
+    cursor.old_end = cursor.old + memo->count;
+    cursor.new_end = cursor.new + WALK_MEMO_FRAMES;
+    for (const struct walk_memo_frame *frame = cursor.old; frame < cursor.old_end; frame++) {
+        if (window_holds(stack, frame->sp - WORD_BYTES, WORD_BYTES))
+            __builtin_prefetch((const void *)(frame->sp - WORD_BYTES + stack->offset));
+    }
+    return cursor;
+}
+
+static void memo_close(struct walk_memo *memo, const struct memo_cursor *cursor)
+{
+    memo->side = !memo->side;
+    memo->count = (uint32_t)(cursor->new - memo->sides[memo->side]);
+}
+
+static inline bool memo_get(struct memo_cursor *cursor, frame_word word, uintptr_t sp,
+                            unwind_rule *rule)
+{
+    while (UNLIKELY(cursor->old < cursor->old_end && cursor->old->sp < sp))
+        cursor->old++;
+    if (UNLIKELY(cursor->old == cursor->old_end || cursor->old->word != word ||
+                 cursor->old->sp != sp))
+        return false;
+    *rule = cursor->old++->rule;
+    return true;
+}
+
 /* The hot loop: leaves frames of `module` for as long as they have plain, cached rules and lie in
  * the window. It changes nothing for the frame at which it stops. Returns how many it left. */
-READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwind_module *module)
+__attribute__((always_inline)) READS_ANY_FRAME static inline size_t
+run_plain_with(struct walker *walker, const struct unwind_module *module, bool has_memo)
 {
     struct unwind_frame *frame = &walker->frame;
     struct walk *walk = walker->walk;
@@ -100,9 +141,11 @@ READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwi
     uintptr_t pc = frame->pc;
     uintptr_t sp = frame->sp;
     uintptr_t fp = frame->registers[UNWIND_FP];
+    struct memo_cursor memo = walker->memo;
     for (; next < end && pc - first_pc < module_size; next++) {
         unwind_rule rule;
-        if (UNLIKELY(!cache_get(cache, pc, pc + pc_to_word, &rule) ||
+        if (!(has_memo && memo_get(&memo, pc + pc_to_word, sp, &rule)) &&
+            UNLIKELY(!cache_get(cache, pc, pc + pc_to_word, &rule) ||
                      rule_kind_of(rule) != RULE_PLAIN))
             break;
         uintptr_t base = sp;
@@ -122,6 +165,8 @@ READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwi
         if (UNLIKELY(caller_pc == 0))
             break;
         *next = (struct walked_frame){ pc + pc_to_word, sp };
+        if (has_memo && LIKELY(memo.new < memo.new_end))
+            *memo.new ++ = (struct walk_memo_frame){ pc + pc_to_word, sp, rule };
         fp = fp_slot == return_slot ? fp : saved_fp;
         pc = caller_pc;
         sp = caller_sp;
@@ -133,8 +178,16 @@ READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwi
     frame->sp = sp;
     frame->registers[UNWIND_FP] = fp;
     walker->next = next;
+    if (has_memo)
+        walker->memo = memo;
     walk->steps += count;
     return count;
+}
+
+READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwind_module *module)
+{
+    return walker->walk->memo ? run_plain_with(walker, module, true)
+                              : run_plain_with(walker, module, false);
 }
 
 static void emit_frame(struct walker *walker, frame_word word, uintptr_t sp, unwind_rule rule)
@@ -173,20 +226,23 @@ static void begin(struct walker *walker, const struct unwind_frame *start)
 /* UNWIND_FAILED asks for a full walk, and UNWIND_STEPPED means that the steps ran out. */
 static enum unwind_result walk_quickly(struct walker *walker)
 {
+    const struct unwinder *unwinder = walker->unwinder;
     struct unwind_frame *frame = &walker->frame;
     while (walker->walk->steps < walker->walk->step_limit) {
         uintptr_t address = frame->pc - !frame->is_interrupted;
         const struct unwind_module *module = module_at(walker, address);
-        if (!module)
-            return UNWIND_FAILED;
-        if (run_plain(walker, module) > 0)
+        if (module && run_plain(walker, module) > 0)
             continue;
-        unwind_rule rule = rule_find(walker->unwinder->cache, module, walker->stack, frame->pc,
-                                     frame->is_interrupted, NULL);
+        if (!module && !unwinder->step_generated)
+            return UNWIND_FAILED;
+        unwind_rule rule = module ? rule_find(unwinder->cache, module, walker->stack, frame->pc,
+                                              frame->is_interrupted, NULL)
+                                  : RULE_UNKNOWN;
         uintptr_t sp = frame->sp;
         emit_frame(walker, word_of_frame(module, frame->pc, frame->is_interrupted), sp, rule);
         enum unwind_result result =
-            step_by_rule(walker->unwinder, walker->stack, module, rule, NULL, frame);
+            module ? step_by_rule(unwinder, walker->stack, module, rule, NULL, frame)
+                   : unwinder->step_generated(unwinder, walker->stack, frame);
         if (result != UNWIND_STEPPED)
             return result;
         if (is_circling(walker, sp))
@@ -234,7 +290,10 @@ void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
         finish(&walker, UNWIND_AT_ROOT);
         return;
     }
+    walker.memo = walk->memo ? memo_open(walk->memo, stack) : (struct memo_cursor){ 0 };
     enum unwind_result result = walk_quickly(&walker);
+    if (walk->memo)
+        memo_close(walk->memo, &walker.memo);
     if (result == UNWIND_FAILED) {
         begin(&walker, start);
         result = walk_fully(&walker);
