@@ -24,6 +24,7 @@ const STATES = new Map(
     running: [152, 1.15],
     ready: [112, 0.6],
     gvl: [18, 0.7],
+    gil: [18, 0.7],
     gc: [302, 0.7],
     io: [250, 0.6],
     lock: [68, 0.5],

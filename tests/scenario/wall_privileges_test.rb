@@ -45,7 +45,8 @@ class WallPrivilegesTest < Scenario
   private
 
   def give_up(*arguments)
-    run = record(program("programs/wall_privileges.c", "-I#{ROOT}/src"), *arguments, flags: %w[-m wall])
+    run = record(program("programs/wall_privileges.c", "-I#{ROOT}/src"), *arguments, flags: %w[-m wall],
+                 env: { "CHIRI_WATCHER" => "thread" })
     skip "only root can give that up" if run.out == "refused\n" && !Process.uid.zero?
     assert_equal "ok\n", run.out
     run

@@ -1,6 +1,7 @@
 #include "agent/jit/dump_tables.h"
 
 #include "agent/runtime/memory.h"
+#include "agent/wall/handover.h"
 #include "common/base/clock.h"
 #include "common/base/system_call.h"
 #include "common/spool/jitdump.h"
@@ -265,5 +266,6 @@ enum unwind_result dump_tables_step(const struct unwinder *unwinder, struct stac
         !step_can_return_to(unwinder, stack, caller.pc))
         return UNWIND_FAILED;
     *frame = caller;
+    handover_give_up();
     return UNWIND_STEPPED;
 }

@@ -4,6 +4,7 @@
 
 #include "agent/jit/gdb_descriptors.h"
 #include "agent/runtime/memory.h"
+#include "agent/wall/handover.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/spool/jit.h"
@@ -132,6 +133,7 @@ static void write_object(const struct known *known, const struct entry *entry, i
         return;
     }
     stored_bytes += entry->size;
+    handover_give_up();
     char *record = writer_begin(&writer, RECORD_JIT_OBJECT, sizeof fixed + entry->size);
     if (record && memory_copy(entry->object, record + sizeof fixed, entry->size)) {
         memcpy(record, &fixed, sizeof fixed);

@@ -5,6 +5,8 @@
 
 #include "agent/jit/kept_loads.h"
 #include "agent/runtime/names.h"
+#include "agent/wall/handover.h"
+#include "agent/wall/watcher.h"
 #include "common/base/clock.h"
 
 enum { MAX_LINES = 1 << 20 };
@@ -123,6 +125,13 @@ int journal_load(struct jit_load *load)
         writer_commit(&writer);
     }
     unlock();
+    /* The program may block in that code before its next sample. */
+    handover_give_up();
+    struct thread *thread = handover_slot() ? thread_enter() : NULL;
+    if (thread) {
+        watcher_start_if_needed(thread);
+        thread_leave(thread);
+    }
     return is_kept ? 0 : ENOMEM;
 }
 

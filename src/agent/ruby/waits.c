@@ -49,9 +49,8 @@ void ruby_waits_notice(struct capture *capture, const struct ruby_context *conte
     }
 }
 
-void ruby_waits_explain(const struct thread *subject, enum wait_kind *kind)
+void ruby_waits_explain(const struct thread *subject, struct wait *wait)
 {
-    struct wait *wait = (struct wait *)kind;
     struct ruby_waiter *waiter = &ruby_state_of(subject)->waiter;
     if (!waiter->thread || !ruby_vm_hold())
         return;

@@ -11,6 +11,6 @@
 void ruby_waits_notice(struct capture *capture, const struct ruby_context *context);
 
 /* The feature's explain_wait. */
-void ruby_waits_explain(const struct thread *subject, enum wait_kind *kind);
+void ruby_waits_explain(const struct thread *subject, struct wait *wait);
 
 #endif

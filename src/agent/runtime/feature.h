@@ -5,8 +5,8 @@
 
 #include "common/base/registry.h"
 #include "common/spool/move.h"
-#include "common/spool/wall.h"
 #include "common/unwind/unwind.h"
+#include "common/wall/wait.h"
 
 enum feature_id {
     FEATURE_CPU,
@@ -100,7 +100,7 @@ struct feature {
     /* On the thread that watches for waits, at each look at `subject` while it is blocked: a VM may
      * know better than the system call what it waits for, and that may change while it lies still.
      */
-    void (*explain_wait)(const struct thread *subject, enum wait_kind *wait);
+    void (*explain_wait)(const struct thread *subject, struct wait *wait);
 
     /* In the hook on mmap, called from `caller`: whether a VM is setting aside address space that
      * it will barely touch, or whose blocks are counted one by one. That is no part of the heap. */

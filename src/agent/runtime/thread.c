@@ -35,6 +35,11 @@ struct thread *threads_first(void)
     return all_threads;
 }
 
+const void *threads_list(void)
+{
+    return &all_threads;
+}
+
 stack_t thread_signal_stack(const struct thread *thread)
 {
     return (stack_t){ .ss_sp = (char *)thread - BYTES_BELOW_STATE + GUARD_BYTES,

@@ -123,6 +123,8 @@ void thread_describe(struct thread *thread);
 
 /* Every state there is. Those with the session's epoch belong to threads that have joined it. */
 struct thread *threads_first(void);
+/* Where that pointer is kept, for a reader in another process. */
+const void *threads_list(void);
 
 /* Calls `function` on the thread's work stack, of THREAD_WORK_STACK_BYTES. All signals must be
  * blocked: a collector that stops the thread would take that stack for the program's. */

@@ -1,5 +1,7 @@
-/* Wall time. Running time comes from the CPU samples. For the rest, a thread of ours looks at the
- * others once a period, through /proc: a signal would interrupt their waits. */
+/* Wall time. Running time comes from the CPU samples. For the rest, `chiri record` or else a thread
+ * of ours looks at the threads once a period, through /proc: a signal would interrupt their waits.
+ */
+#include "agent/wall/handover.h"
 #include "agent/wall/probe.h"
 #include "agent/wall/samples.h"
 #include "agent/wall/unjoined.h"
@@ -17,9 +19,11 @@ static struct wall_state *state_of(struct thread *thread)
 
 static void thread_start(struct thread *thread)
 {
+    bool is_first = thread->writer.thread == 1;
+    bool is_handed_over = is_first ? handover_begin() : handover_slot() != NULL;
     struct watch *watch = state_of(thread)->watch = watches_claim(thread->tid);
     if (watch) {
-        probe_open(watch, thread, thread->writer.thread == 1 || !session_is_from_start());
+        probe_open(watch, thread, !is_handed_over && (is_first || !session_is_from_start()));
         watches_release(watch);
     } else {
         spool_count(session->spool, COUNTER_LOST_THREADS, 1);
@@ -30,7 +34,7 @@ static void thread_start(struct thread *thread)
             ledger_settle(&earlier->ledger, watcher_is_missing());
         unjoined_free(earlier);
     }
-    if (thread->writer.thread == 1)
+    if (is_first && !is_handed_over)
         watcher_begin(thread);
 }
 
@@ -39,18 +43,20 @@ static void thread_end(struct thread *thread)
     struct watch *watch = state_of(thread)->watch;
     if (!watch || !watches_hold(watch))
         return;
-    ledger_settle(&watch->ledger, watcher_is_missing());
+    if (!handover_slot())
+        ledger_settle(&watch->ledger, watcher_is_missing());
     watches_free(watch);
 }
 
 static void on_signal(struct thread *thread, enum signal_cause cause, const ucontext_t *context)
 {
-    watcher_replace_if_ended(thread);
+    watcher_start_if_needed(thread);
+    struct watch_slot *slot = handover_slot();
     struct watch *watch = state_of(thread)->watch;
     if (cause == SIGNAL_TO_JOIN || !context)
         return;
-    samples_note_holding(thread, &probe_contended, context);
-    if (!watch || !watches_try_to_hold(watch))
+    samples_note_holding(thread, slot ? &slot->contended : &probe_contended, context);
+    if (slot || !watch || !watches_try_to_hold(watch))
         return;
     samples_note_readiness(&watch->ledger, &state_of(thread)->sampled);
     watches_release(watch);
@@ -75,12 +81,15 @@ static void stop(struct thread *thread)
 {
     (void)thread;
     watcher_end();
+    handover_give_up();
+    handover_take_back();
 }
 
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
     (void)is_forked;
     watches_free_all();
+    handover_forget();
     return settings->meters & METER_BIT(METER_WALL);
 }
 

@@ -77,10 +77,11 @@ static struct wait_frame explain(struct ledger *ledger, const struct blocked_cal
     const struct thread *subject = watch_of(ledger)->subject;
     struct wait wait = blocked_call_wait(call, &probe_memory);
     contended_add(&probe_contended, call, ledger->looked_ns);
-    FEATURES_CALL(explain_wait, subject, &wait.kind);
+    FEATURES_CALL(explain_wait, subject, &wait);
     uint32_t holder = find_holder(&wait);
-    return (struct wait_frame){ wait.kind, holder,
-                                holder && is_blocked(holder, ledger->looked_ns) };
+    if (!holder)
+        return (struct wait_frame){ wait.kind };
+    return wait_with_holder(call, &wait, holder, is_blocked(holder, ledger->looked_ns));
 }
 
 static spool_ref read_labels(struct ledger *ledger)

@@ -7,6 +7,7 @@
 #include "agent/runtime/gate.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/timer.h"
+#include "agent/wall/handover.h"
 #include "agent/wall/privileges.h"
 #include "agent/wall/probe.h"
 #include "agent/wall/task_files.h"
@@ -33,7 +34,7 @@ static _Atomic int64_t ended_cpu_ns;
 
 /* These are for the thread that holds is_changing. */
 static atomic_flag is_changing;
-static uint32_t suspension_count;
+static _Atomic uint32_t suspension_count;
 static uint32_t creator_tid;
 
 static void look_at_all(int64_t now_ns)
@@ -179,6 +180,8 @@ void watcher_forget_in_child(void)
 {
     unseen_thread_forget(&own_thread);
     atomic_flag_clear(&is_changing);
+    handover_forget();
+    suspension_count = 0;
     running_tid = 0;
     ended_cpu_ns = 0;
     presence = WATCHER_LOST;
@@ -198,15 +201,30 @@ void watcher_resume(struct thread *thread)
     uint64_t mask = lock();
     /* The suspension may have been in an earlier session. */
     suspension_count -= suspension_count > 0;
-    if (suspension_count == 0) {
+    if (suspension_count == 0 && !handover_slot()) {
         stop_thread();
         start_thread(thread);
     }
     unlock(mask);
 }
 
-void watcher_replace_if_ended(struct thread *thread)
+/* The recorder has accounted for the time until now. */
+static void take_over(struct thread *thread)
 {
+    for (struct watch *watch = watches_first(); watch; watch = watch->next) {
+        if (!watches_hold(watch))
+            continue;
+        if (watch->subject)
+            probe_open(watch, watch->subject, true);
+        watches_release(watch);
+    }
+    watcher_begin(thread);
+}
+
+void watcher_start_if_needed(struct thread *thread)
+{
+    if (suspension_count == 0 && handover_take_back())
+        take_over(thread);
     if (LIKELY(presence != WATCHER_REPLACEABLE))
         return;
     uint64_t mask = lock();
@@ -224,6 +242,8 @@ bool watcher_is_missing(void)
 
 void watcher_settle_all(void)
 {
+    if (handover_slot())
+        return;
     for (struct watch *watch = watches_first(); watch; watch = watch->next) {
         if (!watches_hold(watch))
             continue;

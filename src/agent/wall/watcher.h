@@ -17,8 +17,9 @@ void watcher_forget_in_child(void);
 void watcher_suspend(struct thread *thread);
 void watcher_resume(struct thread *thread);
 
-/* Replaces a watcher that has noticed such a change by itself, and ended. Nearly free otherwise. */
-void watcher_replace_if_ended(struct thread *thread);
+/* Replaces a watcher that has noticed such a change by itself, and ended; or the recorder, when
+ * that can no longer watch the process. Nearly free otherwise. */
+void watcher_start_if_needed(struct thread *thread);
 
 /* Whether waits go unseen at present. */
 bool watcher_is_missing(void);

@@ -11,6 +11,7 @@
 #include "common/base/private_files.h"
 #include "common/base/system_call.h"
 #include "common/spool/recorder.h"
+#include "common/spool/watch_slots.h"
 
 struct recording_settings recording_default_settings(void)
 {
@@ -46,22 +47,23 @@ void recording_add_prefix(struct text *name, const char *output)
     text_add(name, "-");
 }
 
-static long write_whole(long descriptor, const struct recording *recording)
+enum { MAPPED_BYTES = sizeof(struct recording) + sizeof(struct watch_slots) };
+
+static long write_whole(long descriptor, const void *bytes, size_t size)
 {
     struct rlimit limit = { 0 };
-    if (SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 &&
-        limit.rlim_cur < sizeof *recording)
+    if (SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 && limit.rlim_cur < size)
         return -EFBIG;
-    long written = SYSTEM_CALL(SYS_write, descriptor, recording, sizeof *recording);
+    long written = SYSTEM_CALL(SYS_write, descriptor, bytes, size);
     if (written < 0)
         return written;
-    return written == sizeof *recording ? 0 : -ENOSPC;
+    return (size_t)written == size ? 0 : -ENOSPC;
 }
 
 static long check_size(long descriptor)
 {
-    return SYSTEM_CALL(SYS_lseek, descriptor, 0, SEEK_END) == sizeof(struct recording) ? 0
-                                                                                       : -EPROTO;
+    long size = SYSTEM_CALL(SYS_lseek, descriptor, 0, SEEK_END);
+    return size == sizeof(struct recording) || size == MAPPED_BYTES ? 0 : -EPROTO;
 }
 
 int recording_open_file(const char *folder, const char *name, int flags)
@@ -83,14 +85,14 @@ int recording_open_file(const char *folder, const char *name, int flags)
 
 struct opening {
     const char *folder;
-    enum recording_lock role;
-    long result; /* the mapping, or -errno */
+    size_t new_bytes; /* 0 for one that exists */
+    long result;      /* the mapping, or -errno */
 };
 
 static void open_and_map(void *state)
 {
     struct opening *opening = state;
-    bool is_new = opening->role == RECORDING_LOCK_RECORDER;
+    bool is_new = opening->new_bytes > 0;
     int descriptor = recording_open_file(opening->folder, RECORDING_FILE,
                                          O_RDWR | (is_new ? O_CREAT | O_EXCL : 0));
     opening->result = descriptor;
@@ -98,21 +100,23 @@ static void open_and_map(void *state)
         descriptor = recorder_ask(opening->folder, RECORDER_OPEN_RECORDING, 0);
     if (descriptor < 0)
         return;
-    struct flock lock = { .l_type = F_RDLCK, .l_start = opening->role, .l_len = 1 };
+    struct flock lock = { .l_type = F_RDLCK,
+                          .l_start = is_new ? RECORDING_LOCK_RECORDER : RECORDING_LOCK_AGENT,
+                          .l_len = 1 };
     SYSTEM_CALL(SYS_fcntl, descriptor, F_OFD_SETLK, &lock);
     /* A page that is written through a mapping needs its space on disk, or the write is fatal. */
-    static const struct recording zeroes;
-    opening->result = is_new ? write_whole(descriptor, &zeroes) : check_size(descriptor);
+    static char zeroes[MAPPED_BYTES];
+    opening->result =
+        is_new ? write_whole(descriptor, zeroes, opening->new_bytes) : check_size(descriptor);
     if (opening->result == 0)
-        opening->result =
-            SYSTEM_CALL(SYS_mmap, system_place(sizeof(struct recording)), sizeof(struct recording),
-                        PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        opening->result = SYSTEM_CALL(SYS_mmap, system_place(MAPPED_BYTES), MAPPED_BYTES,
+                                      PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     SYSTEM_CALL(SYS_close, descriptor);
 }
 
-static struct recording *map_file(const char *folder, enum recording_lock role, int *failure)
+static struct recording *map_file(const char *folder, size_t new_bytes, int *failure)
 {
-    struct opening opening = { .folder = folder, .role = role };
+    struct opening opening = { .folder = folder, .new_bytes = new_bytes };
     *failure = private_files_run(open_and_map, &opening);
     if (opening.result < 0)
         *failure = (int)-opening.result;
@@ -131,7 +135,7 @@ static void save_plan(void *state)
     int descriptor = recording_open_file(saving->folder, RECORDING_PLAN_FILE, O_RDWR | O_CREAT);
     saving->result = descriptor;
     if (descriptor >= 0) {
-        saving->result = write_whole(descriptor, saving->plan);
+        saving->result = write_whole(descriptor, saving->plan, sizeof *saving->plan);
         SYSTEM_CALL(SYS_close, descriptor);
     }
 }
@@ -168,7 +172,9 @@ static struct recording *create_in(struct text *folder, const struct recording_s
                               : (int)-SYSTEM_CALL(SYS_mkdirat, AT_FDCWD, folder->bytes, S_IRWXU);
     if (*failure)
         return NULL;
-    struct recording *recording = map_file(folder->bytes, RECORDING_LOCK_RECORDER, failure);
+    bool has_slots = settings->meters & METER_BIT(METER_WALL);
+    struct recording *recording =
+        map_file(folder->bytes, has_slots ? MAPPED_BYTES : sizeof *recording, failure);
     if (recording) {
         recording->version = RECORDING_VERSION;
         recording->settings = *settings;
@@ -202,7 +208,7 @@ struct recording *recording_create(const struct recording_settings *settings, co
 
 struct recording *recording_join(const char *folder, int *failure)
 {
-    struct recording *recording = map_file(folder, RECORDING_LOCK_AGENT, failure);
+    struct recording *recording = map_file(folder, 0, failure);
     if (!recording || (memcmp(recording->magic, RECORDING_MAGIC, sizeof recording->magic) == 0 &&
                        recording->version == RECORDING_VERSION))
         return recording;
@@ -213,5 +219,5 @@ struct recording *recording_join(const char *folder, int *failure)
 
 void recording_leave(struct recording *recording)
 {
-    system_unmap(recording, sizeof *recording);
+    system_unmap(recording, MAPPED_BYTES);
 }

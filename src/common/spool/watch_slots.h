@@ -4,9 +4,7 @@
 #ifndef COMMON_SPOOL_WATCH_SLOTS_H
 #define COMMON_SPOOL_WATCH_SLOTS_H
 
-#include <stdatomic.h>
-
-#include "common/base/compiler.h"
+#include "common/spool/recording.h"
 
 enum { WATCH_SLOTS = 512, CONTENDED_MUTEXES = 4 };
 
@@ -56,5 +54,11 @@ struct watch_slots {
     uint64_t pid_namespace; /* the recorder's, as an inode */
     struct watch_slot slots[WATCH_SLOTS];
 };
+
+/* In the recording's file, they follow it; but only with METER_WALL. */
+static inline struct watch_slots *recording_watch_slots(struct recording *shared)
+{
+    return (struct watch_slots *)(shared + 1);
+}
 
 #endif

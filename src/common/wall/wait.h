@@ -42,6 +42,17 @@ void blocked_call_classify(struct blocked_call *call, struct stack_window *memor
 /* For each look: a lock changes hands while those that wait for it lie still. */
 struct wait blocked_call_wait(const struct blocked_call *call, struct stack_window *memory);
 
+static inline struct wait_frame wait_with_holder(const struct blocked_call *call,
+                                                 const struct wait *wait, uint32_t holder,
+                                                 bool is_blocked)
+{
+    bool is_mutex = call->lock_kind == LOCK_MUTEX && wait->holder_tid;
+    return (struct wait_frame){ wait->kind, holder,
+                                is_blocked ? HOLDER_BLOCKED
+                                : is_mutex ? HOLDER_IN_MUTEX
+                                           : HOLDER_RUNNING };
+}
+
 /* Whether a LOCK_MUTEX is that thread's, and others are waiting for it. */
 bool mutex_is_contended_under(struct stack_window *memory, uintptr_t mutex, uint32_t tid);
 

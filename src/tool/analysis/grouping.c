@@ -3,7 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "tool/analysis/holders.h"
 #include "tool/analysis/labels.h"
+#include "tool/analysis/own.h"
 #include "tool/model/language.h"
 #include "tool/util/word_map.h"
 
@@ -12,7 +14,7 @@
 static const char *const kind_names[BY_LABEL] = {
     [BY_FUNCTION] = "function", [BY_LINE] = "line",     [BY_FILE] = "file",
     [BY_MODULE] = "module",     [BY_THREAD] = "thread", [BY_PROCESS] = "process",
-    [BY_CATEGORY] = "category", [BY_CLASS] = "class",
+    [BY_CATEGORY] = "category", [BY_CLASS] = "class",   [BY_HOLDER] = "holder",
 };
 
 bool grouping_parse(const char *text, struct grouping_key *key, struct error *error)
@@ -30,7 +32,7 @@ bool grouping_parse(const char *text, struct grouping_key *key, struct error *er
     }
     return error_set_usage(error,
                            "--by takes function, line, file, module, thread, process, category, "
-                           "class or label:NAME, not \"%s\"",
+                           "class, holder or label:NAME, not \"%s\"",
                            text);
 }
 
@@ -271,11 +273,32 @@ static void group_samples(struct grouper *grouper, const char *label)
     grouper->grouping->of_sample = of_sample;
 }
 
+static void group_holders(struct grouper *grouper)
+{
+    const struct profile *profile = grouper->profile;
+    frame_id *frames = holders_frames(profile);
+    uint32_t *of_sample = memory_allocate(profile->samples.count, sizeof *of_sample);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        if (sample->holder)
+            of_sample[i] =
+                group_function(grouper, profile->frames.items[frames[sample->holder]].function);
+        else if (holders_is_contention(profile, sample))
+            of_sample[i] = group_for(grouper, 0, 0, HOLDER_UNKNOWN);
+    }
+    free(frames);
+    grouper->grouping->of_sample = of_sample;
+}
+
 struct grouping grouping_create(const struct profile *profile, struct grouping_key key)
 {
     static const char *const leftovers[BY_KIND_COUNT] = {
-        [BY_LINE] = "[no line]",   [BY_THREAD] = "[no thread]", [BY_PROCESS] = "[no process]",
-        [BY_CLASS] = "[no class]", [BY_LABEL] = "[no label]",
+        [BY_LINE] = "[no line]",
+        [BY_THREAD] = "[no thread]",
+        [BY_PROCESS] = "[no process]",
+        [BY_CLASS] = "[no class]",
+        [BY_HOLDER] = "[no wait for a lock]",
+        [BY_LABEL] = "[no label]",
     };
     struct grouping grouping = { .key = key };
     struct grouper grouper = { .profile = profile, .grouping = &grouping };
@@ -283,6 +306,8 @@ struct grouping grouping_create(const struct profile *profile, struct grouping_k
                 (struct group){ leftovers[key.kind] ? leftovers[key.kind] : "[no stack]" });
     if (key.kind == BY_CLASS && labels_exist(profile, LABEL_CLASS))
         group_samples(&grouper, LABEL_CLASS);
+    else if (key.kind == BY_HOLDER)
+        group_holders(&grouper);
     else if (key.kind <= BY_MODULE || key.kind == BY_CLASS)
         group_frames(&grouper);
     else
@@ -300,6 +325,35 @@ void grouping_free(struct grouping *grouping)
     arena_free(&grouping->names);
 }
 
+/* The last lines of a wait are those of a library's system call, and say nothing. It goes to the
+ * program's own line, or else to an interpreter's. */
+static void move_waits_to_lines(const struct profile *profile, uint32_t *groups)
+{
+    enum { NO_LINE, INTERPRETED_LINE, OWN_LINE };
+    struct waiting_line {
+        uint32_t group;
+        uint32_t rank;
+    };
+    struct waiting_line *lines = memory_allocate(profile->stacks.count, sizeof *lines);
+    bool *is_own = own_functions(profile);
+    for (size_t i = 1; i < profile->stacks.count; i++) {
+        const struct stack *stack = &profile->stacks.items[i];
+        const struct frame *frame = &profile->frames.items[stack->frame];
+        enum function_kind kind = profile->functions.items[frame->function].kind;
+        uint32_t rank = !frame->line                   ? NO_LINE
+                        : is_own[frame->function]      ? OWN_LINE
+                        : kind == FUNCTION_INTERPRETED ? INTERPRETED_LINE
+                                                       : NO_LINE;
+        lines[i] = rank && rank >= lines[stack->parent].rank
+                       ? (struct waiting_line){ groups[i], rank }
+                       : lines[stack->parent];
+        if (kind == FUNCTION_PSEUDO && frame->category == CATEGORY_WAITING && lines[i].group)
+            groups[i] = lines[i].group;
+    }
+    free(is_own);
+    free(lines);
+}
+
 uint32_t *grouping_of_stacks(const struct profile *profile, const struct grouping *grouping)
 {
     uint32_t *groups = memory_allocate(profile->stacks.count, sizeof *groups);
@@ -308,6 +362,8 @@ uint32_t *grouping_of_stacks(const struct profile *profile, const struct groupin
         uint32_t own = grouping->of_frame[stack->frame];
         groups[i] = own ? own : groups[stack->parent];
     }
+    if (grouping->key.kind == BY_LINE && labels_exist(profile, LABEL_STATE))
+        move_waits_to_lines(profile, groups);
     return groups;
 }
 

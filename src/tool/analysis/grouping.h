@@ -13,12 +13,13 @@ enum grouping_kind {
     BY_PROCESS,
     BY_CATEGORY,
     BY_CLASS,
+    BY_HOLDER,
     BY_LABEL,
     BY_KIND_COUNT
 };
 
 /* The keys, as an option's choices. */
-#define GROUPING_CHOICES "function line file module thread process category class label:"
+#define GROUPING_CHOICES "function line file module thread process category class holder label:"
 
 struct grouping_key {
     enum grouping_kind kind;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tool/analysis/holders.h"
 #include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
 #include "tool/analysis/own.h"
@@ -192,6 +193,26 @@ struct relations relations_of_interpreted_lines(const struct profile *profile,
 static void add_sample(struct cost *cost, const struct profile *profile, size_t sample)
 {
     cost->total = cost->self += profile_sample_values(profile, sample)[profile->default_metric];
+}
+
+struct relations relations_of_holders_lines(const struct profile *profile,
+                                            const struct grouping *grouping)
+{
+    struct relations relations = { .places =
+                                       grouping_create(profile, (struct grouping_key){ BY_LINE }) };
+    struct word_map pairs = { 0 };
+    frame_id *frames = holders_frames(profile);
+    struct cost *costs = memory_allocate(profile->samples.count + 1, sizeof *costs);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        frame_id frame = frames[profile->samples.items[i].holder];
+        if (profile->frames.items[frame].line)
+            add_sample(
+                &costs[key_of(&pairs, grouping->of_sample[i], relations.places.of_frame[frame])],
+                profile, i);
+    }
+    collect(&relations, &pairs, costs, &relations.places);
+    free(frames);
+    return relations;
 }
 
 struct relations relations_of_last_lines(const struct profile *profile,

@@ -32,6 +32,10 @@ struct relations relations_of_interpreted_lines(const struct profile *profile,
 struct relations relations_of_last_lines(const struct profile *profile,
                                          const struct grouping *grouping);
 
+/* For a grouping by holder: the line at which each was. */
+struct relations relations_of_holders_lines(const struct profile *profile,
+                                            const struct grouping *grouping);
+
 /* What causes the self of each wanted function, such as [kernel]: the function that called it,
  * with the nearest of the program's own functions above that as `other.function`. */
 struct relations relations_of_causes(const struct profile *profile,

@@ -153,6 +153,7 @@ static uint32_t sample_for(struct derivation *derivation, struct sample sample)
     }
     sample.labels = with_callee(derivation, sample);
     sample.stack = stack;
+    sample.holder = translate(derivation, (struct step){ sample.holder, AS_END });
     return builder_sample(derivation->result, sample);
 }
 

@@ -6,23 +6,12 @@
 #include "tool/util/escape.h"
 
 const struct command *const all_commands[] = {
-    &record_command,
-    &top_command,
-    &report_command,
-    &annotate_command,
-    &view_command,
-    &shell_command,
-    &diff_command,
-    &merge_command,
-    &info_command,
-    &export_command,
-    &stat_command,
-    &doctor_command,
-    &finish_command,
-    &snapshot_command,
-    &completions_command,
-    &manual_command,
-    NULL,
+    &record_command,      &top_command,      &stacks_command,
+    &report_command,      &annotate_command, &view_command,
+    &shell_command,       &diff_command,     &merge_command,
+    &info_command,        &export_command,   &stat_command,
+    &doctor_command,      &finish_command,   &snapshot_command,
+    &completions_command, &manual_command,   NULL,
 };
 
 void command_say(const char *format, ...)

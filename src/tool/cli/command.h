@@ -47,8 +47,8 @@ struct command {
 
 extern const struct command record_command, top_command, report_command, annotate_command,
     view_command, shell_command, diff_command, merge_command, info_command, export_command,
-    stat_command, doctor_command, finish_command, snapshot_command, completions_command,
-    manual_command;
+    stat_command, doctor_command, finish_command, snapshot_command, stacks_command,
+    completions_command, manual_command;
 
 /* In the order of chiri --help. Ends with NULL. */
 extern const struct command *const all_commands[];

@@ -6,8 +6,9 @@
 
 static const struct option_spec report_options[] = {
     { "by", 0, "KEY",
-      "What a row is: function (the default), line, file, module, thread, process, category, class "
-      "or label:NAME",
+      "What a row is: function (the default), line, file, module, thread, process, category, "
+      "class, "
+      "holder (of the locks that were waited for) or label:NAME",
       GROUPING_CHOICES },
     { "limit", 'n', "N", "Show N rows; 0 shows all" },
     { "sort", 0, "COLUMN", "Order the rows by self (the default) or total", "self total" },

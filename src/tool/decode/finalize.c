@@ -167,6 +167,7 @@ static bool read_profile(struct decoder *decoder, struct finalize *finalize, str
     VECTOR_FREE(&finalize->images);
     word_map_free(&finalize->image_of_number);
     word_map_free(&finalize->last_image_of_pid);
+    word_map_free(&finalize->thread_of_tid);
     VECTOR_FREE(&taken);
     VECTOR_FREE(&images);
     return is_finished;

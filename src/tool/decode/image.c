@@ -1,6 +1,7 @@
 #include "tool/decode/image.h"
 
 #include "common/spool/events.h"
+#include "common/spool/wall.h"
 #include "tool/decode/held_files.h"
 #include "tool/decode/stacks.h"
 #include "tool/model/builder.h"
@@ -54,7 +55,12 @@ thread_id image_thread(struct image *image, uint32_t number)
         struct thread thread = { .process = image->process,
                                  .tid = (*entry & ~THREAD_IS_WAITING) >> 32,
                                  .name = (string_id)*entry };
-        *entry = builder_thread(image->finalize->profile, thread);
+        /* The two spools of a thread may have seen it under different names. */
+        uint64_t *known =
+            word_map_at(&image->finalize->thread_of_tid, word_pair(thread.process, thread.tid));
+        if (!*known || !image->has_only_waits)
+            *known = builder_thread(image->finalize->profile, thread);
+        *entry = *known;
     }
     return *entry;
 }
@@ -113,6 +119,8 @@ static void read_definition(struct image *image, uint32_t thread, uint32_t type,
         read_thread(image, thread, record);
     } else if (type == RECORD_MODULE) {
         read_module(image, record);
+    } else if (type == RECORD_WAITS_ONLY) {
+        image->has_only_waits = true;
     } else if (type == RECORD_NAME) {
         uint32_t number = cursor_u32(&record);
         *word_map_at(&image->names, number) =
@@ -137,6 +145,7 @@ static uint32_t sample_of(struct image *image, const struct measurement *measure
         .thread = image_thread(image, measurement->thread),
         .labels = measurement->renamed_labels ? measurement->renamed_labels
                                               : image_labels(image, measurement->labels),
+        .holder = measurement->join,
     };
     struct profile *profile = image->finalize->profile;
     if (measurement->label_key)
@@ -320,7 +329,6 @@ const struct image *image_read(struct finalize *finalize, const struct spool_cop
         .finalize = finalize,
         .header = header,
         .forked_from = find_image(finalize, &finalize->image_of_number, header.forked_from),
-        .process = builder_process(profile, process),
         .has_ended = has_ended,
         .bytes = cursor_over(copy->bytes.bytes, copy->bytes.size),
     };
@@ -329,6 +337,10 @@ const struct image *image_read(struct finalize *finalize, const struct spool_cop
         profile->architecture = header.architecture;
 
     visit_records(image, copy, read_definition);
+    const struct image *sampled =
+        image->has_only_waits ? find_image(finalize, &finalize->last_image_of_pid, header.pid)
+                              : NULL;
+    image->process = sampled ? sampled->process : builder_process(profile, process);
     READERS_CALL(begin_image, image);
     visit_records(image, copy, pass_to_readers);
     READERS_CALL(end_records, image);
@@ -340,6 +352,7 @@ const struct image *image_read(struct finalize *finalize, const struct spool_cop
     READERS_CALL(end_image, image);
     release(image);
     *word_map_at(&finalize->image_of_number, header.first_number) = finalize->images.count;
-    *word_map_at(&finalize->last_image_of_pid, header.pid) = finalize->images.count;
+    if (!image->has_only_waits)
+        *word_map_at(&finalize->last_image_of_pid, header.pid) = finalize->images.count;
     return image;
 }

@@ -40,6 +40,7 @@ struct image {
     const struct image *forked_from; /* or NULL */
     process_id process;
     bool has_ended;             /* before the end of a window that is not the last */
+    bool has_only_waits;        /* of a process whose CPU samples are in another */
     bool has_names_for_forks;   /* a reader needs it for as long as they run */
     void *states[READER_COUNT]; /* each reader's own */
 
@@ -64,6 +65,7 @@ struct finalize {
     VECTOR(struct image *) images;     /* by number */
     struct word_map image_of_number;   /* by first_number: its last one's index, plus one */
     struct word_map last_image_of_pid; /* the same */
+    struct word_map thread_of_tid;     /* by a pair of the process and the id */
     uint32_t metrics[METER_COUNT]
                     [MODE_MAX_METRICS]; /* the profile's index of each mode's metrics */
     uint32_t timeline_meter;
@@ -94,6 +96,7 @@ struct measurement {
     bool is_tally;
     const int64_t *totals;    /* a tally's values as they stand, for a mode that has levels */
     labels_id renamed_labels; /* in place of `labels`, if a reader sets it */
+    uint32_t join;            /* a request of modes/wall_joins.h, or 0 */
     /* One more label, which a reader may set. */
     string_id label_key;
     string_id label_value;

@@ -144,8 +144,9 @@ void spool_stream_find_ended(const stream_spool_list *images)
     for (size_t i = images->count; i-- > 0;) {
         struct stream_spool *spool = images->items[i];
         spool->owner = spool_owner_find(&spool->header);
-        spool->has_ended = !spool->owner || ((*word_map_at(&has_later_image, spool->owner))++ &&
-                                             spool->header.outside_writer == OUTSIDE_WRITER_NONE);
+        uint64_t *later = spool->owner ? word_map_at(&has_later_image, spool->owner) : NULL;
+        spool->has_ended =
+            !later || (spool->header.outside_writer == OUTSIDE_WRITER_NONE && (*later)++);
     }
     /* The program has just ended, and the last window is to have what it left. */
     if (has_later_image.entries.count == 0 && images->count > 0) {

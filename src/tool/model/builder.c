@@ -265,7 +265,9 @@ labels_id builder_labels(struct profile *profile, labels_id rest, string_id key,
 static struct identity identify_sample(const void *item)
 {
     const struct sample *sample = item;
-    return (struct identity){ { sample->stack, sample->thread, sample->labels } };
+    return (struct identity){ { word_pair(sample->stack, sample->holder),
+                                word_pair(sample->thread, sample->holder_thread),
+                                sample->labels } };
 }
 
 uint32_t builder_sample(struct profile *profile, struct sample sample)

@@ -124,6 +124,8 @@ struct sample copier_sample(struct copier *copier, struct sample sample)
     sample.stack = copier_stack(copier, sample.stack);
     sample.thread = copy_thread(copier, sample.thread);
     sample.labels = copy_labels(copier, sample.labels);
+    sample.holder = copier_stack(copier, sample.holder);
+    sample.holder_thread = copy_thread(copier, sample.holder_thread);
     return sample;
 }
 

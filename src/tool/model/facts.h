@@ -25,6 +25,8 @@
 #define FACT_MINOR_FAULTS "minor_faults"
 #define FACT_MAJOR_FAULTS "major_faults"
 #define FACT_ASKED_RATE "asked_hz"
+/* 1 where waits for locks have their holders. */
+#define FACT_HOLDERS "has_lock_holders"
 #define FACT_LOST_SAMPLES "lost_samples"
 /* What tracing itself took, which was taken out of the times. */
 #define FACT_TRACING_COST "tracing_cost_ns"

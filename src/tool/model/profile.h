@@ -34,6 +34,9 @@ enum { PROFILE_MAX_METRICS = 64 };
 /* Labels that chiri sets itself: an allocated object's class, and what a thread was doing. */
 #define LABEL_CLASS "class"
 #define LABEL_STATE "state"
+#define STATE_RUNNING "running"
+#define STATE_READY "ready"
+#define STATE_LOCK "lock"
 /* A set has this once for each span that was open, the outermost first. */
 #define LABEL_SPAN "span"
 /* Set by the spans of a server's units of work. */
@@ -135,6 +138,9 @@ struct sample {
     stack_id stack;
     thread_id thread;
     labels_id labels;
+    /* Of a wait for a lock: where its holder was meanwhile, and which thread that is; or 0. */
+    stack_id holder;
+    thread_id holder_thread;
 };
 
 /* When a part of a sample happened. Events may cover less than the samples do: totals never come

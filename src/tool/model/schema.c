@@ -1,11 +1,11 @@
 #include "tool/model/schema.h"
 
-#define FIELD(type, member, table, highest)                                                   \
-    {                                                                                         \
-#member, offsetof(struct type, member), sizeof(((struct type *)NULL)->member), table, \
-            highest                                                                           \
+#define FIELD(type, member, ...)                                                                   \
+    {                                                                                              \
+#member, offsetof(struct type, member), sizeof(((struct type *)NULL)->member), __VA_ARGS__ \
     }
-#define INDEX(type, member, table) FIELD(type, member, SCHEMA_##table, 0)
+#define INDEX(type, member, table) FIELD(type, member, SCHEMA_##table)
+#define OPTIONAL_INDEX(type, member, table) FIELD(type, member, SCHEMA_##table, 0, true)
 #define NUMBER(type, member, highest) FIELD(type, member, SCHEMA_NONE, highest)
 #define TABLE(member) \
 #member, offsetof(struct profile, member), sizeof *((struct profile *)NULL)->member.items
@@ -58,7 +58,8 @@ const struct schema schemas[SCHEMA_TABLE_COUNT] = {
     [SCHEMA_SAMPLES] = { TABLE(samples),
                          false,
                          { INDEX(sample, stack, STACKS), INDEX(sample, thread, THREADS),
-                           INDEX(sample, labels, LABELS) } },
+                           INDEX(sample, labels, LABELS), OPTIONAL_INDEX(sample, holder, STACKS),
+                           OPTIONAL_INDEX(sample, holder_thread, THREADS) } },
     [SCHEMA_EDGES] = { TABLE(edges),
                        false,
                        { INDEX(edge, caller, FRAMES), INDEX(edge, callee, FUNCTIONS),

@@ -41,6 +41,7 @@ struct schema_field {
     uint8_t size;
     uint8_t refers_to; /* a table; a row of the field's own table must be an earlier one */
     uint64_t most;     /* for a number */
+    bool is_optional;  /* a file has it after all else, or not at all where it is 0 throughout */
 };
 
 struct schema {

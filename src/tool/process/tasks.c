@@ -36,7 +36,7 @@ static void release_process(struct tasks *tasks, struct task_process *process)
     free(process);
 }
 
-static void remove_thread(struct tasks *tasks, pid_t tid)
+void tasks_remove_thread(struct tasks *tasks, pid_t tid)
 {
     struct task_thread *thread = find(&tasks->threads, tid);
     if (!thread)
@@ -57,7 +57,7 @@ static struct task_thread *add_thread(struct tasks *tasks, struct task_process *
     thread->process = process;
     text_copy(thread->name, sizeof thread->name, name);
     process->users++;
-    remove_thread(tasks, tid);
+    tasks_remove_thread(tasks, tid);
     set(&tasks->threads, tid, thread);
     return thread;
 }
@@ -107,7 +107,7 @@ static void add_moved_code(void *context, const struct perf_mapping *original, b
 }
 
 /* By a thread's id, for a process whose first thread has ended shows no mappings under its own. */
-static void read_mappings(struct tasks *tasks, struct task_thread *thread)
+void tasks_read_mappings(struct tasks *tasks, struct task_thread *thread)
 {
     struct mapping_target target = { tasks, thread };
     proc_each_mapping(thread->tid, add_listed_mapping, &target);
@@ -131,7 +131,7 @@ static struct task_thread *add_unknown_thread(struct tasks *tasks, pid_t pid, pi
         proc_thread_name(tid, name);
     struct task_thread *thread = add_thread(tasks, process, tid, name[0] ? name : process->name);
     if (tasks->is_live && process->space.mappings.count == 0)
-        read_mappings(tasks, thread);
+        tasks_read_mappings(tasks, thread);
     return thread;
 }
 
@@ -141,7 +141,7 @@ struct task_thread *tasks_thread(struct tasks *tasks, pid_t pid, pid_t tid)
     if (!thread || thread->process->pid != pid)
         thread = add_unknown_thread(tasks, pid, tid);
     if (tasks->is_live && thread->process->losses_seen != tasks->losses)
-        read_mappings(tasks, thread);
+        tasks_read_mappings(tasks, thread);
     return thread;
 }
 
@@ -166,7 +166,7 @@ void tasks_adopt(struct tasks *tasks, pid_t pid, bool is_running)
     VECTOR_EACH(&threads, tid) {
         struct task_thread *thread = tasks_thread(tasks, pid, *tid);
         if (process->space.mappings.count == 0)
-            read_mappings(tasks, thread);
+            tasks_read_mappings(tasks, thread);
     }
     VECTOR_FREE(&threads);
 }
@@ -245,7 +245,7 @@ static void follow_fork_or_exit(struct tasks *tasks, uint32_t type, struct curso
     if (type == PERF_RECORD_EXIT) {
         /* A recording of whole processors has samples from the last steps of an exit. */
         if (tasks->is_live)
-            remove_thread(tasks, tid);
+            tasks_remove_thread(tasks, tid);
         return;
     }
     const struct task_thread *parent = tasks_thread(tasks, parent_pid, parent_tid);
@@ -304,7 +304,7 @@ const struct walk *tasks_unwind(struct tasks *tasks, struct task_thread *thread,
 void tasks_free(struct tasks *tasks)
 {
     while (tasks->threads.entries.count > 0)
-        remove_thread(tasks, (pid_t)tasks->threads.entries.items[0].key);
+        tasks_remove_thread(tasks, (pid_t)tasks->threads.entries.items[0].key);
     release_process(tasks, tasks->first);
     word_map_free(&tasks->threads);
     word_map_free(&tasks->processes);

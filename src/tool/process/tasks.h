@@ -71,6 +71,10 @@ void tasks_follow(struct tasks *tasks, struct perf_event_header header, struct c
 /* Adds the thread if it is new. The pointer holds until the next record is followed. */
 struct task_thread *tasks_thread(struct tasks *tasks, pid_t pid, pid_t tid);
 
+/* For an owner that follows no records. */
+void tasks_remove_thread(struct tasks *tasks, pid_t tid);
+void tasks_read_mappings(struct tasks *tasks, struct task_thread *thread);
+
 /* NULL when there is none. */
 struct task_thread *tasks_find_thread(const struct tasks *tasks, pid_t tid);
 

@@ -16,6 +16,8 @@
 #include "tool/sources/calls/source.h"
 #include "tool/sources/kernel/source.h"
 #include "tool/sources/server.h"
+#include "tool/sources/wall/glance.h"
+#include "tool/sources/wall/watcher.h"
 #include "tool/sources/window_timer.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
@@ -43,7 +45,8 @@ static void save_abandoned_windows(const struct run *run)
 static bool prepare_output(const struct run *run, struct error *error)
 {
     if (!has_output_folder(run))
-        return run->windows.writes_no_files || file_check_writable(run->output, error);
+        return run->windows.writes_no_files || run->is_glance ||
+               file_check_writable(run->output, error);
     struct stat status;
     if (mkdir(run->output, S_IRWXU) != 0 && errno != EEXIST)
         return error_set(error, "cannot make the folder %s: %s; choose another place with -o",
@@ -78,8 +81,8 @@ static bool create_recording(struct run *run, struct error *error)
 }
 
 /* The first that claims a run gets it. */
-static const struct recorder *const sources[] = { &host_source, &callgrind_source, &calls_source,
-                                                  &kernel_source, &agent_source };
+static const struct recorder *const sources[] = { &glance_source, &host_source,   &callgrind_source,
+                                                  &calls_source,  &kernel_source, &agent_source };
 
 static const struct recorder *choose_source(const struct run *run)
 {
@@ -96,7 +99,7 @@ static bool save_whole(struct run *run, struct error *error)
     struct recording recording = *run->recording;
     recording_apply_plan(&recording, &run->plan);
     return finalize_folder(run->folder, &recording, run->profile, run->progress, error) &&
-           store_save(run->profile, run->output, error);
+           (run->is_glance || store_save(run->profile, run->output, error));
 }
 
 static bool save(struct run *run, struct window_timer *timer, struct error *error)
@@ -124,6 +127,7 @@ bool run_record(struct run *run, struct error *error)
     if (!create_recording(run, error))
         return false;
     environment_inherit(&run->environment);
+    run->observer = run->settings.meters & METER_BIT(METER_WALL) ? &wall_watcher : NULL;
     run->profile = builder_create();
 
     struct server *server = server_start(run);
@@ -133,6 +137,8 @@ bool run_record(struct run *run, struct error *error)
             ? window_timer_start(run->folder, run->recording, run->windows, error)
             : NULL;
     bool is_recorded = (timer || !run->settings.window_ns) && source->record(run, error);
+    if (run->observer)
+        run->observer->end(run);
     recording_stop(run->recording);
     if (timer)
         window_timer_stop(timer);

@@ -75,7 +75,7 @@ static bool can_hold(const struct cursor *body, const struct profile *profile,
 {
     size_t columns = table == SCHEMA_STRINGS;
     for (const struct schema_field *field = schemas[table].fields; field->name; field++)
-        columns++;
+        columns += !field->is_optional;
     if (table == SCHEMA_SAMPLES || table == SCHEMA_EDGES)
         columns += profile->metrics.count;
     if (table == SCHEMA_METRICS && (profile->metrics.count + count > PROFILE_MAX_METRICS ||
@@ -96,12 +96,15 @@ static void read_table(struct cursor *body, struct profile *profile, enum schema
     size_t end = first + count;
     char *rows = schema_resize(profile, table, end);
     fit_values(profile);
-    for (const struct schema_field *field = schemas[table].fields; field->name; field++)
+    const struct schema_field *field = schemas[table].fields;
+    for (; field->name && !field->is_optional; field++)
         read_column(body, profile, table, *field, rows, first);
     if (table == SCHEMA_SAMPLES)
         read_values(body, profile->sample_values.items, profile->metrics.count, first, end);
     if (table == SCHEMA_EDGES)
         read_values(body, profile->edge_values.items, profile->metrics.count, first, end);
+    for (; field->name && cursor_left(body) > 0; field++)
+        read_column(body, profile, table, *field, rows, first);
     for (size_t row = first; table == SCHEMA_STRINGS && row < end; row++) {
         const char *text = cursor_string(body);
         profile->strings.items[row] = arena_copy(&profile->arena, text, strlen(text));

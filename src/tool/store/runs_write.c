@@ -34,10 +34,25 @@ static void write_values(struct buffer *body, const int64_t *values, size_t widt
     }
 }
 
+/* In this field or a later one. */
+static bool has_any_value(const struct profile *profile, enum schema_table table,
+                          const struct schema_field *field, size_t first, size_t end)
+{
+    const char *rows = schema_rows(profile, table);
+    for (; field->name; field++) {
+        for (size_t row = first; row < end; row++) {
+            if (schema_get(rows + row * schemas[table].row_size, field))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void write_table(struct buffer *body, const struct profile *profile, enum schema_table table,
                         size_t first, size_t end)
 {
-    for (const struct schema_field *field = schemas[table].fields; field->name; field++)
+    const struct schema_field *field = schemas[table].fields;
+    for (; field->name && !field->is_optional; field++)
         write_column(body, profile, table, field, first, end);
     if (table == SCHEMA_SAMPLES)
         write_values(body, profile->sample_values.items, profile->metrics.count, first, end);
@@ -45,6 +60,10 @@ static void write_table(struct buffer *body, const struct profile *profile, enum
         write_values(body, profile->edge_values.items, profile->metrics.count, first, end);
     for (size_t row = first; table == SCHEMA_STRINGS && row < end; row++)
         buffer_add(body, profile->strings.items[row], strlen(profile->strings.items[row]) + 1);
+    if (!has_any_value(profile, table, field, first, end))
+        return;
+    for (; field->name; field++)
+        write_column(body, profile, table, field, first, end);
 }
 
 static void write_code(struct buffer *body, const struct code *code)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tool/analysis/holders.h"
 #include "tool/analysis/inlining.h"
 #include "tool/analysis/labels.h"
 #include "tool/analysis/metrics.h"
@@ -28,6 +29,8 @@ static bool check_key(const struct profile *profile, const struct report_options
                          "this profile has calls between functions but no stacks, so it has "
                          "no tree by %s; leave --by out",
                          grouping_title(options->key));
+    if (kind == BY_HOLDER)
+        return holders_require(profile, error);
     return kind != BY_LABEL || labels_require(profile, options->key.label, error);
 }
 
@@ -53,6 +56,8 @@ bool report_print(const struct terminal *terminal, const struct profile *profile
         report.options.key = default_key(profile, options->shape);
     if (!check_key(profile, &report.options, error))
         return false;
+    if (report.options.key.kind == BY_HOLDER && options->shape == REPORT_FLAT)
+        report.whole = holders_total(profile);
     uint8_t *inlining = inlining_of_functions(profile);
     report.inlining = inlining;
     bool is_printed = true;

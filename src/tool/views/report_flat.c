@@ -36,6 +36,11 @@ static void find_details(struct flat *flat)
 {
     const struct report *report = flat->report;
     const struct grouping *grouping = &flat->ranking.grouping;
+    if (grouping->key.kind == BY_HOLDER) {
+        flat->details_are_lines = true;
+        flat->details = relations_of_holders_lines(report->profile, grouping);
+        return;
+    }
     flat->details_are_lines = grouping->key.kind == BY_CLASS && grouping->of_sample;
     flat->details_are_calls_out = facts_find(report->profile, FACT_OWN_ONLY) &&
                                   (flat->details_are_lines || grouping->key.kind <= BY_LINE);
@@ -194,7 +199,8 @@ static void fill_table(struct flat *flat)
     table_add_column(table, "total%", COLUMN_NUMBER);
     table_add_column(table, "calls", COLUMN_NUMBER);
     table_add_column(table, grouping_title(report->options.key), COLUMN_NAME);
-    table_add_column(table, kind == BY_FUNCTION ? "module" : "function", COLUMN_REMARK);
+    table_add_column(table, kind == BY_FUNCTION || kind == BY_HOLDER ? "module" : "function",
+                     COLUMN_REMARK);
     int64_t sum = 0;
     for (size_t i = 0; i < flat->shown; i++) {
         const struct row *row = &flat->ranking.rows.items[i];
@@ -268,12 +274,25 @@ static void print_rest(const struct flat *flat)
     for (size_t i = flat->shown; i < count; i++)
         rest += flat->ranking.rows.items[i].cost.self;
     if (count == 0)
-        terminal_say(flat->report->terminal, STYLE_PLAIN, "Nothing was measured.");
+        terminal_say(flat->report->terminal, STYLE_PLAIN,
+                     flat->report->options.key.kind == BY_HOLDER
+                         ? "No thread was seen waiting for a lock."
+                         : "Nothing was measured.");
     else if (flat->shown < count && !flat->report->options.is_brief)
         terminal_say(flat->report->terminal, STYLE_DIM, "%s more %s %.1f%%; %s shows all",
                      units_count((int64_t)(count - flat->shown)).text,
                      count - flat->shown == 1 ? "row has" : "rows have",
                      units_percent(rest, flat->report->whole), flat->report->options.limit_hint);
+}
+
+static void drop_other_time(struct ranking *ranking)
+{
+    size_t kept = 0;
+    VECTOR_EACH(&ranking->rows, row) {
+        if (row->group)
+            ranking->rows.items[kept++] = *row;
+    }
+    ranking->rows.count = kept;
 }
 
 void report_flat(const struct report *report)
@@ -282,6 +301,8 @@ void report_flat(const struct report *report)
         .report = report,
         .ranking = ranking_create(report->profile, report->options.key, report->options.order),
     };
+    if (report->options.key.kind == BY_HOLDER)
+        drop_other_time(&flat.ranking);
     bool has_lines = report->options.key.kind == BY_CLASS && flat.ranking.grouping.of_sample;
     flat.shown =
         report_limit(report, flat.ranking.rows.count, has_lines ? USUAL_CLASSES : USUAL_ROWS);

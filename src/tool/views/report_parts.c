@@ -26,6 +26,12 @@ static void describe_whole(const struct report *report, struct buffer *text)
     size_t metric = profile->default_metric;
     buffer_format(text, "%s: %s", metrics_name(profile, metric),
                   units_value(report->whole, report->unit).text);
+    if (report->options.key.kind == BY_HOLDER && report->options.shape == REPORT_FLAT) {
+        buffer_format(text, " of waiting for locks, which is %.1f%% of the %s",
+                      units_percent(report->whole, profile_total(profile, metric)),
+                      units_value(profile_total(profile, metric), report->unit).text);
+        return;
+    }
     if (metrics_have(profile, metric, METRIC_ESTIMATED))
         buffer_add_string(text, " (an estimate, scaled up from samples)");
     int64_t count = metrics_count_samples(profile, metric);

@@ -30,7 +30,8 @@ static header_list read_headers(const struct run *run)
         /* Reading ahead would fill pages with the zeroes of a sparse file. */
         posix_fadvise(descriptor, 0, 0, POSIX_FADV_RANDOM);
         struct spool_header header;
-        if (spool_copy_read_header(descriptor, &header) && spool_copy_is_spool(&header))
+        if (spool_copy_read_header(descriptor, &header) && spool_copy_is_spool(&header) &&
+            header.outside_writer == OUTSIDE_WRITER_NONE)
             VECTOR_PUSH(&headers, header);
         close(descriptor);
     }

@@ -18,6 +18,8 @@
  * often by a gap for each child, so that many cost no more than few. */
 enum { READINGS_IN_LIFE = 50, READING_GAP_NS = 2 * NS_PER_MS, SHORTEST_GAP_NS = 15 * NS_PER_MS };
 
+enum { GLANCE_GAP_NS = 2 * NS_PER_MS };
+
 static void describe_process(pid_t pid, struct recording *recording)
 {
     struct buffer words = { 0 };
@@ -58,7 +60,10 @@ static void sample_until_end(struct run *run, struct sampler *sampler,
         if (clock_now_ns() >= deadline_ns ||
             read(signals, &(struct signalfd_siginfo){ 0 }, sizeof(struct signalfd_siginfo)) > 0)
             return;
-        sampler_wait(sampler, signals, deadline_ns);
+        if (run->is_glance && run->observer->glance(run) == GLANCE_COMPLETE)
+            return;
+        sampler_wait(sampler, signals,
+                     run->is_glance ? clock_now_ns() + GLANCE_GAP_NS : deadline_ns);
         sampler_drain(sampler);
         if (clock_now_ns() - last_reading_ns >= reading_gap_ns(times, sampler) ||
             kernel_is_window_ending(sampler)) {
@@ -85,17 +90,17 @@ static void record_times(struct run *run, const struct sampler *sampler, int64_t
     facts_set_number(run->profile, FACT_SYSTEM, UNIT_NANOSECONDS, system_ns);
 }
 
-static void add_notes(struct sampler *sampler, const struct targets *targets)
+static void add_notes(const struct run *run, struct sampler *sampler, const struct targets *targets)
 {
     if (targets->refused_count > 0)
         sampler_note(sampler, true,
                      "%zu of the descendants could not be sampled, such as process %d (%s); %s",
                      targets->refused_count, targets->refused_pid, strerror(targets->refused_cause),
                      targets->refused_cause == EMFILE ? "raise ulimit -n" : "run chiri as root");
-    if (sampler->samples == 0 && sampler->meter == METER_CPU)
+    if (sampler->samples == 0 && sampler->meter == METER_CPU && !run->observer)
         sampler_note(sampler, true,
                      "process %d%s all but idle, so there are no samples; attach while it works, "
-                     "or see where it waits with -e context-switches",
+                     "or see where it waits with -m wall, or chiri stacks",
                      targets->watched.items[0],
                      targets->watched.count > 1 ? " and the others were" : " was");
 }
@@ -105,12 +110,16 @@ static void record_targets(struct run *run, struct sampler *sampler, const struc
 {
     pid_t first = targets->watched.items[0];
     sampler_adopt(sampler, targets->watched.items, targets->watched.count);
+    if (run->observer)
+        run->observer->begin(run, targets->watched.items, targets->watched.count);
     int64_t cpu_before_ns = proc_cpu_ns(first);
     struct times times = { cpu_before_ns, system_time_start(&targets->watched), cpu_before_ns };
     describe_process(first, &run->plan);
     run_save_plan(run);
     sample_until_end(run, sampler, targets, &times, signals);
 
+    if (run->observer)
+        run->observer->end(run);
     struct ring_totals totals = sampler_stop(sampler);
     int64_t wall_ns = clock_now_ns() - sampler->start_ns;
     sampler_drain(sampler);
@@ -121,7 +130,7 @@ static void record_targets(struct run *run, struct sampler *sampler, const struc
         kernel_without_stolen_time(sampler, totals.events, times.first_cpu_ns - cpu_before_ns);
     record_times(run, sampler, wall_ns, totals.events, system_ns);
     kernel_account(sampler, totals, system_ns);
-    add_notes(sampler, targets);
+    add_notes(run, sampler, targets);
 }
 
 static bool record_processes(struct run *run, struct sampler *sampler, int signals,
@@ -131,7 +140,8 @@ static bool record_processes(struct run *run, struct sampler *sampler, int signa
     bool is_watching = true;
     VECTOR_EACH(&run->pids, pid)
         is_watching = is_watching && targets_name(&targets, *pid, error);
-    is_watching = is_watching && targets_watch(&targets, &sampler->rings, error);
+    is_watching = is_watching && targets_watch(&targets, &sampler->rings, error) &&
+                  (!run->observer || targets_check_readable(&targets, error));
     if (is_watching)
         record_targets(run, sampler, &targets, signals);
     targets_free(&targets);

@@ -63,7 +63,8 @@ bool sampler_open(struct sampler *sampler, struct sampling sampling, struct reco
         .tasks = { &hooks, sampler, .is_live = true, &sampler->files },
         .spools = { recording, folder, sampling.kind->name },
         .stacks = live_stacks_create(&sampler->tasks, use_new_plan, sampler),
-        .meter = recording->settings.first_meter,
+        .meter = recording->settings.first_meter == METER_WALL ? METER_CPU
+                                                               : recording->settings.first_meter,
         .memo = memory_allocate(1, sizeof *sampler->memo),
     };
     return rings_open(&sampler->rings, sampling, error);

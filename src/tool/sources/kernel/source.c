@@ -20,14 +20,22 @@ static const struct mode event_mode = {
 };
 REGISTRY_ADD(chiri_modes, event_mode);
 
+static bool is_timed(const struct run *run)
+{
+    return !(run->settings.meters & ~(METER_BIT(METER_CPU) | METER_BIT(METER_WALL)));
+}
+
 static bool check_options(const struct run *run, struct error *error)
 {
     const char *option = run->pids.count ? "-p" : run->event ? "-e" : "--source kernel";
-    if (run->settings.meters != METER_BIT(METER_CPU))
+    if (run->event && run->settings.meters != METER_BIT(METER_CPU))
+        return error_set_usage(
+            error, "-e counts an event in place of time, so it takes no mode; leave out -m");
+    if (!is_timed(run))
         return error_set_usage(
             error,
             "%s samples from outside the program, so it cannot have a mode other "
-            "than cpu; start the program with chiri record -m MODE -- COMMAND",
+            "than cpu and wall; start the program with chiri record -m MODE -- COMMAND",
             option);
     if (run->settings.source == SOURCE_PERF || run->settings.source == SOURCE_TIMER)
         return error_set_usage(error, "%s needs the kernel source; leave out --source", option);
@@ -60,8 +68,10 @@ static bool choose_sampling(struct run *run, const struct event_kind *kind,
         sampling->period =
             kind == &event_kinds[EVENT_PAGE_FAULTS] ? PAGE_FAULTS_BETWEEN_SAMPLES : 1;
     settings->source = SOURCE_KERNEL;
-    settings->first_meter = kind == clock ? METER_CPU : METER_EVENT;
-    settings->meters = METER_BIT(settings->first_meter);
+    if (kind != clock) {
+        settings->first_meter = METER_EVENT;
+        settings->meters = METER_BIT(METER_EVENT);
+    }
     run_save_plan(run);
     return true;
 }
@@ -194,7 +204,7 @@ static bool runs_go_program(const struct run *run)
 static bool claims(const struct run *run)
 {
     return was_asked_for(run) ||
-           (run->settings.source == SOURCE_AUTO && run->settings.meters == METER_BIT(METER_CPU) &&
+           (run->settings.source == SOURCE_AUTO && is_timed(run) &&
             (run->program.is_static || run->program.is_foreign || runs_go_program(run)));
 }
 

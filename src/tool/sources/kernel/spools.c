@@ -5,12 +5,17 @@
 #include <unistd.h>
 
 #include "common/spool/kernel.h"
+#include "common/spool/wall.h"
 #include "tool/decode/held_files.h"
 #include "tool/formats/symbol_list.h"
 #include "tool/util/file.h"
 
 static void describe_source(const struct spools *spools, struct spool_writer *writer)
 {
+    if (!spools->event_name) {
+        writer_add(writer, RECORD_WAITS_ONLY, "", 0, NULL, 0);
+        return;
+    }
     char *boot = symbol_list_boot_id();
     writer_add(writer, RECORD_KERNEL_SOURCE, spools->event_name, strlen(spools->event_name) + 1,
                boot, strlen(boot) + 1);
@@ -78,6 +83,13 @@ static void hold(const struct spools *spools, const struct elf_file *elf,
     held_files_add(spools->folder, fcntl(elf->descriptor, F_DUPFD_CLOEXEC, 0));
 }
 
+static bool is_agent(const struct mapped_file *file)
+{
+    const char *name = file_base_name(file->path);
+    return strncmp(name, "libchiri.so", strlen("libchiri.so")) == 0 ||
+           strcmp(name, "libchiri-lean.so") == 0;
+}
+
 /* Writes what the decoder needs in order to name the addresses of the mapping's file. */
 static void describe_mapping(const struct spools *spools, const struct mapping *mapping,
                              bool is_executable, struct spool_writer *writer)
@@ -86,7 +98,9 @@ static void describe_mapping(const struct spools *spools, const struct mapping *
     const struct elf_file *elf = file->elf;
     struct module_record module = {
         .number = file->number,
-        .flags = is_executable ? MODULE_IS_EXECUTABLE : 0,
+        .flags = is_executable    ? MODULE_IS_EXECUTABLE
+                 : is_agent(file) ? MODULE_IS_AGENT
+                                  : 0,
         .start = mapping->start,
         .end = mapping->end,
         .bias = mapping_bias(mapping),
@@ -163,6 +177,8 @@ void spools_replace_if_asked(struct spools *spools, const struct tasks *tasks)
         }
         if (process->move.to)
             spool_move_writer(&process->move, &((struct thread_spool *)thread->data)->writer);
+        if (process->move.to && spools->move_thread)
+            spools->move_thread(spools->context, thread, &process->move);
     }
     VECTOR_EACH(&moving, process)
         finish_move(*process);

@@ -9,8 +9,11 @@
 struct spools {
     struct recording *recording;
     const char *folder;
-    const char *event_name;
-    uint32_t generation; /* the recording's `spool_generation`, as last acted on */
+    const char *event_name; /* NULL for spools that have only waits */
+    uint32_t generation;    /* the recording's `spool_generation`, as last acted on */
+    /* For an owner that keeps a spool_ref; may be NULL. */
+    void (*move_thread)(void *context, const struct task_thread *thread, struct spool_move *move);
+    void *context;
 };
 
 /* The `data` of a task_process. */

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "tool/process/tracer.h"
 #include "tool/util/word_map.h"
 
 /* A thread or process that starts between the listing and the opening of its parent's events
@@ -27,20 +28,40 @@ static bool explain_absence(pid_t pid, struct error *error)
                      pid);
 }
 
-static bool explain_refusal(const struct rings *rings, pid_t pid, int cause, struct error *error)
+static bool explain_other_owner(pid_t pid, uid_t owner, struct error *error)
 {
-    if (cause != EACCES && cause != EPERM)
-        return event_explain_failure(rings->kind, cause, error);
-    int64_t owner = proc_status_number(pid, "Uid", false);
-    if (owner < 0 || owner == getuid())
-        return error_set(error,
-                         "process %d may not be inspected: it has changed its user, holds "
-                         "capabilities or has made itself undumpable; run chiri as root",
-                         pid);
-    const struct passwd *user = getpwuid((uid_t)owner);
+    const struct passwd *user = getpwuid(owner);
     return error_set(
         error, "process %d belongs to another user, %s (%d); run chiri as that user, or with sudo",
         pid, user ? user->pw_name : "who has no name here", (int)owner);
+}
+
+static bool explain_refusal(pid_t pid, struct error *error)
+{
+    int64_t owner = proc_status_number(pid, "Uid", false);
+    if (owner >= 0 && owner != getuid())
+        return explain_other_owner(pid, (uid_t)owner, error);
+    return error_set(error,
+                     "process %d may not be inspected: it has changed its user, holds "
+                     "capabilities or has made itself undumpable; run chiri as root",
+                     pid);
+}
+
+bool targets_check_readable(const struct targets *targets, struct error *error)
+{
+    VECTOR_EACH(&targets->named, target) {
+        struct buffer vector = { 0 };
+        bool may_inspect = proc_read(target->pid, "auxv", &vector) || errno != EACCES;
+        buffer_free(&vector);
+        if (!may_inspect && geteuid() != 0)
+            return explain_refusal(target->pid, error);
+        /* Nothing is mapped there, which the kernel says only to those who may read. */
+        if (proc_read_memory(target->pid, 0, &(char){ 0 }, 1) || errno == EFAULT || errno == ESRCH)
+            continue;
+        tracer_explain_refusal(0, errno, error);
+        return error_prefix(error, "cannot read the threads of process %d", target->pid);
+    }
+    return true;
 }
 
 static bool is_named(const struct targets *targets, pid_t pid)
@@ -66,7 +87,7 @@ bool targets_name(struct targets *targets, pid_t id, struct error *error)
     return true;
 }
 
-static thread_list list_processes(const struct targets *targets)
+thread_list targets_list(const struct targets *targets)
 {
     thread_list processes = { 0 };
     VECTOR_EACH(&targets->named, target)
@@ -86,7 +107,7 @@ static thread_list list_processes(const struct targets *targets)
 static listing list_new_threads(const struct targets *targets, struct word_map *seen)
 {
     listing found = { 0 };
-    thread_list processes = list_processes(targets);
+    thread_list processes = targets_list(targets);
     VECTOR_EACH(&processes, pid) {
         thread_list threads = proc_threads(*pid);
         VECTOR_EACH(&threads, tid) {
@@ -126,7 +147,9 @@ bool targets_watch(struct targets *targets, struct rings *rings, struct error *e
             struct listed_thread thread = threads.items[i];
             int failure = rings_watch(rings, thread.tid, round > 0);
             if (failure && failure != ESRCH && is_named(targets, thread.pid))
-                is_allowed = explain_refusal(rings, thread.pid, failure, error);
+                is_allowed = failure == EACCES || failure == EPERM
+                                 ? explain_refusal(thread.pid, error)
+                                 : event_explain_failure(rings->kind, failure, error);
             note_outcome(targets, thread.pid, failure,
                          word_map_at(&outcomes, (uint32_t)thread.pid));
         }

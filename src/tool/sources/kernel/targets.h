@@ -24,6 +24,12 @@ struct targets {
 /* `id` may be that of any of the process's threads. */
 bool targets_name(struct targets *targets, pid_t id, struct error *error);
 
+/* Those that were named, and then downward. */
+thread_list targets_list(const struct targets *targets);
+
+/* Fails if chiri may not read the memory of one that was named, as wall time needs. */
+bool targets_check_readable(const struct targets *targets, struct error *error);
+
 /* Fails if one that was named cannot be watched. */
 bool targets_watch(struct targets *targets, struct rings *rings, struct error *error);
 

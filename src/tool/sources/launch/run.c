@@ -15,11 +15,15 @@ bool run_prepare_launch(struct run *run, struct launch *launch, const char *path
     launch->duration_ns = run->duration_ns;
     launch->recording = run->recording;
     launch->say = run->say;
+    if (run->observer)
+        run->observer->begin(run, &launch->pid, 1);
     return true;
 }
 
 void run_close_launch(struct run *run, struct launch *launch)
 {
+    if (run->observer)
+        run->observer->end(run);
     struct recording_outcome *outcome = &run->plan.outcome;
     *outcome = launch->outcome;
     /* The kernel tells what a process used only to its parent, and a daemon's is not chiri. */

@@ -7,6 +7,7 @@
 #include "tool/process/proc.h"
 #include "tool/sources/launch/environment.h"
 #include "tool/sources/launch/launch.h"
+#include "tool/sources/launch/observer.h"
 #include "tool/sources/launch/program.h"
 
 /* For a recording with `settings.window_ns`. All may be 0. */
@@ -30,6 +31,7 @@ struct run {
     bool skips_children; /* those that are running already */
     const char *event;   /* -e */
     int64_t duration_ns;
+    bool is_glance; /* it wants one stack of each thread, and saves no file */
     struct window_options windows;
     progress_function *progress; /* or NULL */
     say_function *say;           /* or NULL */
@@ -37,6 +39,8 @@ struct run {
     /* For the source. */
     struct program program;
     struct environment environment;
+    const struct run_observer *observer; /* or NULL */
+    void *observer_state;
     struct recording *recording; /* shared with the program */
     struct recording plan;       /* call run_save_plan() after a change */
     char folder[PATH_MAX];

@@ -1,0 +1,14 @@
+/* The way to a thread of another process, for its ledger. The thread is never stopped or signalled.
+ */
+#ifndef TOOL_SOURCES_WALL_PROBE_H
+#define TOOL_SOURCES_WALL_PROBE_H
+
+#include "tool/sources/wall/watched.h"
+
+extern const struct ledger_probe outside_probe;
+
+struct watching *watching_create(struct recording *recording, const char *folder,
+                                 int64_t period_ns);
+void watching_free(struct watching *watching);
+
+#endif
