@@ -19,7 +19,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-/* By processor: a per-processor map cannot have values this large. */
+/* One for each processor, since a per-processor map cannot have values this large. A uprobe's
+ * program may be preempted, so after those come one for each uprobe. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, uint32_t);
@@ -32,6 +33,13 @@ struct {
     __type(key, uint32_t);
     __type(value, uint64_t);
 } shared SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, COPY_PROBES);
+    __type(key, uint32_t);
+    __type(value, struct copy_probe);
+} probes SEC(".maps");
 
 /* Images that no longer run make way for new ones. */
 struct {
@@ -53,12 +61,12 @@ static __always_inline void add_interpreters(struct record *record)
         python_copy_frames(record, (const void *)found->words[COPY_PYTHON]);
 }
 
-static __always_inline void add_chain(struct overflow *overflow, struct record *record,
-                                      uint64_t mark, uint64_t flags)
+static __always_inline void add_chain(void *context, struct record *record, uint64_t mark,
+                                      uint64_t flags)
 {
     uint64_t *words = record_end(record);
     words[0] = mark;
-    long size = bpf_get_stack(overflow, words + 1, CHAIN_BYTES, flags);
+    long size = bpf_get_stack(context, words + 1, CHAIN_BYTES, flags);
     if (size > 0)
         record_extend(record, sizeof mark + size);
 }
@@ -79,34 +87,63 @@ static __always_inline uint64_t submit(struct record *record)
     return unread;
 }
 
-/* Returns 0, so that the event writes no sample and sends no signal. But when the ring is filling,
- * a breakpoint does send its signal, which holds a traced thread until the tool has caught up. */
-SEC("perf_event")
-int copy_sample(struct overflow *overflow)
+/* For a record that has its event, period and ids. Returns whether the ring is half full. */
+static __always_inline bool copy(void *context, struct record *record)
 {
-    uint32_t processor = bpf_get_smp_processor_id();
-    struct record *record = bpf_map_lookup_elem(&records, &processor);
-    if (!record)
-        return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
     struct copy_header *header = &record->header;
     header->time_ns = bpf_ktime_get_ns();
-    header->period = overflow->period;
-    header->event = overflow_event(overflow);
-    header->processor = processor;
-    header->is_in_kernel = overflow->interrupted.pc >> 63;
-    task_read_ids(task, options.pid_namespace, header);
-    task_read_registers(task, (void *)record->work, header);
+    header->processor = bpf_get_smp_processor_id();
+    task_read_registers(bpf_get_current_task_btf(), (void *)record->work, header);
     record->size = 0;
     record->not_stack = (struct address_range){ 0 };
 
     record_begin_part(record, COPY_CHAIN, 0);
     if (options.wants_kernel_chain && header->is_in_kernel)
-        add_chain(overflow, record, CHAIN_OF_KERNEL, 0);
-    add_chain(overflow, record, CHAIN_OF_USER, BPF_F_USER_STACK);
+        add_chain(context, record, CHAIN_OF_KERNEL, 0);
+    add_chain(context, record, CHAIN_OF_USER, BPF_F_USER_STACK);
     if (header->has_registers) {
         add_interpreters(record);
         stack_copy(record);
     }
-    return submit(record) >= 4 * options.wakeup_bytes && overflow_is_of_breakpoint(overflow);
+    return submit(record) >= 4 * options.wakeup_bytes;
+}
+
+/* Returns 0, so that the event writes no sample and sends no signal. But when the ring is filling,
+ * a breakpoint does send its signal, which holds a traced thread until the tool has caught up. */
+SEC("perf_event")
+int copy_sample(struct overflow *overflow)
+{
+    struct record *record =
+        bpf_map_lookup_elem(&records, &(uint32_t){ bpf_get_smp_processor_id() });
+    if (!record)
+        return 0;
+    struct copy_header *header = &record->header;
+    header->period = overflow->period;
+    header->event = overflow_event(overflow);
+    header->is_in_kernel = overflow->interrupted.pc >> 63;
+    task_read_ids(bpf_get_current_task_btf(), options.pid_namespace, header);
+    return copy(overflow, record) && overflow_is_of_breakpoint(overflow);
+}
+
+/* The same for a uprobe, whose number is its cookie. */
+SEC("uprobe")
+int copy_call(void *registers)
+{
+    uint32_t number = (uint32_t)bpf_get_attach_cookie(registers);
+    const struct copy_probe *probe = bpf_map_lookup_elem(&probes, &number);
+    uint64_t *calls = bpf_map_lookup_elem(&shared, &(uint32_t){ COPY_WORD_CALLS + number });
+    struct record *record =
+        bpf_map_lookup_elem(&records, &(uint32_t){ options.processors + number });
+    struct copy_header ids;
+    task_read_ids(bpf_get_current_task_btf(), options.pid_namespace, &ids);
+    if (!probe || !calls || !record || ids.tid != probe->tid)
+        return 0;
+    uint64_t earlier = (*calls)++;
+    if (earlier == 0 || earlier % probe->interval != 0)
+        return 0;
+    record->header.pid = ids.pid;
+    record->header.tid = ids.tid;
+    record->header.period = probe->interval;
+    record->header.event = probe->event;
+    return copy(registers, record);
 }

@@ -59,18 +59,30 @@ struct copy_part {
     uint64_t address;
 };
 
+/* A uprobe's program runs for every call of all the process's threads, so it has to be told which
+ * to take. It passes over the thread's first, which the breakpoint that it replaces has had. */
+struct copy_probe {
+    uint64_t event;
+    uint64_t interval;
+    uint64_t tid; /* 0 once it has been stopped */
+};
+
+enum { COPY_PROBES = 8 };
+
 /* The words of an array that both sides use. */
 enum copy_word {
     COPY_WORD_LOSSES,    /* the samples that have found the ring full */
     COPY_WORD_IS_PROMPT, /* not 0: a sample wakes a reader that has caught up */
-    COPY_WORD_COUNT
+    COPY_WORD_CALLS,     /* for each uprobe */
+    COPY_WORD_COUNT = COPY_WORD_CALLS + COPY_PROBES
 };
 
 /* Set before the program is loaded. */
 struct copy_options {
     uint64_t wakeup_bytes;  /* with less than this in the ring, the reader is left to its timer */
     uint32_t pid_namespace; /* the inode of the tool's */
-    uint32_t wants_kernel_chain;
+    uint16_t wants_kernel_chain;
+    uint16_t processors;
 };
 
 #endif

@@ -1,5 +1,4 @@
 # The BPF copier, and what chiri does without it. Only BPF copies all of deep_stack.c's stacks.
-require "etc"
 require_relative "support/scenario"
 require_relative "support/perf_events"
 
@@ -11,13 +10,6 @@ class BpfTest < Scenario
 
   def setup = need_perf_events
   def deep = program("programs/deep_stack.c")
-
-  def need_bpf
-    skip "chiri was built without BPF" unless File.exist?(File.join(BUILD, "generated/bpf/copier.o"))
-    skip "this kernel has no BTF" unless File.exist?("/sys/kernel/btf/vmlinux")
-    skip "this kernel is older than 5.17" if (Etc.uname[:release].scan(/\d+/).map(&:to_i) <=> [5, 17]).negative?
-    skip "this user may not use BPF" unless execute(deep, "has-bpf").success?
-  end
 
   def need_namespaces
     skip "this user may not make namespaces" unless execute(*IN_NAMESPACE, "true").success?

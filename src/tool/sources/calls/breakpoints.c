@@ -14,11 +14,16 @@
 /* Where the signal may find a thread: AArch64 first steps over the instruction. */
 enum { SKID_BYTES = RUNS_ON_X86_64 ? 1 : 32, HOLDS_IN_RING = 8 };
 
+/* By then a breakpoint has cost what it costs to remove a uprobe. */
+enum { CALLS_BEFORE_UPROBE = 10000 };
+
 struct breakpoint {
     struct call_entry entry; /* without a file, it counts nothing and only holds the thread */
     int64_t interval;
     bool sends_signals;
     bool is_removed;
+    bool is_uprobe; /* with this number, and no descriptors */
+    int uprobe;
     int64_t placed_ns;
     VECTOR(int) descriptors;
     VECTOR(uint64_t) events;
@@ -127,8 +132,10 @@ static void add_breakpoint(struct breakpoints *breakpoints, struct watched_threa
 }
 
 /* Its samples may still be on their way. */
-static void remove_breakpoint(struct breakpoint *breakpoint)
+static void remove_breakpoint(const struct breakpoints *breakpoints, struct breakpoint *breakpoint)
 {
+    if (breakpoint->is_uprobe && !breakpoint->is_removed)
+        breakpoint->calls += uprobes_stop(&breakpoints->uprobes, breakpoint->uprobe);
     struct event_count sum = { breakpoint->calls };
     VECTOR_EACH(&breakpoint->descriptors, descriptor) {
         ioctl(*descriptor, PERF_EVENT_IOC_DISABLE, 0);
@@ -172,7 +179,7 @@ static void charge_unsampled(struct breakpoints *breakpoints, struct task_thread
 static void settle(struct breakpoints *breakpoints, struct task_thread *thread,
                    struct breakpoint *breakpoint)
 {
-    remove_breakpoint(breakpoint);
+    remove_breakpoint(breakpoints, breakpoint);
     if (breakpoint->entry.file && breakpoint->calls > breakpoint->sampled)
         charge_unsampled(breakpoints, thread, breakpoint->entry,
                          breakpoint->calls - breakpoint->sampled);
@@ -233,9 +240,20 @@ static bool needs_stop_for_frames(const struct breakpoints *breakpoints,
            interpreters_has_any(&thread->process->interpreters);
 }
 
+static bool awaits_uprobe(const struct breakpoints *breakpoints,
+                          const struct watched_thread *thread, struct call_entry entry)
+{
+    VECTOR_EACH(&thread->breakpoints, item) {
+        if ((*item)->is_uprobe && !(*item)->is_removed && (*item)->entry.address == entry.address)
+            return false;
+    }
+    return uprobes_suit(&breakpoints->uprobes, entry);
+}
+
 /* So that no sample is lost, a thread is held before its ring can fill. The BPF copier sees to that
  * itself. Otherwise it takes a second breakpoint with a longer interval, or where there is none to
- * spare, a signal at every sample. Returns how many there are. */
+ * spare, a signal at every sample. With BPF a spare one holds a thread that has earned a uprobe.
+ * Returns how many there are. */
 static size_t plan(struct breakpoints *breakpoints, const struct watched_thread *thread,
                    struct breakpoint wanted[static MOST_BREAKPOINTS])
 {
@@ -247,6 +265,11 @@ static size_t plan(struct breakpoints *breakpoints, const struct watched_thread 
                                              breakpoints->is_traced };
     if (can_hook_loader(breakpoints, entries))
         wanted[count++] = (struct breakpoint){ { entries->loader_hook }, 1, true };
+    for (size_t i = 0; breakpoints->is_traced && i < entries->count; i++) {
+        if (count < MOST_BREAKPOINTS && awaits_uprobe(breakpoints, thread, entries->items[i]))
+            wanted[count++] =
+                (struct breakpoint){ { entries->items[i].address }, CALLS_BEFORE_UPROBE, true };
+    }
     if (!breakpoints->is_traced || sampler->rings.copier ||
         needs_stop_for_frames(breakpoints, tasks_thread(&sampler->tasks, thread->pid, thread->tid)))
         return count;
@@ -282,7 +305,7 @@ static void place(struct breakpoints *breakpoints, struct watched_thread *thread
             i++;
         if (i == count) {
             if (breakpoints->is_traced)
-                remove_breakpoint(present);
+                remove_breakpoint(breakpoints, present);
             continue;
         }
         is_present[i] = true;
@@ -457,8 +480,36 @@ bool breakpoints_weigh(struct breakpoints *breakpoints, struct task_thread *thre
         watched->awaited = breakpoint;
         return false;
     }
+    if (breakpoint->is_uprobe)
+        sample->user.start.pc = breakpoint->entry.address; /* it may lie past an endbr64 */
     count_sample(breakpoints, thread, breakpoint, sample);
     return true;
+}
+
+/* For a thread that stands at `pc`, where a breakpoint has just counted it. */
+static void change_to_uprobe(struct breakpoints *breakpoints, struct watched_thread *thread,
+                             uintptr_t pc)
+{
+    struct breakpoint *old = NULL;
+    VECTOR_EACH(&thread->breakpoints, item) {
+        if ((*item)->entry.file && (*item)->entry.address == pc && (*item)->descriptors.count > 0)
+            old = *item;
+    }
+    struct event_count so_far = { 0 };
+    if (!old || !uprobes_suit(&breakpoints->uprobes, old->entry) ||
+        !event_count_read(&so_far, old->descriptors.items[0]) || so_far.count < CALLS_BEFORE_UPROBE)
+        return;
+    uint64_t event;
+    int number = uprobes_add(&breakpoints->uprobes, thread->tid, old->entry, old->interval, &event);
+    if (number < 0)
+        return;
+    remove_breakpoint(breakpoints, old);
+    struct breakpoint *uprobe = memory_allocate(1, sizeof *uprobe);
+    *uprobe =
+        (struct breakpoint){ old->entry, old->interval, true, .is_uprobe = true, .uprobe = number };
+    VECTOR_PUSH(&uprobe->events, event);
+    *word_map_at(&breakpoints->by_event, event) = (uintptr_t)uprobe;
+    VECTOR_PUSH(&thread->breakpoints, uprobe);
 }
 
 void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thread_sample stop)
@@ -483,6 +534,7 @@ void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thre
         update_process(breakpoints, process, thread, true);
         live_stacks_discover(sampler->stacks, task->process);
     }
+    change_to_uprobe(breakpoints, thread, stop.start.pc);
     place(breakpoints, thread, true);
 }
 
@@ -490,7 +542,7 @@ void breakpoints_disable(const struct breakpoints *breakpoints)
 {
     VECTOR_EACH(&breakpoints->by_event.entries, entry) {
         if (entry->value)
-            remove_breakpoint((struct breakpoint *)(uintptr_t)entry->value);
+            remove_breakpoint(breakpoints, (struct breakpoint *)(uintptr_t)entry->value);
     }
 }
 
@@ -500,6 +552,7 @@ void breakpoints_finish(struct breakpoints *breakpoints)
         forget_process(breakpoints, (pid_t)breakpoints->processes.entries.items[i].key);
     VECTOR_EACH(&breakpoints->inherited, breakpoint)
         settle(breakpoints, tasks_first_thread(&breakpoints->sampler->tasks), *breakpoint);
+    uprobes_close(&breakpoints->uprobes);
     word_map_free(&breakpoints->processes);
     word_map_free(&breakpoints->threads);
     word_map_free(&breakpoints->by_event);

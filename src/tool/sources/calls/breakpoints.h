@@ -4,16 +4,17 @@
 #ifndef TOOL_SOURCES_CALLS_BREAKPOINTS_H
 #define TOOL_SOURCES_CALLS_BREAKPOINTS_H
 
-#include "tool/sources/calls/functions.h"
+#include "tool/sources/calls/uprobes.h"
 #include "tool/sources/kernel/sampler.h"
 
-/* Start with the first four set. */
+/* Start with the first five set. */
 struct breakpoints {
     struct call_functions *functions;
     struct sampler *sampler;
     int64_t interval; /* of the breakpoints that are placed from now on */
     /* Threads are held as holds.h says. Otherwise new ones inherit their breakpoints. */
     bool is_traced;
+    struct uprobes uprobes;
 
     struct word_map processes; /* by id, to a pointer or 0 */
     struct word_map threads;   /* the same */

@@ -54,9 +54,11 @@ static void start(void *context, struct sampler *sampler, const pid_t *pids, siz
     else
         tracer_end(&counting->tracer);
     sampler->stops_at_samples = is_traced;
-    counting->breakpoints =
-        (struct breakpoints){ &counting->functions, sampler,
-                              GREATER(counting->run->settings.interval, 1), is_traced };
+    counting->breakpoints = (struct breakpoints){ &counting->functions,
+                                                  sampler,
+                                                  GREATER(counting->run->settings.interval, 1),
+                                                  is_traced,
+                                                  { sampler->rings.copier } };
     if (counting->run->pids.count == 0)
         return;
     for (size_t i = 0; i < count; i++)
@@ -196,9 +198,14 @@ static bool record(struct run *run, struct error *error)
     return is_recorded;
 }
 
+bool calls_is_event(const char *event)
+{
+    return strncmp(event, CALL_PREFIX, strlen(CALL_PREFIX)) == 0;
+}
+
 static bool claims(const struct run *run)
 {
-    return run->event && strncmp(run->event, CALL_PREFIX, strlen(CALL_PREFIX)) == 0;
+    return run->event && calls_is_event(run->event);
 }
 
 const struct recorder calls_source = { .claims = claims, .record = record };

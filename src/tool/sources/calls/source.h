@@ -6,4 +6,7 @@
 
 extern const struct recorder calls_source;
 
+/* Whether a value of -e is one of this source's. */
+bool calls_is_event(const char *event);
+
 #endif

@@ -83,11 +83,6 @@ int64_t kernel_without_stolen_time(const struct sampler *sampler, int64_t counte
     return LESSER(counted, GREATER(used_ns, sampler->sampled_events));
 }
 
-static bool is_dummy(const struct event_kind *kind)
-{
-    return kind->type == PERF_TYPE_SOFTWARE && kind->config == PERF_COUNT_SW_DUMMY;
-}
-
 void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t system_ns)
 {
     int64_t lost =
@@ -98,7 +93,7 @@ void kernel_account(struct sampler *sampler, struct ring_totals totals, int64_t 
     account_for_gap(sampler, totals.events, system_ns, lost > 0 || sampler->was_throttled);
     sampler->was_throttled = false;
     if (sampler->meter == METER_EVENT && sampler->rings.attributes.exclude_kernel &&
-        !is_dummy(sampler->rings.kind))
+        !event_is_dummy(sampler->rings.kind))
         sampler_note(sampler, false, "only %s in user code are counted; for the kernel's too, %s",
                      sampler->rings.kind->name, EVENT_KERNEL_FIX);
     if (sampler->missing_frames.warning)

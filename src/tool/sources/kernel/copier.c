@@ -52,6 +52,11 @@ static struct bpf_map *map_named(const struct copier *copier, const char *name)
     return bpf_object__find_map_by_name(copier->object, name);
 }
 
+static struct bpf_program *program_named(const struct copier *copier, const char *name)
+{
+    return bpf_object__find_program_by_name(copier->object, name);
+}
+
 /* A launched program would count the ring in its peak memory. That is also why libbpf's reader is
  * not used, which maps the ring twice over. */
 static void *map_ring(const struct copier *copier, size_t offset, size_t size, int protection)
@@ -61,7 +66,7 @@ static void *map_ring(const struct copier *copier, size_t offset, size_t size, i
 }
 
 /* Returns 0 or an errno. */
-static int load(struct copier *copier, size_t ring_bytes, bool wants_kernel_chain)
+static int load(struct copier *copier, size_t ring_bytes, unsigned uses)
 {
     struct stat namespace;
     int processors = libbpf_num_possible_cpus();
@@ -72,13 +77,16 @@ static int load(struct copier *copier, size_t ring_bytes, bool wants_kernel_chai
     if (!copier->object || processors < 0 || stat("/proc/self/ns/pid", &namespace) != 0)
         return errno;
     struct copy_options options = { ring_bytes / WAKEUPS_IN_RING, (uint32_t) namespace.st_ino,
-                                    wants_kernel_chain };
+                                    uses & COPIER_KERNEL_CHAINS, (uint16_t)processors };
+    bool has_uprobes = uses & COPIER_UPROBES;
+    bpf_program__set_autoload(program_named(copier, "copy_call"), has_uprobes);
     if (bpf_map__set_initial_value(map_named(copier, ".rodata"), &options, sizeof options) != 0 ||
         bpf_map__set_max_entries(map_named(copier, "ring"), (uint32_t)ring_bytes) != 0 ||
-        bpf_map__set_max_entries(map_named(copier, "records"), (uint32_t)processors) != 0 ||
+        bpf_map__set_max_entries(map_named(copier, "records"),
+                                 (uint32_t)processors + has_uprobes * COPY_PROBES) != 0 ||
         bpf_object__load(copier->object) != 0)
         return errno;
-    copier->program = bpf_program__fd(bpf_object__next_program(copier->object, NULL));
+    copier->program = bpf_program__fd(program_named(copier, "copy_sample"));
     copier->ring = bpf_map__fd(map_named(copier, "ring"));
     size_t page = copier->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     copier->ring_bytes = ring_bytes;
@@ -95,7 +103,7 @@ static bool explain_failure(int cause, struct error *error)
                      strerror(cause));
 }
 
-struct copier *copier_open(size_t ring_bytes, bool wants_kernel_chain, struct error *error)
+struct copier *copier_open(size_t ring_bytes, unsigned uses, struct error *error)
 {
     libbpf_set_print(NULL);
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
@@ -107,12 +115,14 @@ struct copier *copier_open(size_t ring_bytes, bool wants_kernel_chain, struct er
     /* Before Linux 5.11 libbpf raises this limit, which a launched program must not inherit. */
     struct rlimit locked;
     getrlimit(RLIMIT_MEMLOCK, &locked);
-    int failure = load(copier, ring_bytes, wants_kernel_chain);
+    int failure = load(copier, ring_bytes, uses);
     setrlimit(RLIMIT_MEMLOCK, &locked);
     malloc_trim(0); /* libbpf has read all the kernel's types */
     if (!failure)
         return copier;
     copier_close(copier);
+    if (uses & COPIER_UPROBES)
+        return copier_open(ring_bytes, uses & ~COPIER_UPROBES, error);
     explain_failure(failure, error);
     return NULL;
 }
@@ -174,19 +184,46 @@ void copier_set_prompt(struct copier *copier, bool is_prompt)
     copier->is_prompt = is_prompt;
 }
 
+static int64_t read_word(const struct copier *copier, uint32_t index)
+{
+    int64_t word = 0;
+    bpf_map_lookup_elem(bpf_map__fd(map_named(copier, "shared")), &index, &word);
+    return word;
+}
+
 int64_t copier_losses(const struct copier *copier)
 {
-    int64_t count = 0;
-    bpf_map_lookup_elem(bpf_map__fd(map_named(copier, "shared")), &(uint32_t){ COPY_WORD_LOSSES },
-                        &count);
-    return count;
+    return read_word(copier, COPY_WORD_LOSSES);
+}
+
+static int set_probe(const struct copier *copier, uint32_t number, struct copy_probe probe)
+{
+    return bpf_map_update_elem(bpf_map__fd(map_named(copier, "probes")), &number, &probe, BPF_ANY);
+}
+
+int copier_attach_probe(const struct copier *copier, int event, uint32_t number,
+                        struct copy_probe probe)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = number);
+    int program = bpf_program__fd(program_named(copier, "copy_call"));
+    if (program < 0 || set_probe(copier, number, probe) != 0)
+        return -1;
+    int link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+    return GREATER(link, -1);
+}
+
+int64_t copier_stop_probe(const struct copier *copier, uint32_t number)
+{
+    set_probe(copier, number, (struct copy_probe){ 0 });
+    int64_t calls = read_word(copier, COPY_WORD_CALLS + number);
+    return GREATER(calls - 1, 0);
 }
 
 #else
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-struct copier *copier_open(size_t ring_bytes, bool wants_kernel_chain, struct error *error)
+struct copier *copier_open(size_t ring_bytes, unsigned uses, struct error *error)
 {
     error_set(error, "this chiri was built without BPF; install clang and libbpf-dev, and build "
                      "it again");
@@ -211,6 +248,17 @@ void copier_set_prompt(struct copier *copier, bool is_prompt)
 }
 
 int64_t copier_losses(const struct copier *copier)
+{
+    return 0;
+}
+
+int copier_attach_probe(const struct copier *copier, int event, uint32_t number,
+                        struct copy_probe probe)
+{
+    return -1;
+}
+
+int64_t copier_stop_probe(const struct copier *copier, uint32_t number)
 {
     return 0;
 }

@@ -33,6 +33,12 @@ struct event_kind {
 
 extern const struct event_kind event_kinds[EVENT_COUNT];
 
+/* It counts nothing: the samples come from events that a sampler's extension opens. */
+static inline bool event_is_dummy(const struct event_kind *kind)
+{
+    return kind->type == PERF_TYPE_SOFTWARE && kind->config == PERF_COUNT_SW_DUMMY;
+}
+
 /* NULL for a name that is no event's. */
 const struct event_kind *event_named(const char *name, struct error *error);
 

@@ -151,11 +151,12 @@ bool rings_open(struct rings *rings, struct sampling sampling, struct error *err
 {
     bool is_steady = sampling.period == 0 || sampling.kind == &event_kinds[EVENT_TASK_CLOCK];
     struct error unused;
+    unsigned uses = (sampling.wants_kernel_frames ? COPIER_KERNEL_CHAINS : 0) |
+                    (event_is_dummy(sampling.kind) ? COPIER_UPROBES : 0);
     *rings = (struct rings){
         .kind = sampling.kind,
         .attributes = sampling_attributes(sampling),
-        .copier = copier_open(copier_ring_bytes(sampling, is_steady), sampling.wants_kernel_frames,
-                              &unused),
+        .copier = copier_open(copier_ring_bytes(sampling, is_steady), uses, &unused),
         .has_kernel_frames = sampling.wants_kernel_frames,
         .further_descriptor = -1,
         .usual_nice = getpriority(PRIO_PROCESS, 0),

@@ -371,9 +371,14 @@ void sampler_wait(struct sampler *sampler, int other, int64_t deadline_ns)
         timeout_ms = STARTING_INTERVAL_MS;
     else if (copier && now_ns - sampler->last_record_ns > IDLE_INTERVAL_MS * NS_PER_MS)
         timeout_ms = IDLE_INTERVAL_MS;
-    /* A counted call may be the program's last act, and costs it far more than a wake-up. */
+    bool is_prompt = timeout_ms == IDLE_INTERVAL_MS;
+    /* A counted call may be the program's last act, and its names must be read before it ends. */
+    if (copier && sampler->extension) {
+        is_prompt = now_ns - sampler->last_record_ns > STARTING_INTERVAL_MS * NS_PER_MS;
+        timeout_ms = is_prompt ? timeout_ms : STARTING_INTERVAL_MS;
+    }
     if (copier)
-        copier_set_prompt(copier, timeout_ms == IDLE_INTERVAL_MS || sampler->extension);
+        copier_set_prompt(copier, is_prompt);
     if (deadline_ns)
         timeout_ms = LESSER(timeout_ms, GREATER((deadline_ns - now_ns) / NS_PER_MS + 1, 0));
     rings_wait(&sampler->rings, other, (int)timeout_ms);
