@@ -80,7 +80,7 @@ static bool frame_is(struct check *check, struct ruby_frame frame,
     struct stack_window *memory = &ruby_probed_memory;
     struct ruby_identity identity;
     struct ruby_description found;
-    if (!ruby_identity_find_entry(memory, frame.method, &frame.method) ||
+    if (!ruby_frame_find_entry(memory, frame.method, &frame.method) ||
         !ruby_identity_read(target, memory, &frame, &identity) ||
         !ruby_description_read(target, memory, &identity, &found) ||
         found.owner.kind != expected->owner_kind ||

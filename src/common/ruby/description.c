@@ -4,38 +4,13 @@
 
 enum { PATH_BYTES_HASHED = 64 };
 
-static bool is_internal(const struct ruby_object *object, uintptr_t type)
-{
-    return (object->flags & RUBY_INTERNAL_MASK) == type;
-}
-
-bool ruby_identity_find_entry(struct stack_window *memory, ruby_value word, ruby_value *entry)
-{
-    enum { INTERNAL = RUBY_INTERNAL_METHOD & RUBY_TYPE_MASK };
-    struct ruby_object object;
-    *entry = 0;
-    if (!ruby_is_pointer(word))
-        return true;
-    if (!ruby_read_object(memory, word, &object))
-        return false;
-    if (is_internal(&object, RUBY_INTERNAL_VARIABLES)) {
-        word = object.class;
-        if (!ruby_is_pointer(word))
-            return true;
-        if (!ruby_read_object(memory, word, &object))
-            return false;
-    }
-    *entry = is_internal(&object, RUBY_INTERNAL_METHOD) ? word : 0;
-    return (object.flags & RUBY_TYPE_MASK) == INTERNAL;
-}
-
 static bool read_entry(const struct ruby_target *target, struct stack_window *memory,
                        struct ruby_identity *identity)
 {
     struct ruby_object entry;
     uintptr_t definition[RUBY_DEFINITION_SERIAL + 1];
     if (!ruby_read_object(memory, identity->entry, &entry) ||
-        !is_internal(&entry, RUBY_INTERNAL_METHOD) || !ruby_is_pointer(entry.fields[0]) ||
+        !ruby_is_internal(&entry, RUBY_INTERNAL_METHOD) || !ruby_is_pointer(entry.fields[0]) ||
         !window_read(memory, entry.fields[0], definition, sizeof definition))
         return false;
     identity->is_old = ruby_object_is_old(target, &entry);

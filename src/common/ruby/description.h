@@ -23,10 +23,8 @@ struct ruby_identity {
     uint64_t fingerprint;
 };
 
-/* The method entry that a frame's `method` word stands for: 0 for none. */
-bool ruby_identity_find_entry(struct stack_window *memory, ruby_value word, ruby_value *entry);
-
-/* `frame->method` must be such an entry. False when the objects are not what they should be. */
+/* `frame->method` must be an entry, as ruby_frame_find_entry() gives. False when the objects are
+ * not what they should be. */
 bool ruby_identity_read(const struct ruby_target *target, struct stack_window *memory,
                         const struct ruby_frame *frame, struct ruby_identity *identity);
 

@@ -155,14 +155,34 @@ struct ruby_frame_key ruby_frames_key(const struct ruby_frames *frames, size_t i
     return (struct ruby_frame_key){ 0 };
 }
 
-/* Special variables are short-lived, so they cannot wait to be named. */
+bool ruby_frame_find_entry(struct stack_window *memory, ruby_value word, ruby_value *entry)
+{
+    enum { INTERNAL = RUBY_INTERNAL_METHOD & RUBY_TYPE_MASK };
+    struct ruby_object object;
+    *entry = 0;
+    if (!ruby_is_pointer(word))
+        return true;
+    if (!ruby_read_object(memory, word, &object))
+        return false;
+    if (ruby_is_internal(&object, RUBY_INTERNAL_VARIABLES)) {
+        word = object.class;
+        if (!ruby_is_pointer(word))
+            return true;
+        if (!ruby_read_object(memory, word, &object))
+            return false;
+    }
+    *entry = ruby_is_internal(&object, RUBY_INTERNAL_METHOD) ? word : 0;
+    return (object.flags & RUBY_TYPE_MASK) == INTERNAL;
+}
+
+/* Special variables, and the scopes of code that is in no method, may be gone before they could be
+ * looked into. */
 static struct ruby_copied_frame copy_frame(const struct ruby_frames *frames, size_t index)
 {
     struct ruby_copied_frame raw = read_frame(frames, index);
-    struct ruby_object object;
-    if (ruby_read_object(frames->memory, raw.method, &object) &&
-        (object.flags & RUBY_INTERNAL_MASK) == RUBY_INTERNAL_VARIABLES)
-        raw.method = object.class;
+    ruby_value entry;
+    if (ruby_frame_find_entry(frames->memory, raw.method, &entry))
+        raw.method = entry;
     return raw;
 }
 

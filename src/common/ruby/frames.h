@@ -34,11 +34,19 @@ struct ruby_frame {
     bool starts_run;        /* it is the first frame of a run of vm_exec */
 };
 
+static inline bool ruby_is_internal(const struct ruby_object *object, uintptr_t type)
+{
+    return (object->flags & RUBY_INTERNAL_MASK) == type;
+}
+
 /* `stack` is NULL, or where the whole of the context's stack can be read: a copy, or for the
  * calling thread's own context the stack itself. */
 void ruby_frames_open(struct ruby_frames *frames, const struct ruby_target *target,
                       struct stack_window *memory, const struct ruby_context *context,
                       const void *stack);
+
+/* The method entry that a frame's `method` word stands for: 0 for none. */
+bool ruby_frame_find_entry(struct stack_window *memory, ruby_value word, ruby_value *entry);
 
 /* `index` counts from the top. False for the VM's own frames, and for one that is half pushed. */
 bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame);

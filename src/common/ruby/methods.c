@@ -105,7 +105,7 @@ static bool find_method(const struct ruby_reader *reader, bool is_top, struct ru
     struct stack_window *live = is_top ? moment->doubtful : moment->live;
     /* What cannot be read is being moved by the collector, and so is still the same method. */
     ruby_value entry;
-    if (!ruby_identity_find_entry(is_known ? live : moment->doubtful, frame.method, &entry))
+    if (!ruby_frame_find_entry(is_known ? live : moment->doubtful, frame.method, &entry))
         return is_known;
     if (entry != frame.method) {
         frame.method = entry;

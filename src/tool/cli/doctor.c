@@ -66,7 +66,8 @@ const struct command doctor_command = {
     .summary = "Say what works on this machine, and how to fix what does not",
     .usage = "[--json]",
     .description = "Tries each clock and each Ruby in PATH in a short recording, and checks this "
-                   "user's permissions, the hardware counters and the debug symbols. It changes "
+                   "user's permissions, how -p gets an interpreter's frames (by BPF, by stops, or "
+                   "not at all), the hardware counters and the debug symbols. It changes "
                    "nothing. Exits with 1 only when chiri record cannot work at all.",
     .options = { options },
     .examples = "chiri doctor",

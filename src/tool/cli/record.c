@@ -144,6 +144,7 @@ static bool read_run(const struct arguments *arguments, struct run *run, struct 
         arguments_text(arguments, "output",
                        run->settings.window_ns ? DEFAULT_WINDOW_FOLDER : DEFAULT_PROFILE_PATH);
     run->words = arguments->operands.count ? arguments->operands.items : NULL;
+    run->has_rate = arguments_has(arguments, "frequency");
     run->event = arguments_text(arguments, "event", NULL);
     run->duration_ns = (int64_t)(seconds * NS_PER_SECOND);
     run->progress = arguments_has(arguments, "quiet") ? NULL : progress_for_terminal();

@@ -48,6 +48,7 @@ struct interpreter_thread {
     bool holds_lock; /* the GVL or GIL */
     /* It belongs to the VM and runs none of the program's work, as a timer thread does. */
     bool is_idle;
+    bool has_new_code; /* its last stack had a function that none had before */
     /* Set only by `inspect`. */
     char name[INTERPRETER_NAME_BYTES]; /* any bytes; empty if the kernel's name is all there is */
 };

@@ -129,6 +129,8 @@ static pid_t event_message(pid_t tid)
 /* The thread that called exec has taken the id of the first, and the others have ended. */
 static void follow_exec(struct tracer_loop *loop, pid_t tid)
 {
+    /* If that was another id, ptrace refuses all until this stop has been reaped. */
+    waitid(P_PID, (id_t)tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
     struct traced_thread *thread = find_thread(loop, event_message(tid));
     if (thread != find_thread(loop, tid))
         remove_thread(loop, find_thread(loop, tid));
@@ -311,6 +313,27 @@ int tracer_descriptor_of(const siginfo_t *signal)
 {
     bool is_from_event = signal->si_code == POLL_IN || signal->si_code == POLL_HUP;
     return signal->si_signo == TRACER_SIGNAL && is_from_event ? signal->si_fd : -1;
+}
+
+int tracer_probe(bool is_traced)
+{
+    pid_t target = fork();
+    if (target == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        _exit(pause());
+    }
+    pid_t tracer = target > 0 ? fork() : -1;
+    int status = errno << 8;
+    if (tracer == 0)
+        _exit((!is_traced || ptrace(PTRACE_SEIZE, target, NULL, NULL) == 0) &&
+                      proc_read_memory(target, (uintptr_t)&status, &status, sizeof status)
+                  ? 0
+                  : errno);
+    if (tracer > 0)
+        TEMP_FAILURE_RETRY(waitpid(tracer, &status, 0));
+    if (target > 0 && kill(target, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(target, NULL, 0));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
 static int64_t yama_scope(void)

@@ -69,6 +69,10 @@ bool tracer_direct_signal(int descriptor, pid_t tid);
 /* The descriptor that sent a signal in that way, or -1. */
 int tracer_descriptor_of(const siginfo_t *signal);
 
+/* 0, or the errno with which this user is refused to read, and perhaps to trace, a process of their
+ * own. It tries that between two processes that it starts. */
+int tracer_probe(bool is_traced);
+
 /* Sets why this user may not trace or read a process, and what would allow it. Returns false. With
  * a `pid` of 0, it speaks of processes that chiri has not started. */
 bool tracer_explain_refusal(pid_t pid, int cause, struct error *error);

@@ -213,19 +213,18 @@ static bool is_truncated(const struct walk *walk)
     return walk->count > 1 && walk->frames[walk->count - 1].word == frame_pseudo(PSEUDO_TRUNCATED);
 }
 
-/* An old C library's _start has no tables to say that it is the root, and the copy ends with it. */
+/* The loader's _start, and an old C library's, have no tables to say that it is the root, and the
+ * copy ends with it. */
 static bool ends_at_entry_point(const struct unwind_tables *tables, const struct walk *walk)
 {
-    enum { START_BYTES = 42 };
+    enum { START_BYTES = 64 };
     frame_word word = walk->frames[walk->count - 2].word;
     const struct elf_file *elf =
         frame_kind_of(word) == FRAME_NATIVE
             ? mapped_files_at(tables->files, frame_native_module(word))->elf
             : NULL;
     GElf_Ehdr header;
-    struct elf_section unused;
-    return elf && gelf_getehdr(elf->elf, &header) &&
-           elf_file_section_named(elf, ".interp", &unused) &&
+    return elf && gelf_getehdr(elf->elf, &header) && header.e_entry &&
            frame_native_address(word) - header.e_entry < START_BYTES;
 }
 

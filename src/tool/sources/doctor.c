@@ -11,7 +11,9 @@
 #include "tool/formats/symbol_list.h"
 #include "tool/model/facts.h"
 #include "tool/model/quality.h"
+#include "tool/sources/kernel/copier.h"
 #include "tool/sources/kernel/events.h"
+#include "tool/sources/kernel/stops.h"
 #include "tool/sources/record.h"
 #include "tool/symbols/debug_file.h"
 #include "tool/util/buffer.h"
@@ -20,6 +22,8 @@
 enum {
     TRIAL_MS = 150,
     MOST_TRIALS = 4,
+    LONGER_TRIAL_FACTOR = 4,
+    FEW_SAMPLES = 10,
     RUBY_TRIAL_MS = 5000,
     LOW_SPACE_BYTES = 256 << 20,
     GOOD_RATE_PERCENT = 80
@@ -76,11 +80,10 @@ static const struct clock_trial {
     const char *subject;
     enum sample_source source;
     const char *serves;
-    enum verdict without;
 } clock_trials[] = {
-    { "CPU timers", SOURCE_TIMER, "the clock where perf events are forbidden", VERDICT_BROKEN },
-    { "perf events", SOURCE_PERF, "the usual clock", VERDICT_LIMITED },
-    { "kernel source", SOURCE_KERNEL, "for -p, -e and static programs", VERDICT_LIMITED },
+    { "CPU timers", SOURCE_TIMER, "the clock where perf events are forbidden" },
+    { "perf events", SOURCE_PERF, "the usual clock" },
+    { "kernel source", SOURCE_KERNEL, "for -p, -e and static programs" },
 };
 
 /* 0, or the errno with which this user is refused the event. */
@@ -99,28 +102,32 @@ static bool is_rate_low(const struct quality *quality)
     return quality->rate_hz * 100 < (double)quality->asked_hz * GOOD_RATE_PERCENT;
 }
 
-/* A busy hypervisor lowers the rate for a moment; a limit does so in every trial. */
+/* A busy hypervisor lowers the rate for a moment; a limit does so in every trial. On a slow machine
+ * the program may hardly have started when a short trial ends. */
 static bool try_clock(struct run *run, enum sample_source source, struct error *error)
 {
     static char *const busy_loop[] = { "/bin/sh", "-c", "while :; do :; done", NULL };
-    for (int trial = 1; try_recording(run, source, busy_loop, TRIAL_MS, error); trial++) {
+    int64_t length_ms = TRIAL_MS;
+    for (int trial = 1; try_recording(run, source, busy_loop, length_ms, error); trial++) {
         struct quality quality = quality_measure(run->profile);
-        if (source == SOURCE_TIMER || trial == MOST_TRIALS || !is_rate_low(&quality))
+        bool has_few = quality.samples < FEW_SAMPLES;
+        if (trial == MOST_TRIALS ||
+            (!has_few && (source == SOURCE_TIMER || !is_rate_low(&quality))))
             return true;
+        length_ms *= has_few ? LONGER_TRIAL_FACTOR : 1;
         run_free(run);
     }
     return false;
 }
 
-static void report_rate(finding_list *findings, const struct clock_trial *trial,
+static bool report_rate(finding_list *findings, const struct clock_trial *trial,
                         const struct profile *profile)
 {
     struct quality quality = quality_measure(profile);
     if (quality.samples <= 0) {
-        find(findings, trial->subject, trial->without,
-             "no samples in a %d ms trial; if the machine is not overloaded, it lacks this clock",
-             TRIAL_MS);
-        return;
+        find(findings, trial->subject, VERDICT_LIMITED,
+             "no samples in several trials; if the machine is not overloaded, it lacks this clock");
+        return false;
     }
     bool is_slow = is_rate_low(&quality);
     bool is_by_ticks = trial->source == SOURCE_TIMER;
@@ -130,23 +137,74 @@ static void report_rate(finding_list *findings, const struct clock_trial *trial,
          !is_slow      ? ""
          : is_by_ticks ? ". They are bound to the kernel's tick; times are still right"
                        : ". For the full rate, have root raise kernel.perf_event_max_sample_rate");
+    return true;
 }
 
-static void examine_clock(finding_list *findings, const struct clock_trial *trial)
+/* Returns whether it gave samples. */
+static bool examine_clock(finding_list *findings, const struct clock_trial *trial)
 {
     const struct event_kind *clock = &event_kinds[EVENT_TASK_CLOCK];
     struct error error;
     struct run run = { 0 };
+    bool works = false;
     int refusal = trial->source == SOURCE_TIMER ? 0 : try_event(clock);
     if (refusal ? event_explain_failure(clock, refusal, &error)
                 : try_clock(&run, trial->source, &error)) {
         if (trial->source == SOURCE_TIMER)
             examine_space(findings, run.folder);
-        report_rate(findings, trial, run.profile);
+        works = report_rate(findings, trial, run.profile);
     } else {
-        find(findings, trial->subject, trial->without, "%s", error.message);
+        find(findings, trial->subject, VERDICT_LIMITED, "%s", error.message);
     }
     run_free(&run);
+    return works;
+}
+
+/* The agent needs only one of its clocks. */
+static void examine_clocks(finding_list *findings)
+{
+    bool has_clock = false;
+    size_t last = 0;
+    for (const struct clock_trial *trial = clock_trials;
+         trial < clock_trials + COUNT_OF(clock_trials); trial++) {
+        has_clock |= examine_clock(findings, trial) && trial->source != SOURCE_KERNEL;
+        last = trial->source == SOURCE_TIMER ? findings->count - 1 : last;
+    }
+    if (!has_clock)
+        findings->items[last].verdict = VERDICT_BROKEN;
+}
+
+/* How -p gets the frames of an interpreter. */
+static void examine_attaching(finding_list *findings)
+{
+    static const char subject[] = "attach";
+    const struct event_kind *clock = &event_kinds[EVENT_TASK_CLOCK];
+    struct error no_bpf;
+    struct error error;
+    int refusal = try_event(clock);
+    if (refusal) {
+        event_explain_failure(clock, refusal, &error);
+        find(findings, subject, VERDICT_LIMITED, "not possible: %s", error.message);
+        return;
+    }
+    struct copier *copier = copier_open((size_t)getpagesize(), false, &no_bpf);
+    refusal = tracer_probe(!copier);
+    if (refusal)
+        tracer_explain_refusal(0, refusal, &error);
+    if (copier && !refusal)
+        find(findings, subject, VERDICT_WORKS,
+             "by BPF: -p gives interpreters' frames among native ones at the full rate, and stops "
+             "no thread");
+    else if (!refusal)
+        find(findings, subject, VERDICT_WORKS,
+             "by stops: -p gives interpreters' frames among native ones at %d Hz, and stops a "
+             "thread briefly at each sample. For the full rate: %s",
+             STOPS_USUAL_RATE_HZ, no_bpf.message);
+    else
+        find(findings, subject, VERDICT_LIMITED,
+             "native frames only: -p cannot read an interpreter, because %s", error.message);
+    if (copier)
+        copier_close(copier);
 }
 
 static bool kernel_symbols_are_visible(void)
@@ -269,8 +327,8 @@ finding_list doctor_examine(void)
 {
     finding_list findings = { 0 };
     examine_system(&findings);
-    for (size_t i = 0; i < COUNT_OF(clock_trials); i++)
-        examine_clock(&findings, &clock_trials[i]);
+    examine_clocks(&findings);
+    examine_attaching(&findings);
     examine_kernel_frames(&findings);
     examine_counters(&findings);
     examine_rubies(&findings);

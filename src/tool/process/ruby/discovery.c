@@ -73,6 +73,7 @@ void ruby_discovery_open(struct ruby_discovery *found, const struct mapping *cod
         .zjit_entry = find_export(found, "rb_zjit_entry"),
         .kernel = find_export(found, "rb_mKernel"),
         .math = find_export(found, "rb_mMath"),
+        .late_classes = { find_export(found, "rb_cRational"), find_export(found, "rb_cComplex") },
     };
     read_segments(found);
     read_version(found);
@@ -265,24 +266,26 @@ bool ruby_discovery_search(struct ruby_discovery *found, struct stack_window *me
                            uintptr_t thread_pointer)
 {
     struct ruby_context context;
-    if (!found->is_known_version || !thread_pointer)
+    if (!found->is_known_version || !thread_pointer ||
+        !(ruby_read_word(memory, found->exports.late_classes[0]) ||
+          ruby_read_word(memory, found->exports.late_classes[1])))
         return false;
-    if (!find_context(found, memory, thread_pointer, &context)) {
-        found->missing = found->missing ? found->missing : "execution context";
+    found->missing = !find_context(found, memory, thread_pointer, &context) ? "execution context"
+                     : !find_symbols(found, memory)                         ? "symbol table"
+                     : !find_class_names(found, memory)                     ? "class names"
+                                                                            : NULL;
+    if (found->missing) {
+        found->failures++;
         return false;
     }
-    found->missing = !find_symbols(found, memory)       ? "symbol table"
-                     : !find_class_names(found, memory) ? "class names"
-                                                        : NULL;
-    if (found->missing)
-        return false;
     found->plan = (struct ruby_plan){ found->target.context_slot, found->target.storage_module_id,
                                       found->target.layout.frame_bytes };
     find_collector(found, memory);
     find_lock(found, memory, context.thread);
-    if (!is_lock_plausible(found, memory, context.thread))
-        found->plan.lock_holder = found->lock_queue = 0;
-    return true;
+    if (is_lock_plausible(found, memory, context.thread))
+        return true;
+    found->plan.lock_holder = found->lock_queue = 0;
+    return ++found->failures >= RUBY_DISCOVERY_TRIES;
 }
 
 /* Counts what look like direct calls of a function in the VM's code, and lists the first ones. */

@@ -17,7 +17,11 @@ struct ruby_exports {
     /* Modules with singleton methods. A program that embeds Ruby may have taken over a variable. */
     uintptr_t kernel;
     uintptr_t math;
+    uintptr_t late_classes[2]; /* made when all that is searched for is in place */
 };
+
+/* A search may fail by chance, since the VM is running. */
+enum { RUBY_DISCOVERY_TRIES = 8 };
 
 /* Plain values, so a fork takes a copy. */
 struct ruby_discovery {
@@ -31,6 +35,7 @@ struct ruby_discovery {
     size_t storage_bytes;
 
     const char *missing; /* what the last search did not find, or NULL */
+    uint32_t failures;   /* of searches in a VM that has started */
     struct ruby_target target;
     struct ruby_plan plan;
     uint32_t during_gc_mask;

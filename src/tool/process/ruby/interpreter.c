@@ -11,8 +11,6 @@
 #include "tool/process/ruby/names.h"
 
 enum {
-    /* A VM that is starting fails a few searches too. */
-    FAILURES_BEFORE_TROUBLE = 32,
     MOST_EXEC_SEARCHES = 16,
     SAMPLES_BETWEEN_ZJIT_CHECKS = 64,
     /* A thread's routine has only libc's start-up and perhaps a wrapper above it. */
@@ -37,7 +35,6 @@ struct ruby_process {
     struct ruby_names names;
     uint32_t described_spool; /* its number, plus 1 */
     uint64_t samples;
-    uint32_t failures;
     char trouble[256];
 };
 
@@ -86,7 +83,7 @@ static bool discover(void *vm, const struct interpreter_access *access, uintptr_
         look_for_zjit(ruby, access->memory);
         return true;
     }
-    if (ruby->found.missing && ++ruby->failures >= FAILURES_BEFORE_TROUBLE)
+    if (ruby->found.missing && ruby->found.failures >= RUBY_DISCOVERY_TRIES)
         snprintf(ruby->trouble, sizeof ruby->trouble,
                  "chiri cannot find the %s of this Ruby %s from outside, so it has only native "
                  "frames; start it with chiri record -- COMMAND, or use a release build of Ruby",
@@ -242,7 +239,9 @@ static void weave(void *vm, const struct interpreter_access *access,
     struct ruby_native_stack native = { sample->walk, sample->start->is_interrupted,
                                         interpreter_word_at(access, target->module.start),
                                         &ruby->call_sites };
+    uint32_t names_before = ruby->names.count;
     ruby_stack_weave(&reader, &frames, &native, weave);
+    thread->has_new_code = ruby->names.count != names_before;
 }
 
 static bool read_name_at(const struct ruby_process *ruby, const struct interpreter_access *access,
