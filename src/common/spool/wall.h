@@ -4,6 +4,7 @@
 #define COMMON_SPOOL_WALL_H
 
 #include "common/spool/format.h"
+#include "common/spool/watch_slots.h"
 
 enum wait_kind {
     WAIT_OTHER,
@@ -61,6 +62,12 @@ static inline bool wait_frame_read(frame_word word, struct wait_frame *wait)
     *wait = (struct wait_frame){ kind, (uint32_t)(word >> WAIT_HOLDER_SHIFT),
                                  (uint8_t)(word >> WAIT_STATE_SHIFT) };
     return true;
+}
+
+/* In the recording's file, the slots follow it; but only with METER_WALL. */
+static inline struct watch_slots *recording_watch_slots(struct recording *shared)
+{
+    return (struct watch_slots *)(shared + 1);
 }
 
 #endif

@@ -4,7 +4,9 @@
 #ifndef COMMON_SPOOL_WATCH_SLOTS_H
 #define COMMON_SPOOL_WATCH_SLOTS_H
 
-#include "common/spool/recording.h"
+#include <stdatomic.h>
+
+#include "common/base/compiler.h"
 
 enum { WATCH_SLOTS = 512, CONTENDED_MUTEXES = 4 };
 
@@ -54,11 +56,5 @@ struct watch_slots {
     uint64_t pid_namespace; /* the recorder's, as an inode */
     struct watch_slot slots[WATCH_SLOTS];
 };
-
-/* In the recording's file, they follow it; but only with METER_WALL. */
-static inline struct watch_slots *recording_watch_slots(struct recording *shared)
-{
-    return (struct watch_slots *)(shared + 1);
-}
 
 #endif

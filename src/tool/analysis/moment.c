@@ -80,6 +80,7 @@ static void find_deadlocks(struct moment *moment)
 struct moment moment_at_end(const struct profile *profile, int64_t earliest_ns)
 {
     VECTOR(struct last_sample) lasts = { 0 };
+    VECTOR_RESERVE(&lasts, 1);
     struct word_map places = { 0 };
     for (size_t i = profile->events.count; i-- > 0;) {
         const struct event *event = &profile->events.items[i];
@@ -92,6 +93,7 @@ struct moment moment_at_end(const struct profile *profile, int64_t earliest_ns)
     }
     VECTOR_SORT(&lasts, by_key);
     struct moment moment = { 0 };
+    VECTOR_RESERVE(&moment.threads, 1);
     VECTOR_EACH(&lasts, last)
         *word_map_at(&places, last->key) = VECTOR_PUSH(&moment.threads, last->moment) + 1;
     for (size_t i = 0; i < lasts.count; i++) {

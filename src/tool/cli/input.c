@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tool/analysis/holders.h"
 #include "tool/analysis/time_cut.h"
 #include "tool/analysis/window_sum.h"
 #include "tool/cli/progress.h"
@@ -86,6 +87,7 @@ static struct profile *open_part(const struct arguments *arguments, const char *
     struct profile *profile = load_part(arguments, path, request, error);
     if (!profile)
         return NULL;
+    holders_add_labels(profile);
     VECTOR_EACH(&profile->notes, note) {
         if (note->level == NOTE_WARNING)
             command_say("%s: %s", name_of(path), profile_string(profile, note->text));

@@ -201,6 +201,7 @@ static int by_rank(const void *first, const void *second)
 static void print_groups(const struct view *view, const struct moment *moment)
 {
     VECTOR(struct group) groups = { 0 };
+    VECTOR_RESERVE(&groups, 1);
     struct word_map places = { 0 };
     VECTOR_EACH(&moment->threads, thread) {
         uint64_t *place = word_map_at(&places, identify(view->profile, thread));

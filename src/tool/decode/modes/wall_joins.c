@@ -205,7 +205,8 @@ static void share_values(struct profile *profile, uint32_t index, const part_lis
         double weight = 0;
         for (size_t i = parts->count; i-- > 1;) {
             weight += parts->items[i].weight;
-            int64_t share = llround((double)(total / 2) * 2 * (weight / whole)) - given;
+            int64_t share =
+                llround(fmin(fmax((double)total, 0), 0x1p62) * (weight / whole)) - given;
             values[parts->items[i].index * width + metric] = share;
             given += share;
         }
@@ -230,6 +231,7 @@ static void split_sample(const struct joining *joining, struct event *const *eve
     uint32_t index = events[0]->sample;
     struct sample original = profile->samples.items[index];
     part_list parts = { 0 };
+    VECTOR_RESERVE(&parts, 1);
     struct word_map places = { 0 };
     int64_t length_ns = 0;
     for (size_t i = 0, end = 0; i < count; i++) {
