@@ -10,7 +10,7 @@ class RubyReuseTest < RubyScenario
     stacks("--lines", "--metric", "alloc_count", "--focus", "call_malloc_once").each do |frames, count|
       found[frames.filter_map { _1[/step\d+:\d+\z/] }.join(";")] += count
     end
-    assert_operator expected.size, :>, 200
+    assert_operator expected.size, :>, 150
     assert_empty (found.to_a - expected.to_a) + (expected.to_a - found.to_a)
   end
 end

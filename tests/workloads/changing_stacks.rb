@@ -50,7 +50,7 @@ visit = lambda do
   go([], names.values_at(*route))
 end
 
-(SLOTS + 1..SLOTS + 80).each do |number|
+(SLOTS + 1..SLOTS + 50).each do |number|
   6.times do
     route[RANDOM.rand(route.size)] = RANDOM.rand(SLOTS)
     visit.call

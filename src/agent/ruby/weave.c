@@ -5,6 +5,7 @@
 #include "agent/ruby/state.h"
 #include "agent/ruby/vm.h"
 #include "agent/ruby/waits.h"
+#include "agent/runtime/memos.h"
 #include "agent/runtime/modules.h"
 #include "common/ruby/stack.h"
 
@@ -39,7 +40,8 @@ void ruby_weave(struct capture *capture)
         state->vm_start = modules_frame(thread, target->module.start);
     static struct ruby_call_sites call_sites;
     struct ruby_native_stack native = { &capture->walk, capture->start->is_interrupted,
-                                        state->vm_start, &call_sites };
+                                        state->vm_start, &call_sites,
+                                        is_own ? &thread_memos(thread)->ruby : NULL };
     struct ruby_reader reader = ruby_names_reader(
         thread, ruby_moment_now(capture->window, &context, find_whereabouts(capture, is_own)));
     struct ruby_frames frames;

@@ -1,6 +1,7 @@
 #include "agent/runtime/stack.h"
 
 #include "agent/runtime/memory.h"
+#include "agent/runtime/memos.h"
 #include "agent/runtime/modules.h"
 #include "common/base/system_call.h"
 
@@ -54,7 +55,8 @@ static inline spool_ref walk_and_store(struct capture *capture)
                                  .context = capture };
     capture->walk = (struct walk){ .frames = thread->walked,
                                    .capacity = WEAVE_MAX_NATIVE_FRAMES,
-                                   .step_limit = STEP_LIMIT };
+                                   .step_limit = STEP_LIMIT,
+                                   .memo = &thread_memos(thread)->walk };
     unwind_walk(&unwinder, capture->window, capture->start, &capture->walk);
     modules_release(&capture->hold);
     capture->weave.storage = &thread->interpreted;

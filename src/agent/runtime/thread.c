@@ -4,13 +4,15 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "agent/runtime/memos.h"
 #include "agent/runtime/sandbox.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/switch_stack.h"
 #include "common/base/system_call.h"
 
-/* A thread's mapping, upwards: a guard, the signal stack, the work stack, struct thread. The
- * signal stack is roomy, because the program's own SA_ONSTACK handlers may land on it too. */
+/* A thread's mapping, upwards: a guard, the signal stack, the work stack, struct thread and its
+ * memos. The signal stack is roomy, because the program's own SA_ONSTACK handlers may land on it
+ * too. */
 enum { GUARD_BYTES = 64 * 1024, SIGNAL_STACK_BYTES = 256 * 1024 };
 enum { BYTES_BELOW_STATE = GUARD_BYTES + SIGNAL_STACK_BYTES + THREAD_WORK_STACK_BYTES };
 
@@ -102,7 +104,7 @@ static struct thread *create(void)
 {
     enum { SHARE_OF_LIMIT = 4 };
     static _Atomic size_t mapped_bytes;
-    size_t size = BYTES_BELOW_STATE + sizeof(struct thread);
+    size_t size = BYTES_BELOW_STATE + sizeof(struct thread) + sizeof(struct thread_memos);
     uint64_t needed = (mapped_bytes + size) * SHARE_OF_LIMIT;
     if (mapped_bytes &&
         (needed > system_soft_limit(RLIMIT_AS) || needed > system_soft_limit(RLIMIT_DATA)))
