@@ -4,7 +4,8 @@ require_relative "support"
 require_relative "../tests/scenario/support/rails_app"
 require_relative "../tests/scenario/support/rubies"
 
-RUBY = Rubies.fastest.max_by { [_1.jit ? 1 : 0, Gem::Version.new(_1.version)] }
+# rbspy does not read Ruby 4.0.
+RUBY = Rubies.fastest.reject { _1.at_least?("4.0") }.max_by { [_1.jit ? 1 : 0, Gem::Version.new(_1.version)] }
 RBSPY = File.join(BUILD, "rbspy/bin/rbspy")
 ROUNDS = Integer(ENV.fetch("ROUNDS", 7))
 SECONDS = 3
@@ -12,8 +13,7 @@ SECONDS = 3
 OUTSIDE = [CHIRI, "record", "-q", "--source", "kernel", "--"].freeze
 AGENT = [CHIRI, "record", "-q", "--"].freeze
 PERF = %w[perf record -q -N -g -F 1000 -o perf.data --].freeze
-SPY = [RBSPY, "record", "--silent", "--rate", "1000", "--format", "collapsed", "--file", "spy.txt", "--raw-file",
-       "spy.gz"].freeze
+SPY = ([RBSPY] + %w[record --silent --rate 1000 --format collapsed --file spy.txt --raw-file spy.gz]).freeze
 
 # The median share of time lost, less the bare program's.
 def points(command, **prefixes)
@@ -47,8 +47,8 @@ ensure
 end
 
 def with_rails(script)
-  IO.popen(RailsApp.env,
-           RailsApp.script_command("-e", "30.times { Requests.round }; puts; $stdout.flush; #{script}")) do |rails|
+  command = RailsApp.script_command("-e", "30.times { Requests.round }; puts; $stdout.flush; #{script}")
+  IO.popen(RailsApp.env, command) do |rails|
     rails.gets
     yield rails.pid
   ensure
@@ -81,7 +81,8 @@ Bench.in_scratch_folder do
   Bench.compare(title, lost[:chiri], "perf record -g", lost[:perf], unit: "points", at_most: 1.1)
   Bench.compare(title, lost[:chiri], "the agent", lost[:agent], unit: "points")
 
-  lost = points([*RUBY.command, File.join(ROOT, "tests/workloads/stolen_time.rb")],
+  # rbspy pauses the program, at times for longer than the usual limit on a gap.
+  lost = points([*RUBY.command, File.join(ROOT, "tests/workloads/stolen_time.rb"), 2000],
                 chiri: OUTSIDE, agent: AGENT, rbspy: [*SPY, "--"])
   title = "Time that Ruby #{RUBY.version} loses to BPF at 1,000 Hz"
   Bench.compare(title, lost[:chiri], "the agent", lost[:agent], unit: "points", at_most: 1)

@@ -6,6 +6,7 @@
 #include "tool/cli/push.h"
 #include "tool/model/facts.h"
 #include "tool/sources/agent/host.h"
+#include "tool/sources/calls/source.h"
 #include "tool/sources/record.h"
 #include "tool/util/units.h"
 #include "tool/views/summary.h"
@@ -38,8 +39,8 @@ static const struct option_spec options[] = {
     { "no-children", 0, NULL, "With -p: leave out the descendants that are running already" },
     { "event", 'e', "EVENT",
       "Sample on page-faults, context-switches, cycles, instructions, cache-misses or "
-      "branch-misses",
-      "page-faults context-switches cycles instructions cache-misses branch-misses" },
+      "branch-misses; or count the calls of up to four native functions, each as call:FUNCTION",
+      "page-faults context-switches cycles instructions cache-misses branch-misses call:" },
     { "every", 0, "SECONDS", "Save a window of the recording this often, each as a file" },
     { "keep", 0, "SIZE",
       "With --every: remove the oldest windows beyond this size, such as 500MB "
@@ -122,6 +123,23 @@ static bool read_settings(const struct arguments *arguments, struct recording_se
            read_windows(arguments, settings, error);
 }
 
+/* Functions add up, in `events`. Of other events the last one counts. */
+static bool read_events(const struct arguments *arguments, struct buffer *events, struct run *run,
+                        struct error *error)
+{
+    VECTOR_EACH(&arguments->options, option) {
+        if (strcmp(option->spec->name, "event") != 0)
+            continue;
+        bool is_call = calls_is_event(option->value);
+        if (run->event && calls_is_event(run->event) != is_call)
+            return error_set_usage(error,
+                                   "-e call: cannot be used with other events; record twice");
+        buffer_format(events, "%s%s", events->size ? "," : "", option->value);
+        run->event = is_call ? events->bytes : option->value;
+    }
+    return true;
+}
+
 static bool read_pids(const struct arguments *arguments, struct run *run, struct error *error)
 {
     if (!arguments_pids(arguments, &run->pids, error))
@@ -145,7 +163,6 @@ static bool read_run(const struct arguments *arguments, struct run *run, struct 
                        run->settings.window_ns ? DEFAULT_WINDOW_FOLDER : DEFAULT_PROFILE_PATH);
     run->words = arguments->operands.count ? arguments->operands.items : NULL;
     run->has_rate = arguments_has(arguments, "frequency");
-    run->event = arguments_text(arguments, "event", NULL);
     run->duration_ns = (int64_t)(seconds * NS_PER_SECOND);
     run->progress = arguments_has(arguments, "quiet") ? NULL : progress_for_terminal();
     run->say = arguments_has(arguments, "quiet") ? NULL : command_say;
@@ -179,13 +196,16 @@ static int run_command(const struct arguments *arguments, struct error *error)
 {
     struct run run = { .status = -1 };
     struct pusher *pusher = NULL;
-    bool is_saved = read_run(arguments, &run, error) &&
+    struct buffer events = { 0 };
+    bool is_saved = read_events(arguments, &events, &run, error) &&
+                    read_run(arguments, &run, error) &&
                     push_prepare(arguments, &run, &pusher, error) && run_record(&run, error);
     if (is_saved && !arguments_has(arguments, "quiet"))
         print_summary(&run);
     if (pusher)
         pusher_finish(pusher);
     run_free(&run);
+    buffer_free(&events);
     if ((host_is_present() && host_report_end(is_saved ? NULL : error)) || is_saved)
         error->message[0] = '\0';
     if (run.status > 0)
@@ -208,6 +228,7 @@ const struct command record_command = {
         "chiri record -m cpu,heap -o before.chiri -- ./simulator\n"
         "chiri record --every 10 -o profiles --keep 500MB -- bundle exec puma\n"
         "chiri record --every 10 --push https://pyroscope.example.com --service shop -- ./server\n"
+        "chiri record -e call:malloc -- ./simulator\n"
         "chiri record -p 1234 -d 10",
     .runs_program = true,
     .run = run_command,

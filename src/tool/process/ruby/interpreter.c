@@ -8,6 +8,7 @@
 #include "common/ruby/objects.h"
 #include "common/ruby/stack.h"
 #include "tool/process/ruby/discovery.h"
+#include "tool/process/ruby/majors.h"
 #include "tool/process/ruby/names.h"
 
 enum {
@@ -29,6 +30,7 @@ struct ruby_process {
     bool has_zjit;
     uint32_t exec_searches;
     struct ruby_lock lock;
+    struct ruby_majors majors;
     size_t name_field; /* of a thread; 0 until it has been seen */
     struct ruby_call_sites call_sites;
     /* A fork starts these anew. */
@@ -146,7 +148,7 @@ static void describe_vm(struct ruby_process *ruby, const struct interpreter_acce
 
 /* The generations are the agent's: see moment_of_collector() there. Without the collector's state,
  * each sample is one of its own. */
-static struct ruby_moment moment_of(const struct ruby_process *ruby, const struct ruby_copy *copy,
+static struct ruby_moment moment_of(struct ruby_process *ruby, const struct ruby_copy *copy,
                                     struct stack_window *memory, bool is_still)
 {
     enum { MARKING, RUNNING, DONE, GENERATIONS_PER_CYCLE };
@@ -162,6 +164,10 @@ static struct ruby_moment moment_of(const struct ruby_process *ruby, const struc
     moment.generation = (copy->gc_count + 1) * GENERATIONS_PER_CYCLE;
     moment.generation += moment.phase == RUBY_GC_MARKING ? MARKING : is_running ? RUNNING : DONE;
     moment.is_collecting = is_running && copy->lock_holder == copy->thread;
+    uint64_t major = ruby_majors_last_cycle(&ruby->majors, memory, found->plan.gc_count);
+    if (major)
+        moment.old_generation =
+            LESSER((major + 1) * GENERATIONS_PER_CYCLE + DONE, moment.generation);
     uintptr_t count;
     moment.is_late = !is_still && (moment.phase == RUBY_GC_MARKING ||
                                    !window_read_word(memory, found->plan.gc_count, &count) ||

@@ -16,7 +16,6 @@ struct holder {
     pid_t chiri;
     int socket;
     uint64_t last_number;
-    bool has_missed;
     bool was_chiri_stopped;
 };
 
@@ -24,7 +23,6 @@ static bool is_chiri_stopped(struct holder *holder)
 {
     struct process_state state;
     holder->was_chiri_stopped = !process_state_read(holder->chiri, &state) || state.is_stopped;
-    holder->has_missed |= holder->was_chiri_stopped;
     return holder->was_chiri_stopped;
 }
 
@@ -33,13 +31,15 @@ static void wait_for_chiri(struct holder *holder, struct hold *hold)
     if (holder->was_chiri_stopped && is_chiri_stopped(holder))
         return;
     hold->number = ++holder->last_number;
-    hold->has_missed = holder->has_missed;
     if (send(holder->socket, hold, sizeof *hold, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
         return;
     for (uint64_t released = 0; released != hold->number;) {
         ssize_t size = recv(holder->socket, &released, sizeof released, 0);
-        if (size == 0 || (size < 0 && is_chiri_stopped(holder)))
+        if (size == 0 || (size < 0 && is_chiri_stopped(holder))) {
+            send(holder->socket, &(struct hold){ .has_missed = true }, sizeof *hold,
+                 MSG_DONTWAIT | MSG_NOSIGNAL);
             return;
+        }
     }
 }
 
@@ -115,8 +115,13 @@ bool holds_start(struct tracer *tracer, const pid_t *pids, size_t count, struct 
 bool holds_next(const struct tracer *tracer, int timeout_ms, struct hold *hold)
 {
     struct pollfd socket = { tracer->socket, POLLIN };
-    return TEMP_FAILURE_RETRY(poll(&socket, 1, timeout_ms)) > 0 &&
-           recv(tracer->socket, hold, sizeof *hold, MSG_DONTWAIT) == sizeof *hold;
+    if (TEMP_FAILURE_RETRY(poll(&socket, 1, timeout_ms)) <= 0 ||
+        recv(tracer->socket, hold, sizeof *hold, MSG_DONTWAIT) != sizeof *hold)
+        return false;
+    /* The tracer sends nothing more while it holds a thread. */
+    if (hold->number && poll(&socket, 1, 0) > 0)
+        hold->tid = 0;
+    return true;
 }
 
 void holds_release(const struct tracer *tracer, const struct hold *hold)

@@ -8,9 +8,9 @@
 
 struct hold {
     uint64_t number;
-    pid_t tid;
+    pid_t tid;                 /* 0 when no thread is held any more */
     int32_t refusal;           /* in the first message, which holds no thread: an errno, or 0 */
-    bool has_missed;           /* an earlier one gave up waiting */
+    bool has_missed;           /* threads go on without chiri, until it runs again */
     struct copy_header thread; /* the registers and the thread pointer, at a signal */
 };
 

@@ -116,6 +116,8 @@ static void stop(void *context)
 {
     struct counting *counting = context;
     breakpoints_disable(&counting->breakpoints);
+    for (struct hold hold; counting->tracer.pid && holds_next(&counting->tracer, 0, &hold);)
+        counting->has_missed_holds |= hold.has_missed;
     tracer_end(&counting->tracer);
     sampler_drain_until(counting->breakpoints.sampler, clock_now_ns());
     breakpoints_finish(&counting->breakpoints);
