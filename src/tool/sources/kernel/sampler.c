@@ -17,6 +17,8 @@ enum {
     STARTING_INTERVAL_MS = 2,
     PROGRAM_START_MS = 30,
     VM_START_MS = 500,
+    /* New code tends to be followed by more, which may be collected before its names are read. */
+    NEW_CODE_MS = 50,
     /* After this long without a record, chiri has the BPF copier wake it instead. */
     IDLE_INTERVAL_MS = 100,
 };
@@ -151,6 +153,10 @@ static void add_user_frames(struct sampler *sampler, struct task_thread *thread,
     VECTOR_RESERVE(&sampler->words, stack.count);
     memcpy(sampler->words.items, stack.words, stack.count * sizeof *stack.words);
     sampler->words.count = stack.count;
+    for (int id = 0; id < INTERPRETER_COUNT; id++) {
+        if (thread->interpreted[id].has_new_code)
+            sampler->new_code_ns = sample->time_ns;
+    }
 }
 
 static void gather_frames(struct sampler *sampler, struct task_thread *thread,
@@ -366,8 +372,10 @@ void sampler_wait(struct sampler *sampler, int other, int64_t deadline_ns)
     int64_t timeout_ms = DRAIN_INTERVAL_MS;
     if (!sampler->first_wait_ns)
         sampler->first_wait_ns = sampler->last_record_ns = sampler->last_process_ns = now_ns;
-    if (copier && (sampler->starting.count > 0 ||
-                   now_ns - sampler->first_wait_ns < PROGRAM_START_MS * NS_PER_MS))
+    bool is_starting = sampler->starting.count > 0 ||
+                       now_ns - sampler->first_wait_ns < PROGRAM_START_MS * NS_PER_MS;
+    if ((is_starting && (copier || sampler->stops.copier.period_ns)) ||
+        now_ns - sampler->new_code_ns < NEW_CODE_MS * NS_PER_MS)
         timeout_ms = STARTING_INTERVAL_MS;
     else if (copier && now_ns - sampler->last_record_ns > IDLE_INTERVAL_MS * NS_PER_MS)
         timeout_ms = IDLE_INTERVAL_MS;

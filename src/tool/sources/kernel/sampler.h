@@ -58,6 +58,7 @@ struct sampler {
     int64_t start_ns; /* earlier samples are dropped */
     int64_t first_wait_ns;
     int64_t last_record_ns;
+    int64_t new_code_ns; /* when an interpreter's stack last had a function that none had before */
     int64_t last_process_ns; /* when one last began or ended */
     VECTOR(struct starting_vm) starting;
     struct stack_memo *memo;

@@ -1,6 +1,7 @@
 #include "tool/sources/kernel/stop_copier.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -16,6 +17,8 @@ enum {
     /* Of a stack that is deeper than that, or whose end is not known. */
     STACK_TOP_BYTES = 60 * 1024,
     STACK_ROOT_BYTES = 16 * 1024,
+    /* A signal tells only the descriptor's number, and chiri's agent may send the same one. */
+    LOWEST_DESCRIPTOR = 600,
     SHORTEST_PERIOD_NS = 50 * NS_PER_US,
 };
 
@@ -48,7 +51,11 @@ static int open_clock(pid_t tid, int64_t period_ns)
     attributes.inherit = 0;
     attributes.sample_period =
         GREATER(hash_word((uint64_t)clock_now_ns()) % (uint64_t)period_ns, SHORTEST_PERIOD_NS);
-    int event = event_open(&attributes, tid, -1);
+    int opened = event_open(&attributes, tid, -1);
+    if (opened < 0)
+        return -1;
+    int event = fcntl(opened, F_DUPFD, LOWEST_DESCRIPTOR);
+    close(opened);
     if (event >= 0 &&
         !(tracer_direct_signal(event, tid) && ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0)) {
         close(event);
@@ -190,7 +197,7 @@ static void take_sample(const struct stop_copier *copier, const struct traced_th
     stop_ring_commit(copier->ring, record);
 }
 
-/* The clock stands still from its signal until here, so at most one is ever on its way. */
+/* The clock has stood still since its first, short period. */
 static bool handle_signal(void *context, struct traced_thread *thread, const siginfo_t *signal)
 {
     const struct stop_copier *copier = context;
@@ -198,10 +205,11 @@ static bool handle_signal(void *context, struct traced_thread *thread, const sig
     if (!own || own->event < 0 || tracer_descriptor_of(signal) != own->event)
         return false;
     take_sample(copier, thread);
-    if (!own->has_sample)
+    if (!own->has_sample) {
         ioctl(own->event, PERF_EVENT_IOC_PERIOD, &copier->period_ns);
+        ioctl(own->event, PERF_EVENT_IOC_ENABLE, 0);
+    }
     own->has_sample = true;
-    ioctl(own->event, PERF_EVENT_IOC_REFRESH, 1);
     return true;
 }
 
