@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "agent/runtime/gate.h"
+#include "agent/runtime/memos.h"
 #include "agent/runtime/signals.h"
 #include "agent/runtime/timer.h"
 #include "agent/wall/handover.h"
@@ -153,7 +154,8 @@ static void unlock(uint64_t mask)
 void watcher_begin(struct thread *thread)
 {
     uint64_t mask = lock();
-    own_state = own_state ? own_state : system_map_zeroes(sizeof *own_state);
+    own_state =
+        own_state ? own_state : system_map_zeroes(sizeof *own_state + sizeof(struct thread_memos));
     if (own_state) {
         writer_open(&own_state->writer, session->spool, &session->settings);
         own_state->epoch = thread->epoch;

@@ -83,14 +83,13 @@ uintptr_t ruby_lock_find_new_thread(const struct ruby_target *target, struct sta
 }
 
 /* Its type, which begins with its name, is its first field, or from Ruby 4.0 its second. */
-static uintptr_t data_of_mutex(const struct ruby_target *target, struct stack_window *memory,
-                               ruby_value value)
+static uintptr_t data_of_mutex(struct stack_window *memory, ruby_value value)
 {
     struct ruby_object object;
     if (!ruby_read_object(memory, value, &object) ||
         (object.flags & RUBY_TYPE_MASK) != RUBY_TYPE_DATA)
         return 0;
-    uintptr_t type = object.fields[ruby_span_holds(target->module, object.fields[0]) ? 0 : 1];
+    uintptr_t type = object.fields[ruby_is_pointer(object.fields[1]) ? 1 : 0];
     char name[sizeof "mutex"];
     return window_read(memory, ruby_read_word(memory, type), name, sizeof name) &&
                    memcmp(name, "mutex", sizeof name) == 0
@@ -99,7 +98,7 @@ static uintptr_t data_of_mutex(const struct ruby_target *target, struct stack_wi
 }
 
 /* Patch releases move the field. It follows the function that would wake the thread, that
- * function's argument, which is the thread, and in some releases a counter. */
+ * function's argument, and in some releases a counter. */
 uintptr_t ruby_lock_find_mutex(const struct ruby_target *target, struct stack_window *memory,
                                uintptr_t thread)
 {
@@ -107,9 +106,11 @@ uintptr_t ruby_lock_find_mutex(const struct ruby_target *target, struct stack_wi
     if (!window_read(memory, thread, words, sizeof words))
         return 0;
     for (size_t i = 0; i + 3 < COUNT_OF(words); i++) {
-        if (ruby_span_holds(target->module, words[i]) && words[i + 1] == thread) {
-            uintptr_t mutex = data_of_mutex(target, memory, words[i + 2]);
-            return mutex ? mutex : data_of_mutex(target, memory, words[i + 3]);
+        for (size_t field = i + 2; field <= i + 3 && ruby_span_holds(target->module, words[i]);
+             field++) {
+            uintptr_t mutex = data_of_mutex(memory, words[field]);
+            if (mutex)
+                return mutex;
         }
     }
     return 0;
@@ -156,7 +157,8 @@ void ruby_lock_explain(const struct ruby_target *target, struct stack_window *me
     waiter->is_queued = waiter->is_queued || is_in_queue(memory, lock, waiter->thread);
     if (waiter->is_queued) {
         wait->kind = is_collecting ? WAIT_GC : WAIT_GVL;
-        set_holder(&target->layout, memory, holder_of_gvl(memory, lock, waiter->thread), wait);
+        uintptr_t holder = holder_of_gvl(memory, lock, waiter->thread);
+        set_holder(&target->layout, memory, holder == waiter->thread ? 0 : holder, wait);
     } else if (waiter->mutex) {
         wait->kind = WAIT_LOCK;
         set_holder(&target->layout, memory, owner_of_mutex(target, memory, waiter), wait);

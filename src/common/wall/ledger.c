@@ -117,6 +117,10 @@ static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, bo
     /* What a hypervisor took was paid too, but is never counted. */
     ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
     int64_t ns = GREATER(LESSER(counted_ns - ledger->ready_paid_ns, ledger->owed_ns), 0);
+    /* The rest of a long wait for a processor was paid before it was counted. Only after a wake-up
+     * has it gone to the wait instead, and is it taken from the next. */
+    if (!ledger->is_blocked)
+        ledger->ready_paid_ns = GREATER(ledger->ready_paid_ns, counted_ns - ns);
     if (ns < least_ns)
         return ns;
     pay_for_readiness(ledger, ns, is_last);

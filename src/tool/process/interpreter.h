@@ -50,6 +50,7 @@ struct interpreter_thread {
     bool is_idle;
     bool has_new_code; /* its last stack had a function that none had before */
     /* Set only by `inspect`. */
+    bool is_queued;                    /* for that lock, at an earlier look at this wait */
     char name[INTERPRETER_NAME_BYTES]; /* any bytes; empty if the kernel's name is all there is */
 };
 

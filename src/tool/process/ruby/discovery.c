@@ -1,5 +1,6 @@
 #include "tool/process/ruby/discovery.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 #include "common/ruby/iseq.h"
@@ -237,7 +238,7 @@ static void find_collector(struct ruby_discovery *found, struct stack_window *me
 }
 
 /* A Ractor lists its threads, counts them in three ints, and then has the lock. Before Ruby 3.3
- * that starts with its holder; now the holder comes right before the queue's flags. */
+ * that starts with its holder; now the holder follows a mutex. */
 static void find_lock(struct ruby_discovery *found, struct stack_window *memory, uintptr_t thread)
 {
     uintptr_t ractor = ruby_read_word(memory, thread + RUBY_THREAD_RACTOR);
@@ -247,9 +248,10 @@ static void find_lock(struct ruby_discovery *found, struct stack_window *memory,
     uintptr_t lock = list + sizeof(struct ruby_link) + 2 * WORD;
     size_t distance = list - ractor < MOST_RACTOR_BYTES ? ruby_lock_find_queue(memory, lock) : 0;
     found->lock_queue = distance ? lock + distance - ractor : 0;
-    found->plan.lock_holder = !distance                            ? 0
-                              : found->target.layout.queues_others ? found->lock_queue - 2 * WORD
-                                                                   : lock - ractor;
+    found->plan.lock_holder = !distance ? 0
+                              : found->target.layout.queues_others
+                                  ? lock + sizeof(pthread_mutex_t) - ractor
+                                  : lock - ractor;
 }
 
 /* The queue is found by its links, which do not agree while another thread changes them. */

@@ -282,10 +282,12 @@ static void inspect(void *vm, const struct interpreter_access *access,
     const struct ruby_discovery *found = &ruby->found;
     struct stack_window *memory = access->memory;
     struct ruby_waiter waiter = { thread->id,
-                                  ruby_lock_find_mutex(&found->target, memory, thread->id) };
+                                  ruby_lock_find_mutex(&found->target, memory, thread->id),
+                                  thread->is_queued };
     ruby_lock_explain(&found->target, memory, &ruby->lock,
                       ruby_read_word(memory, found->plan.gc_flags) & found->during_gc_mask, &waiter,
                       wait);
+    thread->is_queued = waiter.is_queued;
     read_name(ruby, access, thread);
 }
 

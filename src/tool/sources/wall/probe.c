@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/wall/contended.h"
 #include "tool/process/live_files.h"
 #include "tool/sources/kernel/generated.h"
@@ -151,15 +152,32 @@ static void check_sight(struct watched_process *process, struct task_thread *tas
     free(trouble);
 }
 
+void probe_find_interpreters(struct watched_process *process)
+{
+    enum { GROWTH_SHARE = 4 };
+    int64_t now_ns = clock_now_ns();
+    struct task_thread *task = tasks_find_thread(&process->watching->tasks, process->pid);
+    if (!process->search_gap_ns || now_ns < process->next_search_ns || !task)
+        return;
+    process->next_search_ns = now_ns + process->search_gap_ns;
+    process->search_gap_ns =
+        LESSER(process->search_gap_ns + process->search_gap_ns / GROWTH_SHARE, NS_PER_SECOND);
+    bool lacks_plan = false;
+    for (int id = 0; id < INTERPRETER_COUNT; id++)
+        lacks_plan |= task->process->interpreters.vms[id].state &&
+                      !task->process->interpreters.vms[id].has_plan;
+    if (lacks_plan)
+        live_stacks_discover(process->watching->stacks, task->process);
+}
+
 static spool_ref capture(struct ledger *ledger, struct blocked_call *call)
 {
     struct watched_thread *thread = thread_of(ledger);
     struct watched_process *process = thread->process;
     struct watching *watching = process->watching;
     struct task_thread *task = task_of(thread);
-    if (!process->has_searched)
-        live_stacks_discover(watching->stacks, task->process);
-    process->has_searched = true;
+    process->search_gap_ns = GREATER(process->search_gap_ns, NS_PER_MS);
+    probe_find_interpreters(process);
     follow_name(thread, task);
     blocked_call_classify(call, memory_of(thread));
     struct thread_sample sample = { .start = { call->pc, call->sp, .is_interrupted = true },

@@ -158,6 +158,8 @@ enum activity process_look(struct watched_process *process, bool is_thorough)
     bool is_active = woken_ns || cpu_ns != process->cpu_ns;
     process->cpu_ns = cpu_ns;
     process->listed_ns = GREATER(process->listed_ns, woken_ns);
+    if (is_active)
+        probe_find_interpreters(process);
     bool may_have_new_threads = is_active;
     size_t kept = 0;
     for (size_t i = 0; i < process->threads.count; i++) {

@@ -55,7 +55,8 @@ struct watched_process {
     bool has_called_exec;
     struct word_map odd_walks; /* their count, by where they stopped */
     uint32_t plan_count;       /* of interpreters that have been discovered */
-    bool has_searched;
+    int64_t search_gap_ns;     /* for those that have not; 0 before the first capture */
+    int64_t next_search_ns;
 
     /* With the agent. */
     struct watch_slot *slot;
