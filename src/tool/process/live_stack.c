@@ -8,11 +8,16 @@
 /* A VM that is starting is looked for at each sample, and one that never starts ever less often. */
 enum { EAGER_SEARCHES = 64, LONGEST_SEARCH_PAUSE_MS = 250, MOST_THREADS_SEARCHED = 16 };
 
+enum { PAGES_KEPT_NS = 500 * NS_PER_US };
+
 struct live_stacks {
     struct tasks *tasks;
     void (*found)(void *context, struct task_process *process);
     void *context;
     struct live_memory memory;
+    /* Whose pages that has, if they were read for a sample; and since when. */
+    const struct task_thread *sampled;
+    int64_t opened_ns;
     struct weave_storage storage;
     frame_word words[STACK_MAX_FRAMES];
     uint64_t copy[INTERPRETER_COPY_BYTES / sizeof(uint64_t)];
@@ -48,15 +53,39 @@ void live_stacks_free(struct live_stacks *stacks)
     free(stacks);
 }
 
-static struct interpreter_access access_to(struct live_stacks *stacks, struct task_process *process,
-                                           pid_t tid)
+static struct interpreter_access access_as_opened(struct live_stacks *stacks,
+                                                  struct task_process *process, pid_t tid)
 {
     return (struct interpreter_access){ process->pid,
                                         tid,
                                         "",
-                                        live_memory_open(&stacks->memory, process->pid, tid),
+                                        &stacks->memory.window,
                                         &process->space,
                                         sample_unwinder_tables(tasks_unwinder(stacks->tasks)) };
+}
+
+static struct interpreter_access access_to(struct live_stacks *stacks, struct task_process *process,
+                                           pid_t tid)
+{
+    live_memory_open(&stacks->memory, process->pid, tid);
+    stacks->sampled = NULL;
+    return access_as_opened(stacks, process, tid);
+}
+
+/* Pages that were read a moment ago, and after the sample was taken, serve it as well as new ones.
+ */
+static struct interpreter_access access_for_sample(struct live_stacks *stacks,
+                                                   struct task_thread *thread,
+                                                   const struct thread_sample *sample)
+{
+    int64_t now_ns = clock_now_ns();
+    if (stacks->sampled != thread || stacks->memory.tid != thread->tid || sample->is_still ||
+        sample->time_ns >= stacks->opened_ns || now_ns - stacks->opened_ns > PAGES_KEPT_NS) {
+        live_memory_open(&stacks->memory, thread->process->pid, thread->tid);
+        stacks->sampled = thread;
+        stacks->opened_ns = now_ns;
+    }
+    return access_as_opened(stacks, thread->process, thread->tid);
 }
 
 static bool lacks_plan(const struct interpreter_vm *vm)
@@ -158,7 +187,7 @@ struct live_stack live_stack_read(struct live_stacks *stacks, struct task_thread
                                   const struct thread_sample *sample, const struct stack_sink *sink)
 {
     struct task_process *process = thread->process;
-    struct interpreter_access access = access_to(stacks, process, thread->tid);
+    struct interpreter_access access = access_for_sample(stacks, thread, sample);
     bool has_interpreter = interpreters_has_any(&process->interpreters);
     if (has_interpreter)
         search_when_due(stacks, process, &access, sample);

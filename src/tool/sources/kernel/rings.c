@@ -24,7 +24,7 @@ enum {
     ALL_RINGS_BYTES = 256 << 20,
     /* The copier's records are only as large as the stacks, and all processors share its ring. */
     COPIER_BYTES_EACH_HZ = 4096,
-    SMALLEST_COPIER_RING_BYTES = 2 << 20,
+    SMALLEST_COPIER_RING_BYTES = 4 << 20,
     LARGEST_COPIER_RING_BYTES = 64 << 20,
     RING_BESIDE_COPIER_BYTES = 512 * 1024,
     WAKEUPS_IN_RING = 8,

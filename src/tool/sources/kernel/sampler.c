@@ -19,6 +19,11 @@ enum {
     VM_START_MS = 500,
     /* New code tends to be followed by more, which may be collected before its names are read. */
     NEW_CODE_MS = 50,
+    /* At a low rate, waking with cold caches is most of chiri's cost. So while the processes stay
+     * the same, it lets more samples gather. */
+    SETTLING_MS = 5000,
+    BATCH_SAMPLES = 8,
+    LONGEST_BATCH_MS = 80,
     /* After this long without a record, chiri has the BPF copier wake it instead. */
     IDLE_INTERVAL_MS = 100,
 };
@@ -365,28 +370,45 @@ static void search_starting_vms(struct sampler *sampler, int64_t now_ns)
     sampler->starting.count = kept;
 }
 
+struct pace {
+    int64_t timeout_ms;
+    bool is_prompt; /* the BPF copier wakes chiri at the next sample */
+};
+
+static struct pace choose_pace(const struct sampler *sampler, int64_t now_ns)
+{
+    const struct rings *rings = &sampler->rings;
+    int64_t quiet_ms = (now_ns - sampler->last_record_ns) / NS_PER_MS;
+    int64_t period_ms =
+        sampler->meter == METER_CPU ? (int64_t)rings->attributes.sample_period / NS_PER_MS : 0;
+    bool is_starting = sampler->starting.count > 0 ||
+                       now_ns - sampler->first_wait_ns < PROGRAM_START_MS * NS_PER_MS;
+    bool has_new_code = now_ns - sampler->new_code_ns < NEW_CODE_MS * NS_PER_MS;
+    if (is_starting && (rings->copier || sampler->stops.copier.period_ns))
+        return (struct pace){ STARTING_INTERVAL_MS };
+    if (!rings->copier)
+        return (struct pace){ has_new_code ? STARTING_INTERVAL_MS : DRAIN_INTERVAL_MS };
+    if (quiet_ms > IDLE_INTERVAL_MS)
+        return (struct pace){ IDLE_INTERVAL_MS, true };
+    /* A counted call may be the program's last act, and its names must be read before it ends. */
+    if (has_new_code || sampler->extension)
+        return GREATER(period_ms, quiet_ms) > STARTING_INTERVAL_MS
+                   ? (struct pace){ DRAIN_INTERVAL_MS, true }
+                   : (struct pace){ STARTING_INTERVAL_MS };
+    bool is_settled = now_ns - sampler->last_process_ns > SETTLING_MS * NS_PER_MS;
+    int64_t batch_ms = is_settled ? LESSER(BATCH_SAMPLES * period_ms, LONGEST_BATCH_MS) : 0;
+    return (struct pace){ GREATER(batch_ms, DRAIN_INTERVAL_MS) };
+}
+
 void sampler_wait(struct sampler *sampler, int other, int64_t deadline_ns)
 {
     int64_t now_ns = clock_now_ns();
-    struct copier *copier = sampler->rings.copier;
-    int64_t timeout_ms = DRAIN_INTERVAL_MS;
     if (!sampler->first_wait_ns)
         sampler->first_wait_ns = sampler->last_record_ns = sampler->last_process_ns = now_ns;
-    bool is_starting = sampler->starting.count > 0 ||
-                       now_ns - sampler->first_wait_ns < PROGRAM_START_MS * NS_PER_MS;
-    if ((is_starting && (copier || sampler->stops.copier.period_ns)) ||
-        now_ns - sampler->new_code_ns < NEW_CODE_MS * NS_PER_MS)
-        timeout_ms = STARTING_INTERVAL_MS;
-    else if (copier && now_ns - sampler->last_record_ns > IDLE_INTERVAL_MS * NS_PER_MS)
-        timeout_ms = IDLE_INTERVAL_MS;
-    bool is_prompt = timeout_ms == IDLE_INTERVAL_MS;
-    /* A counted call may be the program's last act, and its names must be read before it ends. */
-    if (copier && sampler->extension) {
-        is_prompt = now_ns - sampler->last_record_ns > STARTING_INTERVAL_MS * NS_PER_MS;
-        timeout_ms = is_prompt ? timeout_ms : STARTING_INTERVAL_MS;
-    }
-    if (copier)
-        copier_set_prompt(copier, is_prompt);
+    struct pace pace = choose_pace(sampler, now_ns);
+    int64_t timeout_ms = pace.timeout_ms;
+    if (sampler->rings.copier)
+        copier_set_prompt(sampler->rings.copier, pace.is_prompt);
     if (deadline_ns)
         timeout_ms = LESSER(timeout_ms, GREATER((deadline_ns - now_ns) / NS_PER_MS + 1, 0));
     rings_wait(&sampler->rings, other, (int)timeout_ms);
