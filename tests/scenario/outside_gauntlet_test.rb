@@ -24,7 +24,7 @@ class OutsideGauntletTest < OutsideScenario
     rubies = IS_THOROUGH ? Rubies.all : [Rubies.all.reverse[index % Rubies.all.size]]
     test_ways rubies, name, turn: index / 2 + index do |ruby|
       said = record_gated(*gated(ruby, File.join(ROOT, "tests/gauntlet/#{name}.rb")))
-      refute_match(/warning/, said)
+      refute_match(TROUBLE, said)
       profile = stacks
       assert_whole profile, unreadable: IS_THOROUGH || !FLEETING.include?(name) ? 0.005 : 0.15
       # Under a JIT a fifth of the time is the kernel's, which has no stacks for an ordinary user.

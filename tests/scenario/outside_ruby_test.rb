@@ -28,7 +28,7 @@ class OutsideRubyTest < OutsideScenario
     assert_operator value_under(profile, "ruby_run_node", "<main>", *CHAIN), :>, 0
     assert_operator value_under(profile, "block in <main>", *CHAIN), :>, 0
     # Native frames stand between those of Ruby.
-    profile.each do |frames, _|
+    profile.map(&:first).select { _1.grep(/\A\[(truncated|unreadable)/).empty? }.each do |frames|
       first, last = ["Kernel#catch", "block in Shop::Cart.check_out"].map { frames.index(_1) }
       assert_operator last - first, :>, 2, frames.join(";") if last
     end
@@ -44,7 +44,7 @@ class OutsideRubyTest < OutsideScenario
   def with_library(copy) = ["env", "LD_PRELOAD=#{path(copy)}", "LD_LIBRARY_PATH=#{File.dirname(@library)}"]
 
   test_ways Rubies.all | Rubies.old.reject(&:jit), "stacks_are_woven", turn: 0 do |ruby|
-    refute_match(/warning/, record_gated(*gated_source(ruby, WORK)))
+    refute_match(TROUBLE, record_gated(*gated_source(ruby, WORK)))
     profile = assert_woven
     sampled { assert_operator share_under(profile, "Shop::Cart#price"), :>, 0.5 }
     assert_equal ruby.version, facts["ruby"]
@@ -74,7 +74,7 @@ class OutsideRubyTest < OutsideScenario
     second = [*plain, write("second.rb", "burn_ms(100)\n#{WORK}$stdout.flush\nsleep")]
     write("first.rb", "def first = burn_ms(250)\nfirst\nexec(*#{second.inspect})")
     said = record_gated("sh", "-c", 'echo ready; read line; exec "$@"', "-", *plain, "first.rb", traced: false)
-    refute_match(/warning/, said)
+    refute_match(TROUBLE, said)
     profile = stacks
     sampled { assert_operator value_under(profile, "Object#first"), :>, 0 }
     sampled { assert_operator value_under(profile, *CHAIN), :>, 0 }

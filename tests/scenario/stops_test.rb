@@ -37,8 +37,8 @@ class StopsTest < OutsideScenario
   end
 
   def test_threads_shorter_than_a_period_have_their_share
-    record_gated(*gated_source(SYSTEM, "def brief = burn_ms(2)\n300.times { Thread.new { brief }.join }\nputs 'ok'"),
-                 flags: [])
+    source = "def brief = burn_ms(2)\n300.times { Thread.new { brief }.join }\nputs 'ok'"
+    record_gated(*gated_source(Rubies.interpreters.last, source), flags: []) # older ones reuse threads
     assert_ms 600, stacks, "Object#brief", within: 0.4
   end
 

@@ -19,7 +19,6 @@ enum interpreter_id { INTERPRETER_RUBY, INTERPRETER_PYTHON, INTERPRETER_COUNT };
 enum {
     INTERPRETER_PLAN_WORDS = 32,
     INTERPRETER_COPY_BYTES = 72 * 1024,
-    INTERPRETER_NAME_BYTES = 64,
 };
 
 /* All that a copier must know of one VM: a structure of the language's, with no pointer into chiri,
@@ -49,9 +48,7 @@ struct interpreter_thread {
     /* It belongs to the VM and runs none of the program's work, as a timer thread does. */
     bool is_idle;
     bool has_new_code; /* its last stack had a function that none had before */
-    /* Set only by `inspect`. */
-    bool is_queued;                    /* for that lock, at an earlier look at this wait */
-    char name[INTERPRETER_NAME_BYTES]; /* any bytes; empty if the kernel's name is all there is */
+    bool is_queued;    /* for that lock, at an earlier look at this wait */
 };
 
 /* One sample of one thread. */

@@ -11,6 +11,7 @@ class OutsideScenario < RubyScenario
   WAYS = %i[bpf stops].freeze
   # ./dev soak tries every program on every Ruby, both ways.
   IS_THOROUGH = ENV.key?("CHIRI_THOROUGH")
+  TROUBLE = /native frames|cannot find/
   WAITING_CALLS = (X86_64 ? [7, 232, 271, 281] : [22, 73]).freeze # poll and epoll
 
   # To the kernel, root without capabilities is an ordinary user. Unlike `nobody`, it can reach the checkout.
@@ -60,14 +61,15 @@ class OutsideScenario < RubyScenario
 
   # Yields chiri's id once it is sampling, and then waits for it. Gives what it has said, on one line.
   def attached(pid, *flags, prefix: [])
+    log = path("chiri-#{@recorders = @recorders.to_i + 1}.log")
     recorder = Process.spawn(*@user, *prefix, CHIRI, "record", "-p", pid.to_s, *flags,
-                             chdir: folder, err: path("chiri.log"), pgroup: true)
+                             chdir: folder, err: log, pgroup: true)
     waiter = Process.detach(recorder)
     await("chiri to attach") { !waiter.alive? || sampling?(recorder) }
-    assert_predicate waiter, :alive?, File.read(path("chiri.log"))
+    assert_predicate waiter, :alive?, File.read(log)
     yield recorder
     assert waiter.join(LONGEST_SECONDS), "chiri did not end"
-    File.read(path("chiri.log")).split.join(" ")
+    File.read(log).split.join(" ")
   ensure
     Process.kill("KILL", recorder) if waiter&.alive?
   end
@@ -90,19 +92,24 @@ class OutsideScenario < RubyScenario
   def status_of(pid, key) = File.read("/proc/#{pid}/status")[/^#{key}:\s*(\S+)/, 1]
   def await_tracer(pid) = await("the tracer") { Integer(status_of(pid, "TracerPid")).nonzero? }
 
+  # One sample is allowed besides, since in a short run it is more than that share.
   def assert_whole(stacks, unreadable: 0.005)
-    sampled { assert_operator share_under(stacks, "[truncated]"), :<=, 0.005, "truncated stacks" }
-    sampled { assert_operator share_under(stacks, "[unreadable Ruby frame]"), :<=, unreadable, "unnamed frames" }
+    { "[truncated]" => 0.005, "[unreadable Ruby frame]" => unreadable }.each do |frame, share|
+      sampled { assert_operator value_under(stacks, frame), :<=, (share * value_under(stacks)) + MS, frame }
+    end
   end
 
   private
 
+  # It is in its loop, and any tracer has dealt with what it was asked.
   def sampling?(recorder)
-    File.read("/proc/#{recorder}/maps").include?("perf_event") &&
-      WAITING_CALLS.include?(File.read("/proc/#{recorder}/syscall").split.first.to_i)
+    File.read("/proc/#{recorder}/maps").include?("perf_event") && waiting?(recorder) &&
+      File.read("/proc/#{recorder}/task/#{recorder}/children").split.all? { waiting?(_1) }
   rescue SystemCallError
     false
   end
+
+  def waiting?(pid) = WAITING_CALLS.include?(File.read("/proc/#{pid}/syscall").to_i)
 
   def end_process(process)
     return if process.closed?

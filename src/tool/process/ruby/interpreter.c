@@ -16,8 +16,6 @@ enum {
     SAMPLES_BETWEEN_ZJIT_CHECKS = 64,
     /* A thread's routine has only libc's start-up and perhaps a wrapper above it. */
     ROUTINE_DEPTH = 4,
-    MOST_THREAD_BYTES = 768,
-    KERNEL_NAME_BYTES = 15,
 };
 
 _Static_assert(sizeof(struct ruby_plan) <= sizeof(struct interpreter_plan), "it must fit");
@@ -31,7 +29,6 @@ struct ruby_process {
     uint32_t exec_searches;
     struct ruby_lock lock;
     struct ruby_majors majors;
-    size_t name_field; /* of a thread; 0 until it has been seen */
     struct ruby_call_sites call_sites;
     /* A fork starts these anew. */
     struct ruby_names names;
@@ -250,31 +247,6 @@ static void weave(void *vm, const struct interpreter_access *access,
     thread->has_new_code = ruby->names.count != names_before;
 }
 
-static bool read_name_at(const struct ruby_process *ruby, const struct interpreter_access *access,
-                         size_t field, struct interpreter_thread *thread)
-{
-    char text[RUBY_MAX_NAME_BYTES] = "";
-    ruby_value name = ruby_read_word(access->memory, thread->id + field);
-    if (!ruby_string_text(&ruby->found.target, access->memory, name, text, sizeof text - 1) ||
-        strncmp(text, access->thread_name, KERNEL_NAME_BYTES) != 0)
-        return false;
-    text_copy(thread->name, sizeof thread->name, text);
-    return true;
-}
-
-/* Ruby gives the kernel the start of a thread's name, and that shows which field has the rest. */
-static void read_name(struct ruby_process *ruby, const struct interpreter_access *access,
-                      struct interpreter_thread *thread)
-{
-    if (strlen(access->thread_name) < KERNEL_NAME_BYTES)
-        return;
-    if (ruby->name_field)
-        read_name_at(ruby, access, ruby->name_field, thread);
-    for (size_t field = 0; !ruby->name_field && field < MOST_THREAD_BYTES;
-         field += sizeof(ruby_value))
-        ruby->name_field = read_name_at(ruby, access, field, thread) ? field : 0;
-}
-
 static void inspect(void *vm, const struct interpreter_access *access,
                     struct interpreter_thread *thread, struct wait *wait)
 {
@@ -288,7 +260,6 @@ static void inspect(void *vm, const struct interpreter_access *access,
                       ruby_read_word(memory, found->plan.gc_flags) & found->during_gc_mask, &waiter,
                       wait);
     thread->is_queued = waiter.is_queued;
-    read_name(ruby, access, thread);
 }
 
 const struct interpreter ruby_interpreter = {
