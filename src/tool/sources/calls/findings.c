@@ -86,10 +86,10 @@ void findings_explain_absence(const struct named_function *function, struct buff
         buffer_format(text, "%s%s", name == function->similar.items ? "; similar names: " : ", ",
                       *name);
     const struct binary *program = function->binaries.count ? function->binaries.items[0] : NULL;
-    if (strpbrk(function->name, "#") && function->similar.count == 0)
+    if (strchr(function->name, '#'))
         buffer_add_string(text, "; for an interpreter's methods, use -m calls");
     else if (program && !program->has_symbol_table)
-        buffer_format(text, "; %s is stripped, so install its debug symbols",
+        buffer_format(text, "; %s is stripped, so its own functions need its debug symbols",
                       file_base_name(program->identity.path));
     else if (function->similar.count == 0)
         buffer_add_string(text, "; give the name as chiri report shows it");

@@ -419,6 +419,9 @@ void sampler_drain(struct sampler *sampler)
     int64_t now_ns = clock_now_ns();
     sampler_drain_until(sampler, now_ns);
     search_starting_vms(sampler, now_ns);
+    /* A spool gives the event's name, which a window without samples needs too. */
+    if (sampler->meter == METER_EVENT && !sampler->tasks.first->data)
+        sampler_first_writer(sampler);
     if (sampler->extension)
         sampler->extension->serve(sampler->extension->context);
 }
