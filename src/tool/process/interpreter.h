@@ -31,7 +31,6 @@ struct interpreter_plan {
 struct interpreter_access {
     pid_t pid;
     pid_t tid;
-    const char *thread_name;     /* the kernel's; set only for `inspect` */
     struct stack_window *memory; /* as it is now */
     const struct address_space *space;
     struct unwind_tables *tables;

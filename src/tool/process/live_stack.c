@@ -56,11 +56,7 @@ void live_stacks_free(struct live_stacks *stacks)
 static struct interpreter_access access_as_opened(struct live_stacks *stacks,
                                                   struct task_process *process, pid_t tid)
 {
-    return (struct interpreter_access){ process->pid,
-                                        tid,
-                                        "",
-                                        &stacks->memory.window,
-                                        &process->space,
+    return (struct interpreter_access){ process->pid, tid, &stacks->memory.window, &process->space,
                                         sample_unwinder_tables(tasks_unwinder(stacks->tasks)) };
 }
 
@@ -231,7 +227,6 @@ void live_stacks_explain(struct live_stacks *stacks, struct task_thread *thread,
         if (!state->id || !interpreter_kinds[id]->inspect)
             continue;
         struct interpreter_access access = access_to(stacks, thread->process, thread->tid);
-        access.thread_name = thread->name;
         interpreter_kinds[id]->inspect(thread->process->interpreters.vms[id].state, &access, state,
                                        wait);
     }
