@@ -112,3 +112,31 @@ find_samply() {
   export CHIRI_SAMPLY=$PWD/build/samply/bin/samply
   [ -x "$CHIRI_SAMPLY" ] || micromamba create --quiet --yes --prefix "$PWD/build/samply" --channel conda-forge samply=0.13.1 >/dev/null
 }
+
+# install_python NAME PACKAGE...: installs the packages if they are missing, and prints their prefix.
+install_python() {
+  local prefix=$PWD/build/pythons/$1
+  shift
+  if [ ! -x "$prefix/bin/python3" ]; then
+    say "installing $* from conda-forge"
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" >/dev/null || return
+  fi
+  echo "$prefix"
+}
+
+# Unless CHIRI_PYTHONS is set, sets it to the Pythons to test besides the system's.
+find_pythons() {
+  [ -z "${CHIRI_PYTHONS+set}" ] && command -v micromamba >/dev/null || return 0
+  local version prefix
+  for version in 3.10 3.11 3.12 3.13 3.14; do
+    prefix=$(install_python $version python=$version numpy)
+    CHIRI_PYTHONS=${CHIRI_PYTHONS:+$CHIRI_PYTHONS:}$prefix/bin/python3
+  done
+  export CHIRI_PYTHONS
+}
+
+find_python_peers() {
+  [ -z "${CHIRI_PYTHON_PEERS:-}" ] && command -v micromamba >/dev/null || return 0
+  CHIRI_PYTHON_PEERS=$(install_python peers python=3.12 numpy py-spy memray)
+  export CHIRI_PYTHON_PEERS
+}

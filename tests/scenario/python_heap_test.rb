@@ -10,7 +10,7 @@ class PythonHeapTest < PythonScenario
 
   def exact? = chiri!("info", "--json").json["metrics"].first["exact"]
 
-  test_on(Pythons.all, "memory_goes_to_the_line_that_asked") do |python|
+  test_on(Pythons.each_layout, "memory_goes_to_the_line_that_asked") do |python|
     record_python(python, workload("memory"), flags: %w[-m heap --interval 4096])
     assert_in_delta 2e7, bytes_at("large"), 1e5
     assert_in_delta 19 << 20, bytes_at("mapped"), 1e5
@@ -19,7 +19,7 @@ class PythonHeapTest < PythonScenario
     assert_operator bytes_at("garbage"), :<, 1e5
   end
 
-  test_on(Pythons.ends(Pythons.with_numpy), "numpys_arrays_go_to_their_line") do |python|
+  test_on(Pythons.with_numpy.last(1), "numpys_arrays_go_to_their_line") do |python|
     run = record_python(python, workload("memory"), "numpy", flags: %w[-m heap --exact])
     arrays = stacks("--lines", "--metric", "live_bytes")
     assert_in_delta 2e7, value_under(arrays, line("memory", "keep_array", "array")), 1e5

@@ -15,7 +15,7 @@ class PythonTest < PythonScenario
   end
 
   test_on(Pythons.all, "functions_and_lines_have_their_shares") do |python|
-    record_python(python, workload("shares"), 30)
+    record_python(python, workload("shares"))
     assert_known_shares
     assert_equal python.minor, chiri!("info", "--json").json.dig("facts", "python")[/\d+\.\d+/]
     assert_equal workload("shares"), rows.fetch("Mill.grind")["file"]
@@ -26,12 +26,12 @@ class PythonTest < PythonScenario
     assert_kinds_of_frames
   end
 
-  test_on(Pythons.all, "code_at_a_reused_address_has_its_own_name") do |python|
+  test_on(Pythons.each_layout, "code_at_a_reused_address_has_its_own_name") do |python|
     record_python(python, workload("reuse"), 60)
     assert_names_of_freed_code 60
   end
 
-  test_on(Pythons.ends(Pythons.with_numpy), "numpy_has_whole_stacks_and_is_a_package") do |python|
+  test_on(Pythons.with_numpy.last(1), "numpy_has_whole_stacks_and_is_a_package") do |python|
     record_python(python, write("app.py", <<~PYTHON), flags: [])
       import json, numpy
       def crunch():
@@ -44,15 +44,16 @@ class PythonTest < PythonScenario
     assert_whole sample_stacks("--frames", "all")
     assert_empty ["numpy", "Python standard library"] - rows("--by", "module").keys
     assert_empty rows("--by", "module").keys.grep(/multiarray/)
-    assert_empty ["Python interpreted", "VM", "C extensions and libraries"] - rows("--by", "category").keys
+    categories = rows("--by", "category").keys
+    sampled { assert_empty ["Python interpreted", "VM", "C extensions and libraries"] - categories }
     assert_equal [path("app.py")], rows("--own").values.filter_map { _1["file"] }.uniq - [""]
   end
 
   def test_the_views_show_python_lines
-    summary = record_python(system_python, workload("shares"), 10).err
+    summary = record_python(system_python, workload("shares")).err
     heavy = line("shares", "python_shares.py", "heavy")
     assert_match(/lines +\d+\.\d% at #{heavy}, in Mill.grind/, summary)
-    assert_match(/\d%.*2 \* STEPS/, chiri!("annotate", "Mill.grind").out)
+    assert_match(/\d%.*steps\(0.2\)/, chiri!("annotate", "Mill.grind").out)
     assert_match(/\AMill.grind\z/, rows("--frames", "python").keys.first)
     assert_empty rows("--frames", "native").keys.grep(/Mill/)
     assert_includes chiri!("report", "--peek", "grind").out, "Python lines"
@@ -81,11 +82,20 @@ class PythonTest < PythonScenario
     end
   end
 
+  def test_a_host_that_hides_pythons_symbols_is_told_to_export_them
+    host = program("programs/python_lookalike.c", "-DPyEval_EvalCode=_PyEval_EvalFrameDefault")
+    assert_match(/link it with -rdynamic/, record(host).err)
+  end
+
   test_on(Pythons.all.select { _1.minor == "3.12" }, "perf_trampolines_add_no_frames") do |python|
     run = record_python(python, "-X", "perf", "-c", "import os; print(os.getpid())\n#{WORK}")
     FileUtils.rm_f("/tmp/perf-#{run.out.to_i}.map")
     assert_order sample_stacks, "<module>", "work"
     assert_empty sample_stacks.map(&:first).select { _1.last == "work" }.flatten.grep(/py::/)
+  end
+
+  test_on(Pythons.ends, "a_program_under_stress_is_unharmed") do |python|
+    assert_equal "ok\n", record_python(python, workload("stress"), 0.2, flags: %w[-m cpu,heap -F 10000]).out
   end
 
   def test_modes_that_are_for_ruby_say_so

@@ -1,30 +1,36 @@
-# Of one_round's time, the heavy line takes half, and the light line and sift a quarter each.
-# Argument: rounds, of some 10 ms each. With 0, it prints a line and runs until it is killed.
+# Of one_round's 400 ms, the heavy line takes half, and the light line and sift a quarter each.
+# With an argument, it first prints a line, reads one, and works for 100 ms.
 import itertools
 import sys
+import time
 
-STEPS = 60_000
+
+def batches(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        yield itertools.repeat(None, 20_000)
+
+
+def steps(seconds): return itertools.chain.from_iterable(batches(seconds))
 
 
 class Mill:
     @staticmethod
-    def grind(repeat=itertools.repeat):
-        x = 1
-        for _ in repeat(None, 2 * STEPS): x = x * 3 & 63 ^ 5  # heavy
-        for _ in repeat(None, STEPS): x = x * 3 & 63 ^ 5  # light
+    def grind(x=1):
+        for _ in steps(0.2): x = x * 3 & 63 ^ 5  # heavy
+        for _ in steps(0.1): x = x * 3 & 63 ^ 5  # light
 
 
 def one_round():
-    def sift(repeat=itertools.repeat):
-        x = 1
-        for _ in repeat(None, STEPS): x = x * 3 & 63 ^ 5
+    def sift(x=1):
+        for _ in steps(0.1): x = x * 3 & 63 ^ 5
 
     Mill.grind()
     sift()
 
 
-rounds = int(sys.argv[1])
-if not rounds:
+if sys.argv[1:]:
     print(flush=True)
-for _ in range(rounds) if rounds else itertools.count():
-    one_round()
+    input()
+    sum(1 for _ in steps(0.1))
+one_round()

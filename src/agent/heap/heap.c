@@ -235,15 +235,17 @@ static inline void count_free(struct scope *scope, uintptr_t address, const stru
     }
 }
 
-void heap_remove_block(void *address, enum block_kind kind)
+bool heap_remove_block(void *address, enum block_kind kind)
 {
     struct scope scope;
     if (!address || !begin_scope(&scope, false))
-        return;
+        return false;
     struct block block;
-    if (blocks_take((uintptr_t)address, kind, &block))
+    bool is_known = blocks_take((uintptr_t)address, kind, &block);
+    if (is_known)
         count_free(&scope, (uintptr_t)address, &block);
     end_scope(&scope);
+    return is_known;
 }
 
 struct heap_resize heap_begin_resize(void *address, enum block_kind kind)

@@ -36,8 +36,8 @@ static inline bool heap_skips_pooled(size_t size)
 void *heap_add_pooled_block(void *address, size_t size, const char *allocator);
 
 /* Before the allocator gets the block back, since another thread may then be given its address. Of
- * use only where blocks_may_hold() says so. */
-void heap_remove_block(void *address, enum block_kind kind);
+ * use only where blocks_may_hold() says so. Returns whether it was known. */
+bool heap_remove_block(void *address, enum block_kind kind);
 
 struct heap_resize {
     uintptr_t address;

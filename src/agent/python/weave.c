@@ -7,8 +7,8 @@
  */
 #include "agent/python/weave.h"
 
+#include "agent/python/names.h"
 #include "agent/runtime/memory.h"
-#include "agent/runtime/names.h"
 #include "common/python/stack.h"
 #include "common/python/threads.h"
 
@@ -20,27 +20,11 @@ static _Atomic uintptr_t *known_state_of(const struct thread *thread)
     return THREAD_STATE((struct thread *)thread, FEATURE_PYTHON, _Atomic uintptr_t);
 }
 
-static uint32_t publish(void *context, const struct python_code *code)
-{
-    struct thread *thread = context;
-    struct name *name = names_intern(code, python_code_size(code));
-    if (!name)
-        return 0;
-    struct name_record record = { name->number };
-    if (atomic_load_explicit(&name->written_epoch, memory_order_relaxed) != thread->epoch &&
-        !writer_add(&thread->writer, RECORD_PYTHON_CODE, &record, sizeof record, name->bytes,
-                    name->size))
-        return 0;
-    atomic_store_explicit(&name->written_epoch, thread->epoch, memory_order_relaxed);
-    return name->number;
-}
-
 static void weave_state(const struct python_vm *vm, struct capture *capture,
                         struct stack_window *memory, uintptr_t state)
 {
     const struct python_target *target = &vm->target;
-    struct python_reader reader = { target,  memory,          vm->cache,
-                                    publish, capture->thread, capture->thread->epoch };
+    struct python_reader reader = python_names_reader(vm, capture->thread, memory);
     struct python_native_stack native = { &capture->walk, vm->module->number };
     struct python_frames frames;
     python_frames_open(&frames, target, memory, state);

@@ -4,17 +4,17 @@
 
 #include "common/spool/format.h"
 
-enum { RECORD_PYTHON_VM = RECORD_FIRST_PYTHON, RECORD_PYTHON_CODE };
+enum { RECORD_PYTHON_CODE = RECORD_FIRST_PYTHON, RECORD_PYTHON_VM };
 
 /* A FRAME_PYTHON word has the number of a struct python_code and a line, or is one of the two
  * below. */
-enum { PYTHON_LINE_BITS = 24, PYTHON_MAX_LINE = (1 << PYTHON_LINE_BITS) - 1 };
+enum { PYTHON_MAX_LINE = (1 << FRAME_LINE_BITS) - 1 };
 
 /* A line that does not fit becomes 0. */
 static inline frame_word python_word(uint32_t number, uint32_t line)
 {
     return frame_make(FRAME_PYTHON,
-                      (uint64_t)number << PYTHON_LINE_BITS | (line <= PYTHON_MAX_LINE ? line : 0));
+                      (uint64_t)number << FRAME_LINE_BITS | (line <= PYTHON_MAX_LINE ? line : 0));
 }
 
 #define PYTHON_WORD_UNREADABLE python_word(0, 0)
@@ -23,7 +23,7 @@ static inline frame_word python_word(uint32_t number, uint32_t line)
 
 static inline uint32_t python_word_number(frame_word word)
 {
-    return (uint32_t)(word >> PYTHON_LINE_BITS);
+    return (uint32_t)(word >> FRAME_LINE_BITS);
 }
 
 static inline uint32_t python_word_line(frame_word word)

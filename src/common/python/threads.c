@@ -1,6 +1,6 @@
 #include "common/python/threads.h"
 
-enum { MAX_INTERPRETERS = 256, MAX_THREADS = 8192 };
+enum { MAX_THREADS = 8192 };
 
 uintptr_t python_only_interpreter(const struct python_target *target, struct stack_window *memory)
 {
@@ -52,8 +52,8 @@ struct python_states python_states_find(const struct python_target *target,
     size_t threads = 0;
     uintptr_t interpreter =
         python_read_word(memory, target->runtime + layout->runtime_interpreters);
-    for (size_t i = 0; interpreter && i < MAX_INTERPRETERS && found.count < PYTHON_MAX_STATES;
-         i++) {
+    for (size_t i = 0;
+         interpreter && i < PYTHON_MAX_INTERPRETERS && found.count < PYTHON_MAX_STATES; i++) {
         uintptr_t state = python_read_word(memory, interpreter + layout->interpreter_threads);
         for (; state && threads < MAX_THREADS; threads++) {
             if (python_state_is_of(target, memory, state, thread_pointer) &&

@@ -7,7 +7,7 @@
 #include "common/python/target.h"
 
 /* A thread has a state in each interpreter that it has entered. */
-enum { PYTHON_MAX_STATES = 4 };
+enum { PYTHON_MAX_STATES = 4, PYTHON_MAX_INTERPRETERS = 256 };
 
 struct python_states {
     size_t count;

@@ -17,7 +17,7 @@ enum frame_kind {
     FRAME_NAMED,     /* a pseudo frame whose text is a name of the spool */
     FRAME_LABEL,     /* not in stacks: the names of a label's key and value */
     FRAME_TALLY,     /* not in stacks: the key of a tally */
-    FRAME_PYTHON,    /* laid out by its readers */
+    FRAME_PYTHON,    /* the number of its first kind of record, and a line */
 };
 
 enum pseudo_frame {
@@ -33,6 +33,8 @@ enum pseudo_frame {
 };
 
 enum { FRAME_KIND_SHIFT = 60, FRAME_MODULE_SHIFT = 40, FRAME_MAX_MODULES = 1 << 20 };
+
+enum { FRAME_LINE_BITS = 24 };
 
 static inline frame_word frame_make(enum frame_kind kind, uint64_t payload)
 {

@@ -66,7 +66,9 @@ static struct used_name *find(const struct used_names *names, frame_word word, e
 static void mark_method(struct used_names *names, frame_word word)
 {
     struct used_name *method = find(names, word, RUBY_ROLE_METHOD);
-    if (method)
+    if (names->slots && frame_kind_of(word) == FRAME_PYTHON)
+        method = slot_of(names, RECORD_FIRST_PYTHON, (uint32_t)(word >> FRAME_LINE_BITS));
+    if (method && method->record)
         method->is_used = true;
 }
 

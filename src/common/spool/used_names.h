@@ -1,6 +1,6 @@
-/* The records that name Ruby frames, for a spool that is being replaced. Their writers repeat them
- * in each spool that uses them, so only those of the stacks that move have to be taken over, and a
- * program that keeps compiling code does not fill its spools. Async-signal-safe. */
+/* The records that name interpreted frames, for a spool that is being replaced. Their writers
+ * repeat them in each spool that uses them, so only those of the stacks that move have to be taken
+ * over, and a program that keeps compiling code does not fill its spools. Async-signal-safe. */
 #ifndef COMMON_SPOOL_USED_NAMES_H
 #define COMMON_SPOOL_USED_NAMES_H
 
@@ -15,7 +15,8 @@ struct used_names {
 
 static inline bool used_names_covers(uint32_t type)
 {
-    return type == RECORD_RUBY_METHOD || type == RECORD_RUBY_DEFERRED;
+    return type == RECORD_RUBY_METHOD || type == RECORD_RUBY_DEFERRED ||
+           type == RECORD_FIRST_PYTHON;
 }
 
 /* Indexes the spool's records. False without memory. */

@@ -46,11 +46,13 @@ static void find_candidates(const struct profile *profile, const struct symboliz
 {
     struct word_map binaries = { 0 };
     struct word_map places = { 0 };
+    /* Memory is charged to their callers, so only time is shown in them. */
+    unsigned hidden = profile_find_metric(profile, "cpu") < 0 ? FUNCTION_ALLOCATOR : 0;
     for (size_t i = 1; i < profile->frames.count; i++) {
         const struct frame *frame = &profile->frames.items[i];
         const struct function *function = &profile->functions.items[frame->function];
         if ((extent == CAPTURE_ALL ? weights[i].total : weights[i].self) == 0 || !frame->address ||
-            function->kind != FUNCTION_NATIVE)
+            function->kind != FUNCTION_NATIVE || (function->flags & hidden))
             continue;
         struct binary *binary = binary_of(symbolizer, &binaries, function->module);
         if (!binary || !binary->file)

@@ -21,6 +21,9 @@ module Pythons
 
   def with_numpy = all.reject(&:system?)
 
+  # One for each way of linking frames: Debian's stands for 3.11, and the newest for 3.13.
+  def each_layout = all.reject { !_1.system? && %w[3.11 3.13].include?(_1.minor) }
+
   # The oldest and the newest, whose structures differ most.
-  def ends(variants = all) = variants.minmax_by { Gem::Version.new(_1.version) }.compact.uniq
+  def ends = all.minmax_by { Gem::Version.new(_1.version) }.uniq
 end

@@ -47,6 +47,7 @@ static bool read_vm(struct python_image *python, struct cursor record)
     const struct image_module *module = image_module(python->image, frame_native_module(vm.in_vm));
     if (record.failed || !module)
         return false;
+    python->image->finalize->states[READER_PYTHON] = python->image; /* there was a VM */
     note_modes(profile, python->image->finalize->recording->settings.meters);
     uint64_t *kind = word_map_at(&python->vm_modules, frame_native_module(vm.in_vm));
     if (vm.support != PYTHON_READABLE) {
@@ -105,9 +106,25 @@ static void end_image(struct image *image)
     image->states[READER_PYTHON] = NULL;
 }
 
+/* The agent finds a Python by the symbols that it exports. */
+static void note_hidden_vm(struct profile *profile)
+{
+    const char *source = facts_text(profile, FACT_SOURCE);
+    VECTOR_EACH(&profile->functions, function) {
+        if (strcmp(profile_string(profile, function->name), "_PyEval_EvalFrameDefault") == 0 &&
+            !(source && strcmp(source, "kernel") == 0))
+            builder_note(profile, NOTE_WARNING,
+                         "%s has Python linked into it but does not export its symbols, so there "
+                         "are only native frames; link it with -rdynamic",
+                         profile_string(profile, profile->modules.items[function->module].name));
+    }
+}
+
 static void finish(struct finalize *finalize)
 {
     const struct recording_settings *settings = &finalize->recording->settings;
+    if (!finalize->states[READER_PYTHON])
+        note_hidden_vm(finalize->profile);
     if (!facts_find(finalize->profile, languages[LANGUAGE_PYTHON].keyword))
         return;
     packages_name_binaries(finalize->profile);

@@ -3,7 +3,7 @@
 #include "common/base/hash.h"
 #include "common/python/copy.h"
 #include "common/python/stack.h"
-#include "common/python/threads.h"
+#include "common/python/waits.h"
 #include "tool/process/python/versions.h"
 #include "tool/util/word_map.h"
 
@@ -132,7 +132,8 @@ static void weave_sample(void *state, const struct interpreter_access *access,
     if (!vm->cache || vm->spool != access->writer->spool->number)
         begin_spool(vm, access->writer, in_vm);
     struct python_opened_copy opened;
-    *thread = (struct interpreter_thread){ 0 };
+    /* A thread may wait for the GIL before it has a state. */
+    *thread = (struct interpreter_thread){ .id = vm->target.runtime };
     if (!python_copy_open(&opened, &vm->target, sample->copy.next, cursor_left(&sample->copy),
                           access->memory))
         return;
@@ -146,6 +147,13 @@ static void weave_sample(void *state, const struct interpreter_access *access,
         python_stack_add_gc(native, weave);
 }
 
+static void inspect(void *state, const struct interpreter_access *access,
+                    struct interpreter_thread *thread, struct wait *wait)
+{
+    (void)thread;
+    python_waits_explain(&((struct vm *)state)->target, access->memory, wait);
+}
+
 const struct interpreter python_interpreter = {
     .is_in_file = is_in_file,
     .open = open_vm,
@@ -155,4 +163,5 @@ const struct interpreter python_interpreter = {
     .find_trouble = find_trouble,
     .copy = copy,
     .weave = weave_sample,
+    .inspect = inspect,
 };
