@@ -1,5 +1,6 @@
 # chiri stacks, always on a process that the test has started.
 require_relative "support/perf_events"
+require_relative "support/rails_app"
 require_relative "support/ruby_scenario"
 require_relative "support/running"
 require_relative "support/users"
@@ -11,6 +12,16 @@ class StacksTest < RubyScenario
 
   SCRIPT = File.join(ROOT, "tests/programs/stuck_threads.rb")
   SOURCE = File.read(SCRIPT)
+
+  # A page of the application is stuck with a lock until the file "go" is there.
+  STUCK_PAGE = <<~RUBY.freeze
+    module Stuck
+      LOCK = Mutex.new
+      def show = LOCK.synchronize { await_file } || super
+      def await_file = (sleep 0.2 until File.exist?("go"))
+    end
+    TracePoint.new(:end) { _1.self.prepend(Stuck) if _1.self.to_s == "PagesController" }.enable
+  RUBY
 
   def setup = need_debuggers
 
@@ -32,6 +43,23 @@ class StacksTest < RubyScenario
         seen if threads_in(seen, "Object#spin").any? { _1["state"] == "running" }
       end
       assert_equal %w[io], threads_in(found, "Object#holder").map { _1["state"] }
+    end
+  end
+
+  # Of three requests, two reach the same worker.
+  def test_a_stuck_request_on_a_puma_cluster_has_its_holder_and_its_waiter
+    skip RailsApp::MISSING unless RailsApp.installed?
+    RailsApp.serve(chdir: folder, env: { "RUBYOPT" => "-r#{write("stuck.rb", STUCK_PAGE)}" }) do |server|
+      requests = Array.new(3) { Thread.new { server.get("/pages/about") } }
+      found = await("a request that waits for another") do
+        seen = chiri!("stacks", "--json", "-p", server.master).json
+        holders = threads_in(seen, "Stuck#await_file").map { _1.slice("pid", "tid") }
+        seen if threads_in(seen, "Stuck#show").any? { _1["state"] == "lock" && holders.include?(_1["holder"]) }
+      end
+      assert_equal [server.master, *server.workers].sort, found["threads"].map { _1["pid"] }.uniq
+    ensure
+      write("go", "")
+      requests.each(&:join)
     end
   end
 

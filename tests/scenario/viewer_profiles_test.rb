@@ -94,6 +94,12 @@ class ViewerProfilesTest < ViewerScenario
     refute_equal running, asleep
   end
 
+  def test_waits_for_locks_are_listed_by_holder
+    record(program("programs/held_locks.c"), "sleeping", flags: %w[-m wall])
+    view
+    assert_equal "hold_long", listed("By holder").keys.first
+  end
+
   def test_calls_are_shown_and_not_summed_over_callees
     make_profile(metrics: [["time", "nanoseconds", EXACT], ["calls", "count", EXACT | COUNTS_CALLS]],
                  samples: [counted(%w[main], MS, 1), counted(%w[main fib], MS, 2),

@@ -17,8 +17,13 @@
 #include "common/base/clock.h"
 #include "common/base/system_call.h"
 
-/* Between searches for new threads, and comparisons of privileges. */
-enum { CHECK_NS = 25 * NS_PER_MS };
+enum {
+    /* Between searches for new threads, and comparisons of privileges. */
+    CHECK_NS = 25 * NS_PER_MS,
+    /* Only a thread that runs can change either, so an idle process soon needs fewer. */
+    CHECKS_AFTER_RUNNING = 3,
+    IDLE_CHECK_NS = NS_PER_SECOND,
+};
 
 enum presence {
     WATCHER_PRESENT,     /* or suspended */
@@ -38,14 +43,19 @@ static atomic_flag is_changing;
 static _Atomic uint32_t suspension_count;
 static uint32_t creator_tid;
 
-static void look_at_all(int64_t now_ns)
+/* Returns whether any thread has run. */
+static bool look_at_all(int64_t now_ns)
 {
+    bool has_run = false;
     for (struct watch *watch = watches_first(); watch; watch = watch->next) {
         if (atomic_load_explicit(&watch->due_ns, memory_order_relaxed) > now_ns ||
             !watches_try_to_hold(watch))
             continue;
         if (!watch->is_unjoined || unjoined_prepare_look(watch)) {
-            if (!probe_look(watch) && watch->is_unjoined) {
+            int64_t cpu_ns = watch->ledger.clocks.cpu_ns;
+            bool is_alive = probe_look(watch);
+            has_run |= !is_alive || watch->ledger.clocks.cpu_ns != cpu_ns;
+            if (!is_alive && watch->is_unjoined) {
                 unjoined_free(watch);
                 continue;
             }
@@ -53,6 +63,7 @@ static void look_at_all(int64_t now_ns)
         }
         watches_release(watch);
     }
+    return has_run;
 }
 
 static void give_up(struct spool_writer *writer, const char *warning)
@@ -89,13 +100,22 @@ static void keep_watch(void)
     int64_t period_ns = session->settings.period_ns;
     struct privileges_check check = { .model = creator_tid };
     int64_t checked_ns = clock_now_ns();
+    int checks_left = CHECKS_AFTER_RUNNING;
+    uint32_t generation = session->recording->spool_generation;
     while (!is_dismissed && !session->recording->is_stopped) {
         int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         int64_t now_ns = clock_now_ns();
         bool goes_on = true;
         session_hold_spool();
-        look_at_all(now_ns);
-        if (now_ns - checked_ns >= CHECK_NS) {
+        if (look_at_all(now_ns) || watches_count() == 0)
+            checks_left = CHECKS_AFTER_RUNNING;
+        /* A window is about to be cut. */
+        if (generation != session->recording->spool_generation) {
+            generation = session->recording->spool_generation;
+            watcher_settle_all();
+        }
+        if (now_ns - checked_ns >= (checks_left ? CHECK_NS : IDLE_CHECK_NS)) {
+            checks_left -= checks_left > 0;
             checked_ns = now_ns;
             unjoined_search();
             goes_on = may_go_on(&check);
