@@ -255,6 +255,33 @@ TEST(pc_and_sp_are_enough_to_start_from)
     assert_as_expected();
 }
 
+#if defined(__aarch64__)
+static struct unwind_frame in_leaf = { .is_interrupted = true };
+
+APART static void note_place_in_leaf(void)
+{
+    __asm__ volatile("adr %0, .\n mov %1, sp" : "=r"(in_leaf.pc), "=r"(in_leaf.sp));
+}
+
+APART static void block_in_leaf(void)
+{
+    note_place_in_leaf();
+    take_stack();
+    walk_from(&in_leaf);
+    assert_true(is_whole());
+    assert_int_equal(walk.count, expected_count);
+    for (size_t i = 2; i < walk.count; i++)
+        assert_true(frame_is(i, expected[i]));
+}
+
+TEST(a_leaf_function_is_left_without_the_link_register)
+{
+    reset();
+    block_in_leaf();
+    STAY();
+}
+#endif
+
 /* The C++ runtime stops at such code, so the frames beyond it come from a walk without it. */
 APART static void assert_walked_through(void (*bare)(callback *), const char *return_address)
 {
@@ -415,6 +442,9 @@ int main(void)
         cmocka_unit_test(a_deep_stack_keeps_both_ends),
         cmocka_unit_test(a_walk_that_runs_out_of_steps_says_so),
         cmocka_unit_test(pc_and_sp_are_enough_to_start_from),
+#if defined(__aarch64__)
+        cmocka_unit_test(a_leaf_function_is_left_without_the_link_register),
+#endif
         cmocka_unit_test(code_without_tables_is_walked_by_its_epilogue_or_its_frame_pointer),
         cmocka_unit_test(an_interpreters_return_addresses_need_not_follow_calls),
 #if defined(__x86_64__)
