@@ -2,7 +2,7 @@
 # take their addresses. Prints how often each stack, as its steps' names and lines, called allocate_once.
 RANDOM = Random.new(16)
 COUNTS = Hash.new(0)
-SLOTS = 12
+SLOTS = 9
 
 def go(path, rest)
   return send(rest.first, path, rest.drop(1)) if rest.any?
@@ -28,9 +28,9 @@ end
 
 def define(slot, number)
   name = "step#{number}"
-  return define_from_block(name) unless BODIES[slot % 7]
+  return define_from_block(name) unless BODIES[slot]
 
-  body = BODIES[slot % 7].gsub("HERE", "\"#{name}:\#{__LINE__}\"")
+  body = BODIES[slot].gsub("HERE", "\"#{name}:\#{__LINE__}\"")
   lines = ["def #{name}(path, rest)", "if $first", body, "else", body, "end end"]
   Object.class_eval(lines.join("\n"), "steps.rb", number)
 end
@@ -50,7 +50,7 @@ visit = lambda do
   go([], names.values_at(*route))
 end
 
-(SLOTS + 1..SLOTS + 50).each do |number|
+(SLOTS + 1..SLOTS + 40).each do |number|
   6.times do
     route[RANDOM.rand(route.size)] = RANDOM.rand(SLOTS)
     visit.call
@@ -65,5 +65,15 @@ end
   collect
   names[slot] = define(slot, number)
   visit.call
+end
+
+# Whole crowds, young and then old, so that some of the next are sure to get their addresses.
+8.times do |round|
+  crowd = Array.new(300) { define_from_block("step#{(1000 * (round + 1)) + _1}") }
+  (round.odd? ? 4 : 0).times { GC.start(full_mark: false) }
+  crowd.each_slice(30) { go([], _1) }
+  crowd.each { Object.remove_method(_1) }
+  GC.start(full_mark: round.odd?)
+  GC.start(full_mark: false) if round > 3
 end
 COUNTS.each { |stack, count| puts "#{stack} #{count}" }
