@@ -7,7 +7,8 @@
 #include "common/base/hash.h"
 #include "common/ruby/jit_line.h"
 
-enum { METHOD_SLOTS = 1 << 13, METHOD_WAYS = 2, LINE_SLOTS = 1 << 14 };
+enum { METHOD_SLOTS = 7680, INDEX_SETS = 1 << 12, INDEX_WAYS = 4, LINE_SLOTS = 1 << 14 };
+enum { SLOT_MASK = 0xffff };
 
 struct known_method {
     ruby_value iseq;
@@ -29,7 +30,11 @@ struct method_slot {
     struct known_method known;
 };
 
+/* Slots are taken in turn, and found through an index. A short profile then touches few pages, and
+ * the first touch of one costs as much as naming a method. */
 struct ruby_method_cache {
+    _Atomic uint32_t index[INDEX_SETS][INDEX_WAYS]; /* a tag above a slot's number, or 0 */
+    _Atomic uint64_t slots_taken;
     struct method_slot methods[METHOD_SLOTS];
     /* The high bits of a key's hash, and its line plus one. */
     _Atomic uint64_t lines[LINE_SLOTS];
@@ -37,11 +42,49 @@ struct ruby_method_cache {
 
 _Static_assert(sizeof(struct ruby_method_cache) <= RUBY_METHOD_CACHE_BYTES, "it must fit");
 
-static struct method_slot *slots_for(const struct ruby_reader *reader,
-                                     const struct ruby_frame *frame)
+struct index_place {
+    _Atomic uint32_t *ways;
+    uint32_t tag;
+};
+
+static inline struct index_place place_of(struct ruby_method_cache *cache, ruby_value iseq,
+                                          ruby_value method)
 {
-    return &reader->cache->methods[align_down(
-        hash_combine(frame->iseq, frame->method) % METHOD_SLOTS, METHOD_WAYS)];
+    uint64_t hash = hash_combine(iseq, method);
+    return (struct index_place){ cache->index[hash % INDEX_SETS],
+                                 ((uint32_t)(hash >> 32) | (SLOT_MASK + 1)) &
+                                     ~(uint32_t)SLOT_MASK };
+}
+
+/* The slot that probably has the key, or NULL. */
+static inline struct method_slot *slot_at(struct ruby_method_cache *cache, struct index_place place)
+{
+    uint32_t found = 0;
+    for (int way = 0; way < INDEX_WAYS; way++) {
+        uint32_t entry = atomic_load_explicit(&place.ways[way], memory_order_relaxed);
+        found = (entry ^ place.tag) <= SLOT_MASK ? entry : found;
+    }
+    return found ? &cache->methods[found & SLOT_MASK] : NULL;
+}
+
+/* Takes the slot that was filled longest ago. A race leaves the index wrong, which costs a miss. */
+static struct method_slot *take_slot(struct ruby_method_cache *cache, struct index_place place)
+{
+    uint64_t taken = cache->slots_taken++;
+    uint32_t number = taken % METHOD_SLOTS;
+    struct method_slot *slot = &cache->methods[number];
+    if (taken >= METHOD_SLOTS) {
+        struct index_place old = place_of(cache, slot->known.iseq, slot->known.method);
+        for (int way = 0; way < INDEX_WAYS; way++) {
+            if (old.ways[way] == (old.tag | number))
+                old.ways[way] = 0;
+        }
+    }
+    size_t way = 0;
+    while (way < INDEX_WAYS && place.ways[way])
+        way++;
+    place.ways[way < INDEX_WAYS ? way : taken % INDEX_WAYS] = place.tag | number;
+    return slot;
 }
 
 static bool is_slot_of(const struct known_method *known, const struct ruby_frame *frame)
@@ -57,26 +100,25 @@ static bool is_trusted(const struct ruby_reader *reader, const struct known_meth
 static inline bool recall(const struct ruby_reader *reader, const struct ruby_frame *frame,
                           struct known_method *known)
 {
-    struct method_slot *slot = slots_for(reader, frame);
-    for (int way = 0; way < METHOD_WAYS; way++, slot++) {
-        uint64_t version = atomic_load_explicit(&slot->version, memory_order_acquire);
-        if (version % 2 || !is_slot_of(&slot->known, frame))
-            continue;
-        *known = slot->known;
-        atomic_thread_fence(memory_order_acquire);
-        if (atomic_load_explicit(&slot->version, memory_order_relaxed) == version)
-            return known->name != NULL;
-    }
-    return false;
+    struct method_slot *slot =
+        slot_at(reader->cache, place_of(reader->cache, frame->iseq, frame->method));
+    if (!slot)
+        return false;
+    uint64_t version = atomic_load_explicit(&slot->version, memory_order_acquire);
+    *known = slot->known;
+    atomic_thread_fence(memory_order_acquire);
+    return version % 2 == 0 &&
+           atomic_load_explicit(&slot->version, memory_order_relaxed) == version &&
+           is_slot_of(known, frame) && known->name;
 }
 
 static void remember(const struct ruby_reader *reader, const struct ruby_frame *frame,
                      const struct known_method *known)
 {
-    struct method_slot *slot = slots_for(reader, frame);
-    if (!is_slot_of(&slot[0].known, frame) &&
-        (is_slot_of(&slot[1].known, frame) || slot[1].known.generation < slot[0].known.generation))
-        slot++;
+    struct index_place place = place_of(reader->cache, frame->iseq, frame->method);
+    struct method_slot *slot = slot_at(reader->cache, place);
+    if (!slot)
+        slot = take_slot(reader->cache, place);
     uint64_t version = atomic_load_explicit(&slot->version, memory_order_relaxed);
     if (version % 2 || !atomic_compare_exchange_strong(&slot->version, &version, version + 1))
         return;
@@ -180,11 +222,11 @@ void ruby_methods_prefetch(const struct ruby_reader *reader, const struct ruby_f
         __builtin_prefetch(line_slot(reader, key->pc - sizeof key->pc));
     if (key->flags & RUBY_KEY_LEAVES_STACK)
         return;
-    const char *slots =
-        (const char *)slots_for(reader, &(struct ruby_frame){ key->iseq, key->link });
-    for (size_t offset = 0; offset < METHOD_WAYS * sizeof(struct method_slot);
+    const struct method_slot *slot =
+        slot_at(reader->cache, place_of(reader->cache, key->iseq, key->link));
+    for (size_t offset = 0; slot && offset < sizeof *slot + CACHE_LINE_BYTES;
          offset += CACHE_LINE_BYTES)
-        __builtin_prefetch(slots + offset);
+        __builtin_prefetch((const char *)slot + LESSER(offset, sizeof *slot - 1));
 }
 
 struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
