@@ -48,8 +48,7 @@ static const struct ratio {
 };
 
 struct open_counter {
-    int descriptors[MAX_CORE_KINDS];
-    size_t count;
+    VECTOR(int) descriptors;
     int failure;
 };
 
@@ -95,8 +94,9 @@ static void add_usage(struct stat_runs *runs, const struct launch *launch)
 
 static void close_counter(struct open_counter *counter)
 {
-    while (counter->count > 0)
-        close(counter->descriptors[--counter->count]);
+    VECTOR_EACH(&counter->descriptors, descriptor)
+        close(*descriptor);
+    VECTOR_FREE(&counter->descriptors);
 }
 
 static struct open_counter open_counter(const struct event_kind *kind, bool with_kernel, pid_t pid)
@@ -106,15 +106,19 @@ static struct open_counter open_counter(const struct event_kind *kind, bool with
     attributes.enable_on_exec = 1;
     attributes.read_format = EVENT_READ_FORMAT;
     uint64_t configs[MAX_CORE_KINDS];
-    for (size_t count = event_configs(kind, configs); counter.count < count; counter.count++) {
-        attributes.config = configs[counter.count];
-        counter.descriptors[counter.count] = event_open(&attributes, pid, -1);
-        if (counter.descriptors[counter.count] < 0) {
+    size_t config_count = event_configs(kind, configs);
+    bool needs_processor = event_needs_processor(kind);
+    size_t count = needs_processor ? (size_t)sysconf(_SC_NPROCESSORS_CONF) : config_count;
+    for (size_t i = 0; i < count && !counter.failure; i++) {
+        attributes.config = configs[needs_processor ? 0 : i];
+        int descriptor = event_open(&attributes, pid, needs_processor ? (int)i : -1);
+        if (descriptor >= 0)
+            VECTOR_PUSH(&counter.descriptors, descriptor);
+        else
             counter.failure = errno;
-            close_counter(&counter);
-            break;
-        }
     }
+    if (counter.failure)
+        close_counter(&counter);
     return counter;
 }
 
@@ -122,8 +126,8 @@ static struct open_counter open_counter(const struct event_kind *kind, bool with
 static double read_counter(const struct open_counter *counter, bool *is_estimated)
 {
     struct event_count sum = { 0 };
-    for (size_t i = 0; i < counter->count; i++) {
-        if (!event_count_read(&sum, counter->descriptors[i]))
+    VECTOR_EACH(&counter->descriptors, descriptor) {
+        if (!event_count_read(&sum, *descriptor))
             return NAN;
     }
     *is_estimated |= event_count_scale(sum) > 1;

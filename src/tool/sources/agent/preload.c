@@ -1,6 +1,7 @@
 #include "tool/sources/agent/preload.h"
 
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -12,6 +13,9 @@
 #include "tool/sources/agent/public_library.h"
 #include "tool/symbols/elf_file.h"
 #include "tool/util/file.h"
+
+/* The agent needs _dl_find_object. A precompiled command also starts on the release before. */
+#define OLDEST_GLIBC "2.35"
 
 char *preload_find_library(const char *name, struct error *error)
 {
@@ -68,6 +72,11 @@ static bool preload_add(struct run *run, const char *name, struct error *error)
 static bool check_program(const struct run *run, struct error *error)
 {
     const char *path = run->program.binary_path;
+    if (strverscmp(gnu_get_libc_version(), OLDEST_GLIBC) < 0)
+        return error_set(
+            error,
+            "chiri's agent needs glibc %s, and this system has %s; use -m cpu --source kernel",
+            OLDEST_GLIBC, gnu_get_libc_version());
     if (run->program.is_foreign)
         return error_set(error,
                          "%s is built for another processor or C library than chiri's agent; if it "

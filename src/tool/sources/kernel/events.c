@@ -83,7 +83,9 @@ int64_t kernel_setting(const char *path, int64_t otherwise)
     return number;
 }
 
-size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_CORE_KINDS])
+/* With the kind of core in the upper half of each. None where all cores are alike. */
+static size_t extended_configs(const struct event_kind *kind,
+                               uint64_t configs[static MAX_CORE_KINDS])
 {
     size_t count = 0;
     glob_t units = { 0 };
@@ -97,6 +99,24 @@ size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_
         free(folder);
     }
     globfree(&units);
+    return count;
+}
+
+/* Every kind of core counts cycles, so they are the trial. */
+bool event_needs_processor(const struct event_kind *kind)
+{
+    uint64_t configs[MAX_CORE_KINDS];
+    if (kind->type != PERF_TYPE_HARDWARE || !extended_configs(&event_kinds[EVENT_CYCLES], configs))
+        return false;
+    struct perf_event_attr attributes = event_attributes(&event_kinds[EVENT_CYCLES], false);
+    attributes.config = configs[0];
+    int descriptor = event_open(&attributes, 0, -1);
+    return descriptor < 0 || close(descriptor) != 0;
+}
+
+size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_CORE_KINDS])
+{
+    size_t count = event_needs_processor(kind) ? 0 : extended_configs(kind, configs);
     if (count == 0)
         configs[count++] = kind->config;
     return count;

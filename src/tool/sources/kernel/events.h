@@ -56,6 +56,11 @@ bool event_may_watch_kernel(void);
 enum { MAX_CORE_KINDS = 4 };
 size_t event_configs(const struct event_kind *kind, uint64_t configs[static MAX_CORE_KINDS]);
 
+/* Whether there are several kinds, but the kernel refuses a `config` that names one, as older ones
+ * do on AArch64. event_configs() then gives the plain one, and it must be opened on each processor:
+ * without one, it would count on the first kind of core only. */
+bool event_needs_processor(const struct event_kind *kind);
+
 /* One thread's count of an event, over the descriptors for each processor or kind of core. The
  * kernel multiplexes events when there are more than counters, and each then runs only at times. */
 struct event_count {
