@@ -6,7 +6,7 @@ pkg_check_modules(BPF QUIET IMPORTED_TARGET libbpf>=1.0)
 execute_process(COMMAND ${CHIRI_CLANG} -target bpf -fsyntax-only -xc /dev/null
   RESULT_VARIABLE clang_status OUTPUT_QUIET ERROR_QUIET)
 if(NOT CHIRI_BPF OR NOT BPF_FOUND OR NOT clang_status EQUAL 0)
-  message(STATUS "The BPF copier is left out: it needs CHIRI_BPF, clang, and libbpf 1.0 or newer")
+  chiri_leave_out("The BPF copier" "CHIRI_BPF, clang, and libbpf 1.0 or newer")
   return()
 endif()
 

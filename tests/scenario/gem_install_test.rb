@@ -1,4 +1,5 @@
 # The gem, installed outside the checkout, does its main job.
+require "socket"
 require_relative "support/scenario"
 
 class GemInstallTest < Scenario
@@ -11,24 +12,35 @@ class GemInstallTest < Scenario
     assert_profiles [path("my gems/bin/chiri")], ["ruby"], env
   end
 
-  def test_a_gemfile_installs_it_from_a_git_url
+  def test_a_gemfile_installs_it_from_a_git_url_in_spite_of_unsuitable_optional_libraries
     commit_sources path("origin")
     write("Gemfile", %(gem "chiri", git: "file://#{path("origin")}"\n))
-    env = environment("BUNDLE_PATH" => path("bundle"))
+    write("old/Zydis/Zydis.h", "#define ZYDIS_VERSION 3\n#define ZYDIS_VERSION_MAJOR(version) (version)\n")
+    write("old/capstone/capstone.h", "#define CS_API_MAJOR 3\n")
+    write("old/curl/curl.h", "")
+    env = environment("BUNDLE_PATH" => path("bundle"), "CPATH" => path("old"))
     execute!("bundle", "install", env:)
     FileUtils.remove_entry(path("origin"))
     assert_profiles %w[bundle exec chiri], %w[ruby -rbundler/setup], env
+
+    execute!(*%w[bundle exec chiri record --], program("programs/spin.c"), 100, env:)
+    assert_match(/built without (Zydis|Capstone)/, execute!(*%w[bundle exec chiri annotate --asm spin], env:).out)
+    assert_match(/\bret\b/, chiri!("annotate", "--asm", "--all", "spin").out)
+    TCPServer.open("127.0.0.1", 0) do |server|
+      run = execute(*%W[bundle exec chiri record --every 1 --push http://127.0.0.1:#{server.addr[1]} -- true], env:)
+      assert_includes run.err, "built without libcurl"
+    end
   end
 
   def test_missing_libraries_are_named_as_packages
     build_gem
-    %w[libdw libelf libzstd zlib libedit].each do
+    %w[libdw libelf zlib libedit ncursesw].each do
       write("pc/#{_1}.pc", "Name: x\nDescription: x\nVersion: 1\n")
     end
     env = environment("GEM_HOME" => path("gems"), "PKG_CONFIG_LIBDIR" => path("pc"))
     run = execute("gem", "install", "--local", "chiri.gem", env:)
     refute_predicate run, :success?
-    assert_includes run.out + run.err, "apt-get install libcapstone-dev libjansson-dev\n"
+    assert_includes run.out + run.err, "apt-get install libjansson-dev libzstd-dev\n"
   end
 
   def test_missing_tools_are_named_as_packages

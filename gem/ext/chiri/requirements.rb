@@ -11,17 +11,14 @@ module Requirements
     "cmake" => Package.new("cmake", "cmake"),
     "pkg-config" => Package.new("pkg-config", "pkgconf-pkg-config")
   }.freeze
+  # Not those of cmake/12-optional.cmake, which checks their versions and does without them.
   LIBRARIES = [
-    Package.new("libcapstone-dev", "capstone-devel", "capstone/capstone.h", "capstone"),
-    Package.new("libcurl4-openssl-dev", "libcurl-devel", "curl/curl.h"),
-    Package.new("libdebuginfod-dev", "elfutils-debuginfod-client-devel", "elfutils/debuginfod.h"),
     Package.new("libdw-dev", "elfutils-devel", "elfutils/libdw.h", "libdw"),
     Package.new("libedit-dev", "libedit-devel", "editline/readline.h", "libedit"),
     Package.new("libelf-dev", "elfutils-libelf-devel", "gelf.h", "libelf"),
     Package.new("libjansson-dev", "jansson-devel", "jansson.h", "jansson"),
     Package.new("libncurses-dev", "ncurses-devel", "curses.h", "ncursesw"),
     Package.new("libzstd-dev", "libzstd-devel", "zstd.h", "libzstd"),
-    Package.new("libzydis-dev", "zydis-devel", "Zydis/Zydis.h"),
     Package.new("zlib1g-dev", "zlib-devel", "zlib.h", "zlib")
   ].freeze
   OLDEST_GLIBC = [2, 35].freeze
@@ -71,7 +68,7 @@ module Requirements
     end
 
     def library?(package)
-      return header?(package.header) unless package.pkg_config && command?("pkg-config")
+      return header?(package.header) unless command?("pkg-config")
 
       system("pkg-config", "--exists", package.pkg_config)
     end

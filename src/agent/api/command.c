@@ -64,7 +64,7 @@ static bool find_command(struct launch *launch)
     struct mapping library;
     if (!lines_find_mapping((uintptr_t)find_command, launch->stacks[0], PATH_MAX, &library))
         return false;
-    char *slash = strrchr(library.path, '/');
+    char *slash = strrchr((char *)library.path, '/'); /* it lies in our own buffer */
     if (slash)
         *slash = '\0';
     return try_path(launch, library.path, "/chiri") ||

@@ -1,35 +1,33 @@
 /* AArch64. Capstone gives the text. Flow and targets come from the bits, which are simple, and the
  * same whichever version of Capstone is installed. */
-#include <capstone/capstone.h>
 #include <stdio.h>
 
 #include "tool/disasm/decoders.h"
+#include "tool/disasm/text_aarch64.h"
 #include "tool/util/memory.h"
 
 enum { REGISTER_COUNT = 32 };
 
 struct state {
-    csh handle;
-    cs_insn *decoded; /* NULL when no text is wanted */
+    struct aarch64_text *text; /* NULL when none is wanted */
     /* An address takes two instructions: adrp puts its page in a register, and a later one adds. */
     uint64_t pages[REGISTER_COUNT];
 };
 
 static void *create(bool wants_text)
 {
+    struct aarch64_text *text = wants_text ? aarch64_text_create() : NULL;
+    if (wants_text && !text)
+        return NULL;
     struct state *state = memory_allocate(1, sizeof *state);
-    if (wants_text && cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &state->handle) == CS_ERR_OK)
-        state->decoded = cs_malloc(state->handle);
+    state->text = text;
     return state;
 }
 
 static void destroy(void *context)
 {
     struct state *state = context;
-    if (state->decoded) {
-        cs_free(state->decoded, 1);
-        cs_close(&state->handle);
-    }
+    aarch64_text_free(state->text);
     free(state);
 }
 
@@ -88,26 +86,6 @@ static void follow_pages(struct state *state, uint32_t word, struct instruction 
         memset(state->pages, 0, sizeof state->pages);
 }
 
-static enum instruction_delay delay_of(const char *name)
-{
-    static const struct {
-        const char *prefix;
-        enum instruction_delay delay;
-    } prefixes[] = {
-        { "svc", DELAY_SYSTEM_CALL }, { "ldax", DELAY_ATOMIC }, { "ldadd", DELAY_ATOMIC },
-        { "stlx", DELAY_ATOMIC },     { "cas", DELAY_ATOMIC },  { "swp", DELAY_ATOMIC },
-        { "dmb", DELAY_ATOMIC },      { "dsb", DELAY_ATOMIC },  { "isb", DELAY_ATOMIC },
-        { "ld", DELAY_LOAD },
-    };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (strncmp(name, prefixes[i].prefix, strlen(prefixes[i].prefix)) == 0)
-            return prefixes[i].delay;
-    }
-    if (strstr(name, "div") || strstr(name, "sqrt"))
-        return strstr(name, "div") ? DELAY_DIVISION : DELAY_ROOT;
-    return strstr(name, "mul") || strstr(name, "madd") ? DELAY_MULTIPLICATION : DELAY_NONE;
-}
-
 static bool decode(void *context, const uint8_t *bytes, size_t size,
                    struct instruction *instruction)
 {
@@ -120,19 +98,17 @@ static bool decode(void *context, const uint8_t *bytes, size_t size,
     find_flow(word, instruction);
     follow_pages(state, word, instruction);
 
-    uint64_t address = instruction->address;
-    const cs_insn *decoded = state->decoded;
-    if (decoded && cs_disasm_iter(state->handle, &bytes, &size, &address, state->decoded)) {
-        instruction->delay = delay_of(decoded->mnemonic);
-        snprintf(instruction->text, sizeof instruction->text, "%s%s%s", decoded->mnemonic,
-                 *decoded->op_str ? " " : "", decoded->op_str);
-    } else {
-        /* It may be newer than Capstone, so the flow goes on. */
+    /* It may be newer than Capstone, so the flow goes on. */
+    if (!state->text || !aarch64_text_describe(state->text, word, instruction))
         snprintf(instruction->text, sizeof instruction->text, ".inst 0x%08x", word);
-    }
     return true;
 }
 
 const struct decoder aarch64_decoder = {
-    .alignment = 4, .create = create, .destroy = destroy, .decode = decode
+    .alignment = 4,
+    .lack = "this chiri was built without Capstone 4 or newer, so it cannot show AArch64 "
+            "instructions; install libcapstone-dev and build it again, or use a precompiled chiri",
+    .create = create,
+    .destroy = destroy,
+    .decode = decode,
 };

@@ -1,8 +1,10 @@
 /* x86-64 through Zydis, in Intel's syntax. */
-#include <Zydis/Zydis.h>
-
 #include "tool/disasm/decoders.h"
 #include "tool/util/memory.h"
+
+#ifdef CHIRI_HAS_ZYDIS
+
+#include <Zydis/Zydis.h>
 
 struct state {
     ZydisDecoder decoder;
@@ -122,3 +124,21 @@ static bool decode(void *context, const uint8_t *bytes, size_t size,
 const struct decoder x86_64_decoder = {
     .alignment = 1, .create = create, .destroy = free, .decode = decode
 };
+
+#else
+
+static void *create(bool wants_text)
+{
+    return wants_text ? NULL : memory_allocate(1, 1);
+}
+
+const struct decoder x86_64_decoder = {
+    .alignment = 1,
+    .lack = "this chiri was built without Zydis 4 or newer, so it cannot show x86-64 "
+            "instructions; install libzydis-dev and build it again, or use a precompiled chiri",
+    .create = create,
+    .destroy = free,
+    .decode = outline_x86_64,
+};
+
+#endif

@@ -6,6 +6,7 @@
 
 struct decoder {
     size_t alignment;
+    const char *lack; /* the cause and the fix, if `create` fails when text is wanted */
     /* The state, or NULL on failure. */
     void *(*create)(bool wants_text);
     void (*destroy)(void *state);
@@ -15,5 +16,9 @@ struct decoder {
 
 extern const struct decoder x86_64_decoder;
 extern const struct decoder aarch64_decoder;
+
+/* A `decode` that needs no library and no state, and gives no text. */
+bool outline_x86_64(void *state, const uint8_t *bytes, size_t size,
+                    struct instruction *instruction);
 
 #endif

@@ -10,11 +10,16 @@ struct disassembler {
     void *state;
 };
 
+static const struct decoder *decoder_of(enum architecture architecture)
+{
+    return architecture == ARCHITECTURE_X86_64    ? &x86_64_decoder
+           : architecture == ARCHITECTURE_AARCH64 ? &aarch64_decoder
+                                                  : NULL;
+}
+
 struct disassembler *disassembler_create(enum architecture architecture, bool wants_text)
 {
-    const struct decoder *decoder = architecture == ARCHITECTURE_X86_64    ? &x86_64_decoder
-                                    : architecture == ARCHITECTURE_AARCH64 ? &aarch64_decoder
-                                                                           : NULL;
+    const struct decoder *decoder = decoder_of(architecture);
     void *state = decoder ? decoder->create(wants_text) : NULL;
     if (!state)
         return NULL;
@@ -28,6 +33,15 @@ void disassembler_free(struct disassembler *disassembler)
     if (disassembler)
         disassembler->decoder->destroy(disassembler->state);
     free(disassembler);
+}
+
+const char *disassembler_lack(enum architecture architecture)
+{
+    const struct decoder *decoder = decoder_of(architecture);
+    struct disassembler *trial = disassembler_create(architecture, true);
+    const char *lack = decoder && !trial ? decoder->lack : NULL;
+    disassembler_free(trial);
+    return lack;
 }
 
 bool disassembler_next(struct disassembler *disassembler, struct cursor *code, uint64_t start,

@@ -1,5 +1,7 @@
 #include "tool/push/client.h"
 
+#ifdef CHIRI_HAS_CURL
+
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -16,11 +18,13 @@
 
 enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 30, MOST_ANSWER_BYTES = 4096 };
 
-#define CURL_FUNCTIONS(X)                                                            \
-    X(easy_init)                                                                     \
-    X(easy_setopt)                                                                   \
-    X(easy_perform) X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(slist_append) \
-        X(slist_free_all) X(url) X(url_set) X(url_get) X(url_cleanup) X(free)
+#define CURL_FUNCTIONS(X)                                                                \
+    X(easy_init)                                                                         \
+    X(easy_setopt)                                                                       \
+    X(easy_perform)                                                                      \
+    X(easy_getinfo)                                                                      \
+    X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set) \
+        X(url_get) X(url_cleanup) X(free)
 
 /* Loaded on demand: linked, libcurl and what it needs would delay every command by milliseconds. */
 static struct {
@@ -264,3 +268,39 @@ struct push_answer push_client_post(struct push_client *client, const struct buf
     buffer_free(&page);
     return answer;
 }
+
+#else
+
+struct push_client *push_client_create(char *url, struct error *error)
+{
+    (void)url;
+    error_set(error, "this chiri was built without libcurl's headers, so it cannot push; install "
+                     "libcurl4-openssl-dev and build it again, or use a precompiled chiri");
+    return NULL;
+}
+
+void push_client_free(struct push_client *client)
+{
+    (void)client;
+}
+
+const char *push_client_name(const struct push_client *client)
+{
+    (void)client;
+    return "";
+}
+
+uint64_t push_client_identity(const struct push_client *client)
+{
+    (void)client;
+    return 0;
+}
+
+struct push_answer push_client_post(struct push_client *client, const struct buffer *body,
+                                    _Atomic int64_t *deadline_ns)
+{
+    (void)client, (void)body, (void)deadline_ns;
+    return (struct push_answer){ PUSH_REFUSED };
+}
+
+#endif

@@ -1,7 +1,6 @@
 #include "tool/symbols/debug_server.h"
 
 #include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -21,6 +20,14 @@ struct report {
     int64_t bytes;
     char path[PIPE_BUF - sizeof(int64_t)];
 };
+
+/* Of libdebuginfod.so.1, so that building does not need its header. */
+typedef struct debuginfod_client debuginfod_client;
+debuginfod_client *debuginfod_begin(void);
+void debuginfod_set_progressfn(debuginfod_client *client,
+                               int (*report)(debuginfod_client *, long, long));
+int debuginfod_find_debuginfo(debuginfod_client *client, const unsigned char *build_id, int size,
+                              char **path);
 
 static void (*listener)(const char *format, ...);
 static const char *failure;
@@ -57,7 +64,7 @@ static _Noreturn void run_client(struct build_id build_id, const char *kind)
         library ? dlsym(library, memory_format("debuginfod_find_%s", kind)) : NULL;
     debuginfod_client *client = find ? LOAD(library, debuginfod_begin)() : NULL;
     if (!client)
-        _exit(ENOSYS);
+        _exit(ELIBACC);
     LOAD(library, debuginfod_set_progressfn)(client, report_progress);
     char *path = NULL;
     int result = find(client, build_id.bytes, (int)build_id.size, &path);
@@ -135,6 +142,10 @@ static char *ask_servers(int signals, struct build_id build_id, const char *kind
         waitpid(client, &status, 0);
         if (WIFEXITED(status) && WEXITSTATUS(status) == ETIME)
             give_up();
+        if (WIFEXITED(status) && WEXITSTATUS(status) == ELIBACC)
+            failure =
+                "DEBUGINFOD_URLS needs libdebuginfod, so some names and lines may be missing; "
+                "install it, as with apt install libdebuginfod1, or unset DEBUGINFOD_URLS";
     }
     close(report_pipe[0]);
     return path;

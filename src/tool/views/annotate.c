@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tool/analysis/metrics.h"
+#include "tool/disasm/disassembler.h"
 #include "tool/util/units.h"
 #include "tool/util/word_map.h"
 #include "tool/views/annotate_parts.h"
@@ -88,8 +89,12 @@ static const char *why_no_lines(const struct function *function)
     }
 }
 
-static const char *why_no_instructions(const struct function *function)
+static const char *why_no_instructions(const struct profile *profile,
+                                       const struct function *function)
 {
+    const char *lack = disassembler_lack(profile->architecture);
+    if (lack)
+        return lack;
     switch (function->kind) {
     case FUNCTION_NATIVE:
         return "the profile does not have its machine code, and the binary that ran is not here";
@@ -110,7 +115,8 @@ static void print_remarks(const struct annotation *annotation)
         terminal_say(terminal, STYLE_PLAIN, "%s", why_no_lines(function));
     if (annotation->options.with_instructions && listing->instructions.count == 0 &&
         function->kind != FUNCTION_PSEUDO)
-        terminal_say(terminal, STYLE_PLAIN, "%s", why_no_instructions(function));
+        terminal_say(terminal, STYLE_PLAIN, "%s",
+                     why_no_instructions(annotation->profile, function));
     if (listing->has_replaced_code)
         terminal_say(terminal, STYLE_YELLOW,
                      "warning: its code was replaced at the same addresses, so a cost may stand at "
