@@ -18,18 +18,25 @@
 
 enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 30, MOST_ANSWER_BYTES = 4096 };
 
-#define CURL_FUNCTIONS(X)                                                                \
-    X(easy_init)                                                                         \
-    X(easy_setopt)                                                                       \
-    X(easy_perform)                                                                      \
-    X(easy_getinfo)                                                                      \
-    X(easy_cleanup) X(easy_strerror) X(slist_append) X(slist_free_all) X(url) X(url_set) \
-        X(url_get) X(url_cleanup) X(free)
+#define CURL_FUNCTIONS(X) \
+    X(easy_init);         \
+    X(easy_setopt);       \
+    X(easy_perform);      \
+    X(easy_getinfo);      \
+    X(easy_cleanup);      \
+    X(easy_strerror);     \
+    X(slist_append);      \
+    X(slist_free_all);    \
+    X(url);               \
+    X(url_set);           \
+    X(url_get);           \
+    X(url_cleanup);       \
+    X(free)
 
 /* Loaded on demand: linked, libcurl and what it needs would delay every command by milliseconds. */
 static struct {
-#define DECLARE(name) __typeof__(curl_##name) *(name);
-    CURL_FUNCTIONS(DECLARE)
+#define DECLARE(name) __typeof__(curl_##name) *(name)
+    CURL_FUNCTIONS(DECLARE);
 } curl;
 
 struct push_client {
@@ -43,8 +50,8 @@ static bool load_library(struct error *error)
 {
     void *library = dlopen("libcurl.so.4", RTLD_LAZY);
     bool is_loaded = library != NULL;
-#define LOAD(name) is_loaded = is_loaded && (curl.name = dlsym(library, "curl_" #name));
-    CURL_FUNCTIONS(LOAD)
+#define LOAD(name) is_loaded = is_loaded && (curl.name = dlsym(library, "curl_" #name))
+    CURL_FUNCTIONS(LOAD);
     return is_loaded ||
            error_set(error, "--push needs libcurl: %s; install it, as with apt install libcurl4",
                      dlerror());
