@@ -4,7 +4,7 @@ import { make } from "./dom.js";
 const KEYWORDS = [
   "begin break case catch class const continue def default do else elsif end ensure enum fn for func",
   "function if in let match module next rescue return static struct switch then throw try unless until",
-  "var when while yield",
+  "var when while yield async await elif except finally import lambda raise with",
 ].flatMap((words) => words.split(" "));
 
 /** A comment, a string or a keyword. A # with a word right after it is C's preprocessor. */

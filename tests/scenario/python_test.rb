@@ -98,6 +98,15 @@ class PythonTest < PythonScenario
     assert_equal "ok\n", record_python(python, workload("stress"), 0.2, flags: %w[-m cpu,heap -F 10000]).out
   end
 
+  test_on(Pythons.all.select { _1.minor == "3.14" }, "the_jits_code_belongs_to_its_function") do |python|
+    env = { "PYTHON_JIT" => "1" }
+    skip "it has no JIT" unless execute(python.path, "-c", "import sys; assert sys._jit.is_enabled()", env:).success?
+    record_python(python, "-c", WORK, env:)
+    assert_order sample_stacks, "<module>", "work"
+    assert_includes rows("--by", "category", "--focus", "^work$").keys, "JIT code"
+    sampled { assert_operator share_under(sample_stacks("--focus", "^work$"), /\Agenerated/), :<, 0.05 }
+  end
+
   def test_modes_that_are_for_ruby_say_so
     %w[calls objects].each do |mode|
       assert_match(/-m #{mode} is for Ruby.*Python/m, record_python(system_python, "-c", "1", flags: ["-m", mode]).err)

@@ -6,7 +6,7 @@
 
 enum { RECORD_PYTHON_CODE = RECORD_FIRST_PYTHON, RECORD_PYTHON_VM };
 
-/* A FRAME_PYTHON word has the number of a struct python_code and a line, or is one of the two
+/* A FRAME_PYTHON word has the number of a struct python_code and a line, or is one of those
  * below. */
 enum { PYTHON_MAX_LINE = (1 << FRAME_LINE_BITS) - 1 };
 
@@ -20,6 +20,8 @@ static inline frame_word python_word(uint32_t number, uint32_t line)
 #define PYTHON_WORD_UNREADABLE python_word(0, 0)
 /* No frame: it ends the stack of a thread that is collecting garbage. */
 #define PYTHON_WORD_GC python_word(0, 1)
+/* No frame: the frame before it is running code of the JIT's. */
+#define PYTHON_WORD_COMPILED python_word(0, 2)
 
 static inline uint32_t python_word_number(frame_word word)
 {

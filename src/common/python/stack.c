@@ -148,6 +148,22 @@ static void leave_out_trampoline(const struct walk *walk, size_t place, struct w
         weave_add_run(weave, (struct weave_run){ .place = (uint16_t)(place - 2), .replaced = 1 });
 }
 
+/* From 3.13, the interpreter calls the code that its JIT has made for the top frame of a run, by
+ * way of a stub. Gives the number of those native frames. */
+static uint16_t count_compiled(const struct python_target *target,
+                               struct python_native_stack native, size_t place)
+{
+    const struct walk *walk = native.walk;
+    if (!walk->has_generated || !python_is_at_least(target, 13) || place == 0 ||
+        !is_in_vm(native, walk->count - place))
+        return 0;
+    uint16_t count = 0;
+    for (size_t i = walk->count - place;
+         i-- > 0 && frame_kind_of(walk->frames[i].word) == FRAME_GENERATED;)
+        count++;
+    return count;
+}
+
 void python_stack_weave(const struct python_reader *reader, struct python_frames *frames,
                         struct python_native_stack native, struct weave *weave)
 {
@@ -163,11 +179,13 @@ void python_stack_weave(const struct python_reader *reader, struct python_frames
 
     size_t first = weave_room(weave);
     for (size_t i = gatherer.run_count; i-- > 0; first += gatherer.runs[i].count) {
-        if (i + 1 == gatherer.run_count || gatherer.runs[i].place != gatherer.runs[i + 1].place)
-            leave_out_trampoline(native.walk, gatherer.runs[i].place, weave);
-        weave_add_run(weave, (struct weave_run){ .place = gatherer.runs[i].place,
-                                                 .first = (uint16_t)first,
-                                                 .count = gatherer.runs[i].count });
+        struct weave_run run = { gatherer.runs[i].place, (uint16_t)first, gatherer.runs[i].count };
+        if (i + 1 == gatherer.run_count || run.place != gatherer.runs[i + 1].place)
+            leave_out_trampoline(native.walk, run.place, weave);
+        if (i == 0 || run.place != gatherer.runs[i - 1].place)
+            run.replaced = count_compiled(reader->target, native, run.place);
+        run.last = run.replaced ? PYTHON_WORD_COMPILED : 0;
+        weave_add_run(weave, run);
     }
 }
 

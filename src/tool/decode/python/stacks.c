@@ -67,11 +67,22 @@ static stack_id as_collecting(struct profile *profile, stack_id stack)
     return stack;
 }
 
+static stack_id as_compiled(struct profile *profile, stack_id stack)
+{
+    struct frame frame = *profile_leaf(profile, stack);
+    if (frame.category != CATEGORY_INTERPRETED)
+        return stack;
+    frame.category = CATEGORY_JIT_CODE;
+    return builder_stack(profile, parent_of(profile, stack), builder_frame(profile, frame));
+}
+
 stack_id python_stack_with_word(struct python_image *python, stack_id stack, frame_word word)
 {
     struct profile *profile = python->profile;
     if (word == PYTHON_WORD_GC)
         return as_collecting(profile, stack);
+    if (word == PYTHON_WORD_COMPILED)
+        return as_compiled(profile, stack);
     const uint64_t *code = word_map_find(&python->codes, python_word_number(word));
     struct frame frame = { .category = CATEGORY_INTERPRETED };
     if (code) {
