@@ -62,6 +62,37 @@ class RecordedProcessTest < GemScenario
     end
   end
 
+  SERVER = <<~'RUBY'.freeze
+    def stuck = sleep
+    def busy = (fib(22) until File.exist?("end"))
+    Thread.new { stuck }.then { Thread.pass until _1.status == "sleep" }
+    puts "program #{Process.pid}"
+    $stdout.flush
+    busy
+  RUBY
+
+  # The states of the threads, once stacks has found them in the functions.
+  def states_in(*functions, flags: [], forbidden: "SYS_process_vm_readv")
+    command = [program("programs/forbid_perf.c", "-DFORBIDDEN=#{forbidden}"), CHIRI, "stacks", "--json", "-p"]
+    running(CHIRI, "record", "-q", *flags, "--", *script(SYSTEM_RUBY, SERVER), lines: 1) do |pids|
+      await("stacks in #{functions}") do
+        threads = execute!(*command, pids["program"]).json["threads"]
+        found = functions.map { |name| threads.find { |one| one["frames"].any? { _1["name"] == name } } }
+        found.map { _1["state"] } if found.all? && found.first["state"] == "running"
+      end
+    end
+  end
+
+  def test_stacks_takes_running_threads_from_the_spool
+    assert_equal %w[running], states_in("Object#busy", forbidden: "SYS_perf_event_open")
+    FileUtils.rm(path("end"))
+    assert_equal %w[running], states_in("Object#busy")
+  end
+
+  def test_in_wall_mode_it_takes_the_waits_too
+    assert_equal %w[running sleep], states_in("Object#busy", "Object#stuck", flags: %w[-m wall --every 0.5])
+  end
+
   def test_other_processes_get_a_message
     running(program("programs/top_work.c"), lines: 1) do |pids|
       assert_match(/is not being recorded.*chiri record -p/, chiri("snapshot", "-p", pids["program"]).err)

@@ -12,6 +12,7 @@
 #include "agent/runtime/lines.h"
 #include "agent/runtime/real_libc.h"
 #include "agent/runtime/sandbox.h"
+#include "agent/runtime/title.h"
 #include "common/base/private_files.h"
 
 /* Runs before the handler that starts the child's session. */
@@ -45,14 +46,14 @@ static bool is_emulator_recorded(void)
  * has not set `environ` by then, which tells this from a dlopen. */
 __attribute__((constructor)) static void on_load(int argc, char **argv, char **environment)
 {
-    (void)argc;
-    (void)argv;
     int saved_errno = errno;
     session_note_entry();
     session_set_from_start(!environ);
     if (!environ)
         environ = environment;
     real_libc_find();
+    if (session_is_from_start())
+        title_note_arguments(argc, argv);
     export_find_all_next();
     system_call_find_original();
     private_files_enable();

@@ -102,6 +102,10 @@ static void stop(struct thread *thread)
 
 static void move_writers(struct spool_move *move)
 {
+    if (!move->keeps_bytes) {
+        jit_observer_release(&jit_observer);
+        jit_observer.stored_bytes = 0;
+    }
     journal_move_writer(move);
     gdb_move_writer(move);
 }

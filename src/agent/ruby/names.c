@@ -14,8 +14,9 @@ static uint32_t spool_serial(const struct thread *thread)
 
 void ruby_names_move(struct spool_move *move)
 {
-    (void)move;
     move_count++;
+    if (move->has_recycled_names && ruby_vm.cache)
+        memset(ruby_vm.cache, 0, RUBY_METHOD_CACHE_BYTES);
 }
 
 struct name *ruby_names_intern(const struct ruby_description *description)
@@ -51,7 +52,8 @@ static struct ruby_code_range find_function(void *thread, uintptr_t address)
 static void *intern(void *thread, const struct ruby_description *description)
 {
     (void)thread;
-    return ruby_names_intern(description);
+    char bytes[RUBY_MAX_METHOD_BYTES];
+    return names_intern_frame(bytes, ruby_description_pack(description, bytes));
 }
 
 static uint32_t publish(void *thread, void *name, uintptr_t function)

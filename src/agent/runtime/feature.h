@@ -20,6 +20,7 @@ enum feature_id {
     FEATURE_OBJECTS,
     FEATURE_API,
     FEATURE_SPANS,
+    FEATURE_TITLE,
     FEATURE_COUNT
 };
 

@@ -26,6 +26,12 @@ struct name *names_intern_in(enum name_pool pool, const void *bytes, size_t size
 /* In NAMES_OF_CODE. A failure inside the agent is counted in the spool. */
 struct name *names_intern(const void *bytes, size_t size);
 
+/* The same for the name of an interpreted frame, which its writer repeats in each spool. A program
+ * may compile code without end, so it lasts only until names_recycle_frames() returns true. */
+struct name *names_intern_frame(const void *bytes, size_t size);
+/* For while a spool is replaced: once those names have doubled, frees them all. */
+bool names_recycle_frames(void);
+
 /* For a name that its maker keeps elsewhere, and that is not interned. */
 uint32_t names_take_number(void);
 

@@ -1,6 +1,7 @@
 #include "agent/runtime/replacement.h"
 
 #include "agent/runtime/lifecycle.h"
+#include "agent/runtime/names.h"
 #include "agent/runtime/signals.h"
 #include "common/base/clock.h"
 
@@ -54,6 +55,7 @@ static bool move_to(struct spool_header *fresh)
             FEATURES_CALL(move_thread, thread, &move);
         }
     }
+    move.has_recycled_names = names_recycle_frames();
     FEATURES_CALL(move, &move);
     spool_move_finish(&move);
     session_set_spool(fresh);

@@ -62,3 +62,58 @@ void command_line_from_proc(char line[static COMMAND_LINE_BYTES], const char *by
     }
     mask(line, &text);
 }
+
+static const char *without_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+/* The rest of the arguments' place is filled with NULs, or with spaces. */
+static size_t without_padding(const char *bytes, size_t size)
+{
+    while (size > 0 && (!bytes[size - 1] || bytes[size - 1] == ' '))
+        size--;
+    return size;
+}
+
+bool command_line_is_title(const char *bytes, size_t size, const char *program)
+{
+    size_t length = strlen(bytes);
+    if (bytes[strcspn(bytes, " /")] == ' ')
+        return strcmp(bytes, program) != 0;
+    return length > 0 && length >= without_padding(bytes, size) &&
+           strcmp(without_folder(bytes), program) != 0;
+}
+
+/* How many words a compiler's setting takes, from this one on; or 0. */
+static int words_of_setting(const char *word)
+{
+    if (strcmp(word, "-isystem") == 0)
+        return 2;
+    if (word[0] != '-' || !word[1] || !strchr("IDLW", word[1]))
+        return 0;
+    return word[2] ? 1 : word[1] != 'W' ? 2 : 0;
+}
+
+void command_line_name_process(char line[static COMMAND_LINE_BYTES], const char *bytes, size_t size,
+                               const char *program)
+{
+    char unmasked[COMMAND_LINE_BYTES];
+    struct text text = start(unmasked);
+    if (command_line_is_title(bytes, size, program)) {
+        text_add(&text, bytes[strcspn(bytes, " /")] == ' ' ? bytes : without_folder(bytes));
+        unmasked[text.size = without_padding(unmasked, text.size)] = '\0';
+    } else {
+        bool is_long = size >= text.capacity;
+        int skipped = 0;
+        const char *end = bytes + without_padding(bytes, size);
+        for (const char *word = without_folder(bytes); word < end && !text.is_cut;
+             word += strlen(word) + 1) {
+            skipped = skipped > 1 ? skipped - 1 : is_long ? words_of_setting(word) : 0;
+            if (!skipped)
+                add_word(&text, word);
+        }
+    }
+    mask(line, &text);
+}

@@ -115,6 +115,7 @@ enum record_type {
     RECORD_NAME,
     RECORD_NOTE,
     RECORD_PASSING_NOTE, /* for the one window in which it is written */
+    RECORD_TITLE,
     RECORD_FIRST_OF_FEATURES = 32,
     RECORD_FIRST_RUBY = RECORD_FIRST_OF_FEATURES,
     RECORD_FIRST_JIT = 64,
@@ -172,6 +173,11 @@ struct module_record {
 /* Followed by the name's bytes. */
 struct name_record {
     uint32_t number;
+};
+
+/* Followed by what the process goes by in the place of its program's name. The latest counts. */
+struct title_record {
+    int64_t time_ns;
 };
 
 /* Followed by the text, for the profile's notes. */

@@ -4,25 +4,47 @@
 
 #include "common/base/system_call.h"
 #include "common/spool/events.h"
+#include "common/spool/jit.h"
+#include "common/spool/records.h"
 
 /* Readers ignore a node's index links. In the old spool, they now say where the node has gone. */
 #define MOVED UINT32_MAX
 enum { MARK_LINK, DOWN_LINK };
 enum { TALLY_ALIGNMENT_BYTES = 64, LARGEST_TALLY_BYTES = 128 };
 
-typedef bool record_filter(const struct spool_move *move, uint32_t thread, uint32_t type);
+typedef bool record_filter(const struct spool_move *move, uint32_t thread,
+                           const struct record_head *record);
 
 /* The heap's totals are a place in the spool, which the heap announces anew. */
-static bool is_lasting(const struct spool_move *move, uint32_t thread, uint32_t type)
+static bool is_lasting(const struct spool_move *move, uint32_t thread,
+                       const struct record_head *record)
 {
-    (void)move, (void)thread;
+    (void)thread;
+    uint32_t type = record->type;
+    if (type == RECORD_TITLE || type == RECORD_JIT_BYTES)
+        return type == RECORD_TITLE ? record == move->title : move->keeps_bytes;
     return !record_is_event(type) && type != RECORD_THREAD && type != RECORD_HEAP_TOTALS &&
            !used_names_covers(type);
 }
 
-static bool is_needed_thread(const struct spool_move *move, uint32_t thread, uint32_t type)
+static int64_t time_of_title(const struct record_head *record)
 {
-    return type == RECORD_THREAD && thread < move->thread_limit && move->is_thread_needed[thread];
+    return ((const struct title_record *)(record + 1))->time_ns;
+}
+
+static void note_title(void *context, const struct record_head *record)
+{
+    struct spool_move *move = context;
+    if (record->type == RECORD_TITLE &&
+        (!move->title || time_of_title(record) > time_of_title(move->title)))
+        move->title = record;
+}
+
+static bool is_needed_thread(const struct spool_move *move, uint32_t thread,
+                             const struct record_head *record)
+{
+    return record->type == RECORD_THREAD && thread < move->thread_limit &&
+           move->is_thread_needed[thread];
 }
 
 /* Returns their size. `into` may be NULL. */
@@ -33,7 +55,7 @@ static uint32_t copy_records(const struct spool_move *move, const struct spool_c
     for (uint32_t offset = 0, size; offset < chunk->committed; offset += size) {
         const struct record_head *head = (const void *)((const char *)(chunk + 1) + offset);
         size = sizeof *head + align_up(head->size, SPOOL_UNIT_BYTES);
-        if (!is_wanted(move, chunk->thread, head->type))
+        if (!is_wanted(move, chunk->thread, head))
             continue;
         if (into)
             memcpy(into + copied, head, size);
@@ -69,9 +91,23 @@ static bool copy_chunks(const struct spool_move *move, record_filter *is_wanted)
     return true;
 }
 
+static bool has_levels(struct spool_header *spool)
+{
+    const struct spool_tally *tally;
+    for (spool_ref ref = spool->last_tally; ref; ref = tally->previous) {
+        tally = spool_at(spool, ref);
+        uint64_t meter = frame_payload(tally->node.frame) >> TALLY_METER_SHIFT;
+        if (meter == METER_HEAP || meter == METER_OBJECTS)
+            return true;
+    }
+    return false;
+}
+
 bool spool_move_begin(struct spool_move *move, struct spool_header *from, struct spool_header *to)
 {
     *move = (struct spool_move){ .from = from, .to = to, .thread_limit = from->thread_count + 1 };
+    move->keeps_bytes = has_levels(from);
+    records_each(from, note_title, move);
     move->spare_tally = spool_allocate(to, LARGEST_TALLY_BYTES, TALLY_ALIGNMENT_BYTES);
     if (!move->spare_tally || !copy_chunks(move, is_lasting))
         return false;

@@ -12,7 +12,11 @@ struct spool_move {
     uint8_t *is_thread_needed; /* by number */
     size_t thread_limit;
     struct used_names names;
-    spool_ref spare_tally; /* in no list: what is added to it is lost */
+    /* Of generated code. Without levels no old stack needs it, and the observer stores it anew. */
+    bool keeps_bytes;
+    const struct record_head *title; /* the latest, or NULL */
+    bool has_recycled_names;         /* for the agent's features */
+    spool_ref spare_tally;           /* in no list: what is added to it is lost */
 };
 
 /* Copies the definitions into `to`, which is new. If that fails, `from` can go on as it was.

@@ -50,6 +50,7 @@ struct recording_settings {
     uint32_t call_clock;
     bool is_exact;
     bool embeds_source;
+    uint32_t thread_profile; /* unless 0, only what has this name for THREAD_PROFILE_KEY counts */
     int64_t period_ns;
     int64_t interval; /* bytes or objects between samples; 0: the meter's default */
     /* Caps for each process image. Past the second, totals stay right and the timeline coarsens. */
@@ -107,6 +108,7 @@ struct recording {
     _Atomic uint32_t is_paused;
     _Atomic uint32_t change_count;     /* of the two above: one word for a hot path to watch */
     _Atomic uint32_t spool_generation; /* adding to it asks every process for a new spool */
+    _Atomic uint32_t first_pid;        /* the program's; all others are its children */
     _Atomic uint32_t image_count;
     _Atomic uint32_t removed_images; /* their spools had given all to a window */
     _Atomic uint32_t lost_images;    /* could not make a spool */

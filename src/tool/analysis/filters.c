@@ -84,7 +84,12 @@ static bool is_task(const regex_t *regex, const char *pattern, uint32_t id, cons
 {
     if (*pattern && !pattern[strspn(pattern, "0123456789")])
         return strtoull(pattern, NULL, 10) == id;
-    return strcmp(name, pattern) == 0 || pattern_matches(regex, name);
+    /* The first word of a command line is the program's name. */
+    char *program = memory_format("%.*s", (int)strcspn(name, " "), name);
+    bool matches = strcmp(name, pattern) == 0 || strcmp(program, pattern) == 0 ||
+                   pattern_matches(regex, name) || pattern_matches(regex, program);
+    free(program);
+    return matches;
 }
 
 static bool filter_threads(const struct profile *profile, const struct filter *filter,

@@ -1,5 +1,7 @@
 #include "tool/analysis/short_names.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "tool/model/language.h"
@@ -53,4 +55,41 @@ void short_names_add_function(struct buffer *output, const struct profile *profi
     buffer_add_byte(output, ' ');
     if (!short_names_add_package_path(output, profile, file))
         short_names_add_file(output, profile, file);
+}
+
+static bool names_file(const char *word)
+{
+    const char *dot = strrchr(file_base_name(word), '.');
+    return word[0] != '-' && dot && dot != file_base_name(word) && isalpha((unsigned char)dot[1]) &&
+           !strchr(word, '=');
+}
+
+/* What a compiler writes, or reads beside its source. */
+static bool takes_other_file(const char *option)
+{
+    return fnmatch("-@(o|M[DFQT]|MMD|dump*|include|plugin|*-file|*-output|dynamic-linker)", option,
+                   FNM_EXTMATCH) == 0;
+}
+
+bool short_names_add_command(struct buffer *output, const char *line)
+{
+    char *words = memory_copy_string(line);
+    char *rest = words;
+    const char *before = strsep(&rest, " ");
+    struct buffer text = { 0 };
+    buffer_add_string(&text, before);
+    bool has_file = false;
+    bool has_gap = false;
+    for (const char *word; (word = strsep(&rest, " ")); before = word) {
+        bool is_file = names_file(word) && !takes_other_file(before);
+        if (is_file || !rest)
+            buffer_format(&text, "%s %s", has_gap ? " .." : "", word);
+        has_gap = !is_file;
+        has_file |= is_file;
+    }
+    if (has_file)
+        buffer_add(output, text.bytes, text.size);
+    buffer_free(&text);
+    free(words);
+    return has_file;
 }

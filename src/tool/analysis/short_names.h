@@ -18,4 +18,8 @@ void short_names_add_file(struct buffer *output, const struct profile *profile, 
 void short_names_add_function(struct buffer *output, const struct profile *profile,
                               function_id function);
 
+/* For a process's command line that names files, appends the program, those files and the id at its
+ * end, as in "cc1 .. src/parse.c .. (1234)". Otherwise returns false. */
+bool short_names_add_command(struct buffer *output, const char *line);
+
 #endif

@@ -315,16 +315,56 @@ static void release(struct image *image)
         word_map_free(maps[i]);
 }
 
+/* The latest, or 0. */
+static string_id find_title(struct profile *profile, const struct spool_copy *copy)
+{
+    struct cursor latest = { 0 };
+    int64_t latest_ns = 0;
+    VECTOR_EACH(&copy->chunks, chunk) {
+        struct cursor records = spool_copy_records(copy, chunk);
+        for (struct record_head head; cursor_read(&records, &head, sizeof head);) {
+            struct cursor record = cursor_slice(&records, head.size);
+            struct title_record title;
+            if (head.type == RECORD_TITLE && cursor_read(&record, &title, sizeof title) &&
+                title.time_ns >= latest_ns) {
+                latest = record;
+                latest_ns = title.time_ns;
+            }
+            cursor_seek(&records, align_up(cursor_offset(&records), SPOOL_UNIT_BYTES));
+        }
+    }
+    return builder_bytes(profile, latest.next, cursor_left(&latest));
+}
+
+/* The spools of one image are one process, whatever titles they have. */
+static process_id find_process(const struct image *image, string_id title)
+{
+    const struct finalize *finalize = image->finalize;
+    const struct spool_header *header = &image->header;
+    struct profile *profile = finalize->profile;
+    const struct image *same = image->has_only_waits
+                                   ? find_image(finalize, &finalize->last_image_of_pid, header->pid)
+                                   : NULL;
+    if (!same && header->replaces)
+        same = find_image(finalize, &finalize->image_of_number, header->first_number);
+    if (!same) {
+        string_id name = title ? title
+                               : builder_bytes(profile, header->program,
+                                               strnlen(header->program, sizeof header->program));
+        return builder_process(profile, (struct process){ header->pid, name });
+    }
+    if (title && same->process &&
+        memcmp(same->header.program, header->program, sizeof header->program) == 0)
+        profile->processes.items[same->process].name = title;
+    return same->process;
+}
+
 const struct image *image_read(struct finalize *finalize, const struct spool_copy *copy,
                                bool has_ended)
 {
     const struct spool_header header = copy->header;
     struct profile *profile = finalize->profile;
     struct image *image = memory_allocate(1, sizeof *image);
-    struct process process = { .pid = header.pid,
-                               .name =
-                                   builder_bytes(profile, header.program,
-                                                 strnlen(header.program, sizeof header.program)) };
     *image = (struct image){
         .finalize = finalize,
         .header = header,
@@ -337,10 +377,7 @@ const struct image *image_read(struct finalize *finalize, const struct spool_cop
         profile->architecture = header.architecture;
 
     visit_records(image, copy, read_definition);
-    const struct image *sampled =
-        image->has_only_waits ? find_image(finalize, &finalize->last_image_of_pid, header.pid)
-                              : NULL;
-    image->process = sampled ? sampled->process : builder_process(profile, process);
+    image->process = find_process(image, find_title(profile, copy));
     READERS_CALL(begin_image, image);
     visit_records(image, copy, pass_to_readers);
     READERS_CALL(end_records, image);

@@ -74,6 +74,7 @@ static bool create_recording(struct run *run, struct error *error)
             "cannot make a folder for the samples in any temporary folder, nor beside %s: %s; "
             "set TMPDIR to a folder with free space",
             run->output, strerror(failure));
+    run->recording->first_pid = run->pids.count ? (uint32_t)run->pids.items[0] : 0;
     run->plan = *run->recording;
     command_line_from_words(run->plan.command, run->words);
     run_save_plan(run);

@@ -109,8 +109,11 @@ void report_add_name(const struct report *report, struct table *table, enum styl
     size_t columns = report->terminal->columns;
     bool is_function = row->function && row->name == report_function_name(report, row->function);
     struct buffer text = { 0 };
-    if (!is_function && (!columns || terminal_width(row->name) <= columns / 2 ||
-                         !short_names_add_package_path(&text, profile, row->name)))
+    bool is_long = !is_function && columns && terminal_width(row->name) > columns / 2;
+    bool is_shortened = is_long && (report->options.key.kind == BY_PROCESS
+                                        ? short_names_add_command(&text, row->name)
+                                        : short_names_add_package_path(&text, profile, row->name));
+    if (!is_function && !is_shortened)
         buffer_add_string(&text, row->name);
     if (is_function || (with_function && row->function)) {
         buffer_add_string(&text, is_function ? "" : " in ");

@@ -96,6 +96,7 @@ void top_print_rows(const struct terminal *terminal, const struct profile *profi
     struct report report = { .terminal = terminal,
                              .profile = profile,
                              .unit = metrics_unit(profile, profile->default_metric),
+                             .options.key = ranking->grouping.key,
                              .whole = ranking->whole,
                              .inlining = inlining };
     bool is_by_function = ranking->grouping.key.kind == BY_FUNCTION;

@@ -1,5 +1,6 @@
 #include "tool/decode/jit/code.h"
 
+#include "tool/disasm/capture.h"
 #include "tool/model/builder.h"
 
 enum { MAX_STORED_BYTES = 32 << 20, MAX_INLINED_METHODS = 4096 };
@@ -12,6 +13,10 @@ struct storing {
     struct jit_process *process;
     struct profile *profile;
     struct disassembler *disassembler;
+    /* For a window: the values of the process's samples, by their last frames and functions. */
+    struct word_map of_frame;
+    struct word_map of_function;
+    uint64_t whole;
 };
 
 static int ascending(const void *left, const void *right)
@@ -199,6 +204,31 @@ static void store_use(const struct storing *storing, const struct jit_use *use)
     buffer_free(&piece);
 }
 
+static void weigh_leaves(struct storing *storing)
+{
+    const struct profile *profile = storing->profile;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        if (profile->threads.items[sample->thread].process != storing->process->image->process)
+            continue;
+        uint64_t value = (uint64_t)profile_sample_values(profile, i)[profile->default_metric];
+        *word_map_at(&storing->of_frame, profile->stacks.items[sample->stack].frame) += value;
+        *word_map_at(&storing->of_function, profile_leaf(profile, sample->stack)->function) +=
+            value;
+        storing->whole += value;
+    }
+}
+
+/* `frame` is 0 for any of the function's. */
+static bool is_wanted(const struct storing *storing, function_id function, frame_id frame)
+{
+    if (!storing->process->image->finalize->window)
+        return true;
+    const uint64_t *value = word_map_find(&storing->of_function, function);
+    return value && (double)*value >= (double)storing->whole * CAPTURE_HOT_SHARE &&
+           (!frame || word_map_find(&storing->of_frame, frame));
+}
+
 static int by_place(const void *left_item, const void *right_item)
 {
     const struct jit_use *left = left_item;
@@ -220,7 +250,9 @@ static void store_compiled_methods(const struct storing *storing)
         bool is_compiled = frame->category == CATEGORY_JIT_CODE && frame->address &&
                            profile->functions.items[frame->function].kind == FUNCTION_INTERPRETED;
         const struct jit_region *block =
-            is_compiled ? jit_regions_find(&blocks, frame->address, JIT_AT_THE_END) : NULL;
+            is_compiled && is_wanted(storing, frame->function, id)
+                ? jit_regions_find(&blocks, frame->address, JIT_AT_THE_END)
+                : NULL;
         if (!block)
             continue;
         /* Where the known bytes begin, an instruction need not. */
@@ -250,8 +282,14 @@ void jit_code_store(struct jit_code_store *store, struct jit_process *process)
                                disassembler_create(profile->architecture, false) };
     if (!storing.disassembler)
         return;
-    VECTOR_EACH(&jit_frames_of(process)->uses, use)
-        store_use(&storing, use);
+    if (process->image->finalize->window)
+        weigh_leaves(&storing);
+    VECTOR_EACH(&jit_frames_of(process)->uses, use) {
+        if (is_wanted(&storing, use->function, 0))
+            store_use(&storing, use);
+    }
     store_compiled_methods(&storing);
+    word_map_free(&storing.of_frame);
+    word_map_free(&storing.of_function);
     disassembler_free(storing.disassembler);
 }

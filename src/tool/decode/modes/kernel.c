@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "common/base/clock.h"
 #include "common/spool/kernel.h"
 #include "tool/decode/image.h"
 #include "tool/formats/symbol_list.h"
@@ -17,9 +18,14 @@ struct kernel_state {
     bool is_same_boot;
     double scale; /* 0 unless the event was multiplexed */
     bool has_read_symbols;
-    struct symbol_list symbols;
     struct word_map entries;
 };
+
+/* Reading them takes far longer than the rest of a window, so they are kept from one to the next.
+ */
+static struct symbol_list symbols;
+static int64_t symbols_read_ns;
+#define SYMBOLS_LIFE_NS (300 * NS_PER_SECOND)
 
 static struct kernel_state *state_of(const struct image *image)
 {
@@ -75,12 +81,15 @@ static void extend_with_kernel(struct profile *profile, struct kernel_state *sta
                                struct stack_step *step)
 {
     if (!state->has_read_symbols && state->is_same_boot) {
-        symbol_list_read_kernel(&state->symbols, &(struct kernel_identity){ 0 });
-        if (state->symbols.symbols.count == 0)
+        if (!symbols_read_ns) {
+            symbol_list_read_kernel(&symbols, &(struct kernel_identity){ 0 });
+            symbols_read_ns = clock_now_ns();
+        }
+        if (symbols.symbols.count == 0)
             builder_note(profile, NOTE_HINT, KERNEL_SYMBOLS_HIDDEN);
     }
     state->has_read_symbols = true;
-    frame_id frame = symbol_list_frame(&state->symbols, profile, step->word | KERNEL_ADDRESS_BITS);
+    frame_id frame = symbol_list_frame(&symbols, profile, step->word | KERNEL_ADDRESS_BITS);
     if (frame)
         step->stack = builder_stack(profile, step->stack, frame);
 }
@@ -160,7 +169,13 @@ static void finish(struct finalize *finalize)
         return;
     if (state->scale > 1 && finalize->recording->settings.meters == METER_BIT(METER_EVENT))
         scale_metric(finalize->profile, finalize->metrics[METER_EVENT][0], state->scale);
-    symbol_list_free(&state->symbols);
+    VECTOR_EACH(&symbols.symbols, symbol)
+        symbol->frame = 0;
+    if (!finalize->window || finalize->window->is_last ||
+        clock_now_ns() - symbols_read_ns > SYMBOLS_LIFE_NS) {
+        symbol_list_free(&symbols);
+        symbols_read_ns = 0;
+    }
     word_map_free(&state->entries);
     free(state);
 }

@@ -5,7 +5,7 @@
 #include "common/base/hash.h"
 
 /* A program that compiles code without end must not fill chiri's memory. */
-enum { MOST_NAMES = 1 << 20 };
+enum { MOST_NAMES = 1 << 20, FEWEST_RECYCLED_NAMES = 512 };
 
 struct name {
     uint32_t number;
@@ -35,7 +35,7 @@ static void *intern(void *context, const struct ruby_description *description)
     struct ruby_names *names = context;
     char bytes[RUBY_MAX_METHOD_BYTES];
     size_t size = ruby_description_pack(description, bytes);
-    for (uint64_t key = hash_bytes(bytes, size); names->count < MOST_NAMES; key++) {
+    for (uint64_t key = hash_bytes(bytes, size); names->by_hash.entries.count < MOST_NAMES; key++) {
         uint64_t *known = word_map_at(&names->by_hash, key);
         struct name *name = (struct name *)(uintptr_t)*known;
         if (!name) {
@@ -64,11 +64,26 @@ static uint32_t publish(void *context, void *interned, uintptr_t function)
     return name->number;
 }
 
+/* A new spool is told of each method again, so that is when they can be forgotten. */
+static void recycle_if_doubled(struct ruby_names *names)
+{
+    size_t count = names->by_hash.entries.count;
+    if (!names->most_count)
+        names->most_count = 2 * count + FEWEST_RECYCLED_NAMES;
+    if (count <= names->most_count)
+        return;
+    ruby_names_free(names);
+    *names = (struct ruby_names){ .count = names->count };
+}
+
 struct ruby_reader ruby_names_reader(struct ruby_names *names, const struct ruby_target *target,
                                      const struct interpreter_access *access,
                                      struct ruby_moment moment)
 {
     static const struct ruby_method_sink sink = { find_function, intern, publish };
+    if (names->spool && names->spool != spool_of(access))
+        recycle_if_doubled(names);
+    names->spool = spool_of(access);
     if (!names->cache)
         names->cache = mmap(NULL, RUBY_METHOD_CACHE_BYTES, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

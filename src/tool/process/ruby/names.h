@@ -10,7 +10,9 @@ struct ruby_names {
     struct ruby_method_cache *cache;
     struct word_map by_hash;
     struct arena arena;
-    uint32_t count;
+    uint32_t count;                          /* of all that have had a number */
+    uint32_t spool;                          /* of the last reader */
+    size_t most_count;                       /* 0 until a new spool has shown how many are in use */
     const struct interpreter_access *access; /* of the reader */
 };
 

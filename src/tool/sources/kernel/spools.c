@@ -152,6 +152,10 @@ static void begin_move(const struct spools *spools, struct process_spool *own)
 
 static void finish_move(struct process_spool *own)
 {
+    if (!own->move.keeps_bytes) {
+        jit_observer_release(&own->observer);
+        own->observer.stored_bytes = 0;
+    }
     spool_move_finish(&own->move);
     spool_close(own->spool);
     own->spool = own->move.to;

@@ -5,6 +5,7 @@
 #include "common/jit/observer.h"
 #include "common/spool/move.h"
 #include "tool/process/tasks.h"
+#include "tool/sources/kernel/titles.h"
 
 struct spools {
     struct recording *recording;
@@ -22,6 +23,7 @@ struct process_spool {
     uint64_t inherited_bytes;   /* what it had when it replaced another */
     struct spool_move move;     /* while that happens */
     struct word_map described_files;
+    struct title_watch title;
     struct jit_observer observer;
     uint64_t dump_inode; /* of the last jitdump that it was seen to map */
 };

@@ -21,5 +21,7 @@ struct live_stack user_stack_read(struct live_stacks *stacks, const struct spool
     struct live_stack stack = live_stack_read(stacks, thread, sample, &sink);
     if (stack.walk->has_generated)
         generated_note_sample(spools, thread, stack.walk, sample->time_ns);
+    struct process_spool *process = thread->process->data;
+    titles_check(&process->title, spools->recording, thread->process, sink.writer);
     return stack;
 }

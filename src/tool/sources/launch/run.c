@@ -12,6 +12,7 @@ bool run_prepare_launch(struct run *run, struct launch *launch, const char *path
 {
     if (!launch_prepare(launch, path, words, run->environment.entries.items, error))
         return false;
+    run->recording->first_pid = (uint32_t)launch->pid;
     launch->duration_ns = run->duration_ns;
     launch->recording = run->recording;
     launch->say = run->say;

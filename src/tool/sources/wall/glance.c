@@ -39,8 +39,7 @@ static bool record(struct run *run, struct error *error)
         nanosleep(&(struct timespec){ .tv_nsec = run->settings.period_ns }, NULL);
     struct error cause;
     if (run->observer->glance(run) == GLANCE_NEEDS_SAMPLES && !kernel_source.record(run, &cause))
-        builder_note(run->profile, NOTE_WARNING, "threads that are running have no stacks: %s",
-                     cause.message);
+        builder_note(run->profile, NOTE_WARNING, GLANCE_LACKS_STACKS ": %s", cause.message);
     return true;
 }
 

@@ -5,6 +5,9 @@
 
 #include "tool/sources/launch/run.h"
 
+/* How the warning begins when the kernel's sampling is refused. */
+#define GLANCE_LACKS_STACKS "threads that are running have no stacks"
+
 /* Sets up a run that has its `pids`. */
 void glance_prepare(struct run *run);
 

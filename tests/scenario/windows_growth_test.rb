@@ -1,0 +1,26 @@
+# Nothing grows with the number of windows. ./dev soak measures a thousand.
+require_relative "support/scenario"
+require_relative "support/perf_events"
+require_relative "support/window_growth"
+
+class WindowsGrowthTest < Scenario
+  include PerfEvents
+
+  def assert_flat(*flags)
+    early, late = WindowGrowth.new(CHIRI, folder).measure("-F", "1000", *flags, windows: 60)
+    assert_empty WindowGrowth.risen(early, late), "from #{early}\nto   #{late}"
+    assert_operator Dir[path("profiles/*")].sum { File.size(_1) }, :<=, 200_000
+    stacks("profiles")
+  end
+
+  def test_with_the_agent
+    all = assert_flat
+    assert_operator value_under(all, /\APage#render_/), :>, 0
+    assert_operator share_under(all, "[unreadable Ruby frame]"), :<, 0.05
+  end
+
+  def test_from_outside
+    need_perf_events
+    assert_flat "--source", "kernel"
+  end
+end
