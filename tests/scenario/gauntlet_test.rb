@@ -18,7 +18,7 @@ class GauntletTest < GauntletScenario
     "small_stacks" => { %w[work_on_small_stack] => 300, %w[work_near_stack_limit] => 300 },
     "sudden_death" => { %w[main work_before_death] => 900 },
     "thread_churn" => { %w[short_lived_work] => 500, %w[long_lived_work] => 500 }
-  }.reject { |name, _| name == "generated_code" && !X86_64 }.freeze
+  }.freeze
 
   TIMES.each { |name, times| check(name, times) }
 

@@ -12,10 +12,15 @@ module Programs
   STEADY_FLAGS = %w[-DBURN_STRIDE=5].freeze
   PLUGIN_FRAME_BYTES = { "alpha" => 512, "beta" => 2048 }.freeze
 
+  # For C and for C++. A test of another machine has others.
+  def compilers = %w[cc c++]
+  def target_flags = []
+
   # `source` is a path from tests/, or an absolute one. Returns the program's path.
   def program(source, *flags, compiler: nil)
     source = File.expand_path(source, File.join(ROOT, "tests"))
-    compiler ||= source.end_with?(".c") ? "cc" : "c++"
+    compiler ||= compilers[source.end_with?(".c") ? 0 : 1]
+    flags += target_flags
     flags += STEADY_FLAGS unless source.start_with?(File.join(ROOT, "tests/gauntlet"))
     inputs = [source, *Dir[File.join(File.dirname(source), "*.h")], *Dir["#{ROOT}/{include/chiri,tests/gauntlet}/*.h"]]
     digest = Digest::SHA256.hexdigest([compiler, *flags, *inputs.map { File.binread(_1) }].inspect)[0, 12]
@@ -32,8 +37,9 @@ module Programs
 
     program(source, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins").tap do |built|
       PLUGIN_FRAME_BYTES.each do |plugin, bytes|
-        compile(File.join(File.dirname(built), "plugins/lib#{plugin}.so"), "cc", *FLAGS, "-shared", "-fPIC",
-                "-DWORK_FUNCTION=#{plugin}_work", "-DFRAME_BYTES=#{bytes}", "#{ROOT}/tests/gauntlet/plugin.c")
+        compile(File.join(File.dirname(built), "plugins/lib#{plugin}.so"), compilers[0], *FLAGS, *target_flags,
+                "-shared", "-fPIC", "-DWORK_FUNCTION=#{plugin}_work", "-DFRAME_BYTES=#{bytes}",
+                "#{ROOT}/tests/gauntlet/plugin.c")
       end
     end
   end

@@ -132,10 +132,12 @@ TEST(a_native_function_is_traced_to_ruby_lines_and_gc_has_its_share)
     sketch_sample(profile, "Vm#run:9;Array#sort", 1000 * MS, 1000);
     print_report(profile, (struct report_options){ .has_key = true, .key = { BY_LINE } });
     assert_printed("^1.00 s 50.0% 50.0% 1.00 s 50.0% app.rb:9 Vm#run$");
+    VECTOR_EACH(&profile->functions, function)
+        function->flags |= function->kind == FUNCTION_NATIVE ? FUNCTION_PLUMBING : 0;
     print_summary(profile, "profile.chiri");
     assert_printed("12.5% GC, 0.0% JIT code");
-    assert_printed("chiri report --by line --frames ruby$");
-    assert_printed("^lines 50.0% at app.rb:9, in Vm#run\n 30.0% at app.rb:12, in Vm#step\n");
+    assert_printed("chiri report --own$");
+    assert_printed("^lines 50.0% at app.rb:9, in Array#sort\n 30.0% at app.rb:12, in Frame#pc=\n");
     profile_free(profile);
 }
 
@@ -143,24 +145,23 @@ TEST(a_tree_tells_required_files_apart)
 {
     struct profile *profile = cpu_profile();
     sketch_sample(profile, "<top (required)>;work", MS, 1);
+    profile->functions.items[1].kind = FUNCTION_INTERPRETED;
     print_report(profile, (struct report_options){ .shape = REPORT_TREE });
     assert_printed("<top \\(required\\)> app.c$");
     profile_free(profile);
 }
 
-TEST(the_summary_offers_to_hide_a_standard_library_that_crowds_it)
+TEST(the_summary_has_own_lines_when_a_standard_library_leads_it)
 {
     struct profile *profile = cpu_profile();
     sketch_sample(profile, "main;std::sort;compare", 900 * MS, 900);
     sketch_sample(profile, "main;std::sort", 100 * MS, 100);
     print_summary(profile, "profile.chiri");
-    assert_false(was_printed("--hide"));
-    sketch_sample(profile, "main;std::sort", 900 * MS, 900);
+    assert_false(was_printed("--own|^lines"));
+    sketch_sample(profile, "main;std::sort", 1000 * MS, 1000);
     print_summary(profile, "profile.chiri");
-    assert_printed("chiri report --hide '.*__gnu_cxx.*'$");
-    sketch_sample(profile, "main;<core::slice::Iter>::next", 100 * MS, 100);
-    print_summary(profile, "profile.chiri");
-    assert_printed("chiri report --hide '.*core.*'$");
+    assert_printed("^lines 55.0% at main, in std::sort\n 45.0% at compare\n");
+    assert_printed("chiri report --own$");
     profile_free(profile);
 }
 
@@ -276,7 +277,7 @@ int main(void)
         cmocka_unit_test(kernel_time_is_traced_to_the_functions_that_cause_it),
         cmocka_unit_test(a_native_function_is_traced_to_ruby_lines_and_gc_has_its_share),
         cmocka_unit_test(a_tree_tells_required_files_apart),
-        cmocka_unit_test(the_summary_offers_to_hide_a_standard_library_that_crowds_it),
+        cmocka_unit_test(the_summary_has_own_lines_when_a_standard_library_leads_it),
         cmocka_unit_test(traced_calls_get_the_classic_table_and_calls_on_each_edge),
         cmocka_unit_test(objects_are_reported_by_class_with_their_lines),
         cmocka_unit_test(the_heap_summary_sets_the_tracked_peak_beside_the_resident_one),

@@ -1,0 +1,26 @@
+# Every program of the gauntlet runs unharmed and has whole stacks, launched and attached.
+require_relative "machine_scenario"
+
+class MachineGauntletTest < MachineScenario
+  # A function that each has much of its time in.
+  WORK = {
+    "alternate_stack" => /work_in_handler/, "close_all_fds" => /work_after_closing/, "coroutines" => /coroutine_work/,
+    "deep_recursion" => /work_at_bottom/, "dlopen_reuse" => /beta_work/, "dlopen_runpath" => /alpha_work/,
+    "eintr_waits" => /background_work/, "exec_chain" => /work_between_execs/, "fork_threads" => /child_work/,
+    "generated_code" => /jit_second/, "kernel_time" => /user_work/, "malloc_counts" => /main/,
+    "own_sigprof" => /work_with_own_timer/, "signals_blocked" => /work_with_signals_blocked/,
+    "small_stacks" => /work_near_stack_limit/, "sudden_death" => /work_before_death/,
+    "thread_churn" => /short_lived_work/, "dynamic_methods" => /Service#slow_generated/,
+    "eval_collected" => /Scratch#late_\d/, "fibers" => /Object#fiber_work/, "fork_workers" => /Object#worker_work/,
+    "gc_compact" => /Ledger#work_between/, "odd_names" => /Object#emoji_/, "ractors" => /Object#ractor_work/,
+    "threads_gvl" => /Object#light_work/
+  }.freeze
+
+  (NATIVE + RUBY).product(%w[cpu wall], %w[launched attached]).each do |name, mode, way|
+    define_method("test_#{name}_#{mode}_#{way}") do
+      assert_equal "ok\n", send(way, gauntlet_command(name), "-m #{mode}").out
+      assert_whole if mode == "wall"
+      assert_operator share_under(assert_whole("--metric", "cpu"), WORK.fetch(name)), :>, 0.02
+    end
+  end
+end
