@@ -6,7 +6,16 @@
 #include "agent/ruby/vm.h"
 #include "agent/ruby/waits.h"
 #include "agent/ruby/weave.h"
+#include "agent/runtime/lifecycle.h"
 #include "common/ruby/jit_step.h"
+
+/* The gem stops a profile with the GVL, so it had better wait while it is being required. */
+static void load(void)
+{
+    ruby_boot_prepare();
+    if (!session_is_from_start() && ruby_symbol("ruby_native_thread_p"))
+        session_prepare_fence();
+}
 
 static bool start(const struct recording_settings *settings, bool is_forked)
 {
@@ -53,7 +62,7 @@ static void after_walk(struct capture *capture)
 
 static const struct feature ruby_feature = {
     .id = FEATURE_RUBY,
-    .load = ruby_boot_prepare,
+    .load = load,
     .forget_other_threads = ruby_vm_forget_holders,
     .start = start,
     .move = ruby_names_move,

@@ -166,10 +166,15 @@ int session_start(const char *folder)
     return failure;
 }
 
+void session_prepare_fence(void)
+{
+    SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
 /* A thread marks itself busy and then reads the epoch, with no fence between: this supplies it. */
 void session_fence_all_threads(void)
 {
-    SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    session_prepare_fence();
     if (SYSTEM_CALL(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED) < 0)
         gate_nap();
 }

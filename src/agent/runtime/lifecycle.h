@@ -19,6 +19,9 @@ void session_stop(void);
 struct spool_header *session_stop_keeping_spool(void);
 /* Returns once the other threads that are inside the agent have left it. */
 void session_wait_for_threads(void);
+/* With several threads, the first fence of a process waits some 10 ms for the kernel. This does
+ * that now, for its forks too. */
+void session_prepare_fence(void);
 /* These two are for replacing the spool, inside the agent and perhaps in a signal handler. */
 void session_fence_all_threads(void);
 void session_set_spool(struct spool_header *spool);

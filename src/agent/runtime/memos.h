@@ -3,7 +3,6 @@
 #ifndef AGENT_RUNTIME_MEMOS_H
 #define AGENT_RUNTIME_MEMOS_H
 
-#include "agent/runtime/thread.h"
 #include "common/ruby/memo.h"
 
 struct thread_memos {
@@ -11,11 +10,7 @@ struct thread_memos {
     struct ruby_memo ruby;
 };
 
-_Static_assert(sizeof(struct thread) % _Alignof(struct thread_memos) == 0, "they follow it");
-
-static inline struct thread_memos *thread_memos(struct thread *thread)
-{
-    return (struct thread_memos *)(thread + 1);
-}
+struct thread;
+struct thread_memos *thread_memos(struct thread *thread);
 
 #endif

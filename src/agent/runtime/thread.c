@@ -42,6 +42,12 @@ const void *threads_list(void)
     return &all_threads;
 }
 
+struct thread_memos *thread_memos(struct thread *thread)
+{
+    _Static_assert(sizeof *thread % _Alignof(struct thread_memos) == 0, "they follow it");
+    return (struct thread_memos *)(thread + 1);
+}
+
 stack_t thread_signal_stack(const struct thread *thread)
 {
     return (stack_t){ .ss_sp = (char *)thread - BYTES_BELOW_STATE + GUARD_BYTES,
