@@ -87,6 +87,12 @@ void tracee_restart_wait(pid_t tid, struct restarted_wait *wait)
     set_registers(tid, &registers);
 }
 
+bool tracee_is_stepping(pid_t tid)
+{
+    (void)tid;
+    return false;
+}
+
 /* execve, and if that fails exit_group(126) */
 static const char exec_code[] = "\xb8\x3b\0\0\0\x0f\x05\xbf\x7e\0\0\0\xb8\xe7\0\0\0\x0f\x05";
 
@@ -114,6 +120,13 @@ bool tracee_read_registers(pid_t tid, struct copy_header *header)
 void tracee_restart_wait(pid_t tid, struct restarted_wait *wait)
 {
     (void)tid, (void)wait;
+}
+
+bool tracee_is_stepping(pid_t tid)
+{
+    enum { SOFTWARE_STEP = 1 << 21 };
+    struct user_regs_struct registers;
+    return get_registers(tid, &registers) && (registers.pstate & SOFTWARE_STEP);
 }
 
 /* The same, with the path in x3: x0 is yet to get the first exec's result. */

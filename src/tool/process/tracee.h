@@ -19,6 +19,10 @@ struct restarted_wait {
  * then fail with EINTR. This has such a call go on, unless a handler is about to run. */
 void tracee_restart_wait(pid_t tid, struct restarted_wait *wait);
 
+/* On AArch64 the kernel turns a thread's breakpoints off while it steps over one, and on again
+ * after the step, which it does not report. Continuing such a thread would cancel both. */
+bool tracee_is_stepping(pid_t tid);
+
 /* At the end of an exec. The kernel withholds a setuid program's privileges from a traced process,
  * so for such a program this has the thread repeat the exec, and returns true: detach from it. */
 bool tracee_repeat_privileged_exec(pid_t tid);

@@ -171,7 +171,7 @@ static void handle_stop(struct tracer_loop *loop, pid_t tid, int status)
     if (event || (ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) == 0 &&
                   loop->hooks->signal(loop->context, thread, &signal)))
         number = 0;
-    ptrace(PTRACE_CONT, tid, NULL, number);
+    ptrace(tracee_is_stepping(tid) ? PTRACE_SINGLESTEP : PTRACE_CONT, tid, NULL, number);
 }
 
 /* A stop is left unreaped, so that its signal is still delivered if the tracer is killed now. */

@@ -225,7 +225,7 @@ static void examine_kernel_frames(finding_list *findings)
     else if (!kernel_symbols_are_visible())
         find(findings, "kernel frames", VERDICT_LIMITED, KERNEL_SYMBOLS_HIDDEN);
     else
-        find(findings, "kernel frames", VERDICT_WORKS, "named, with --source kernel and -p");
+        find(findings, "kernel frames", VERDICT_WORKS, "named, with --source kernel");
 }
 
 static void examine_counters(finding_list *findings)

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "tool/util/buffer.h"
@@ -40,8 +41,10 @@ int copier_descriptor(const struct copier *copier)
 
 enum { WAKEUPS_IN_RING = 8 };
 
-extern const char copier_object[], copier_object_end[];
+/* On AArch64 labels that are merely local would share one entry of the GOT. */
+__attribute__((visibility("hidden"))) extern const char copier_object[], copier_object_end[];
 __asm__(".pushsection .rodata\n"
+        ".globl copier_object, copier_object_end\n"
         ".balign 8\n"
         "copier_object: .incbin \"" CHIRI_BPF_OBJECT "\"\n"
         "copier_object_end:\n"
@@ -70,10 +73,10 @@ static int load(struct copier *copier, size_t ring_bytes, unsigned uses)
 {
     struct stat namespace;
     int processors = libbpf_num_possible_cpus();
+    /* libbpf refuses options whose padding is not zero, as it may not be on the stack. */
+    static const struct bpf_object_open_opts opening = { sizeof opening, .object_name = "chiri" };
     copier->object =
-        bpf_object__open_mem(copier_object, (size_t)(copier_object_end - copier_object),
-                             &(struct bpf_object_open_opts){ sizeof(struct bpf_object_open_opts),
-                                                             .object_name = "chiri" });
+        bpf_object__open_mem(copier_object, (size_t)(copier_object_end - copier_object), &opening);
     if (!copier->object || processors < 0 || stat("/proc/self/ns/pid", &namespace) != 0)
         return errno;
     struct copy_options options = { ring_bytes / WAKEUPS_IN_RING, (uint32_t) namespace.st_ino,
@@ -97,10 +100,12 @@ static int load(struct copier *copier, size_t ring_bytes, unsigned uses)
 
 static bool explain_failure(int cause, struct error *error)
 {
+    struct utsname system;
+    if (uname(&system) == 0 && strverscmp(system.release, "5.17") < 0)
+        return error_set(error, "BPF needs Linux 5.17 or newer");
     if (cause == EPERM)
         return error_set(error, "BPF needs root, or the capabilities CAP_BPF and CAP_PERFMON");
-    return error_set(error, "the kernel refuses the BPF program (%s); it needs Linux 5.17 or newer",
-                     strerror(cause));
+    return error_set(error, "the kernel refuses the BPF program (%s)", strerror(cause));
 }
 
 struct copier *copier_open(size_t ring_bytes, unsigned uses, struct error *error)
@@ -204,7 +209,10 @@ static int set_probe(const struct copier *copier, uint32_t number, struct copy_p
 int copier_attach_probe(const struct copier *copier, int event, uint32_t number,
                         struct copy_probe probe)
 {
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = number);
+    struct bpf_link_create_opts options;
+    memset(&options, 0, sizeof options);
+    options.sz = sizeof options;
+    options.perf_event.bpf_cookie = number;
     int program = bpf_program__fd(program_named(copier, "copy_call"));
     if (program < 0 || set_probe(copier, number, probe) != 0)
         return -1;
