@@ -1,7 +1,8 @@
 // The strip that names each filter in force, and says where the numbers are less than exact.
 import { button, make, refill } from "./dom.js";
-import { formatMoment, formatShare } from "./format.js";
+import { formatMoment, formatShare, formatTime } from "./format.js";
 import { threadName } from "./profile.js";
+import { NO_SPAN } from "./spans.js";
 import { sum } from "./weights.js";
 
 /** @import { App } from "./app.js" */
@@ -34,6 +35,7 @@ export function activeFilters({ profile, state }) {
     const moments = state.range.map((time) => formatMoment(time, (state.range[1] - state.range[0]) / 100));
     filters.push(["range", moments.join(" – "), { range: [] }]);
   }
+  if (state.span > 0) filters.push(["one span of", formatTime(profile.spans.duration[state.span]), NO_SPAN]);
   return filters;
 }
 

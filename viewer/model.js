@@ -125,8 +125,8 @@ export class Model {
 
   /** The filters but those that the timeline itself shows. */
   get contentMask() {
-    const { labels, category, focus, ignore } = this.state;
-    return this.#contentMask(this.profile, labels, category, focus, ignore);
+    const { labels, span, category, focus, ignore } = this.state;
+    return this.#contentMask(this.profile, labels, span, category, focus, ignore);
   }
 
   get timing() {

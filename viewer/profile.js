@@ -38,7 +38,7 @@ function readLabels(columns, strings) {
       key === "span" ? other === id : pairs[other].key === key;
     sets.push([id, ...sets[rest].filter((other) => !isReplaced(other))]);
   });
-  return { pairs, sets };
+  return { pairs, sets, rest: columns["labels.rest"] };
 }
 
 /**
@@ -161,6 +161,7 @@ export function readProfile(page) {
       time: times("span.time"),
       duration: columns["span.duration"],
       thread: ids("span.thread"),
+      labels: ids("span.labels"),
       name: texts("span.name"),
       depth: ids("span.depth"),
     },

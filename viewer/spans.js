@@ -4,6 +4,9 @@
 /** @import { Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 
+/** Undoes the choice of one span, but for that of its name. */
+export const NO_SPAN = { span: -1, thread: -1, range: [] };
+
 /**
  * The filter on labels, with spans of this name in place of any others.
  * @param {App} app
@@ -25,7 +28,7 @@ export function labelsWithSpan({ profile, state }, name) {
 export function choicesOfSpan(app, span) {
   const { time, duration, thread, name } = app.profile.spans;
   const range = [Math.round(time[span]), Math.round(time[span] + Math.max(1, duration[span]))];
-  return { labels: labelsWithSpan(app, name[span]), thread: thread[span], process: -1, range };
+  return { labels: labelsWithSpan(app, name[span]), span, thread: thread[span], process: -1, range };
 }
 
 /**

@@ -2,7 +2,7 @@
 import { button, make, refill } from "./dom.js";
 import { formatCount, formatMoment, formatTime } from "./format.js";
 import { threadName } from "./profile.js";
-import { choicesOfSpan, labelsWithSpan, repeatsInside, slowestOf } from "./spans.js";
+import { choicesOfSpan, labelsWithSpan, NO_SPAN, repeatsInside, slowestOf } from "./spans.js";
 import { Table } from "./table.js";
 
 /** @import { App } from "./app.js" */
@@ -19,13 +19,16 @@ export class SpansView {
   constructor(app) {
     this.app = app;
     this.run = app.profile.runs[0];
-    const labels = (/** @type {SpanRow} */ row) => labelsWithSpan(app, this.run.strings[row.name]);
+    const choices = (/** @type {SpanRow} */ row) => ({
+      ...(app.state.span > 0 ? NO_SPAN : {}),
+      labels: labelsWithSpan(app, this.run.strings[row.name]),
+    });
     /** @type {Table<SpanRow>} */
     this.table = new Table(
       { id: "spans", label: "Spans", role: "grid", rowHeight: 24 },
       {
-        select: (row) => app.store.adjust({ labels: labels(row) }),
-        activate: (row) => app.store.go({ labels: labels(row), tab: "flame" }),
+        select: (row) => app.store.adjust(choices(row)),
+        activate: (row) => app.store.go({ ...choices(row), tab: "flame" }),
         sort: (sort) => app.store.go({ sort }),
       },
     );

@@ -35,6 +35,7 @@ function defaults() {
     thread: -1,
     process: -1,
     category: -1,
+    span: -1,
     selected: -1,
     /** The frame of the selected function whose line the source view opens at. */
     frame: -1,
@@ -73,6 +74,7 @@ function isValid(profile, name, value) {
     thread: profile.threads,
     process: profile.processes,
     category: profile.categories,
+    span: profile.spans.name,
     labels: profile.labels.pairs,
     frame: profile.frames.function,
   };

@@ -138,7 +138,7 @@ export class Timeline {
     };
     const release = () => {
       listening.abort();
-      if (!hasMoved && grip < 0) store.go(span ? choicesOfSpan(this.app, span) : { range: [] });
+      if (!hasMoved && grip < 0) store.go(span ? choicesOfSpan(this.app, span) : { range: [], span: -1 });
     };
     surface.setPointerCapture(press.pointerId);
     surface.addEventListener("pointermove", move, { signal: listening.signal });

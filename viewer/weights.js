@@ -20,16 +20,33 @@ function stacksThrough({ stacks, frames, functions: { name } }, functions) {
 }
 
 /**
+ * The sets of labels whose spans are those of one span, or more.
+ * @param {Profile} profile
+ * @param {number} span
+ */
+function setsInside({ labels: { pairs, sets, rest }, spans }, span) {
+  let path = spans.labels[span];
+  while (path && pairs[sets[path][0]]?.key !== "span") path = rest[path];
+  const marks = new Uint8Array(sets.length);
+  for (let set = 1; set < marks.length; set++) marks[set] = set === path ? 1 : marks[rest[set]];
+  return marks;
+}
+
+/**
  * The samples that pass the filters on what ran.
  * @param {Profile} profile
  * @param {number[]} labels
+ * @param {number} span
  * @param {number} category
  * @param {number[]} focus
  * @param {number[]} ignore
  */
-export function maskByContent(profile, labels, category, focus, ignore) {
+export function maskByContent(profile, labels, span, category, focus, ignore) {
   const { samples, stacks } = profile;
-  const hasLabels = profile.labels.sets.map((set) => labels.every((pair) => set.includes(pair)));
+  const inside = span > 0 ? setsInside(profile, span) : null;
+  const hasLabels = profile.labels.sets.map(
+    (set, id) => inside?.[id] !== 0 && labels.every((pair) => set.includes(pair)),
+  );
   const focused = focus.length ? stacksThrough(profile, focus) : null;
   const ignored = ignore.length ? stacksThrough(profile, ignore) : null;
   return new Uint8Array(samples.stack.length).map((_, sample) => {

@@ -7,15 +7,17 @@ require Chiri::Command::EXTENSION
 # Profiles a part of this program. docs/gem.md is the manual. The extension defines `pause`, `resume`,
 # `running?`, `mark`, `label` and `span`.
 module Chiri
-  FLAGS = { exact: 1, embed_source: 2, paused: 4 }.freeze
+  FLAGS = { exact: 1, embed_source: 2, paused: 4, thread: 1 << 16 }.freeze
   private_constant :FLAGS, :Native, :Windows
 
   autoload :Rack, File.join(__dir__, "chiri/rack")
 
   class << self
     # Profiles the block and returns the Result. However the block ends, the profile is saved.
-    def profile(path = nil, **options)
-      raise ArgumentError, "Chiri.profile needs a block; without one, use Chiri.start" unless block_given?
+    # With `thread: true` it has only the calling thread, and other threads may have theirs meanwhile.
+    def profile(path = nil, thread: false, **options, &block)
+      raise ArgumentError, "Chiri.profile needs a block; without one, use Chiri.start" unless block
+      return profile_thread(path, **options, &block) if thread
 
       ticket = Object.new
       start_with(ticket, path, **options)
@@ -33,7 +35,11 @@ module Chiri
     end
 
     # Starts to profile every thread, and the children of fork. With `every:`, `path` is a folder.
-    def start(path = nil, **options) = start_with(nil, path, **options)
+    def start(path = nil, thread: false, **options)
+      raise ArgumentError, "the profile of one thread needs a block: use Chiri.profile" if thread
+
+      start_with(nil, path, **options)
+    end
 
     # Saves the profile and returns the Result. The child of a fork only leaves it, and gets nil.
     def stop
@@ -54,11 +60,27 @@ module Chiri
 
     private
 
+    # Without a path it keeps no file, since the default one would be every thread's.
+    def profile_thread(path, **options)
+      raise ArgumentError, "every: is for the whole process; leave thread: out" if options[:every]
+
+      ticket = Object.new
+      scratch = Scratch.new unless path
+      file = File.expand_path(path || scratch.path)
+      start_with(ticket, file, **options, thread: true)
+      value = yield
+      Result.new(File.binread(file), path && file).tap { _1.value = value } if Native.release_thread(ticket, true)
+    ensure
+      Native.release_thread(ticket, false)
+      scratch&.remove
+    end
+
     def start_with(ticket, path, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **others)
       flags = others.except(*Windows::OPTIONS)
       path &&= File.path(path)
       mode &&= Array(mode).join(",")
-      sampling = { mode:, source:, frequency:, interval:, **flags.except(:paused).transform_values { _1 && true } }
+      switches = flags.except(:paused, :thread).transform_values { _1 && true }
+      sampling = { mode:, source:, frequency:, interval:, **switches }
       command = Windows.command(path, sampling, **others.slice(*Windows::OPTIONS))
       @owner = Process.pid unless running?
       Native.start(ticket, path, mode, source&.to_s, clock&.to_s, frequency || 0, interval || 0,

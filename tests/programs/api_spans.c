@@ -125,6 +125,21 @@ static void tasks(void)
     chiri_span_end(second);
 }
 
+/* The same with one name for both. The first begins first and ends last. */
+static void twins(void)
+{
+    chiri_span first = chiri_span_begin("twin");
+    chiri_span_switch(0);
+    chiri_span second = chiri_span_begin("twin");
+    slow_work();
+    chiri_span_switch(first);
+    for (int i = 0; i < 10; i++)
+        usual_work();
+    chiri_span_end(second);
+    usleep(1000);
+    chiri_span_end(first);
+}
+
 /* `count` spans of one name, and a tenth as many with a name each. A late one of both takes 30 ms.
  */
 static void flood(int count)
@@ -164,6 +179,8 @@ int main(int count, char **words)
         odd_ends();
     else if (strcmp(words[1], "tasks") == 0)
         tasks();
+    else if (strcmp(words[1], "twins") == 0)
+        twins();
     else if (strcmp(words[1], "steady") == 0)
         steady();
     else if (count > 2)

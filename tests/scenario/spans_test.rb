@@ -29,6 +29,8 @@ class SpansTest < Scenario
     assert_equal 0, value_under(stacks("--instance", "2"), "slow_work")
     assert_equal({ "request" => 1, "query" => 30 }, counts(*slowest))
     assert_match(/ 30 times in request/, chiri!("report", *slowest).out)
+    assert_match(/^ +1 .* request\n.*^ran +30 times.*slow_work/m,
+                 chiri!("shell", stdin: "span request\ninstance 1\nspans\ntop 0\n").out)
   end
 
   def test_a_span_that_is_named_late_has_its_earlier_samples
@@ -44,7 +46,7 @@ class SpansTest < Scenario
     assert_equal ["query", "request", 40, 342, 30], repeat.values_at(*%w[name outer outer_count count most])
     assert_equal([[SOURCE, line]], repeat["lines"].map { _1.values_at("file", "line") })
     assert_empty others
-    assert_match(/repeated +query\nran +9 times on average, and up to 30, in each request.*\nfrom .*api_spans.c:#{line}$/,
+    assert_match(/ query\nran +9 times on average, and up to 30, in each request.*\nfrom .*api_spans.c:#{line}$/,
                  chiri!("report", "--label", "request=request").out)
   end
 
@@ -64,6 +66,10 @@ class SpansTest < Scenario
     assert_ms 100, stacks("--span", "second"), "slow_work"
     assert_equal 0, value_under(stacks("--span", "first"), "slow_work")
     assert_equal 0, value_under(stacks("--span", "second"), "usual_work")
+    run_spans("twins")
+    assert_equal({ "twin" => 2 }, counts)
+    assert_equal([%w[usual_work], %w[slow_work]],
+                 [1, 2].map { rows("--instance", _1).keys & %w[usual_work slow_work] })
   end
 
   def test_a_cpp_exception_ends_a_span_and_disabled_calls_need_no_library

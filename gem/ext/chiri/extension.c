@@ -10,6 +10,10 @@ VALUE ruby_nil;
 
 /* Stands for the call that started the present profile. It is only compared. */
 static VALUE starter;
+static __thread VALUE thread_starter;
+
+/* Among the flags of Native.start, beside those of enum chiri_flag. */
+enum { FLAG_THREAD = 1 << 16 };
 
 static VALUE check(int failure)
 {
@@ -101,11 +105,16 @@ static VALUE start(VALUE self, VALUE ticket, VALUE output, VALUE modes, VALUE so
     options.clock = text_or_null(&clock);
     options.frequency_hz = rb_num2long(frequency_hz);
     options.interval = rb_num2long(interval);
-    options.flags = (uint64_t)rb_num2long(flags);
+    options.flags = (uint64_t)rb_num2long(flags) & ~(uint64_t)FLAG_THREAD;
     chiri_private_await_saving(without_gvl);
     check(chiri_attach_ruby());
     watch_for_other_threads();
     rb_thread_check_ints(); /* those that came while chiri attached to the VM */
+    if (rb_num2long(flags) & FLAG_THREAD) {
+        check(chiri_private_start_thread(&options));
+        thread_starter = ticket;
+        return ruby_nil;
+    }
     check(command == ruby_nil ? chiri_start(&options) : start_hosted(&options, &command));
     starter = ticket;
     return ruby_nil;
@@ -122,9 +131,25 @@ static VALUE release(VALUE self, VALUE ticket)
     return ruby_nil;
 }
 
+/* The same for the calling thread's own profile. Gives whether it has written a file, and raises
+ * only if `is_strict`. */
+static VALUE release_thread(VALUE self, VALUE ticket, VALUE is_strict)
+{
+    (void)self;
+    bool is_saved = false;
+    if (ticket != ruby_nil && ticket == thread_starter) {
+        thread_starter = ruby_nil;
+        int failure = chiri_private_stop_thread(without_gvl, &is_saved);
+        check(is_strict == RUBY_TRUE ? failure : 0);
+    }
+    return ruby_boolean(is_saved);
+}
+
 static VALUE stop(VALUE self)
 {
     (void)self;
+    if (chiri_private_is_thread_started())
+        rb_raise(rb_path2class("Chiri::Error"), "the profile of a thread ends with its block");
     return check(chiri_private_stop_with(without_gvl));
 }
 
@@ -162,7 +187,7 @@ static VALUE resume_profile(VALUE self)
 static VALUE is_running(VALUE self)
 {
     (void)self;
-    return ruby_boolean(chiri_is_started());
+    return ruby_boolean(chiri_is_started() || chiri_private_is_thread_started());
 }
 
 static VALUE mark(VALUE self, VALUE name)
@@ -187,6 +212,7 @@ void Init_extension(void)
     spans_define(module, native);
     rb_define_singleton_method(native, "start", start, 9);
     rb_define_singleton_method(native, "release", release, 1);
+    rb_define_singleton_method(native, "release_thread", release_thread, 2);
     rb_define_singleton_method(native, "stop", stop, 0);
     rb_define_singleton_method(native, "snapshot", snapshot, 1);
     rb_define_singleton_method(native, "finish", finish, 0);

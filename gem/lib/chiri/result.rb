@@ -3,6 +3,9 @@ require_relative "private_file"
 require_relative "row"
 
 module Chiri
+  # The spans of one name. Times are nanoseconds.
+  Span = Struct.new(:name, :count, :total, :p50, :p95, :max, :kind, keyword_init: true) # rubocop:disable Lint/StructNewOverride
+
   # A finished profile. It keeps the file's bytes, so it stays the same when the file is replaced.
   # Every `options` are those of the command, as Command.run spells them.
   class Result
@@ -37,6 +40,7 @@ module Chiri
     # The heaviest row of that name, or nil.
     def [](name, **options) = rows(**options).find { _1.name == name.to_s }
 
+    def spans(**options) = json("report", **options, spans: true)[:rows].map { Span.new(**_1) }
     def total(**options) = json("report", **options, limit: 1)[:total]
     def info = @info ||= json("info")
     def metrics = info[:metrics].to_h { [_1[:name].to_sym, _1[:total]] }

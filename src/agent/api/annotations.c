@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/api/failure.h"
+#include "agent/api/thread_profile.h"
 #include "agent/guest/signal_mask.h"
 #include "agent/runtime/labels.h"
 #include "agent/runtime/signals.h"
@@ -88,7 +89,7 @@ int chiri_mark(const char *name)
     struct thread *thread = thread_enter();
     if (!thread)
         return 0;
-    struct marker_record record = { .time_ns = clock_now_ns() };
+    struct marker_record record = { clock_now_ns(), labels_of(thread, thread) };
     bool is_written = writer_add(&thread->writer, RECORD_MARKER, &record, sizeof record, name,
                                  strnlen(name, NAME_MAX_BYTES));
     thread_leave(thread);
@@ -97,6 +98,12 @@ int chiri_mark(const char *name)
 
 static int set_paused(bool is_paused)
 {
+    if (thread_profile_is_started()) {
+        thread_profile_set_paused(is_paused);
+        return 0;
+    }
+    if (region_ending() == REGION_SHARED && region_is_started())
+        return failure_set(ESRCH, "this thread has no profile; only others have theirs");
     struct thread *thread = thread_enter();
     /* A handler that has interrupted the agent is inside the session as much as that is. */
     if (!thread && !(current_thread && current_thread->is_busy && session->epoch))

@@ -1,5 +1,6 @@
 #include "agent/api/bridge.h"
 
+#include "agent/api/thread_profile.h"
 #include "agent/runtime/stack.h"
 #include "common/base/private_files.h"
 
@@ -28,12 +29,28 @@ int chiri_private_stop_with(region_runner *runner)
 
 int chiri_private_snapshot_with(const char *path, region_runner *runner)
 {
-    return region_snapshot_with(path, runner);
+    return thread_profile_is_started() ? thread_profile_snapshot(path, runner)
+                                       : region_snapshot_with(path, runner);
 }
 
 void chiri_private_await_saving(region_runner *runner)
 {
     region_await_saving(runner);
+}
+
+int chiri_private_start_thread(const struct chiri_options *options)
+{
+    return thread_profile_start(options);
+}
+
+bool chiri_private_is_thread_started(void)
+{
+    return thread_profile_is_started();
+}
+
+int chiri_private_stop_thread(region_runner *runner, bool *is_saved)
+{
+    return thread_profile_stop(runner, is_saved);
 }
 
 bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),

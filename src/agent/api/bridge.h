@@ -18,6 +18,11 @@ EXPORTED int chiri_private_stop_with(region_runner *runner);
 EXPORTED int chiri_private_snapshot_with(const char *path, region_runner *runner);
 EXPORTED void chiri_private_await_saving(region_runner *runner);
 
+/* As in thread_profile.h. */
+EXPORTED int chiri_private_start_thread(const struct chiri_options *options);
+EXPORTED bool chiri_private_is_thread_started(void);
+EXPORTED int chiri_private_stop_thread(region_runner *runner, bool *is_saved);
+
 /* Calls `read` with the spool, which other threads go on writing. False without a session.
  * Async-signal-safe. */
 EXPORTED bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),

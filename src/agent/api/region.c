@@ -24,6 +24,8 @@
 #include "common/spool/api.h"
 #include "common/spool/recorder.h"
 
+#define CLOCKED_METERS (METER_BIT(METER_CPU) | METER_BIT(METER_WALL))
+
 static struct {
     _Atomic bool is_started;
     enum region_ending ending;
@@ -32,6 +34,8 @@ static struct {
     /* NULL for a region of the outer recording. Forks do not get the mapping, or its lock. */
     struct recording *own;
     bool is_hosted; /* `own` is the recording of hosting.h */
+    uint32_t users; /* of a REGION_SHARED: now, and so far */
+    uint32_t uses;
     struct recording plan;
     char folder[PATH_MAX];
     char output[PATH_MAX];
@@ -59,7 +63,7 @@ static _Atomic long lock_holder;
 static void save_stopped_region(void);
 
 /* A holder that is no thread of this process was one of its parent's, at a fork. */
-static int lock(void)
+int region_lock(void)
 {
     long self = SYSTEM_CALL(SYS_gettid);
     if (lock_holder == self || (current_thread && current_thread->is_busy))
@@ -76,7 +80,7 @@ static int lock(void)
     return 0;
 }
 
-static int unlock(int result, int saved_errno)
+int region_unlock(int result, int saved_errno)
 {
     lock_holder = 0;
     errno = saved_errno;
@@ -150,7 +154,7 @@ static bool measures_as_outer(const struct recording_settings *settings)
            settings->call_clock == theirs->call_clock;
 }
 
-static int explain_start_failure(int failure)
+int region_explain_start_failure(int failure)
 {
     return failure_join(failure, "cannot store samples: ", failure_describe(failure),
                         "; set TMPDIR to a folder with free space", NULL);
@@ -168,7 +172,7 @@ static int start_in_outer_recording(const struct chiri_options *options,
         spool_close(earlier);
     }
     if (failure)
-        return explain_start_failure(failure);
+        return region_explain_start_failure(failure);
     outer.has_only_regions = true;
     note(false,
          "the program calls chiri_start, so the profile has only the regions that it marked");
@@ -229,20 +233,19 @@ static int check_heap(const struct recording_settings *settings)
     return 0;
 }
 
-static int start_own_recording(const struct chiri_options *options,
-                               const struct recording_settings *settings)
+static int start_own_recording(bool is_paused, const struct recording_settings *settings)
 {
     int failure = check_heap(settings);
     if (failure)
         return failure;
     region.own = recording_create(settings, region.output, region.folder, &failure);
     if (!region.own)
-        return explain_start_failure(failure);
+        return region_explain_start_failure(failure);
     SYSTEM_CALL(SYS_madvise, region.own, sizeof *region.own, MADV_DONTFORK);
     region.plan = *region.own;
     folders_describe_command(&region.plan);
     recording_save_plan(&region.plan, region.folder);
-    recording_set_paused(region.own, (options->flags & CHIRI_PAUSED) != 0);
+    recording_set_paused(region.own, is_paused);
 
     uint32_t shared_number = leave_outer_recording(settings);
     region.own->image_count = shared_number ? shared_number - 1 : 0;
@@ -250,7 +253,7 @@ static int start_own_recording(const struct chiri_options *options,
     if (failure) {
         close_own_recording(true);
         return_to_outer_recording();
-        return explain_start_failure(failure);
+        return region_explain_start_failure(failure);
     }
     if (shared_number)
         private_files_run(share_spool, &shared_number);
@@ -281,13 +284,27 @@ static int start_hosted_recording(const struct chiri_options *options,
         return_to_outer_recording();
     }
     hosting_finish();
-    return explain_start_failure(failure);
+    return region_explain_start_failure(failure);
+}
+
+/* A fork's child is in its parent's shared region, where nothing of it is wanted. */
+static void leave_inherited_sharing(void)
+{
+    if (region.is_started && region.ending == REGION_SHARED && !owns_region()) {
+        session_stop();
+        region.is_started = false;
+        return_to_outer_recording();
+    }
 }
 
 /* With `words`, a command that runs on makes the recording. */
 static int start_locked(const struct chiri_options *given, enum region_ending ending,
                         const char *const *words)
 {
+    leave_inherited_sharing();
+    if (region.is_started && region.ending == REGION_SHARED)
+        return failure_set(EBUSY, "single threads are being profiled; wait for their profiles to "
+                                  "end, or limit this one to its thread too");
     if (region.is_started)
         return failure_set(EALREADY, "a profile is being recorded already; call chiri_stop first");
     struct chiri_options options;
@@ -312,7 +329,7 @@ static int start_locked(const struct chiri_options *given, enum region_ending en
     region.is_hosted = words != NULL;
     failure = words          ? start_hosted_recording(&options, &settings, words)
               : is_for_outer ? start_in_outer_recording(&options, &settings)
-                             : start_own_recording(&options, &settings);
+                             : start_own_recording(options.flags & CHIRI_PAUSED, &settings);
     region.owner = SYSTEM_CALL(SYS_getpid);
     region.at_start = usage_now();
     region.is_started = !failure;
@@ -381,10 +398,80 @@ static int stop_locked(enum region_ending ending, struct saving *saving)
     return 0;
 }
 
+static bool is_shared_enough(const struct recording_settings *wanted)
+{
+    const struct recording_settings *present = &region.plan.settings;
+    uint32_t meters =
+        present->meters | (present->meters & METER_BIT(METER_WALL) ? METER_BIT(METER_CPU) : 0);
+    return !(wanted->meters & ~meters) &&
+           (!(wanted->meters & ~CLOCKED_METERS) ||
+            (wanted->is_exact == present->is_exact && wanted->call_clock == present->call_clock));
+}
+
+/* Samples go on in a new spool. What other modes keep in memory would be lost. */
+static int widen_sharing(const struct recording_settings *wanted)
+{
+    struct recording_settings *settings = &region.plan.settings;
+    if ((settings->meters & ~CLOCKED_METERS) || (wanted->meters & METER_BIT(METER_CALLS)) ||
+        has_outer_recording() || check_heap(wanted))
+        return failure_set(EBUSY, "other threads are being profiled in a mode that this one cannot "
+                                  "join; give them all the same options, or wait for them to end");
+    session_stop();
+    settings->meters |= wanted->meters;
+    settings->is_exact = wanted->is_exact;
+    settings->interval = wanted->interval;
+    region.own->settings = *settings;
+    int failure = session_start(region.folder);
+    return failure ? region_explain_start_failure(failure) : 0;
+}
+
+static int start_sharing(struct recording_settings settings, const char *output)
+{
+    find_outer_recording();
+    /* An outer recording may have the spool too, and wants every thread. */
+    settings.thread_profile = !has_outer_recording();
+    /* So that no command takes its folder for that profile's. */
+    struct text name = text_over(region.output, sizeof region.output);
+    text_add(&name, output);
+    text_add(&name, ".shared");
+    region.ending = REGION_SHARED;
+    region.is_hosted = false;
+    region.users = region.uses = 0;
+    region.owner = SYSTEM_CALL(SYS_getpid);
+    int failure = start_own_recording(false, &settings);
+    region.is_started = !failure;
+    return failure;
+}
+
+int region_share(const struct recording_settings *settings, const char *output, uint32_t *number)
+{
+    leave_inherited_sharing();
+    if (region.is_started && region.ending != REGION_SHARED)
+        return failure_set(EALREADY, "a profile is being recorded already; call chiri_stop first");
+    chiri_register_thread();
+    int failure = !region.is_started           ? start_sharing(*settings, output)
+                  : is_shared_enough(settings) ? 0
+                                               : widen_sharing(settings);
+    region.users += !failure;
+    *number = ++region.uses;
+    return failure;
+}
+
+void region_unshare(void)
+{
+    if (--region.users > 0)
+        return;
+    session_stop();
+    region.is_started = false;
+    return_to_outer_recording();
+    if (region.own)
+        close_own_recording(true);
+}
+
 static int snapshot_locked(const char *path)
 {
     static char output[PATH_MAX];
-    if (!session->epoch)
+    if (!session->epoch || (region.is_started && region.ending == REGION_SHARED))
         return failure_set(ESRCH, "no profile is being recorded; call chiri_start first");
     int failure = options_find_output(path, output);
     if (failure)
@@ -398,8 +485,8 @@ static int start(const struct chiri_options *given, enum region_ending ending,
                  const char *const *words)
 {
     int saved_errno = errno;
-    int failure = lock();
-    return failure ? failure : unlock(start_locked(given, ending, words), saved_errno);
+    int failure = region_lock();
+    return failure ? failure : region_unlock(start_locked(given, ending, words), saved_errno);
 }
 
 int region_start(const struct chiri_options *given, enum region_ending ending)
@@ -416,8 +503,8 @@ static void pass_through_lock(void *unused)
 {
     (void)unused;
     int saved_errno = errno;
-    if (lock() == 0)
-        unlock(0, saved_errno);
+    if (region_lock() == 0)
+        region_unlock(0, saved_errno);
 }
 
 static void run_here(void (*work)(void *), void *argument)
@@ -437,8 +524,8 @@ int region_stop_with(enum region_ending ending, region_runner *runner)
     if (region.is_started && region.ending == ending && session->epoch)
         FEATURES_CALL(before_stop);
     struct saving saving = { 0 };
-    int failure = lock();
-    if (failure || (failure = unlock(stop_locked(ending, &saving), saved_errno)))
+    int failure = region_lock();
+    if (failure || (failure = region_unlock(stop_locked(ending, &saving), saved_errno)))
         return failure;
     region_await_saving(runner);
     return saving.failure ? failure_set(saving.failure, saving.message) : 0;
@@ -453,9 +540,9 @@ static void take_snapshot(void *state)
 {
     struct saving *saving = state;
     int saved_errno = errno;
-    saving->failure = lock();
+    saving->failure = region_lock();
     if (!saving->failure)
-        saving->failure = unlock(snapshot_locked(saving->snapshot_path), saved_errno);
+        saving->failure = region_unlock(snapshot_locked(saving->snapshot_path), saved_errno);
     saving->message = chiri_error();
 }
 
@@ -473,6 +560,11 @@ int region_snapshot_with(const char *path, region_runner *runner)
 enum region_ending region_ending(void)
 {
     return region.ending;
+}
+
+bool region_is_started(void)
+{
+    return region.is_started;
 }
 
 int chiri_start(const struct chiri_options *options)
@@ -504,10 +596,10 @@ const char *chiri_output(void)
  * threads run on, so the session stays. */
 __attribute__((destructor(101))) static void finish_at_exit(void)
 {
-    if (!(owns_region() || unsaved) || lock() != 0)
+    if (!(owns_region() || unsaved) || region_lock() != 0)
         return;
     write_usage();
     if (owns_region() && region.own)
         finish_own_recording(session->epoch ? session->spool : NULL);
-    unlock(0, errno);
+    region_unlock(0, errno);
 }

@@ -4,11 +4,12 @@
 #define AGENT_API_REGION_H
 
 #include "chiri/chiri.h"
-#include "common/base/compiler.h"
+#include "common/spool/recording.h"
 
 enum region_ending {
     REGION_SAVED,
     REGION_DISCARDED, /* for a drop-in that writes files of its own from the spool */
+    REGION_SHARED,    /* by the profiles of thread_profile.h, and discarded after the last */
 };
 
 int region_start(const struct chiri_options *given, enum region_ending ending);
@@ -29,5 +30,16 @@ void region_await_saving(region_runner *runner);
 
 /* That of the present or last region, from before its session starts. */
 enum region_ending region_ending(void);
+bool region_is_started(void);
+
+/* Held for all that starts and stops regions. region_unlock() sets errno and returns `result`. */
+int region_lock(void);
+int region_unlock(int result, int saved_errno);
+
+/* With the lock: makes sure of a REGION_SHARED that measures at least what `settings` ask for,
+ * until region_unshare(). `number` is set to one that no other user of it has had. */
+int region_share(const struct recording_settings *settings, const char *output, uint32_t *number);
+void region_unshare(void);
+int region_explain_start_failure(int failure);
 
 #endif

@@ -128,7 +128,9 @@ static void sample_kernel(struct thread *thread, const struct unwind_frame *star
     spool_ref stack =
         is_walked ? walk(thread, start, &state->kernel_back_off) : state->kernel_back_off.stack;
     state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
-    write_sample(thread, state->kernel_stack, ns, is_walked);
+    state->kernel_labels = labels_of(thread, thread);
+    writer_sample(&thread->writer,
+                  record_of(state->kernel_stack, state->kernel_labels, ns, is_walked));
 }
 
 /* Beneath the stack that opened the signal again, if that is known. */
@@ -164,13 +166,21 @@ static spool_ref last_kernel_stack(struct thread *thread)
     return stack ? stack : alone(thread, PSEUDO_KERNEL);
 }
 
+static spool_ref last_kernel_labels(struct thread *thread, struct thread *subject)
+{
+    const struct cpu_state *state = state_of(subject);
+    return state->kernel_stack ? state->kernel_labels : labels_of(thread, subject);
+}
+
 static void write_charge(struct thread *thread, struct cpu_charge charge,
                          const struct unwind_frame *start)
 {
     if (charge.target == CPU_TO_BLOCKED) {
         sample_blocked(thread, start, charge.ns);
     } else if (charge.target == CPU_TO_LAST_KERNEL) {
-        write_sample(thread, last_kernel_stack(thread), charge.ns, false);
+        writer_sample(&thread->writer,
+                      record_of(last_kernel_stack(thread), last_kernel_labels(thread, thread),
+                                charge.ns, false));
     } else if (thread->is_doing_own_work) {
         write_sample(thread, alone(thread, PSEUDO_PROFILER), charge.ns, true);
     } else if (charge.target == CPU_TO_HOOK || !start) {
@@ -185,7 +195,7 @@ static void write_charge(struct thread *thread, struct cpu_charge charge,
 void cpu_sample_event(struct thread *thread, struct cpu_event event, const ucontext_t *context)
 {
     struct cpu_charges charges = step(thread, &event);
-    if (!charges.count || !session_is_measuring())
+    if (!charges.count || !session_is_measuring() || !labels_are_wanted(thread))
         return;
     struct unwind_frame start;
     if (context)
@@ -208,7 +218,9 @@ void cpu_sample_settle_other(struct thread *thread, struct thread *other, struct
         bool is_blocked = charge.target == CPU_TO_BLOCKED;
         spool_ref stack = is_blocked ? alone(thread, PSEUDO_BLOCKED) : last_kernel_stack(other);
         state->settled_ns += charge.ns;
-        writer_sample(&writer, record_of(stack, labels_of(thread, other), charge.ns, false));
+        spool_ref labels =
+            is_blocked ? labels_of(thread, other) : last_kernel_labels(thread, other);
+        writer_sample(&writer, record_of(stack, labels, charge.ns, false));
         if (is_blocked)
             spool_count(writer.spool, COUNTER_BLOCKED_NS, charge.ns);
     }

@@ -298,6 +298,7 @@ static void move_thread(struct thread *thread, struct spool_move *move)
 {
     struct cpu_state *state = state_of(thread);
     state->kernel_stack = spool_move_node(move, state->kernel_stack);
+    state->kernel_labels = spool_move_node(move, state->kernel_labels);
     state->user_back_off.stack = spool_move_node(move, state->user_back_off.stack);
     state->kernel_back_off.stack = spool_move_node(move, state->kernel_back_off.stack);
 }

@@ -29,7 +29,8 @@ struct cpu_state {
     bool has_warned;
 
     spool_ref kernel_stack; /* the last one seen */
-    int64_t carried_ns;     /* of samples that were passed over, for the next one */
+    spool_ref kernel_labels;
+    int64_t carried_ns; /* of samples that were passed over, for the next one */
     struct back_off user_back_off;
     struct back_off kernel_back_off;
 };

@@ -85,8 +85,8 @@ EXPORTED int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
     thread->birth.argument = argument;
     thread->birth.stack_bytes = stack_bytes(attributes);
     thread->birth.signal_mask = signal_mask_of_program();
-    for (int slot = 0; current_thread && slot < THREAD_LABEL_SLOTS; slot++)
-        thread->labels[slot] = slot == labels_span_slot ? NULL : current_thread->labels[slot];
+    if (current_thread)
+        labels_inherit(thread, current_thread);
     int failure = create_past_helpers(handle, attributes, thread);
     if (failure)
         thread_release(thread);

@@ -1,7 +1,7 @@
 #include "agent/runtime/labels.h"
 
 _Atomic(struct name *) labels_keys[THREAD_LABEL_SLOTS];
-_Atomic int labels_span_slot = -1;
+_Atomic int labels_own_slots[OWN_LABEL_COUNT] = { -1, -1 };
 
 static int find_slot(struct name *key, int limit)
 {
@@ -17,7 +17,8 @@ static int find_slot(struct name *key, int limit)
 
 static int slots_for_program(void)
 {
-    return THREAD_LABEL_SLOTS - (labels_span_slot < 0);
+    return THREAD_LABEL_SLOTS - (labels_own_slots[OWN_LABEL_SPAN] < 0) -
+           (labels_own_slots[OWN_LABEL_PROFILE] < 0);
 }
 
 int labels_slot(struct name *key)
@@ -30,10 +31,19 @@ bool labels_have_free_slot(void)
     return !labels_keys[slots_for_program() - 1];
 }
 
-bool labels_take_span_slot(struct name *key)
+bool labels_take_own_slot(enum own_label label, struct name *key)
 {
-    labels_span_slot = find_slot(key, THREAD_LABEL_SLOTS);
-    return labels_span_slot >= 0;
+    if (labels_own_slots[label] < 0)
+        labels_own_slots[label] = find_slot(key, THREAD_LABEL_SLOTS);
+    return labels_own_slots[label] >= 0;
+}
+
+void labels_inherit(struct thread *thread, const struct thread *creator)
+{
+    for (int slot = 0; slot < THREAD_LABEL_SLOTS; slot++) {
+        if (slot != labels_own_slots[OWN_LABEL_SPAN] && slot != labels_own_slots[OWN_LABEL_PROFILE])
+            thread->labels[slot] = creator->labels[slot];
+    }
 }
 
 spool_ref labels_with(struct thread *thread, spool_ref labels, struct name *key, struct name *value)

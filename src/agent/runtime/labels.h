@@ -9,9 +9,25 @@
 int labels_slot(struct name *key);
 bool labels_have_free_slot(void);
 
-/* That of the path of open spans, which a new thread does not inherit; -1 until it is taken. */
-extern _Atomic int labels_span_slot;
-bool labels_take_span_slot(struct name *key);
+/* The agent's own labels, which a new thread does not inherit: the path of its open spans, and the
+ * profile that it has to itself. A slot is -1 until it is taken. */
+enum own_label { OWN_LABEL_SPAN, OWN_LABEL_PROFILE, OWN_LABEL_COUNT };
+extern _Atomic int labels_own_slots[OWN_LABEL_COUNT];
+bool labels_take_own_slot(enum own_label label, struct name *key);
+
+static inline struct name *labels_own(const struct thread *thread, enum own_label label)
+{
+    int slot = labels_own_slots[label];
+    return slot >= 0 ? thread->labels[slot] : NULL;
+}
+
+/* False while the session serves only threads that have profiles of their own, for any other. */
+static inline bool labels_are_wanted(const struct thread *thread)
+{
+    return !session->settings.thread_profile || labels_own(thread, OWN_LABEL_PROFILE);
+}
+
+void labels_inherit(struct thread *thread, const struct thread *creator);
 
 /* The slots are taken in order. */
 extern _Atomic(struct name *) labels_keys[THREAD_LABEL_SLOTS];

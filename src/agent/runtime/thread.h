@@ -15,7 +15,7 @@
 #include "common/weave/weave.h"
 
 enum {
-    THREAD_LABEL_SLOTS = 17, /* the program's 16, and one for spans */
+    THREAD_LABEL_SLOTS = 18, /* the program has 16, and the agent the others */
     FEATURE_STATE_BYTES = 256,
 };
 

@@ -6,9 +6,13 @@
 
 enum { RECORD_MARKER = RECORD_FIRST_API, RECORD_REGION };
 
+/* The label of a thread that has a profile of its own. */
+#define THREAD_PROFILE_KEY "[profile]"
+
 /* Followed by the name. */
 struct marker_record {
     int64_t time_ns;
+    uint64_t labels; /* a spool_ref */
 };
 
 /* What the process has used since chiri_start(). The one with the longest time counts. */

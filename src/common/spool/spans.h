@@ -2,7 +2,9 @@
  *
  * The spans that are open on a thread are one label, SPAN_LABEL_KEY. Its value is their path: the
  * outermost first, each as SPAN_STEP, the key of the label that it sets if it sets one, SPAN_NAME,
- * and its name. Every span counts in a tally; only the slower ones are also records. */
+ * and its name. Spans that are open side by side, as those of fibers are, have different lanes, so
+ * that the samples of each can be told apart: from lane 1 up, SPAN_LANE and a byte follow
+ * SPAN_STEP. Every span counts in a tally; only the slower ones are also records. */
 #ifndef COMMON_SPOOL_SPANS_H
 #define COMMON_SPOOL_SPANS_H
 
@@ -11,7 +13,13 @@
 #define SPAN_LABEL_KEY "[span]"
 #define SPAN_UNNAMED "[unnamed]"
 #define SPAN_OTHER_NAMES "[too many names]"
-enum { SPAN_STEP = '\x1f', SPAN_NAME = '\x1e' };
+enum {
+    SPAN_STEP = '\x1f',
+    SPAN_NAME = '\x1e',
+    SPAN_LANE = '\x1d',
+    SPAN_LANE_BASE = '0',
+    SPAN_LANES = 64
+};
 
 enum {
     SPAN_MOST_KEPT = 10000,     /* the slowest of all */

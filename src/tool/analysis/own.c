@@ -20,7 +20,8 @@ static const char library_sources[] =
     "*/sysroot/usr/* *sysdeps/* */_deps/*-src/* */vcpkg_installed/* */.conan*/* "
     "/rustc/* /rust/deps/* /usr/src/rustc* */rustlib/* library/*/src/*.rs *cargo/registry/* "
     "*cargo/git/* */share/crystal/* */lib*/crystal/* */crystal-[0-9]*/src/* */lib/*/src/*.cr "
-    "/usr/local/go/* */pkg/mod/* *@v[0-9]*/*.go */vendor/*.go */node_modules/* node:*";
+    "/usr/local/go/* */pkg/mod/* *@v[0-9]*/*.go */vendor/*.go */node_modules/* node:* "
+    "*gem/ext/chiri/* *gem/lib/chiri[./]* *include/chiri/*";
 
 /* For functions whose source is not known. */
 static const char library_names[] =
@@ -136,8 +137,8 @@ static enum verdict judge_module(const struct judge *judge, module_id id)
 {
     const char *path = path_of_module(judge->profile, id);
     const char *name = file_base_name(path);
-    if (id && (judge->is_interpreter[id] || is_in_prefix(judge, path) ||
-               text_matches_any(runtime_libraries, name)))
+    if (id && (judge->is_interpreter[id] || strstr(path, "/chiri/native/") ||
+               is_in_prefix(judge, path) || text_matches_any(runtime_libraries, name)))
         return FOREIGN;
     if (!is_installed(path))
         return OWN;

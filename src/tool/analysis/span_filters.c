@@ -62,8 +62,8 @@ bool span_filters_by_rank(const struct profile *profile, const char *word,
                           struct span_choice *choice, struct error *error)
 {
     char *end;
-    choice->rank = strcmp(word, "slowest") == 0 ? 1 : strtoll(word, &end, 10);
-    if (strcmp(word, "slowest") != 0 && (*end || choice->rank < 1))
+    choice->rank = strtoll(strcmp(word, "slowest") == 0 ? "1" : word, &end, 10);
+    if (*end || choice->rank < 1)
         return error_set_usage(
             error, "--instance takes slowest, or a number N for the Nth slowest; not \"%s\"", word);
     if (!spans_require(profile, error))

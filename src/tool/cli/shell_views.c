@@ -43,7 +43,9 @@ static bool parse_words(const struct shell *shell, const char *operand,
         else if (*word == '-' && word[1])
             VECTOR_PUSH(&selection.filters, (struct filter){ FILTER_IGNORE, word + 1 });
         else
-            VECTOR_PUSH(&selection.filters, (struct filter){ FILTER_FOCUS, word });
+            VECTOR_PUSH(&selection.filters,
+                        (struct filter){
+                            options->shape == REPORT_SPANS ? FILTER_SPAN : FILTER_FOCUS, word });
     }
     *shown = (struct shown){ shell->selected };
     if (selection.filters.count > shell->selection.filters.count)
@@ -58,7 +60,8 @@ SHELL_COMMAND(shell_report)
     static const char *const hints[] = { [REPORT_FLAT] = "top 0",
                                          [REPORT_TREE] = "tree 0",
                                          [REPORT_CALLERS] = "callers 0",
-                                         [REPORT_PEEK] = "chiri report --limit 0 --peek" };
+                                         [REPORT_PEEK] = "chiri report --limit 0 --peek",
+                                         [REPORT_SPANS] = "spans 0" };
     struct report_options options = shell->options;
     options.shape = command->variant;
     options.limit = options.shape == REPORT_FLAT ? USUAL_TOP_ROWS : REPORT_DEFAULT_LIMIT;

@@ -13,6 +13,7 @@
 
 /* Readers are called in this order. */
 enum reader_id {
+    READER_THREAD_PROFILE,
     READER_RUBY,
     READER_PYTHON,
     READER_JIT,

@@ -4,12 +4,18 @@
 
 #include "common/spool/spans.h"
 #include "tool/model/builder.h"
+#include "tool/model/spans.h"
 
 labels_id span_labels_of_path(struct profile *profile, string_id path)
 {
     labels_id labels = 0;
     for (const char *step = profile_string(profile, path), *end; *step == SPAN_STEP; step = end) {
         const char *key = step + 1;
+        if (key[0] == SPAN_LANE && key[1]) {
+            labels = builder_labels(profile, labels, builder_string(profile, LABEL_SPAN_LANE),
+                                    builder_format(profile, "%d", key[1] - SPAN_LANE_BASE));
+            key += 2;
+        }
         end = strchrnul(key, SPAN_STEP);
         const char *mark = memchr(key, SPAN_NAME, (size_t)(end - key));
         if (!mark)

@@ -1,5 +1,6 @@
 #include "tool/decode/stacks.h"
 
+#include "common/spool/api.h"
 #include "common/spool/spans.h"
 #include "tool/decode/span_labels.h"
 #include "tool/model/builder.h"
@@ -148,6 +149,8 @@ stack_id image_stack(struct image *image, spool_ref stack, int64_t time_ns)
 /* Spans come first, so that a label which the program has set itself overrides theirs. */
 static labels_id add_label(struct profile *profile, labels_id set, string_id key, string_id value)
 {
+    if (strcmp(profile_string(profile, key), THREAD_PROFILE_KEY) == 0)
+        return set;
     return strcmp(profile_string(profile, key), SPAN_LABEL_KEY) == 0
                ? span_labels_rebase(profile, set, 0, span_labels_of_path(profile, value))
                : builder_labels(profile, set, key, value);

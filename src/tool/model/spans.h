@@ -4,6 +4,10 @@
 
 #include "tool/model/copier.h"
 
+/* Before a LABEL_SPAN: a number that tells it from others that were open on the thread at the same
+ * time. The first of them has none. */
+#define LABEL_SPAN_LANE "span_lane"
+
 /* Appends all of them to the copier's target, `shift_ns` later. */
 void spans_copy(struct copier *copier, int64_t shift_ns);
 

@@ -10,6 +10,7 @@
 #include "tool/model/builder.h"
 #include "tool/model/copier.h"
 #include "tool/model/facts.h"
+#include "tool/model/spans.h"
 #include "tool/util/units.h"
 
 enum {
@@ -98,7 +99,8 @@ static labels_id fit_labels(const struct profile *from, labels_id id, uint32_t r
     labels_id fitted = 0;
     for (; id && room > 0; id = from->labels.items[id].rest) {
         /* A series for each SQL statement would be too many. The request and the job stay. */
-        if (strcmp(profile_string(from, from->labels.items[id].key), "span") == 0)
+        const char *key_name = profile_string(from, from->labels.items[id].key);
+        if (strcmp(key_name, LABEL_SPAN) == 0 || strcmp(key_name, LABEL_SPAN_LANE) == 0)
             continue;
         struct buffer name = { 0 };
         struct buffer value = { 0 };

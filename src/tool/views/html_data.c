@@ -171,6 +171,7 @@ static void add_spans(struct html_data *data, const struct profile *profile)
     ADD_COLUMN(data, "span.time", &profile->spans, true, row->time_ns / NS_PER_STORED_TIME);
     ADD_COLUMN(data, "span.duration", &profile->spans, false, row->duration_ns);
     ADD_COLUMN(data, "span.thread", &profile->spans, false, row->thread);
+    ADD_COLUMN(data, "span.labels", &profile->spans, false, row->labels);
     ADD_COLUMN(data, "span.name", &profile->spans, false,
                profile_label(profile, row->labels, LABEL_SPAN));
     ADD_COLUMN(data, "span.depth", &profile->spans, false, depth_of_span(profile, row->labels));

@@ -1,5 +1,6 @@
 # Runs the Rails application in tests/rails, for scenarios and benchmarks. CHIRI_RAILS is the folder
 # in which ./dev has installed its Ruby and its gems. It writes only to its working directory.
+require "fileutils"
 require "net/http"
 
 module RailsApp
@@ -25,6 +26,14 @@ module RailsApp
   def env
     { "GEM_HOME" => File.join(INSTALLED, "gems"), "GEM_PATH" => nil, "RAILS_ENV" => "production",
       "BUNDLE_GEMFILE" => File.join(FOLDER, "Gemfile"), "BUNDLE_FROZEN" => "true" }
+  end
+
+  # What to add to that for a Gemfile, made in `folder`, that has one more line: this build of the gem.
+  def env_with_gem(folder)
+    gemfile = File.join(folder, "Gemfile")
+    File.write(gemfile, "#{File.read(File.join(FOLDER, "Gemfile"))}gem \"chiri\", path: #{ROOT.inspect}\n")
+    FileUtils.cp(File.join(FOLDER, "Gemfile.lock"), folder)
+    { "BUNDLE_GEMFILE" => gemfile, "BUNDLE_FROZEN" => "false", "RUBYLIB" => File.join(BUILD, "gem") }
   end
 
   # Ruby, with the application booted and `Requests` of tests/rails/requests.rb defined.

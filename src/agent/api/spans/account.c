@@ -116,9 +116,14 @@ bool account_deserves_name(struct span_path *lumped, int64_t duration_ns)
            (*named < NAMES_FOR_EACH_OCTAVE && ++*named);
 }
 
+/* Without the program's labels. */
 static spool_ref path_alone(struct thread *thread, struct span_path *path)
 {
-    return labels_with(thread, 0, account_label_key(), path->text);
+    spool_ref labels = labels_with(thread, 0, account_label_key(), path->text);
+    struct name *profile = labels_own(thread, OWN_LABEL_PROFILE);
+    return profile ? labels_with(thread, labels, labels_keys[labels_own_slots[OWN_LABEL_PROFILE]],
+                                 profile)
+                   : labels;
 }
 
 /* Gives the tally, to which more may be added, or NULL. */

@@ -53,23 +53,25 @@ static struct query query_of(struct span_path *outer, struct span_step step)
     struct query query = { .step = step,
                            .key_size = strnlen(step.key, SPAN_KEY_BYTES - 1),
                            .name_size = strnlen(step.name, SPAN_NAME_BYTES) };
-    query.text_size = query.key_size + query.name_size + 2;
+    query.text_size = query.key_size + query.name_size + (step.lane ? 4 : 2);
     while (outer && (outer->depth == SPAN_MOST_DEPTH ||
                      outer->text->size + query.text_size > NAME_MAX_BYTES))
         outer = outer->outer;
     query.outer = outer;
     query.text_size += outer ? outer->text->size : 0;
     query.name_hash = hash_bytes(step.name, query.name_size);
-    query.hash = hash_combine(hash_combine(query.name_hash, (uintptr_t)outer),
-                              hash_bytes(step.key, query.key_size));
+    query.hash =
+        hash_combine(hash_combine(query.name_hash, (uintptr_t)outer ^ (uint64_t)step.lane << 56),
+                     hash_bytes(step.key, query.key_size));
     return query;
 }
 
-static char *add_part(char *next, char mark, const char *bytes, size_t size)
+static char *add_part(char *next, const char *bytes, size_t size)
 {
-    *next++ = mark;
     for (size_t i = 0; i < size; i++)
-        *next++ = bytes[i] == SPAN_STEP || bytes[i] == SPAN_NAME ? (char)' ' : bytes[i];
+        *next++ = bytes[i] == SPAN_STEP || bytes[i] == SPAN_NAME || bytes[i] == SPAN_LANE
+                      ? (char)' '
+                      : bytes[i];
     return next;
 }
 
@@ -79,8 +81,11 @@ static struct span_path *create(const struct query *query, bool may_use_reserve)
     _Atomic uint32_t *siblings = outer ? &outer->inner_count : &paths->outermost_count;
     size_t size =
         align_up(sizeof(struct span_path) + sizeof(struct name) + query->text_size + 1, 16);
-    if (!may_use_reserve && (*siblings >= (outer ? MOST_INNER_PATHS : MOST_OUTERMOST_PATHS) ||
-                             paths->used_bytes > USUAL_BYTES))
+    /* Lanes multiply the paths, so they get only a part of the room. */
+    uint32_t share = query->step.lane ? 2 : 1;
+    if (!may_use_reserve &&
+        (*siblings >= (outer ? MOST_INNER_PATHS : MOST_OUTERMOST_PATHS) / share ||
+         paths->used_bytes > USUAL_BYTES / share))
         return NULL;
     size_t offset = atomic_fetch_add(&paths->used_bytes, size);
     if (offset + size > sizeof paths->bytes)
@@ -90,6 +95,7 @@ static struct span_path *create(const struct query *query, bool may_use_reserve)
     struct span_path *path = (struct span_path *)(paths->bytes + offset);
     path->hash = query->hash;
     path->outer = outer;
+    path->lane = query->step.lane;
     path->depth = outer ? outer->depth + 1 : 1;
     path->name_hash = (uint32_t)query->name_hash;
     path->is_lumped = strcmp(query->step.name, SPAN_OTHER_NAMES) == 0;
@@ -102,9 +108,15 @@ static struct span_path *create(const struct query *query, bool may_use_reserve)
         memcpy(next, outer->text->bytes, outer->text->size);
         next += outer->text->size;
     }
-    next = add_part(next, SPAN_STEP, query->step.key, query->key_size);
-    path->name = next + 1;
-    add_part(next, SPAN_NAME, query->step.name, query->name_size);
+    *next++ = SPAN_STEP;
+    if (path->lane) {
+        *next++ = SPAN_LANE;
+        *next++ = (char)(SPAN_LANE_BASE + path->lane);
+    }
+    next = add_part(next, query->step.key, query->key_size);
+    *next++ = SPAN_NAME;
+    path->name = next;
+    add_part(next, query->step.name, query->name_size);
     return path;
 }
 
@@ -131,6 +143,8 @@ static struct span_path *intern(struct span_path *outer, struct span_step step,
 struct span_path *paths_find(struct span_path *outer, struct span_step step)
 {
     struct span_path *path = intern(outer, step, false);
+    if (!path && step.lane)
+        path = intern(outer, (struct span_step){ step.key, step.name }, false);
     if (LIKELY(path))
         return path;
     /* This one is made first, while the reserve has room. */

@@ -12,6 +12,7 @@ enum { SPAN_MOST_DEPTH = 32, SPAN_KEY_BYTES = 32, SPAN_NAME_BYTES = 1024 };
 struct span_step {
     const char *key; /* of the label that it sets, or "" */
     const char *name;
+    uint8_t lane;
 };
 
 struct span_path {
@@ -22,6 +23,7 @@ struct span_path {
     uint32_t depth;
     uint32_t name_hash; /* of the last step alone */
     bool is_lumped;     /* the last step stands for all the names that found no room */
+    uint8_t lane;
     char key[SPAN_KEY_BYTES];
     const char *name;
     struct name *text; /* the value of SPAN_LABEL_KEY */
@@ -33,6 +35,12 @@ struct span_path {
     uint64_t last_site_repeats;
     uint64_t next_site_repeats;
 };
+
+/* Its last step, under another name. */
+static inline struct span_step paths_step(const struct span_path *path, const char *name)
+{
+    return (struct span_step){ path->key, name, path->lane };
+}
 
 /* False without memory. */
 bool paths_prepare(void);

@@ -21,6 +21,8 @@ struct open_span {
     uint32_t uses;
     uint64_t outer; /* a handle, or 0 */
     struct span_path *path;
+    uint64_t lane_bit;            /* that it has taken, or 0 */
+    _Atomic uint64_t inner_lanes; /* that are taken */
     int64_t began_ns;
     struct thread *thread; /* that began it */
     uint32_t thread_number;

@@ -6,6 +6,7 @@
 
 struct spans_state {
     _Atomic uint64_t innermost; /* another thread that ends it writes this too */
+    _Atomic uint64_t outermost_lanes;
     uint32_t pool_hint;
 };
 
@@ -16,8 +17,9 @@ static struct spans_state *state_of(struct thread *thread)
 
 static void set_label(struct thread *thread, const struct open_span *span)
 {
-    if (labels_span_slot >= 0)
-        thread->labels[labels_span_slot] = span ? span->path->text : NULL;
+    int slot = labels_own_slots[OWN_LABEL_SPAN];
+    if (slot >= 0)
+        thread->labels[slot] = span ? span->path->text : NULL;
 }
 
 static void make_innermost(struct thread *thread, uint64_t handle)
@@ -30,7 +32,7 @@ static void make_innermost(struct thread *thread, uint64_t handle)
 static bool prepare(void)
 {
     return pool_prepare() && paths_prepare() &&
-           (labels_span_slot >= 0 || labels_take_span_slot(account_label_key()));
+           labels_take_own_slot(OWN_LABEL_SPAN, account_label_key());
 }
 
 static void set_path(struct thread *thread, struct open_span *span, struct span_path *path,
@@ -43,11 +45,23 @@ static void set_path(struct thread *thread, struct open_span *span, struct span_
     }
 }
 
+/* NULL if the span around it has ended. */
+static _Atomic uint64_t *lanes_inside(struct thread *thread, uint64_t outer_handle)
+{
+    struct open_span *outer = pool_find(outer_handle);
+    return outer ? &outer->inner_lanes : outer_handle ? NULL : &state_of(thread)->outermost_lanes;
+}
+
 uint64_t spans_begin(struct thread *thread, struct span_step step)
 {
     struct spans_state *state = state_of(thread);
     uint64_t outer_handle = state->innermost;
     const struct open_span *outer = pool_find(outer_handle);
+    outer_handle = outer ? outer_handle : 0;
+    _Atomic uint64_t *lanes = lanes_inside(thread, outer_handle);
+    uint64_t taken = lanes ? *lanes : UINT64_MAX;
+    uint64_t lane_bit = ~taken & (taken + 1);
+    step.lane = lane_bit ? __builtin_ctzll(lane_bit) : SPAN_LANES - 1;
     struct span_path *path = prepare() ? paths_find(outer ? outer->path : NULL, step) : NULL;
     bool has_evicted = false;
     struct open_span *span = path ? pool_take(&state->pool_hint, &has_evicted) : NULL;
@@ -57,6 +71,10 @@ uint64_t spans_begin(struct thread *thread, struct span_step step)
         return 0;
     set_path(thread, span, path, step.name);
     span->outer = outer_handle;
+    span->lane_bit = lane_bit;
+    atomic_store_explicit(&span->inner_lanes, 0, memory_order_relaxed);
+    if (lanes)
+        *lanes |= lane_bit;
     span->thread = thread;
     span->thread_number = thread->writer.thread;
     span->written_bytes = account_written_bytes(thread);
@@ -85,7 +103,7 @@ void spans_rename(struct thread *thread, uint64_t handle, const char *name)
 {
     struct open_span *span = pool_find(handle);
     struct span_path *path =
-        span ? paths_find(span->path->outer, (struct span_step){ span->path->key, name }) : NULL;
+        span ? paths_find(span->path->outer, paths_step(span->path, name)) : NULL;
     if (!path)
         return;
     if (path != span->path)
@@ -93,7 +111,7 @@ void spans_rename(struct thread *thread, uint64_t handle, const char *name)
     set_path(thread, span, path, name);
     struct open_span *inner[SPAN_MOST_DEPTH];
     for (int i = list_inner(thread, handle, inner); i-- > 0 && path;) {
-        path = paths_find(path, (struct span_step){ inner[i]->path->key, inner[i]->path->name });
+        path = paths_find(path, paths_step(inner[i]->path, inner[i]->path->name));
         inner[i]->path = path ? path : inner[i]->path;
     }
     make_innermost(thread, state_of(thread)->innermost);
@@ -101,8 +119,8 @@ void spans_rename(struct thread *thread, uint64_t handle, const char *name)
 
 static void restore_own_name(struct thread *thread, struct open_span *span)
 {
-    struct span_path *path = paths_find_in_reserve(
-        span->path->outer, (struct span_step){ span->path->key, span->own_name });
+    struct span_path *path =
+        paths_find_in_reserve(span->path->outer, paths_step(span->path, span->own_name));
     if (path) {
         account_for_renaming(thread, span, path);
         span->path = path;
@@ -127,9 +145,12 @@ void spans_end(struct thread *thread, uint64_t handle)
     if (!span)
         return;
     int64_t duration_ns = GREATER(now_ns - span->began_ns, 0);
+    _Atomic uint64_t *lanes = lanes_inside(span->thread, span->outer);
+    if (lanes)
+        *lanes &= ~span->lane_bit;
     if (span->thread != thread)
         leave_on_other_thread(span, handle);
-    if (session_is_measuring()) {
+    if (session_is_measuring() && labels_are_wanted(thread)) {
         if (UNLIKELY(span->path->is_lumped) && account_deserves_name(span->path, duration_ns))
             restore_own_name(thread, span);
         set_label(thread, span);

@@ -1,7 +1,7 @@
 /* Reads what a program said through the C API: its markers, and the extent of its regions. */
 #include "common/spool/api.h"
 
-#include "tool/decode/reader.h"
+#include "tool/decode/thread_profile.h"
 #include "tool/model/builder.h"
 #include "tool/model/facts.h"
 #include "tool/util/units.h"
@@ -10,6 +10,8 @@ static void read_marker(struct image *image, uint32_t thread, struct cursor reco
 {
     struct profile *profile = image->finalize->profile;
     int64_t time_ns = image_profile_time(image, (int64_t)cursor_u64(&record));
+    if (!thread_profile_includes(image, (spool_ref)cursor_u64(&record)))
+        return;
     if (record.failed || time_ns < 0) {
         image->finalize->damaged_items++;
         return;

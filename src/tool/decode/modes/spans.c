@@ -1,8 +1,8 @@
 /* Reads spans, and gives the samples of a span that was renamed its last name. */
 #include "common/spool/spans.h"
 
-#include "tool/decode/reader.h"
 #include "tool/decode/span_labels.h"
+#include "tool/decode/thread_profile.h"
 #include "tool/model/builder.h"
 #include "tool/model/spans.h"
 
@@ -136,6 +136,8 @@ static void read_span(struct image *image, struct cursor record)
         image->finalize->damaged_items++;
         return;
     }
+    if (!thread_profile_includes(image, fixed.labels))
+        return;
     /* It may have begun in an earlier window. */
     struct span span = { GREATER(image_profile_time(image, end_ns), 0) - fixed.duration_ns,
                          fixed.duration_ns, image_thread(image, fixed.thread),

@@ -1,0 +1,220 @@
+#include "agent/api/thread_profile.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "agent/api/command.h"
+#include "agent/api/failure.h"
+#include "agent/api/folders.h"
+#include "agent/api/options.h"
+#include "agent/runtime/labels.h"
+#include "common/base/clock.h"
+#include "common/base/system_call.h"
+#include "common/spool/api.h"
+
+struct thread_profile {
+    long owner; /* the process */
+    struct name *label;
+    uint32_t first_spool;
+    struct recording_outcome at_start;
+    struct recording *recording; /* forks do not get the mapping */
+    struct recording plan;
+    char folder[PATH_MAX];
+    char output[PATH_MAX];
+};
+
+static THREAD_LOCAL struct thread_profile *own;
+
+static struct recording_outcome usage_now(void)
+{
+    struct rusage usage = { 0 };
+    SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return (struct recording_outcome){
+        .wall_ns = clock_now_ns(),
+        .user_ns = usage.ru_utime.tv_sec * NS_PER_SECOND + usage.ru_utime.tv_usec * NS_PER_US,
+        .system_ns = usage.ru_stime.tv_sec * NS_PER_SECOND + usage.ru_stime.tv_usec * NS_PER_US,
+    };
+}
+
+bool thread_profile_is_started(void)
+{
+    return own && own->owner == SYSTEM_CALL(SYS_getpid);
+}
+
+void thread_profile_set_paused(bool is_paused)
+{
+    own->recording->was_paused |= is_paused;
+    current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = is_paused ? NULL : own->label;
+}
+
+/* A name of its own among those of the session. */
+static struct name *make_label(uint32_t number)
+{
+    char bytes[16];
+    struct text text = text_over(bytes, sizeof bytes);
+    text_add_number(&text, number, 10);
+    struct name *key = names_intern(THREAD_PROFILE_KEY, strlen(THREAD_PROFILE_KEY));
+    return thread_self() && labels_take_own_slot(OWN_LABEL_PROFILE, key)
+               ? names_intern(bytes, text.size)
+               : NULL;
+}
+
+static int make_recording(struct thread_profile *profile, struct recording_settings settings,
+                          uint32_t number)
+{
+    profile->label = make_label(number);
+    if (!profile->label)
+        return failure_set(ENOMEM, "chiri got no memory for the profile; raise ulimit -v");
+    settings.thread_profile = profile->label->number;
+    settings.period_ns = session->settings.period_ns;
+    settings.interval = session->settings.interval;
+    int failure;
+    profile->recording = recording_create(&settings, profile->output, profile->folder, &failure);
+    if (!profile->recording)
+        return region_explain_start_failure(failure);
+    SYSTEM_CALL(SYS_madvise, profile->recording, sizeof *profile->recording, MADV_DONTFORK);
+    profile->plan = *profile->recording;
+    folders_describe_command(&profile->plan);
+    return 0;
+}
+
+static int start_locked(struct thread_profile *profile, const struct chiri_options *given)
+{
+    struct chiri_options options;
+    struct recording_settings settings;
+    uint32_t number;
+    int failure = options_read(given, &options, &settings);
+    if (failure || (failure = options_find_output(options.output, profile->output)) ||
+        (failure = region_share(&settings, profile->output, &number)))
+        return failure;
+    if ((failure = make_recording(profile, settings, number))) {
+        region_unshare();
+        return failure;
+    }
+    profile->owner = SYSTEM_CALL(SYS_getpid);
+    profile->first_spool = session->spool->number;
+    profile->at_start = usage_now();
+    own = profile;
+    thread_profile_set_paused(options.flags & CHIRI_PAUSED);
+    return 0;
+}
+
+int thread_profile_start(const struct chiri_options *given)
+{
+    if (thread_profile_is_started())
+        return failure_set(EBUSY, "this thread is being profiled already; end that profile first");
+    struct thread_profile *profile = system_map_zeroes(sizeof *profile);
+    if (!profile)
+        return failure_set(ENOMEM, "chiri got no memory for the profile; raise ulimit -v");
+    int saved_errno = errno;
+    int failure = region_lock();
+    failure = failure ? failure : region_unlock(start_locked(profile, given), saved_errno);
+    if (failure)
+        system_unmap(profile, sizeof *profile);
+    return failure;
+}
+
+static void write_usage(const struct thread_profile *profile)
+{
+    struct thread *thread = thread_enter();
+    if (!thread)
+        return;
+    struct recording_outcome now = usage_now();
+    struct region_record record = { .recording_start_ns = profile->plan.start_ns,
+                                    .wall_ns = now.wall_ns - profile->at_start.wall_ns,
+                                    .user_ns = now.user_ns - profile->at_start.user_ns,
+                                    .system_ns = now.system_ns - profile->at_start.system_ns };
+    writer_add(&thread->writer, RECORD_REGION, &record, sizeof record, NULL, 0);
+    thread_leave(thread);
+}
+
+/* The spools of forks lie among them, but have nothing with the label. */
+static int link_spools(struct thread_profile *profile)
+{
+    int failure = session->epoch ? 0 : ENOENT;
+    for (uint32_t number = profile->first_spool; session->epoch && number <= session->spool->number;
+         number++) {
+        failure = folders_share_spool(session_folder(), profile->folder, number);
+        profile->recording->image_count += !failure;
+    }
+    if (!failure || failure == EEXIST)
+        failure = recording_save_plan(&profile->plan, profile->folder);
+    return failure ? region_explain_start_failure(failure) : 0;
+}
+
+struct saving {
+    struct thread_profile *profile;
+    bool is_last;
+    char output[PATH_MAX];
+    int failure;
+    const char *message;
+};
+
+static int prepare_locked(struct saving *saving, const char *path)
+{
+    int failure = link_spools(saving->profile);
+    if (saving->is_last)
+        region_unshare();
+    if (failure && saving->is_last)
+        folders_remove(saving->profile->folder, saving->profile->recording);
+    if (failure || !saving->is_last)
+        return failure ? failure : options_find_output(path, saving->output);
+    text_copy(saving->output, sizeof saving->output, path);
+    return 0;
+}
+
+/* Without the lock, so that other threads may start and save meanwhile. */
+static void write_file(void *state)
+{
+    struct saving *saving = state;
+    struct thread_profile *profile = saving->profile;
+    if (!saving->failure)
+        saving->failure =
+            command_run(saving->is_last ? "finish" : "snapshot", saving->output, profile->folder);
+    saving->message = chiri_error();
+    if (saving->is_last) {
+        recording_leave(profile->recording);
+        system_unmap(profile, sizeof *profile);
+    }
+}
+
+static int save(struct thread_profile *profile, const char *path, bool is_last,
+                region_runner *runner)
+{
+    int saved_errno = errno;
+    FEATURES_CALL(before_snapshot);
+    struct saving saving = { profile, is_last, .failure = region_lock() };
+    if (!saving.failure)
+        saving.failure = region_unlock(prepare_locked(&saving, path), saved_errno);
+    runner(write_file, &saving);
+    return saving.failure ? failure_set(saving.failure, saving.message) : 0;
+}
+
+int thread_profile_snapshot(const char *path, region_runner *runner)
+{
+    write_usage(own);
+    return save(own, path, false, runner);
+}
+
+int thread_profile_stop(region_runner *runner, bool *is_saved)
+{
+    *is_saved = thread_profile_is_started();
+    struct thread_profile *profile = own;
+    own = NULL;
+    if (!*is_saved)
+        return 0;
+    write_usage(profile);
+    current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = NULL;
+    return save(profile, profile->output, true, runner);
+}
+
+/* In the child of a fork, the thread is no longer the one that was asked for. */
+static void forget_label(void)
+{
+    if (current_thread && labels_own_slots[OWN_LABEL_PROFILE] >= 0)
+        current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = NULL;
+}
+
+static const struct feature thread_profile_feature = { .id = FEATURE_API,
+                                                       .forget_other_threads = forget_label };
+REGISTRY_ADD(chiri_features, thread_profile_feature);

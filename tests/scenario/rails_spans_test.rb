@@ -1,0 +1,91 @@
+# The Rails application with one more line in its Gemfile, under real Puma, wrk, Sidekiq and Redis.
+require "shellwords"
+require_relative "support/rails_app"
+require_relative "support/scenario"
+
+class RailsSpansTest < Scenario
+  COMMENTS = 'SELECT "comments".* FROM "comments" WHERE "comments"."post_id" = ?'.freeze
+
+  def setup = RailsApp.installed? || skip(RailsApp::MISSING)
+
+  def test_the_summary_names_the_slowest_route_and_its_command_the_line_that_repeats_a_query
+    sent = RailsApp.serve(CHIRI, "record", "-m", "wall", "--", chdir: folder, env: with_gem) do |server|
+      5.times { server.get("/posts") }
+      %w[about contact terms].cycle(10) { server.get("/pages/#{_1}") }
+      5 + Integer(execute!(*%w[wrk -t1 -c4 -d1 --timeout 60], server.url("/posts")).out[/(\d+) requests/, 1])
+    end
+    summary = File.read(path("puma.log"))
+    assert_match(/wrote profile.chiri\s+Slowest first:\n.* Request\n.* PostsController#index\n +30 .* Pages/, summary)
+    report = chiri!(*summary[/^next +chiri (.*)/, 1].shellsplit).out
+    assert_includes report.squeeze(" "), "repeated #{COMMENTS}\nran 25 times in each PostsController#index"
+    assert_match(%r{\Afrom +app/views/posts/_post.html.erb:5$}, report[/^from.*/])
+    assert_includes sent..(sent + 4), counts["PostsController#index"]
+    assert_match(/ 25 times in PostsController#index/, chiri!("report", "--span", "#index", "--instance", 1).out)
+
+    by_request = rows("--by", "label:request", "--focus", "Rails::Engine#call", "--metric", "cpu")
+    elsewhere = by_request.except("PagesController#show", "PostsController#index")
+    assert_operator elsewhere.values.sum { _1["self"] }, :<, by_request.values.sum { _1["self"] } / 50
+  end
+
+  def test_a_profile_that_starts_later_names_every_kind_of_request_and_holds_no_data
+    ruby!(<<~RUBY)
+      listeners = -> { ActiveSupport::Notifications.notifier.listeners_for("sql.active_record").size }
+      Requests.round
+      idle = listeners.call
+      Chiri.profile do
+        Page.where("body = 'secret-1' OR slug = \\"secret-2\\" OR id IN (987654, 2) /* secret-3 */").count rescue nil
+        DigestJob.perform_now
+        client = Rack::MockRequest.new(Rails.application)
+        %w[/pages/secret-4 /pages/about /secret-5 /secret-6 /ping/secret-7 /ping/2 /feed /posts/7 /up].each { client.get(_1) }
+        Rails.application.call(Rack::MockRequest.env_for("/up")) # whose body nobody closes
+        client.get("/ping")
+      end
+      Requests.round
+      abort "a subscriber is left" unless listeners.call == idle
+    RUBY
+    assert_equal({ "DigestJob" => 1, "PagesController#show" => 2, "[no route]" => 2, "Proc at /ping" => 3,
+                   "FeedsController#show" => 1, "PostsController#show" => 1, "Rails::HealthController#show" => 1 },
+                 rows("--spans").select { _2["kind"] }.transform_values { _1["count"] })
+    assert_equal 1, counts['SELECT COUNT(*) FROM "pages" WHERE (body = ? OR slug = ? OR id IN (?) )']
+    assert_includes counts("--span", "FeedsController#show"), 'SELECT COUNT(*) FROM "pages"'
+    assert_empty ["app/views/layouts/application.html.erb", "app/views/posts/show.html.erb",
+                  "app/views/posts/_comment.html.erb (collection)"] - counts("--span", "PostsController#show").keys
+    assert_equal 1, counts("--label", "request=Rails::HealthController#show").fetch("Rails::HealthController#show")
+    assert_equal 0, rows("--by", "label:request", "--span", "Proc", "--span", "Health").size
+    refute_match(/secret-|987654/, chiri!("export", "-f", "firefox").out + chiri!("report", "--spans", "--json").out)
+  end
+
+  def test_sidekiq_and_active_job_give_one_span_for_each_job
+    with_redis do |url|
+      jobs = write("jobs.rb", <<~RUBY)
+        require #{File.join(RailsApp::FOLDER, "config/environment").inspect}
+        3.times { DigestJob.perform_later }
+        %w[about terms missing].each { CleanupJob.perform_async(_1) }
+        stopper = Class.new { include Sidekiq::Job; def perform = Process.kill("TERM", Process.pid) }
+        Object.const_set(:Stopper, stopper).perform_async
+      RUBY
+      record(*RailsApp.gem_command("sidekiq", "-c", "1", "-t", "60", "-r", jobs),
+             flags: %w[-m wall], env: { **RailsApp.env, **with_gem, "REDIS_URL" => url })
+    end
+    assert_equal({ "DigestJob" => 3, "CleanupJob" => 3, "Stopper" => 1 },
+                 rows("--spans").select { _2["kind"] == "job" }.transform_values { _1["count"] })
+    assert_match(%r{^ran +5 times in each DigestJob.*\nfrom +app/jobs/digest_job.rb:3$},
+                 chiri!("report", "--label", "job=DigestJob").out)
+  end
+
+  private
+
+  def with_gem = RailsApp.env_with_gem(folder)
+  def counts(*flags) = rows("--spans", *flags).transform_values { _1["count"] }
+  def ruby!(source) = execute!(*RailsApp.script_command(write("app.rb", source)), env: { **RailsApp.env, **with_gem })
+
+  def with_redis
+    socket = path("redis.sock")
+    IO.popen(["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""], chdir: folder) do |redis|
+      assert redis.each_line.find { _1.match?(/ready to accept connections/i) }, "Redis did not start"
+      yield "unix://#{socket}"
+    ensure
+      Process.kill("KILL", redis.pid)
+    end
+  end
+end
