@@ -105,7 +105,8 @@ PROFILED static void work_until_told(void)
 {
     printf("%d\n", getpid());
     fflush(stdout);
-    while (access("end", F_OK) != 0)
+    /* Long enough for its exit to be no share to speak of. */
+    while (access("end", F_OK) != 0 || thread_cpu_us() < 400000)
         burn_ms(5);
 }
 

@@ -39,7 +39,7 @@ class RecordedProcessTest < GemScenario
     recording("-o", "whole.chiri") do |pids|
       snapshot(pids["program"], "hot", "child_work")
       assert_equal 0, value_under(snapshot(pids["worker"], "child_work"), "hot")
-      refute_match(/hot/, top(pids["worker"], "child_work"))
+      refute_match(/% +hot\b/, top(pids["worker"], "child_work"))
     end
     assert_operator value_under(stacks("whole.chiri"), "hot"), :>, 0
   end

@@ -8,7 +8,9 @@ class WindowsGrowthTest < Scenario
 
   def assert_flat(*flags)
     early, late = WindowGrowth.new(CHIRI, folder).measure("-F", "1000", *flags, windows: 60)
-    assert_empty WindowGrowth.risen(early, late), "from #{early}\nto   #{late}"
+    # AddressSanitizer keeps what is freed.
+    unknown = File.binread(CHIRI).include?("__asan_init") ? %i[tool_kib tool_mappings] : []
+    assert_empty WindowGrowth.risen(early, late) - unknown, "from #{early}\nto   #{late}"
     assert_operator Dir[path("profiles/*")].sum { File.size(_1) }, :<=, 200_000
     stacks("profiles")
   end

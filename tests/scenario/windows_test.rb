@@ -36,14 +36,16 @@ class WindowsTest < Scenario
     end
     assert_operator first.max, :<=, last.min
     assert_operator [first.size, last.size].min, :>=, 2
+  end
+
+  def test_windows_follow_each_other_and_add_up
+    assert_phases
     assert_equal 99, facts_of(windows.first)["asked_hz"]
   end
 
-  def test_windows_follow_each_other_and_add_up = assert_phases
-
   def test_so_do_those_of_the_kernel_source
     need_perf_events
-    assert_phases "--source", "kernel"
+    assert_phases "--source", "kernel", "-F", "1000"
   end
 
   # Yields the ids of chiri and the program, and returns the CPU time that the program has used.
@@ -102,7 +104,11 @@ class WindowsTest < Scenario
       $kept = Array.new(4) { make.tap { (start = windows) && (sleep 0.02 until windows > start) } }
     RUBY
     record("ruby", "--disable-gems", "app.rb", flags: %w[--every 0.1 -m objects --exact])
-    made, kept = %w[objects retained_objects].map { values("--metric", _1, "--label", "class=Kept") }
+    # The first may be from before Ruby had made anything.
+    busy = windows.select { chiri!("report", "--json", "--metric", "retained_objects", _1).json["total"].positive? }
+    made, kept = %w[objects retained_objects].map do |metric|
+      busy.map { stacks("--metric", metric, "--label", "class=Kept", _1) }
+    end
     assert_equal [4000, 4000], [made.sum { value_under(_1) }, value_under(kept.last)]
     assert_operator value_under(kept[-2]), :>=, 3000
   end

@@ -19,7 +19,7 @@ void python_names_move(struct spool_move *move)
 static uint32_t publish(void *context, const struct python_code *code)
 {
     struct thread *thread = context;
-    struct name *name = names_intern(code, python_code_size(code));
+    struct name *name = names_intern_frame(code, python_code_size(code));
     if (!name)
         return 0;
     struct name_record record = { name->number };

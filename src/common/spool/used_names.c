@@ -2,6 +2,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/system_call.h"
+#include "common/spool/records.h"
 #include "common/spool/writer.h"
 
 struct used_name {
@@ -24,33 +25,28 @@ static struct used_name *slot_of(const struct used_names *names, uint32_t type, 
     }
 }
 
-/* Only counts them while there are no slots. */
-static size_t index_records(struct used_names *names, struct spool_header *spool)
+static void count_record(void *count, const struct record_head *record)
 {
-    size_t count = 0;
-    const struct spool_chunk *chunk;
-    for (spool_ref ref = spool->last_chunk; ref; ref = chunk->previous) {
-        chunk = spool_at(spool, ref);
-        const struct record_head *head;
-        for (uint32_t offset = 0; offset < chunk->committed;
-             offset += sizeof *head + align_up(head->size, SPOOL_UNIT_BYTES)) {
-            head = (const void *)((const char *)(chunk + 1) + offset);
-            count += used_names_covers(head->type);
-            if (names->slots && used_names_covers(head->type))
-                slot_of(names, head->type, number_of(head))->record = head;
-        }
-    }
-    return count;
+    *(size_t *)count += used_names_covers(record->type);
+}
+
+static void index_record(void *names, const struct record_head *record)
+{
+    if (used_names_covers(record->type))
+        slot_of(names, record->type, number_of(record))->record = record;
 }
 
 bool used_names_open(struct used_names *names, struct spool_header *from)
 {
-    *names = (struct used_names){ 0 };
-    names->slot_count = 2 * index_records(names, from);
-    if (names->slot_count == 0)
+    size_t count = 0;
+    records_each(from, count_record, &count);
+    *names = (struct used_names){ .slot_count = 2 * count };
+    if (count == 0)
         return true;
     names->slots = system_map_zeroes(names->slot_count * sizeof *names->slots);
-    return names->slots && index_records(names, from);
+    if (names->slots)
+        records_each(from, index_record, names);
+    return names->slots != NULL;
 }
 
 static struct used_name *find(const struct used_names *names, frame_word word, enum ruby_role role)

@@ -1,5 +1,7 @@
 #include "tool/decode/image.h"
 
+#include <fnmatch.h>
+
 #include "common/spool/events.h"
 #include "common/spool/wall.h"
 #include "tool/decode/held_files.h"
@@ -97,6 +99,16 @@ struct binary *image_find_binary(struct image *image, const struct module_record
     return binary;
 }
 
+/* A recording that is reached through a process's root, as in a container, has its paths there. The
+ * caller frees it; NULL for any other. */
+static char *root_of(const char *folder)
+{
+    return fnmatch("/proc/+([0-9])/root/*", folder, FNM_EXTMATCH) == 0
+               ? memory_format("%.*s", (int)(strstr(folder, "/root/") - folder + strlen("/root")),
+                               folder)
+               : NULL;
+}
+
 static void read_module(struct image *image, struct cursor record)
 {
     struct image_module module;
@@ -106,7 +118,9 @@ static void read_module(struct image *image, struct cursor record)
         image->finalize->damaged_items++;
         return;
     }
-    module.binary = image_find_binary(image, &module.record, path, NULL, record);
+    char *root = root_of(image->finalize->folder);
+    module.binary = image_find_binary(image, &module.record, path, root, record);
+    free(root);
     *word_map_at(&image->module_indexes, module.record.number) =
         VECTOR_PUSH(&image->modules, module);
 }

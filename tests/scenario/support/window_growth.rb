@@ -6,9 +6,9 @@ class WindowGrowth
   include Waiting
 
   SERVER = File.expand_path("../../workloads/reloading_server.rb", __dir__)
-  # How much each may rise from the first stretch to the last. The tool's memory and the program's own follow the
-  # largest window and the allocators' moods.
-  ALLOWED = { tool_kib: 4096, agent_kib: 512, tool_descriptors: 8, program_descriptors: 0, tool_mappings: 16,
+  # How much each may rise from the first stretch to the last. The tool reads a library's debug information as samples
+  # first need it, and the agent touches its caches as methods first fall in them.
+  ALLOWED = { tool_kib: 24 << 10, agent_kib: 2048, tool_descriptors: 8, program_descriptors: 0, tool_mappings: 32,
               agent_mappings: 8, temporary_kib: 256, temporary_files: 8 }.freeze
   # The agent maps its memory this far below the program's.
   AGENT_GAP = 32 << 30
