@@ -60,8 +60,9 @@ end
 
 def windows
   server = Pyroscope.new { 200 }
-  races = race([2.5] * 3, "windows", "pyroscope", server: server.url, first: %w[-rbundler/setup -rpyroscope])["races"]
-  agent, peer = %w[windows pyroscope].map { added(races, _1, PROCESS) }
+  result = race([4] * 3, "windows", "pyroscope", server: server.url, first: %w[-rbundler/setup -rpyroscope])
+  # A profiler that is left on has long since met most methods, so the first second is left out.
+  agent, peer = %w[windows pyroscope].map { added(result["races"], _1, PROCESS, (2 * result["short_rounds"])..) }
   tool = tool_percent
   Bench.compare("CPU time added by --every 10", agent + tool, "the pyroscope gem", peer, unit: "%")
   puts format("  the agent %.2f %%, the tool %.2f %% (aim: at most 1.5 together, %s)",
