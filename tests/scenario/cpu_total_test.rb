@@ -39,7 +39,7 @@ class CpuTotalTest < Scenario
   end
 
   def test_the_wall_watcher_is_no_unsampled_thread
-    record("sleep", "0.3", flags: %w[-m wall -F 10000])
+    record("sleep", "0.3", flags: %w[-m wall -F 10000], env: OWN_WATCHER)
     assert_equal 0, value_under(stacks, "[unsampled]")
   end
 

@@ -10,7 +10,7 @@ class GuestTest < Scenario
   def habits = program("programs/host_habits.c")
 
   def habit(name, *arguments, **options)
-    record(habits, name, *arguments, rlimit_core: 0, **options).tap { assert_equal "ok\n", _1.out }
+    record(habits, name, *arguments, rlimit_core: 0, env: OWN_WATCHER, **options).tap { assert_equal "ok\n", _1.out }
   end
 
   def test_a_filter_that_spares_the_agent_costs_nothing
@@ -77,7 +77,7 @@ class GuestTest < Scenario
   end
 
   def test_the_exit_system_call_ends_a_watched_process
-    assert_equal 7, chiri("record", "-m", "wall", "-d", 60, "--", habits, "exits_without_libc").status
+    assert_equal 7, chiri("record", "-m", "wall", "-d", 60, "--", habits, "exits_without_libc", env: OWN_WATCHER).status
     assert_ms 200, stacks("--metric", "cpu"), "work"
   end
 

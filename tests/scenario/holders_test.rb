@@ -6,7 +6,6 @@ class HoldersTest < RubyScenario
   include PerfEvents
 
   WALL = %w[-m wall].freeze
-  OWN_THREAD = { "CHIRI_WATCHER" => "thread" }.freeze
   NATIVE = "programs/held_locks.c".freeze
   SCRIPT = File.join(ROOT, "tests/programs/held_locks.rb")
 
@@ -14,7 +13,7 @@ class HoldersTest < RubyScenario
   def test_a_sleeping_holder = assert_holders(record(program(NATIVE), "sleeping", flags: WALL))
 
   def test_holders_as_the_agents_own_thread_sees_them
-    assert_holders record(program(NATIVE), "sleeping", flags: WALL, env: OWN_THREAD)
+    assert_holders record(program(NATIVE), "sleeping", flags: WALL, env: OWN_WATCHER)
   end
 
   def test_holders_in_a_static_program
@@ -35,7 +34,7 @@ class HoldersTest < RubyScenario
   end
 
   def test_a_monitor_as_the_agents_own_thread_sees_it
-    assert_holders record_ruby(Rubies.fastest.last, SCRIPT, "monitor", flags: WALL, env: OWN_THREAD)
+    assert_holders record_ruby(Rubies.fastest.last, SCRIPT, "monitor", flags: WALL, env: OWN_WATCHER)
   end
 
   def test_a_parked_pool_and_a_join_are_not_contention

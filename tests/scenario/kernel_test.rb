@@ -136,7 +136,7 @@ class KernelTest < Scenario
   end
 
   def test_other_modes_are_refused
-    run = chiri("record", *KERNEL, "-m", "wall", "--", "true")
+    run = chiri("record", *KERNEL, "-m", "heap", "--", "true")
     assert_equal 2, run.status
     assert_match(/cannot have a mode other than cpu/, run.err)
   end

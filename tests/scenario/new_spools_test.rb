@@ -9,7 +9,7 @@ class NewSpoolsTest < Scenario
   end
 
   def record_replacing(*command, flags:)
-    run = record(asker, *command, flags:)
+    run = record(asker, *command, flags:, env: OWN_WATCHER)
     assert_operator run.out.to_i, :>, 6, "the number of spools"
     refute_match(/were\s+lost|are\s+missing|damaged|never\s+freed/, run.err)
   end

@@ -10,7 +10,8 @@ class StrictHostTest < Scenario
 
   def run_case(name, *arguments, modes: "cpu", flags: [])
     built = modes == "calls" ? host("-finstrument-functions") : host
-    record(built, name, *arguments, flags: ["-m", modes, *flags], rlimit_core: 0).tap { assert_match(/^ok$/, _1.out) }
+    record(built, name, *arguments, flags: ["-m", modes, *flags], rlimit_core: 0, env: OWN_WATCHER)
+      .tap { assert_match(/^ok$/, _1.out) }
   end
 
   def need_x86 = X86_64 || skip("for x86-64")

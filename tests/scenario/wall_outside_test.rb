@@ -17,7 +17,7 @@ class WallOutsideTest < GemScenario
 
   def test_a_launched_program_has_no_extra_thread
     assert_equal "1\n", record("sh", "-c", COUNT_THREADS, flags: WALL).out
-    assert_equal "2\n", record("sh", "-c", COUNT_THREADS, flags: WALL, env: { "CHIRI_WATCHER" => "thread" }).out
+    assert_equal "2\n", record("sh", "-c", COUNT_THREADS, flags: WALL, env: OWN_WATCHER).out
   end
 
   def test_the_agent_takes_over_when_chiri_is_killed

@@ -23,10 +23,10 @@ class WallPrivilegesTest < Scenario
 
   def test_the_watcher_ends_and_starts_only_as_a_filter_allows = give_up("system_calls")
 
-  %w[user jail].each do |what|
-    define_method("test_later_threads_and_workers_have_stacks_after_a_change_of_#{what}") do
+  %w[user jail].product({ outside: {}, inside: OWN_WATCHER }.to_a) do |what, (side, env)|
+    define_method("test_later_threads_and_workers_have_stacks_#{side}_after_a_change_of_#{what}") do
       skip "only root can give that up" unless Process.uid.zero?
-      run = record(program("programs/wall_master.c"), what, flags: %w[-m wall])
+      run = record(program("programs/wall_master.c"), what, flags: %w[-m wall], env:)
       assert_equal "dumpable 0\n", run.out
       refute_match(/^warning/, run.err)
       assert_ms 200, stacks, "sleep_in_thread", "[sleep]", within: 0.5
@@ -45,8 +45,8 @@ class WallPrivilegesTest < Scenario
   private
 
   def give_up(*arguments)
-    run = record(program("programs/wall_privileges.c", "-I#{ROOT}/src"), *arguments, flags: %w[-m wall],
-                 env: { "CHIRI_WATCHER" => "thread" })
+    built = program("programs/wall_privileges.c", "-I#{ROOT}/src")
+    run = record(built, *arguments, flags: %w[-m wall], env: OWN_WATCHER)
     skip "only root can give that up" if run.out == "refused\n" && !Process.uid.zero?
     assert_equal "ok\n", run.out
     run

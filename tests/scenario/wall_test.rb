@@ -20,7 +20,7 @@ class WallTest < Scenario
   def test_known_times_in_c_with_frame_pointers_and_on_timers
     unoptimised = program("programs/known_waits.c", "-O0", "-fno-omit-frame-pointer")
     # A slice lasts only four ticks, and the first and the last of them are blurred.
-    assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"]).json, within: 0.2
+    assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"], env: OWN_WATCHER).json, within: 0.2
   end
 
   def test_idle_threads_are_all_seen
@@ -29,7 +29,7 @@ class WallTest < Scenario
   end
 
   def test_the_watchers_own_time_is_not_taken_for_missing_samples
-    refute_match(/in no sample/, record("sleep", "1", flags: %w[-m cpu,wall -F 10000]).err)
+    refute_match(/in no sample/, record("sleep", "1", flags: %w[-m cpu,wall -F 10000], env: OWN_WATCHER).err)
   end
 
   def test_a_killed_sleeper_keeps_its_time
@@ -38,7 +38,9 @@ class WallTest < Scenario
   end
 
   def test_the_process_ends_with_its_last_thread
-    assert_equal "ok\n", record(program("programs/signal_habits.c"), "main_leaves_first", flags: WALL).out
+    [{}, OWN_WATCHER].each do |env|
+      assert_equal "ok\n", record(program("programs/signal_habits.c"), "main_leaves_first", flags: WALL, env:).out
+    end
   end
 
   Dir[File.join(ROOT, "tests/gauntlet/*.{c,cc}")].map { File.basename(_1, ".*") }.each do |name|

@@ -28,7 +28,7 @@ class WrappersTest < Scenario
   def test_a_file_is_closed_when_close_returns = assert_unchanged("closes_beside_new_threads")
 
   def test_the_watcher_keeps_no_file_open
-    assert_equal "ok\n", record(calls, "closes_after_a_change_of_user", flags: %w[-m wall]).out
+    assert_equal "ok\n", record(calls, "closes_after_a_change_of_user", flags: %w[-m wall], env: OWN_WATCHER).out
   end
 
   def test_the_frame_of_a_handler_that_has_returned_is_left_alone = assert_unchanged("makes_a_coroutine")

@@ -26,6 +26,8 @@ class Scenario < Minitest::Test
 
   MS = 1_000_000
   LONGEST_SECONDS = 180
+  # An environment in which the agent's own thread watches for waits, as it does for the gem.
+  OWN_WATCHER = { "CHIRI_WATCHER" => "thread" }.freeze
 
   attr_reader :folder
 

@@ -75,9 +75,11 @@ static bool are_alike(const struct stretch *first, const struct stretch *second)
     return first->tid == second->tid && first->kind == second->kind;
 }
 
-static int64_t distance_ns(const struct stretch *stretch, int64_t time_ns)
+/* A spool's times may be any numbers. */
+static double distance_ns(const struct stretch *stretch, int64_t time_ns)
 {
-    return GREATER(GREATER(stretch->start_ns - time_ns, time_ns - stretch->end_ns), 0);
+    double time = (double)time_ns;
+    return fmax(fmax((double)stretch->start_ns - time, time - (double)stretch->end_ns), 0);
 }
 
 static const struct stretch *find_nearest(const struct wall_joins *joins, uint32_t tid,
@@ -147,7 +149,7 @@ static struct sample join_holder(const struct joining *joining, struct sample sa
     if (wait.holder_state == HOLDER_IN_MUTEX &&
         (!found || distance_ns(found, time_ns) > HOLDING_REACH_NS)) {
         found = find_nearest(joins, wait.holder, HOLDER_RUNNING, time_ns);
-        is_unsure = length_ns < SHORT_WAIT_PERIODS * joining->period_ns;
+        is_unsure = length_ns / SHORT_WAIT_PERIODS < joining->period_ns;
     }
     /* A thread that has run too little for a sample is still known by its waits. */
     const struct stretch *any = found;
@@ -238,7 +240,7 @@ static void split_sample(const struct joining *joining, struct event *const *eve
         struct event *event = events[i];
         if (i == end) {
             end = i + end_of_wait(joining, events + i, count - i);
-            length_ns = events[end - 1]->time_ns - event->time_ns + event->value;
+            length_ns = GREATER(events[end - 1]->time_ns - event->time_ns, event->value);
         }
         struct sample sample =
             join(joining, original, event->time_ns - event->value / 2, length_ns);

@@ -39,6 +39,7 @@ struct watcher {
     int64_t start_ns;
     int64_t active_ns; /* when anything last ran */
     int64_t next_flush_ns;
+    int64_t last_cost_ns; /* of a round */
     bool are_wakeups_refused;
     VECTOR(struct pollfd) waits; /* the stop event, and then the wakeups */
     bool is_glance;
@@ -98,7 +99,9 @@ static void pause_after_round(struct watcher *watcher, bool is_idle, int64_t cos
     int64_t period_ns = watcher->settings.period_ns;
     uint64_t round = ++watcher->roster.watching->round;
     int64_t now_ns = clock_now_ns();
-    int64_t pause_ns = ledger_pause_ns(period_ns, round, cost_ns);
+    /* The first look at a process reads its files, and one dear round is no reason to look away. */
+    int64_t pause_ns = ledger_pause_ns(period_ns, round, LESSER(cost_ns, watcher->last_cost_ns));
+    watcher->last_cost_ns = watcher->is_glance ? 0 : cost_ns;
     watcher->active_ns = is_idle ? watcher->active_ns : now_ns;
     if (!gather_wakeups(watcher, is_idle)) {
         int64_t idle_ns = watcher->are_wakeups_refused ? now_ns - watcher->active_ns : 0;
@@ -135,7 +138,7 @@ static void *keep_watch(void *state)
         int64_t now_ns = clock_now_ns();
         bool is_thorough = now_ns >= watcher->next_flush_ns;
         bool is_idle = roster_look(&watcher->roster, is_thorough);
-        if (is_thorough || !watcher->settings.window_ns)
+        if (is_thorough)
             spools_replace_if_asked(&watching->spools, &watching->tasks);
         watcher->next_flush_ns = next_flush_ns(watcher, now_ns);
         if (watcher->is_glance)
