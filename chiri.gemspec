@@ -7,7 +7,7 @@ Gem::Specification.new do |spec|
   spec.authors = ["The chiri authors"]
   spec.license = "MIT"
   spec.required_ruby_version = ">= 3.1"
-  spec.requirements = ["Linux with glibc 2.35", "a C compiler, CMake and the libraries in docs/gem.md"]
+  spec.requirements = ["Linux with glibc 2.35", "a C compiler, CMake and the libraries in docs/install.md"]
 
   patterns = %w[{CMakeLists.txt,LICENSE,README.md} {cmake,include,src}/**/* viewer/*.{js,css} docs/*.md
                 gem/exe/* gem/ext/chiri/*.{c,h,rb} gem/lib/**/*.rb gem/sig/**/*.rbs]
