@@ -18,7 +18,7 @@ class RailsSpansTest < Scenario
     assert_match(/wrote profile.chiri\s+Slowest first:\n.* Request\n.* PostsController#index\n +30 .* Pages/, summary)
     report = chiri!(*summary[/^next +chiri (.*)/, 1].shellsplit).out
     assert_includes report.squeeze(" "), "repeated #{COMMENTS}\nran 25 times in each PostsController#index"
-    assert_match(%r{\Afrom +app/views/posts/_post.html.erb:5$}, report[/^from.*/])
+    assert_match(%r{\Afrom +app/views/posts/_post.html.erb:5$}, report.partition(COMMENTS).last[/^from.*/])
     assert_includes sent..(sent + 4), counts["PostsController#index"]
     assert_match(/ 25 times in PostsController#index/, chiri!("report", "--span", "#index", "--instance", 1).out)
 

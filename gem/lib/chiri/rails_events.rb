@@ -4,7 +4,7 @@ module Chiri
   module RailsEvents
     # Active Support calls `start` and `finish` in nested pairs. The subclasses say what they do.
     class Subscriber
-      def start(event, _id, payload) = stack.push(enter(event, payload))
+      def start(_event, _id, payload) = stack.push(enter(payload))
       def finish(_event, _id, _payload) = leave(stack.pop || 0)
 
       private
@@ -15,22 +15,28 @@ module Chiri
 
     # A statement, named without its literals.
     class Statement < Subscriber
-      def enter(_event, payload)
-        Native.begin_statement(payload[:sql], payload[:connection].try(:adapter_name), payload[:cached])
+      def enter(payload)
+        connection = payload[:connection]
+        adapter = connection.adapter_name if connection.respond_to?(:adapter_name)
+        Native.begin_statement(payload[:sql], adapter, payload[:cached])
       end
     end
 
     # A template, named by its path in the application or in a gem.
     class View < Subscriber
-      def enter(event, payload)
-        path = payload[:identifier].to_s.delete_prefix("#{::Rails.root}/").rpartition("/gems/").last
-        Native.begin_span(nil, event == "render_collection.action_view" ? "#{path} (collection)" : path)
+      def initialize(suffix)
+        super()
+        @names = Hash.new do |names, path|
+          names[path] = "#{path.to_s.delete_prefix("#{::Rails.root}/").rpartition("/gems/").last}#{suffix}"
+        end
       end
+
+      def enter(payload) = Native.begin_span(nil, @names[payload[:identifier]])
     end
 
     # An action that streams runs on a thread of its own, which joins the request's span.
     class Action < Subscriber
-      def enter(_event, payload)
+      def enter(payload)
         outer = Native.switch_span(0)
         Native.switch_span(outer.nonzero? || payload[:headers]&.[](Request::KEY)&.span || 0)
         outer
@@ -42,7 +48,8 @@ module Chiri
     SUBSCRIBERS = {
       "sql.active_record" => Statement.new,
       "process_action.action_controller" => Action.new,
-      **%w[layout template partial collection].to_h { ["render_#{_1}.action_view", View.new] }
+      "render_collection.action_view" => View.new(" (collection)"),
+      **%w[layout template partial].to_h { ["render_#{_1}.action_view", View.new("")] }
     }.freeze
 
     @lock = Mutex.new
