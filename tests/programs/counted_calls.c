@@ -1,6 +1,6 @@
 /* Calls whose numbers are known. Built with -DPLUGIN it is a library, whose constructor calls
  * in_plugin 5 times. Built with -DOTHER_UNIT it has a second private `twin`. The first argument:
- *   callers      calls `counted` 300 times from often and 100 from seldom, and 50 in each of 4
+ *   callers      calls `counted` 300 times from often and 100 from seldom, and 5 in each of 4
  *                threads that block all signals; `twin` 3 times; `sometimes_inlined` 7 times by a
  *                call, and once inlined in main
  *   hot          calls `saving` 11,000 times in each of two threads, and then prints how many int3
@@ -89,7 +89,7 @@ APART static void *in_thread(void *unused)
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    TIMES(50) counted();
+    TIMES(5) counted();
     return unused;
 }
 

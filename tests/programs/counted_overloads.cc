@@ -29,6 +29,6 @@ int main(int count, char **)
     for (volatile int i = 0; i < 4; i = i + 1)
         box.grow(1.0 + i);
     for (volatile int i = 0; i < 9; i = i + 1)
-        smaller += box < box;
+        smaller += box < shapes::Box{ 0 };
     return smaller;
 }

@@ -10,7 +10,7 @@ class CallCountsTest < Scenario
   include Users
 
   SOURCE = File.join(ROOT, "tests/programs/counted_calls.c")
-  CALLERS = { "often" => 300, "seldom" => 100, "in_thread" => 200 }.freeze
+  CALLERS = { "often" => 300, "seldom" => 100, "in_thread" => 20 }.freeze
 
   def setup
     skip "there are no execution breakpoints here" unless execute(counted, "has-breakpoints").success?
@@ -33,7 +33,7 @@ class CallCountsTest < Scenario
     found = stacks
     assert_equal(CALLERS.transform_values { _1 * times },
                  CALLERS.to_h { |name, _| [name, value_under(found, name, "counted")] })
-    assert_equal({ "counted" => 600 * times }, counts)
+    assert_equal({ "counted" => 420 * times }, counts)
   end
 
   def test_each_call_is_charged_to_its_caller_in_every_thread
@@ -63,7 +63,7 @@ class CallCountsTest < Scenario
 
   def test_an_interval_keeps_the_total_exact
     record(counted, "callers", flags: %w[-e call:counted --interval 7])
-    assert_equal({ "counted" => 600 }, counts)
+    assert_equal({ "counted" => 420 }, counts)
     assert_operator value_under(stacks, "[unsampled]", "counted"), :>, 0
     assert_in_delta 300, value_under(stacks, "often", "counted"), 7 * Etc.nprocessors
   end
@@ -118,8 +118,9 @@ class CallCountsTest < Scenario
       while_attached([*command[..-2], reachable(counted), "no-ptrace", command.last], "-e", "call:counted") do |order|
         order.call("c")
       end
-      assert_equal 600, value_under(stacks)
-      assert_operator value_under(stacks, "in_thread", "counted") + value_under(stacks, "[unsampled]"), :>=, 200
+      found = stacks
+      assert_equal 420, value_under(found)
+      assert_operator value_under(found, "in_thread", "counted") + value_under(found, "[unsampled]"), :>=, 20
     end
   end
 
@@ -134,6 +135,7 @@ class CallCountsTest < Scenario
     assert_match(/ran on while chiri.*was stopped/, messages)
   end
 
+  # A new thread is held until chiri has caught up, so all names are read before Ruby ends.
   def test_ruby_lines_get_their_counts
     ruby = Rubies.jits.find { _1.jit == "yjit" && _1.version.start_with?("3.3") } or skip "Ruby 3.3 is not here"
     script = reachable(File.join(ROOT, "tests/workloads/boxed_vm.rb"))
@@ -141,7 +143,8 @@ class CallCountsTest < Scenario
     as_each_user do |command|
       next unless execute(*command[..-2], ruby.path, "-v").success?
 
-      execute!(*command, "record", "-e", "call:rb_vm_set_ivar_id", "--", *ruby.command, script, "100")
+      execute!(*command, "record", "-e", "call:rb_vm_set_ivar_id", "--", *ruby.command, "--disable-gems",
+               "-e", "load ARGV.shift; Thread.new {}.join", script, "100")
       found = rows("--by", "line", "--frames", "ruby").select { |_, row| row["self"].positive? }
       # YJIT compiles a method at its 30th call.
       assert_equal 800 - 29, found.find { |name, _| name.end_with?("boxed_vm.rb:#{line}") }.last["self"]

@@ -34,7 +34,9 @@ struct breakpoint {
 struct watched_process {
     struct call_entries entries;
     VECTOR(struct watched_thread *) threads;
+    bool is_in_exec;
     bool has_changed;
+    enum lateness lateness; /* of the functions in those changes */
 };
 
 struct watched_thread {
@@ -185,7 +187,7 @@ static void settle(struct breakpoints *breakpoints, struct task_thread *thread,
                          breakpoint->calls - breakpoint->sampled);
     breakpoints->calls += breakpoint->entry.file ? breakpoint->calls : 0;
     VECTOR_EACH(&breakpoint->events, event)
-        *word_map_at(&breakpoints->by_event, *event) = 0;
+        word_map_remove(&breakpoints->by_event, *event);
     VECTOR_FREE(&breakpoint->events);
     free(breakpoint);
 }
@@ -202,9 +204,9 @@ static void forget_thread(struct breakpoints *breakpoints, struct watched_thread
         if (*place == thread)
             *place = process->threads.items[--process->threads.count];
     }
-    *word_map_at(&breakpoints->threads, (uint32_t)thread->tid) = 0;
+    word_map_remove(&breakpoints->threads, (uint32_t)thread->tid);
     if (process->threads.count == 0) {
-        *word_map_at(&breakpoints->processes, (uint32_t)thread->pid) = 0;
+        word_map_remove(&breakpoints->processes, (uint32_t)thread->pid);
         VECTOR_FREE(&process->threads);
         free(process);
     }
@@ -347,15 +349,17 @@ static struct call_entries find_entries(struct breakpoints *breakpoints, pid_t p
     return entries;
 }
 
-/* `is_in_time` says that no function that is found can have been called since it was watched. */
 static void update_process(struct breakpoints *breakpoints, struct watched_process *process,
-                           const struct watched_thread *through, bool is_in_time)
+                           const struct watched_thread *through)
 {
     struct call_entries before = process->entries;
     process->entries = find_entries(breakpoints, through->pid, through->tid);
     process->has_changed = false;
-    for (size_t i = 0; !is_in_time && i < process->entries.count; i++)
-        breakpoints->were_late |= !has_entry(&before, process->entries.items[i]);
+    for (size_t i = 0; process->lateness && i < process->entries.count; i++) {
+        if (!has_entry(&before, process->entries.items[i]))
+            breakpoints->lateness = process->lateness;
+    }
+    process->lateness = LATE_NEVER;
     VECTOR_EACH(&process->threads, thread)
         place(breakpoints, *thread, false);
 }
@@ -368,7 +372,7 @@ void breakpoints_adopt(struct breakpoints *breakpoints, pid_t pid)
         last = thread_with_id(breakpoints, pid, *tid);
     VECTOR_FREE(&threads);
     if (last)
-        update_process(breakpoints, process_with_id(breakpoints, pid), last, true);
+        update_process(breakpoints, process_with_id(breakpoints, pid), last);
 }
 
 static void mark_as_changed(struct breakpoints *breakpoints, pid_t pid)
@@ -380,16 +384,42 @@ static void mark_as_changed(struct breakpoints *breakpoints, pid_t pid)
         process->has_changed = true;
 }
 
+static bool blocks_signal(pid_t tid)
+{
+    struct buffer status = { 0 };
+    proc_read(tid, "status", &status);
+    const char *line = strstr(buffer_string(&status), "\nSigBlk:");
+    uint64_t mask = line ? strtoull(line + strlen("\nSigBlk:"), NULL, 16) : 0;
+    buffer_free(&status);
+    return mask >> (TRACER_SIGNAL - 1) & 1;
+}
+
+/* A thread that maps code is held before that runs: at the end of exec, or by its loader's hook. */
+static enum lateness lateness_of(const struct breakpoints *breakpoints,
+                                 const struct watched_process *process, pid_t tid)
+{
+    if (!breakpoints->is_traced)
+        return LATE_UNTRACED;
+    if (process->is_in_exec)
+        return LATE_NEVER;
+    if (!can_hook_loader(breakpoints, &process->entries))
+        return LATE_WITHOUT_HOOK;
+    return blocks_signal(tid) ? LATE_SIGNAL_BLOCKED : LATE_NEVER;
+}
+
 /* A JIT changes its own mappings all the time, and those hold no function of a file. */
 static void follow_mapping(struct breakpoints *breakpoints, struct perf_mapping record)
 {
-    const struct watched_process *process = find(&breakpoints->processes, record.pid);
+    struct watched_process *process = find(&breakpoints->processes, record.pid);
     bool matters = record.inode != 0;
     for (size_t i = 0; process && i < process->entries.count; i++)
         matters |= process->entries.items[i].address - record.mapping.start <
                    record.mapping.end - record.mapping.start;
-    if (record.is_code && matters)
-        mark_as_changed(breakpoints, (pid_t)record.pid);
+    if (!process || !record.is_code || !matters)
+        return;
+    mark_as_changed(breakpoints, (pid_t)record.pid);
+    if (!process->lateness)
+        process->lateness = lateness_of(breakpoints, process, (pid_t)record.tid);
 }
 
 static void follow_fork(struct breakpoints *breakpoints, struct cursor body, int64_t time_ns)
@@ -430,6 +460,7 @@ void breakpoints_follow(struct breakpoints *breakpoints, const struct ring_recor
         pid_t pid = (pid_t)cursor_u32(&body);
         forget_process(breakpoints, pid);
         thread_with_id(breakpoints, pid, pid);
+        process_with_id(breakpoints, pid)->is_in_exec = true;
     }
 }
 
@@ -437,13 +468,9 @@ void breakpoints_update(struct breakpoints *breakpoints)
 {
     VECTOR_EACH(&breakpoints->changed, pid) {
         struct watched_process *process = find(&breakpoints->processes, (uint32_t)*pid);
-        if (!process || !process->has_changed)
-            continue;
-        bool is_in_exec = process->entries.count == 0 && !process->entries.loader_hook;
-        bool will_be_held = breakpoints->is_traced &&
-                            (is_in_exec || can_hook_loader(breakpoints, &process->entries));
-        update_process(breakpoints, process, process->threads.items[process->threads.count - 1],
-                       will_be_held);
+        if (process && process->has_changed)
+            update_process(breakpoints, process,
+                           process->threads.items[process->threads.count - 1]);
     }
     breakpoints->changed.count = 0;
 }
@@ -529,9 +556,10 @@ void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thre
         sampler_add(sampler, &sample);
     }
     struct watched_process *process = process_with_id(breakpoints, thread->pid);
+    process->is_in_exec = false;
     /* dlclose leaves no record, and a VM that is starting loads libraries before it runs code. */
     if (process->has_changed || stop.start.pc - process->entries.loader_hook < SKID_BYTES) {
-        update_process(breakpoints, process, thread, true);
+        update_process(breakpoints, process, thread);
         live_stacks_discover(sampler->stacks, task->process);
     }
     change_to_uprobe(breakpoints, thread, stop.start.pc);
@@ -540,16 +568,16 @@ void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thre
 
 void breakpoints_disable(const struct breakpoints *breakpoints)
 {
-    VECTOR_EACH(&breakpoints->by_event.entries, entry) {
-        if (entry->value)
-            remove_breakpoint(breakpoints, (struct breakpoint *)(uintptr_t)entry->value);
-    }
+    VECTOR_EACH(&breakpoints->by_event.entries, entry)
+        remove_breakpoint(breakpoints, (struct breakpoint *)(uintptr_t)entry->value);
 }
 
 void breakpoints_finish(struct breakpoints *breakpoints)
 {
-    for (size_t i = 0; i < breakpoints->processes.entries.count; i++)
-        forget_process(breakpoints, (pid_t)breakpoints->processes.entries.items[i].key);
+    while (breakpoints->threads.entries.count > 0)
+        forget_thread(
+            breakpoints,
+            (struct watched_thread *)(uintptr_t)breakpoints->threads.entries.items[0].value);
     VECTOR_EACH(&breakpoints->inherited, breakpoint)
         settle(breakpoints, tasks_first_thread(&breakpoints->sampler->tasks), *breakpoint);
     uprobes_close(&breakpoints->uprobes);

@@ -7,6 +7,9 @@
 #include "tool/sources/calls/uprobes.h"
 #include "tool/sources/kernel/sampler.h"
 
+/* Why some function could have been called before it had its breakpoint. */
+enum lateness { LATE_NEVER, LATE_UNTRACED, LATE_WITHOUT_HOOK, LATE_SIGNAL_BLOCKED };
+
 /* Start with the first five set. */
 struct breakpoints {
     struct call_functions *functions;
@@ -16,7 +19,7 @@ struct breakpoints {
     bool is_traced;
     struct uprobes uprobes;
 
-    struct word_map processes; /* by id, to a pointer or 0 */
+    struct word_map processes; /* by id, to a pointer */
     struct word_map threads;   /* the same */
     struct word_map by_event;
     VECTOR(pid_t) changed; /* the processes whose mappings have */
@@ -24,7 +27,7 @@ struct breakpoints {
     int64_t calls;     /* of the breakpoints that have been removed */
     int64_t unsampled; /* of those, the ones without a stack */
     int failure;       /* the errno of the first that could not be placed, or 0 */
-    bool were_late;    /* some function could have been called before it had its breakpoint */
+    enum lateness lateness;
 };
 
 /* Takes in a process that is running, or about to exec. */

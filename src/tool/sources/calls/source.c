@@ -63,7 +63,13 @@ static void start(void *context, struct sampler *sampler, const pid_t *pids, siz
         return;
     for (size_t i = 0; i < count; i++)
         breakpoints_adopt(&counting->breakpoints, pids[i]);
-    say_what_is_absent(counting);
+    bool is_hopeless = true;
+    VECTOR_EACH(&counting->functions.named, function)
+        is_hopeless &= function->trouble && !function->was_found;
+    if (is_hopeless)
+        recording_stop(counting->run->recording);
+    else
+        say_what_is_absent(counting);
 }
 
 static void follow(void *context, const struct ring_record *record)
@@ -141,11 +147,16 @@ static void note_missed_calls(const struct counting *counting, struct profile *p
         builder_note(profile, NOTE_WARNING,
                      "the program ran on while chiri or its tracer was stopped, so the calls of "
                      "new threads, programs and libraries may be missing");
-    else if (breakpoints->were_late && breakpoints->is_traced)
+    else if (breakpoints->lateness == LATE_WITHOUT_HOOK)
         builder_note(profile, NOTE_WARNING,
                      "the first calls into a library that was loaded later may be missing, because "
                      "no breakpoint was left for the loader; count fewer functions at once");
-    else if (breakpoints->were_late)
+    else if (breakpoints->lateness == LATE_SIGNAL_BLOCKED)
+        builder_note(
+            profile, NOTE_WARNING,
+            "the first calls into a library may be missing, because the thread that loaded it "
+            "blocks SIGURG, by which chiri would have held it; attach once it is loaded");
+    else if (breakpoints->lateness == LATE_UNTRACED)
         builder_note(profile, NOTE_WARNING,
                      "the first calls in each new program or library may be missing, because chiri "
                      "cannot hold the process there: %s",
