@@ -336,24 +336,28 @@ static void keep_if_known(void *context, const struct perf_mapping *record)
         address_space_map(&search->loaded, *known);
 }
 
-/* The kernel's records do not tell what has been unmapped. */
-static struct call_entries find_entries(struct breakpoints *breakpoints, pid_t pid, pid_t tid)
+/* The kernel's records do not tell what has been unmapped. /proc does, through any thread that has
+ * not ended since. */
+static void find_entries(struct breakpoints *breakpoints, struct watched_process *process)
 {
-    const struct task_process *process =
-        tasks_thread(&breakpoints->sampler->tasks, pid, tid)->process;
-    struct loaded_search search = { &process->space };
-    proc_each_mapping(tid, keep_if_known, &search);
-    struct call_entries entries =
-        call_functions_find(breakpoints->functions, &search.loaded, process->executable);
-    address_space_free(&search.loaded);
-    return entries;
+    VECTOR_EACH(&process->threads, thread) {
+        const struct task_process *image =
+            tasks_thread(&breakpoints->sampler->tasks, (*thread)->pid, (*thread)->tid)->process;
+        struct loaded_search search = { &image->space };
+        proc_each_mapping((*thread)->tid, keep_if_known, &search);
+        if (search.loaded.mappings.count == 0)
+            continue;
+        process->entries =
+            call_functions_find(breakpoints->functions, &search.loaded, image->executable);
+        address_space_free(&search.loaded);
+        return;
+    }
 }
 
-static void update_process(struct breakpoints *breakpoints, struct watched_process *process,
-                           const struct watched_thread *through)
+static void update_process(struct breakpoints *breakpoints, struct watched_process *process)
 {
     struct call_entries before = process->entries;
-    process->entries = find_entries(breakpoints, through->pid, through->tid);
+    find_entries(breakpoints, process);
     process->has_changed = false;
     for (size_t i = 0; process->lateness && i < process->entries.count; i++) {
         if (!has_entry(&before, process->entries.items[i]))
@@ -366,13 +370,12 @@ static void update_process(struct breakpoints *breakpoints, struct watched_proce
 
 void breakpoints_adopt(struct breakpoints *breakpoints, pid_t pid)
 {
-    struct watched_thread *last = NULL;
     thread_list threads = proc_threads(pid);
     VECTOR_EACH(&threads, tid)
-        last = thread_with_id(breakpoints, pid, *tid);
+        thread_with_id(breakpoints, pid, *tid);
+    if (threads.count > 0)
+        update_process(breakpoints, process_with_id(breakpoints, pid));
     VECTOR_FREE(&threads);
-    if (last)
-        update_process(breakpoints, process_with_id(breakpoints, pid), last);
 }
 
 static void mark_as_changed(struct breakpoints *breakpoints, pid_t pid)
@@ -469,8 +472,7 @@ void breakpoints_update(struct breakpoints *breakpoints)
     VECTOR_EACH(&breakpoints->changed, pid) {
         struct watched_process *process = find(&breakpoints->processes, (uint32_t)*pid);
         if (process && process->has_changed)
-            update_process(breakpoints, process,
-                           process->threads.items[process->threads.count - 1]);
+            update_process(breakpoints, process);
     }
     breakpoints->changed.count = 0;
 }
@@ -559,7 +561,7 @@ void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thre
     process->is_in_exec = false;
     /* dlclose leaves no record, and a VM that is starting loads libraries before it runs code. */
     if (process->has_changed || stop.start.pc - process->entries.loader_hook < SKID_BYTES) {
-        update_process(breakpoints, process, thread);
+        update_process(breakpoints, process);
         live_stacks_discover(sampler->stacks, task->process);
     }
     change_to_uprobe(breakpoints, thread, stop.start.pc);
