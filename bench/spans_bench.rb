@@ -4,6 +4,7 @@ require_relative "support"
 require_relative "../tests/scenario/support/rails_app"
 
 ROUNDS = Integer(ENV.fetch("ROUNDS", 300))
+REQUESTS_IN_ROUND = 4
 
 CONTEST = <<~RUBY.freeze
   def cpu_ns = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond)
@@ -41,14 +42,29 @@ CONTEST = <<~RUBY.freeze
   puts JSON.generate(rounds)
 RUBY
 
+# The idle hooks that every request passes, around methods that do nothing: nanoseconds for one request.
+HOOKS = <<~RUBY.freeze
+  $LOAD_PATH << "#{ROOT}/gem/lib" << "#{BUILD}/gem"
+  require "rails"
+  require "chiri"
+  hooks = Chiri.const_get(:RailsHooks)
+  server = Class.new { def call(env) = dispatch(env, env, env); def dispatch(_, _, _) = nil }
+  server = server.prepend(hooks::Application, hooks::Controller).new
+  from = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond)
+  1_000_000.times { server.call(nil) }
+  puts (Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond) - from) / 1e6
+RUBY
+
 Bench.in_scratch_folder do
   rounds = JSON.parse(Bench.output(*RailsApp.script_command("-e", CONTEST), env: RailsApp.env))
-  [["Two forks without the gem: the noise of this method", "bare_again", "bare", nil],
-   ["Rails with the gem, and no profile running", "idle", "bare", 1.005],
-   ["Rails under a profile at 99 Hz, with spans", "spans", "no_spans", nil]].each do |title, ours, theirs, aim|
+  [["Two forks without the gem: the noise of this method", "bare_again", "bare"],
+   ["Rails with the gem, and no profile running", "idle", "bare"],
+   ["Rails under a profile at 99 Hz, with spans", "spans", "no_spans"]].each do |title, ours, theirs|
     base_ms = Bench.median(rounds.map { _1[theirs] }) / 1e6
     ratio = Bench.median(rounds.map { _1[ours].fdiv(_1[theirs]) })
-    Bench.compare(format("%s (%+.2f%%)", title, (ratio - 1) * 100), base_ms * ratio, "without", base_ms,
-                  unit: "ms", at_most: aim)
+    Bench.compare(format("%s (%+.2f%%)", title, (ratio - 1) * 100), base_ms * ratio, "without", base_ms, unit: "ms")
   end
+  hooks_ns = Float(Bench.output(RailsApp.ruby, "-rbundler/setup", "-e", HOOKS, env: RailsApp.env))
+  Bench.compare("The idle hooks alone, which that noise hides", hooks_ns / 1e3, "a request",
+                Bench.median(rounds.map { _1["bare"] }) / 1e3 / REQUESTS_IN_ROUND, unit: "us", at_most: 0.005)
 end
