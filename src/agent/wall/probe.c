@@ -128,6 +128,14 @@ bool probe_look(struct watch *watch)
     return ledger_look(&watch->ledger);
 }
 
+bool probe_lies_still(struct watch *watch)
+{
+    struct thread_clocks clocks;
+    return watch->subject && watch->ledger.is_blocked &&
+           watch->stack_generation == stack_generation && read_clocks(&watch->ledger, &clocks) &&
+           clocks.cpu_ns == watch->ledger.clocks.cpu_ns;
+}
+
 void probe_move(struct watch *watch, struct spool_move *move)
 {
     spool_move_writer(move, &watch->writer);

@@ -17,6 +17,9 @@ void probe_open(struct watch *watch, const struct thread *subject, bool has_past
 /* On the watcher. False when the subject has ended. */
 bool probe_look(struct watch *watch);
 
+/* Whether the subject is blocked, and has not run since the last look. */
+bool probe_lies_still(struct watch *watch);
+
 void probe_move(struct watch *watch, struct spool_move *move);
 
 #endif

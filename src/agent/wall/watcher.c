@@ -66,6 +66,28 @@ static bool look_at_all(int64_t now_ns)
     return has_run;
 }
 
+/* While no thread runs, no lock changes hands, and nobody need ask the interpreters. A crowd is
+ * cheaper to look at in turns. */
+static bool pass_over_all(int64_t now_ns)
+{
+    enum { MOST_THREADS = 64 };
+    bool is_still = watches_count() <= MOST_THREADS;
+    for (struct watch *watch = watches_first(); watch && is_still; watch = watch->next) {
+        bool is_held = watches_try_to_hold(watch);
+        is_still = is_held ? probe_lies_still(watch) : !watch->tid;
+        if (is_held)
+            watches_release(watch);
+    }
+    for (struct watch *watch = watches_first(); watch && is_still; watch = watch->next) {
+        if (!watches_try_to_hold(watch))
+            continue;
+        if (watch->subject && watch->ledger.is_blocked)
+            ledger_note_still(&watch->ledger, now_ns);
+        watches_release(watch);
+    }
+    return is_still;
+}
+
 static void give_up(struct spool_writer *writer, const char *warning)
 {
     if (atomic_exchange(&presence, WATCHER_LOST) != WATCHER_LOST)
@@ -100,6 +122,7 @@ static void keep_watch(void)
     int64_t period_ns = session->settings.period_ns;
     struct privileges_check check = { .model = creator_tid };
     int64_t checked_ns = clock_now_ns();
+    bool has_run = true;
     int checks_left = CHECKS_AFTER_RUNNING;
     uint32_t generation = session->recording->spool_generation;
     while (!is_dismissed && !session->recording->is_stopped) {
@@ -107,7 +130,9 @@ static void keep_watch(void)
         int64_t now_ns = clock_now_ns();
         bool goes_on = true;
         session_hold_spool();
-        if (look_at_all(now_ns) || watches_count() == 0)
+        /* A look may have come before the run that changed its wait, so one more round follows. */
+        has_run = (has_run || !pass_over_all(now_ns)) && look_at_all(now_ns);
+        if (has_run || watches_count() == 0)
             checks_left = CHECKS_AFTER_RUNNING;
         /* A window is about to be cut. */
         if (generation != session->recording->spool_generation) {
