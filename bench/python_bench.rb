@@ -15,30 +15,38 @@ def lost_points(*prefix)
   Float(output[/^-?\d+\.\d\d$/] || abort("#{prefix.first} failed:\n#{output}"))
 end
 
-def shuffled_medians(rounds, **contenders)
+def shuffled_runs(rounds, **contenders)
   results = Array.new(rounds) { contenders.to_a.shuffle.to_h.transform_values(&:call) }
-  contenders.to_h { |name, _| [name, Bench.median(results.map { _1[name] })] }
+  contenders.to_h { |name, _| [name, results.map { _1[name] }] }
 end
 
 def cost_while_sampling(rate)
   spy = [File.join(PEERS, "bin/py-spy"), "record", "--native", "-r", rate, "-f", "raw", "-o", "spy.txt", "--"]
-  points = shuffled_medians(5, bare: -> { lost_points }, spy: -> { lost_points(*spy) },
-                               chiri: -> { lost_points(CHIRI, "record", "-q", "-F", rate, "--") })
+  points = shuffled_runs(5, bare: -> { lost_points }, spy: -> { lost_points(*spy) },
+                            chiri: -> { lost_points(CHIRI, "record", "-q", "-F", rate, "--") })
+           .transform_values { Bench.median(_1) }
   Bench.compare("Time lost while sampling #{VERSION} at #{rate} Hz, 40 Python frames deep",
                 points[:chiri] - points[:bare], "py-spy --native", points[:spy] - points[:bare],
                 unit: "points", at_most: 0.5)
 end
 
-# chiri's time includes naming the stacks, which memray leaves to its reports.
+# The CPU time of the whole command, and that of the program alone.
+def heap_seconds(job, *flags)
+  whole = Bench.cpu_seconds(CHIRI, "record", "-q", "-m", "heap", *flags, "--", PYTHON, *job)
+  [whole, JSON.parse(Bench.output(CHIRI, "info", "--json"))["facts"].values_at("user_ns", "system_ns").sum / 1e9]
+end
+
+# chiri names the stacks as it saves, which memray leaves to its reports.
 def cost_of_the_heap
   job = [workload("orders"), 200]
-  heap = ->(*flags) { -> { Bench.cpu_seconds(CHIRI, "record", "-q", "-m", "heap", *flags, "--", PYTHON, *job) } }
   memray = [PYTHON, "-m", "memray", "run", "--native", "-q", "-f", "-o", "memray.bin"]
-  times = shuffled_medians(3, bare: -> { Bench.cpu_seconds(PYTHON, *job) }, exact: heap.call("--exact"),
-                              sampled: heap.call, memray: -> { Bench.cpu_seconds(*memray, *job) })
-  { exact: 0.5, sampled: nil }.each do |kind, at_most|
-    Bench.compare(format("CPU time that the #{kind} heap adds to a job of %.2f s", times[:bare]),
-                  times[kind] - times[:bare], "memray --native", times[:memray] - times[:bare], unit: "s", at_most:)
+  runs = shuffled_runs(5, bare: -> { Bench.cpu_seconds(PYTHON, *job) }, exact: -> { heap_seconds(job, "--exact") },
+                          memray: -> { Bench.cpu_seconds(*memray, *job) })
+  bare, theirs = runs.values_at(:bare, :memray).map { Bench.median(_1) }
+  whole, program = runs[:exact].transpose.map { Bench.median(_1) }
+  { format("CPU time that the exact heap adds to a program of %.2f s", bare) => program,
+    "The same, with naming the stacks and saving" => whole }.each do |title, ours|
+    Bench.compare(title, ours - bare, "memray --native", theirs - bare, unit: "s", at_most: 0.5)
   end
 end
 

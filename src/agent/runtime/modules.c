@@ -171,7 +171,7 @@ static _Atomic(struct module *) *bucket_of(const struct dl_find_object *found, u
 static struct module *identify(const struct dl_find_object *found, const struct link_map *map,
                                bool may_be_unmapped)
 {
-    uint64_t name_hash = hash_bytes(map->l_name, strlen(map->l_name));
+    uint64_t name_hash = hash_mix_bytes(0, map->l_name, strlen(map->l_name));
     _Atomic(struct module *) *bucket = bucket_of(found, name_hash);
     struct module *newest = *bucket;
     for (struct module *module = newest; module; module = module->next) {

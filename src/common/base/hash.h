@@ -36,4 +36,24 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size)
     return hash_combine(hash, word);
 }
 
+/* These two are for hot paths: far cheaper, but with weak low bits. End with hash_combine(). */
+
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    return (hash ^ hash >> 32 ^ word) * HASH_GOLDEN_RATIO;
+}
+
+static inline uint64_t hash_mix_bytes(uint64_t hash, const char *bytes, size_t size)
+{
+    uint64_t word;
+    if (size < sizeof word)
+        return hash_mix(hash, hash_bytes(bytes, size));
+    for (size_t i = 0; i + sizeof word < size; i += sizeof word) {
+        memcpy(&word, bytes + i, sizeof word);
+        hash = hash_mix(hash, word);
+    }
+    memcpy(&word, bytes + size - sizeof word, sizeof word);
+    return hash_mix(hash + size, word);
+}
+
 #endif

@@ -20,25 +20,6 @@ static uintptr_t word_in(const struct head *head, size_t offset)
     return word;
 }
 
-/* Far cheaper than hash_combine(), and good enough before one. */
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    return (hash ^ hash >> 32 ^ word) * HASH_GOLDEN_RATIO;
-}
-
-static uint64_t mix_bytes(uint64_t hash, const char *bytes, size_t size)
-{
-    uint64_t word = 0;
-    if (size < sizeof word)
-        return mix(hash, hash_bytes(bytes, size));
-    for (size_t i = 0; i + sizeof word < size; i += sizeof word) {
-        memcpy(&word, bytes + i, sizeof word);
-        hash = mix(hash, word);
-    }
-    memcpy(&word, bytes + size - sizeof word, sizeof word);
-    return mix(hash + size, word);
-}
-
 static bool describe(const struct python_reader *reader, const struct head *head,
                      struct python_code *code)
 {
@@ -63,12 +44,12 @@ static uint64_t mix_contents(const struct python_reader *reader, const struct he
     struct python_code code;
     if (!describe(reader, head, &code))
         return hash;
-    hash = mix_bytes(hash, (const char *)&code, python_code_size(&code));
+    hash = hash_mix_bytes(hash, (const char *)&code, python_code_size(&code));
     uintptr_t table = word_in(head, reader->target->layout.code_lines);
     size_t size = python_read_word(reader->memory, table + PYTHON_OBJECT_LENGTH);
     size_t hashed = LESSER(size, (size_t)HASHED_TABLE_BYTES);
     return window_read(reader->memory, table + PYTHON_BYTES_DATA, code.text, hashed)
-               ? mix_bytes(hash + size, code.text, hashed)
+               ? hash_mix_bytes(hash + size, code.text, hashed)
                : hash;
 }
 
@@ -77,10 +58,10 @@ static uint64_t key_of(const struct python_reader *reader, const struct head *he
 {
     const struct python_layout *layout = &reader->target->layout;
     uint32_t version = layout->code_version ? (uint32_t)word_in(head, layout->code_version) : 0;
-    uint64_t hash = mix((uint64_t)reader->spool << 32 | version, frame.code);
-    hash = mix(hash, word_in(head, layout->code_name));
-    hash = mix(hash, word_in(head, layout->code_path));
-    hash = mix(hash, word_in(head, layout->code_lines));
+    uint64_t hash = hash_mix((uint64_t)reader->spool << 32 | version, frame.code);
+    hash = hash_mix(hash, word_in(head, layout->code_name));
+    hash = hash_mix(hash, word_in(head, layout->code_path));
+    hash = hash_mix(hash, word_in(head, layout->code_lines));
     return hash_combine(version ? hash : mix_contents(reader, head, hash), offset);
 }
 
@@ -121,16 +102,20 @@ static frame_word look_up(const struct python_reader *reader, const struct head 
 
 frame_word python_codes_word(const struct python_reader *reader, struct python_frame frame)
 {
-    struct head head;
-    if (!window_read(reader->memory, frame.code, &head, sizeof head))
-        return PYTHON_WORD_UNREADABLE;
-    size_t offset = offset_of(reader->target, &head, frame);
-    uint64_t key = key_of(reader, &head, frame, offset);
+    struct head copy;
+    const struct head *head = (const void *)(frame.code + reader->memory->offset);
+    if (!window_holds(reader->memory, frame.code, sizeof copy)) {
+        if (!window_read(reader->memory, frame.code, &copy, sizeof copy))
+            return PYTHON_WORD_UNREADABLE;
+        head = &copy;
+    }
+    size_t offset = offset_of(reader->target, head, frame);
+    uint64_t key = key_of(reader, head, frame, offset);
     struct python_cached *entry = &reader->cache->entries[key % COUNT_OF(reader->cache->entries)];
     frame_word word = atomic_load_explicit(&entry->word, memory_order_relaxed);
     if (LIKELY((atomic_load_explicit(&entry->check, memory_order_relaxed) ^ word) == key))
         return word;
-    word = look_up(reader, &head, offset);
+    word = look_up(reader, head, offset);
     if (!word || python_word_line(word)) {
         atomic_store_explicit(&entry->word, word, memory_order_relaxed);
         atomic_store_explicit(&entry->check, key ^ word, memory_order_relaxed);
