@@ -75,9 +75,13 @@ class HoldersTest < RubyScenario
 
   def assert_holders(run, filters = %w[--label state=lock]) = assert_shares(run.json, holder_shares(*filters))
 
+  # On a busy machine the holder also waits for a processor between the two functions, which the
+  # programs do not measure.
   def assert_shares(measured, shares)
+    both = shares.slice(*measured.keys).values.sum
+    sampled { assert_operator both, :>, 0.7, shares }
     measured.each do |name, milliseconds|
-      sampled { assert_in_delta milliseconds / measured.values.sum, shares.fetch(name, 0), 0.1, "#{name} in #{shares}" }
+      sampled { assert_in_delta milliseconds / measured.values.sum, shares.fetch(name, 0) / both, 0.1, shares }
     end
   end
 end

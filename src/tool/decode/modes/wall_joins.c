@@ -50,7 +50,7 @@ static int compare_stretches(const void *first, const void *second)
     return COMPARE(left->end_ns, right->end_ns);
 }
 
-/* Time spent waiting for a processor is left out: the samples around it say the same. */
+/* Time spent waiting for a processor is left out where it has yet to get its own stack. */
 static void list_stretches(const struct joining *joining)
 {
     const struct profile *profile = joining->profile;
@@ -62,7 +62,7 @@ static void list_stretches(const struct joining *joining)
         uint32_t kind = strcmp(state, STATE_RUNNING) == 0 ? HOLDER_RUNNING : HOLDER_BLOCKED;
         /* A sample stands for the time before it, but shows the moment at which it was taken. */
         int64_t start_ns = event->time_ns - (kind == HOLDER_RUNNING ? 0 : event->value);
-        if (strcmp(state, STATE_READY) != 0)
+        if (strcmp(state, STATE_READY) != 0 || !sample.holder)
             VECTOR_PUSH(&joining->joins->stretches,
                         (struct stretch){ tid, kind, start_ns, event->time_ns, sample.stack,
                                           sample.thread });
@@ -150,6 +150,15 @@ static struct sample join_holder(const struct joining *joining, struct sample sa
         (!found || distance_ns(found, time_ns) > HOLDING_REACH_NS)) {
         found = find_nearest(joins, wait.holder, HOLDER_RUNNING, time_ns);
         is_unsure = length_ns / SHORT_WAIT_PERIODS < joining->period_ns;
+    }
+    /* A holder that has been woken counts as running, but is still where it slept until it gets a
+     * processor. */
+    const struct stretch *blocked = find_nearest(joins, wait.holder, HOLDER_BLOCKED, time_ns);
+    double reach_ns = SHORT_WAIT_PERIODS * (double)joining->period_ns;
+    if (blocked && distance_ns(blocked, time_ns) < reach_ns &&
+        (!found || distance_ns(found, time_ns) > reach_ns)) {
+        found = blocked;
+        is_unsure = false;
     }
     /* A thread that has run too little for a sample is still known by its waits. */
     const struct stretch *any = found;
