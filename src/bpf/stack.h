@@ -3,6 +3,7 @@
 #define BPF_STACK_H
 
 #include "bpf/record.h"
+#include "common/unwind/context_switch.h"
 
 enum {
     STACK_WHOLE_BYTES = 256 * 1024,
@@ -74,9 +75,18 @@ static __always_inline uint64_t bytes_to_thread_end(const struct copy_header *he
     return LESSER(header->image.start_stack - sp, header->thread_pointer - sp);
 }
 
+static __always_inline uint64_t stack_word(void *unused, uint64_t address)
+{
+    (void)unused;
+    return read_user_word(address);
+}
+
 static __always_inline void stack_copy(struct record *record)
 {
-    const struct copy_header *header = &record->header;
+    struct copy_header *header = &record->header;
+    if (!COPY_IS_X86_64)
+        context_switch_resolve(header->registers, &header->registers[COPY_REGISTER_SP],
+                               &header->registers[COPY_REGISTER_SP + 1], stack_word, NULL);
     struct address_range gap = record->not_stack;
     uint64_t sp = header->registers[COPY_REGISTER_SP];
     uint64_t to_end = bytes_to_thread_end(header, sp);

@@ -8,6 +8,8 @@ class Machine
   PACKAGES = %w[busybox dash =util-linux libcap-ng0 ruby libstdc++6 libdw1t64 libjansson4 libedit2 libbpf1 libzstd1
                 libncursesw6].freeze
   LEFT_OUT = %w[boot usr/lib/modules usr/share/doc usr/share/man usr/share/locale usr/lib/*/gconv].freeze
+  ARCHIVER = %w[cpio --create --null --quiet --format newc].freeze
+  HARDWARE = %w[-smp 2 -m 2G -icount shift=2 -nic none -nodefaults -display none -no-reboot -serial stdio].freeze
   LONGEST_SECONDS = 900
 
   # `kernel` is the Debian release that has it. `flags` are for compiling its programs.
@@ -84,16 +86,16 @@ class Machine
     end
     pruning = LEFT_OUT.flat_map { ["-path", "./#{_1}", "-prune", "-o"] }
     [root, *Dir["#{FOLDER}/yjit"].select { kind.arm? }, staged].each do |folder|
-      statuses = Open3.pipeline(["find", ".", *pruning, "-print0", { chdir: folder }],
-                                ["cpio", "--create", "--null", "--quiet", "--format", "newc", { chdir: folder }], out: [image, "a"])
+      listing = ["find", ".", *pruning, "-print0", { chdir: folder }]
+      statuses = Open3.pipeline(listing, [*ARCHIVER, { chdir: folder }], out: [image, "a"])
       raise "cannot pack #{folder}" unless statuses.all?(&:success?)
     end
   end
 
   def boot(image)
-    @console = IO.popen(["setpriv", "--pdeathsig", "KILL", *kind.emulator, "-cpu", kind.processor, "-kernel", kernel, "-initrd", image,
-                         "-smp", "2", "-m", "2G", "-icount", "shift=2", "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
-                         "-append", "console=#{kind.console} quiet loglevel=3 panic=-1 cryptomgr.notests"], "r+b")
+    arguments = "console=#{kind.console} quiet loglevel=3 panic=-1 cryptomgr.notests"
+    @console = IO.popen(["setpriv", "--pdeathsig", "KILL", *kind.emulator, "-cpu", kind.processor, *HARDWARE,
+                         "-kernel", kernel, "-initrd", image, "-append", arguments], "r+b")
     answer
   end
 

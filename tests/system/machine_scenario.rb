@@ -19,7 +19,7 @@ class MachineScenario < Scenario
   def without_bpf = program("programs/forbid_bpf.c")
 
   # The words that run a program of the gauntlet.
-  def gauntlet_command(name,
+  def gauntlet_command(name) = RUBY.include?(name) ? "ruby --disable-gems #{GAUNTLET}/#{name}.rb" : gauntlet(name)
                        ruby = "ruby") = RUBY.include?(name) ? "#{ruby} --disable-gems #{GAUNTLET}/#{name}.rb" : gauntlet(name)
 
   def machine

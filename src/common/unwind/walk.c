@@ -1,5 +1,6 @@
 /* A walk first follows only pc, sp and fp, which is all that most stacks need. When a frame cannot
  * be left with those, it starts again and follows every register. */
+#include "common/unwind/context_switch.h"
 #include "common/unwind/lookup.h"
 #include "common/unwind/step.h"
 
@@ -275,6 +276,25 @@ static enum unwind_result walk_fully(struct walker *walker)
     return UNWIND_STEPPED;
 }
 
+static uint64_t word_at(void *memory, uint64_t address)
+{
+    uintptr_t word;
+    return window_read_word(memory, address, &word) ? word : 0;
+}
+
+/* Begins again, if the walk has failed because the thread is switching contexts. */
+__attribute__((noinline)) static bool begin_in_context_switch(struct walker *walker, const struct unwind_frame *start)
+{
+    const uint32_t needed = REGISTER_BIT(0) | REGISTER_BIT(UNWIND_RETURN);
+    if (!MACHINE_HAS_LINK_REGISTER || !start->is_interrupted || (start->known & needed) != needed)
+        return false;
+    struct unwind_frame frame = *start;
+    if (!context_switch_resolve(frame.registers, &frame.sp, &frame.pc, word_at, walker->stack))
+        return false;
+    begin(walker, &frame);
+    return true;
+}
+
 void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
                  const struct unwind_frame *start, struct walk *walk)
 {
@@ -298,5 +318,7 @@ void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
         begin(&walker, start);
         result = walk_fully(&walker);
     }
+    if (result == UNWIND_FAILED && begin_in_context_switch(&walker, start))
+        result = walk_fully(&walker);
     finish(&walker, result);
 }
