@@ -20,7 +20,6 @@ class MachineScenario < Scenario
 
   # The words that run a program of the gauntlet.
   def gauntlet_command(name) = RUBY.include?(name) ? "ruby --disable-gems #{GAUNTLET}/#{name}.rb" : gauntlet(name)
-                       ruby = "ruby") = RUBY.include?(name) ? "#{ruby} --disable-gems #{GAUNTLET}/#{name}.rb" : gauntlet(name)
 
   def machine
     MachineScenario.machine ||= begin
