@@ -1,5 +1,6 @@
 # A whole emulated machine, with Debian 13 in memory and no network. It is driven through its console.
-# Its clock counts instructions, so that a busy host changes nothing inside it.
+# Its clock counts instructions, so that a busy host changes nothing inside it. It has one processor,
+# since with that clock each of several would stand still while another ran.
 require "io/wait"
 require_relative "../scenario/support/scenario"
 
@@ -9,7 +10,7 @@ class Machine
                 libncursesw6].freeze
   LEFT_OUT = %w[boot usr/lib/modules usr/share/doc usr/share/man usr/share/locale usr/lib/*/gconv].freeze
   ARCHIVER = %w[cpio --create --null --quiet --format newc].freeze
-  HARDWARE = %w[-smp 2 -m 2G -icount shift=2 -nic none -nodefaults -display none -no-reboot -serial stdio].freeze
+  HARDWARE = %w[-m 2G -icount shift=2 -nic none -nodefaults -display none -no-reboot -serial stdio].freeze
   LONGEST_SECONDS = 900
 
   # `kernel` is the Debian release that has it. `flags` are for compiling its programs.

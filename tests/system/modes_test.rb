@@ -27,7 +27,7 @@ class MachineModesTest < MachineScenario
   end
 
   def test_native_calls_are_counted
-    launched("#{RUBY_COMMAND} -e 'def turn = 100.times { [1].reverse! }; turn'", "-e call:rb_ary_modify")
+    launched("#{RUBY_COMMAND} -e 'def turn = 100.times { [1, 2].reverse! }; turn'", "-e call:rb_ary_reverse")
     assert_equal 100, value_under(assert_whole, "Object#turn", "Array#reverse!")
   end
 
