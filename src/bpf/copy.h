@@ -37,6 +37,9 @@ struct copy_header {
     uint64_t registers[COPY_REGISTERS]; /* the user's */
 };
 
+/* Of a first thread's stack that is too deep to copy, this much at its root is copied too. */
+enum { COPY_ROOT_BYTES = 8 * 1024 };
+
 /* As tool/process/interpreter.h has them. */
 enum { COPY_RUBY, COPY_PYTHON, COPY_LANGUAGES };
 enum { COPY_PLAN_WORDS = 32 };
@@ -49,6 +52,7 @@ struct copy_plans {
 
 enum copy_kind {
     COPY_MEMORY, /* the process's, from `address` on */
+    COPY_ROOT,   /* the same, for the root of a deep stack */
     COPY_CHAIN,  /* as PERF_SAMPLE_CALLCHAIN has it, without the count */
     COPY_FRAMES, /* plus the language: what its copier took. These parts are aligned to 8 */
 };

@@ -12,6 +12,10 @@ enum {
     STACK_PAGE_BYTES = 4096,
     STACK_MAX_STEPS = 2 * STACK_WHOLE_BYTES / STACK_PAGE_BYTES,
     SMALLEST_GOROUTINE_BYTES = 2048,
+    /* The kernel maps nothing else this near to the first thread's stack. */
+    FIRST_STACK_BYTES = 128 << 20,
+    SIGNAL_FRAME_BYTES = 16 * 1024,
+    SIGNAL_FRAME_ALIGNMENT = 16,
 };
 
 struct stack_pass {
@@ -81,14 +85,10 @@ static __always_inline uint64_t stack_word(void *unused, uint64_t address)
     return read_user_word(address);
 }
 
-static __always_inline void stack_copy(struct record *record)
+static __always_inline void stack_copy_from(struct record *record, uint64_t sp)
 {
-    struct copy_header *header = &record->header;
-    if (!COPY_IS_X86_64)
-        context_switch_resolve(header->registers, &header->registers[COPY_REGISTER_SP],
-                               &header->registers[COPY_REGISTER_SP + 1], stack_word, NULL);
+    const struct copy_header *header = &record->header;
     struct address_range gap = record->not_stack;
-    uint64_t sp = header->registers[COPY_REGISTER_SP];
     uint64_t to_end = bytes_to_thread_end(header, sp);
     uint64_t size = LESSER(to_end, gap.start - sp);
     if (size > STACK_TOP_BYTES) {
@@ -100,6 +100,50 @@ static __always_inline void stack_copy(struct record *record)
                      is_whole);
     if (sp + size == gap.start && sp + to_end - gap.end <= STACK_TOP_BYTES)
         stack_copy_range(record, (struct address_range){ gap.end, sp + to_end }, true);
+    uint64_t root = header->image.start_stack;
+    if (is_whole || root - sp > FIRST_STACK_BYTES)
+        return;
+    record_begin_part(record, COPY_ROOT, root - COPY_ROOT_BYTES);
+    if (read_user(record_end(record), COPY_ROOT_BYTES, root - COPY_ROOT_BYTES))
+        record_extend(record, COPY_ROOT_BYTES);
+}
+
+struct signal_search {
+    struct address_range stack;
+    uint64_t interrupted_sp;
+};
+
+/* The outermost signal's ucontext_t is near the alternate stack's end, and has that stack's start. */
+static long signal_search_step(uint32_t turn, struct record **context)
+{
+    enum { STACK_OFFSET = 16, SP_OFFSET = COPY_IS_X86_64 ? 160 : 432 };
+    struct signal_search *search = (void *)(*context)->work;
+    uint64_t address = (search->stack.end & -(uint64_t)SIGNAL_FRAME_ALIGNMENT) - SP_OFFSET -
+                       (uint64_t)turn * SIGNAL_FRAME_ALIGNMENT;
+    bool is_found = read_user_word(address + STACK_OFFSET) == search->stack.start;
+    if (is_found)
+        search->interrupted_sp = read_user_word(address + SP_OFFSET);
+    return stop_if(is_found);
+}
+
+static __always_inline void stack_copy(struct record *record)
+{
+    struct copy_header *header = &record->header;
+    if (!COPY_IS_X86_64)
+        context_switch_resolve(header->registers, &header->registers[COPY_REGISTER_SP],
+                               &header->registers[COPY_REGISTER_SP + 1], stack_word, NULL);
+    uint64_t sp = header->registers[COPY_REGISTER_SP];
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct address_range alternate = { task->sas_ss_sp, task->sas_ss_sp + task->sas_ss_size };
+    if (sp - alternate.start < task->sas_ss_size && alternate.end - sp <= STACK_TOP_BYTES) {
+        stack_copy_range(record, (struct address_range){ sp, alternate.end }, true);
+        struct signal_search *search = (void *)record->work;
+        *search = (struct signal_search){ alternate, 0 };
+        bpf_loop(SIGNAL_FRAME_BYTES / SIGNAL_FRAME_ALIGNMENT, signal_search_step, &record, 0);
+        sp = search->interrupted_sp;
+    }
+    if (sp)
+        stack_copy_from(record, sp);
 }
 
 #endif

@@ -47,6 +47,8 @@ struct task_struct {
     struct pid *thread_pid;
     struct task_struct *group_leader;
     struct thread_struct thread;
+    unsigned long sas_ss_sp; /* the alternate signal stack */
+    unsigned long sas_ss_size;
 };
 
 struct perf_event_attr {
@@ -113,6 +115,8 @@ static __always_inline void task_read_registers(struct task_struct *task,
     header->thread_pointer = task->thread.uw.tp_value;
 #endif
     header->image = (struct copy_image){ task->mm->start_code, task->mm->start_stack };
+    /* In exec the registers outlive the memory that they were of. */
+    header->has_registers &= header->image.start_code != 0;
 }
 
 static __always_inline struct upid *id_at_level(struct pid *pid, unsigned level)

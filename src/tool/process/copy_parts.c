@@ -23,8 +23,18 @@ struct cursor copy_parts_memory(struct cursor parts, uint64_t address)
     struct copy_part part;
     for (struct cursor bytes; next_part(&parts, &part, &bytes);) {
         uint64_t offset = address - part.address;
-        if (part.kind == COPY_MEMORY && offset < part.size)
+        if ((part.kind == COPY_MEMORY || part.kind == COPY_ROOT) && offset < part.size)
             return cursor_over(bytes.next + offset, part.size - offset);
     }
     return cursor_over(NULL, 0);
+}
+
+uint64_t copy_parts_root(struct cursor parts)
+{
+    struct copy_part part;
+    for (struct cursor bytes; next_part(&parts, &part, &bytes);) {
+        if (part.kind == COPY_ROOT && part.size == COPY_ROOT_BYTES)
+            return part.address;
+    }
+    return 0;
 }

@@ -11,4 +11,7 @@ struct cursor copy_parts_find(struct cursor parts, enum copy_kind kind);
 /* The copied memory from `address` to the end of its part; none if that was not copied. */
 struct cursor copy_parts_memory(struct cursor parts, uint64_t address);
 
+/* Where the part with the root of a deep stack starts, or 0. */
+uint64_t copy_parts_root(struct cursor parts);
+
 #endif

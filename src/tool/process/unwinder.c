@@ -24,6 +24,7 @@ struct sample_unwinder {
     struct unwind_tables tables;
     struct walk walk;
     struct walked_frame frames[STACK_MAX_FRAMES];
+    struct walked_frame root_frames[COPY_ROOT_BYTES / WORD];
 };
 
 /* What can be known of memory outside the copy. */
@@ -149,7 +150,8 @@ static enum unwind_result step_generated(const struct unwinder *unwinder,
                : UNWIND_FAILED;
 }
 
-static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
+static void walk_from(struct sample_unwinder *unwinder, struct beyond *beyond,
+                      const struct unwind_frame *frame, struct walk *walk)
 {
     struct stack_window window = window_of(beyond);
     struct unwinder stepper = { .cache = (struct unwind_cache *)unwinder->cache,
@@ -157,7 +159,12 @@ static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
                                 .step_generated = step_generated,
                                 .context = beyond,
                                 .is_code = is_code };
-    unwind_walk(&stepper, &window, &beyond->first_frame, &unwinder->walk);
+    unwind_walk(&stepper, &window, frame, walk);
+}
+
+static void walk_with(struct sample_unwinder *unwinder, struct beyond *beyond)
+{
+    walk_from(unwinder, beyond, &beyond->first_frame, &unwinder->walk);
 }
 
 static const struct unwind_module *tables_of(struct unwind_tables *tables, frame_word word)
@@ -277,6 +284,50 @@ static void append_start(struct sample_unwinder *unwinder, const struct thread_s
         walk->frames[walk->count++] = start->frames[i];
 }
 
+/* Walks to the thread's root from the first return address in the copy of the root that leads there.
+ * Where a return address has a register, the frame may end some way above it. */
+static bool find_root_frames(struct sample_unwinder *unwinder, struct beyond *beyond, struct walk *walk)
+{
+    enum { MOST_SLOTS = 128, MOST_ENDS = MACHINE_HAS_LINK_REGISTER ? 32 : 1 };
+    struct stack_window memory = window_of(beyond);
+    uintptr_t root = copy_parts_root(beyond->sample->parts);
+    for (uintptr_t slot = root + WORD; root && slot < root + (uintptr_t)MOST_SLOTS * WORD; slot += WORD) {
+        uintptr_t words[2] = { 0 };
+        window_read(&memory, slot - WORD, words, sizeof words);
+        struct unwind_frame frame = { machine_strip_signature(words[1]), slot };
+        unwind_frame_set(&frame, UNWIND_FP, words[0]);
+        if (!find_module(beyond, frame.pc - 1) || machine_call_before(&memory, frame.pc) != CALL_SITE_FOUND)
+            continue;
+        for (size_t i = 0; i < MOST_ENDS; i++) {
+            frame.sp += WORD;
+            walk_from(unwinder, beyond, &frame, walk);
+            if (walk->count > 1 && walk->frames[walk->count - 1].sp + WORD * MAX_START_FRAMES >= root + COPY_ROOT_BYTES &&
+                is_thread_root(&unwinder->tables, walk->frames[walk->count - 1].word))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Ends a stack that is deeper than its copy with the outermost frames. The search for them may have
+ * begun at what a finished call left behind, so those in the inner half of their copy are left out. */
+static bool append_root_frames(struct sample_unwinder *unwinder, struct beyond *beyond)
+{
+    struct walk *walk = &unwinder->walk;
+    struct walk outer = { unwinder->root_frames, COUNT_OF(unwinder->root_frames), MOST_STEPS };
+    if (!find_root_frames(unwinder, beyond, &outer))
+        return false;
+    uintptr_t middle = outer.frames[outer.count - 1].sp - COPY_ROOT_BYTES / 2;
+    walk->count = LESSER(walk->count - 1, walk->capacity / 2);
+    walk->frames[walk->count] = (struct walked_frame){ frame_pseudo(PSEUDO_OMITTED), walk->frames[walk->count].sp };
+    walk->count++;
+    for (size_t i = 0; i < outer.count; i++) {
+        if (outer.frames[i].sp >= middle)
+            walk->frames[walk->count++] = outer.frames[i];
+    }
+    return true;
+}
+
 /* Where the direct call that ends at `address` leads, or 0. */
 static uintptr_t callee_before(struct stack_window *memory, uintptr_t address)
 {
@@ -387,7 +438,7 @@ const struct walk *sample_unwinder_walk(struct sample_unwinder *unwinder,
         learn_start(unwinder, sample, start);
         return walk;
     }
-    if (leave_c_call(unwinder, &beyond))
+    if (leave_c_call(unwinder, &beyond) || append_root_frames(unwinder, &beyond))
         return walk;
     if (sample->live_tid && start->count == 0 && beyond.last_miss &&
         start->searches++ < MOST_SEARCHES) {
