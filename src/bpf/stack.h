@@ -113,7 +113,8 @@ struct signal_search {
     uint64_t interrupted_sp;
 };
 
-/* The outermost signal's ucontext_t is near the alternate stack's end, and has that stack's start. */
+/* The outermost signal's ucontext_t is near the alternate stack's end, and has that stack's start.
+ */
 static long signal_search_step(uint32_t turn, struct record **context)
 {
     enum { STACK_OFFSET = 16, SP_OFFSET = COPY_IS_X86_64 ? 160 : 432 };

@@ -39,6 +39,21 @@ class BpfTest < Scenario
     assert_ms 100, stacks, "thread_leaf"
   end
 
+  def test_a_signal_stack_leads_to_the_stack_that_it_interrupted
+    need_bpf
+    chiri!(*RECORD, gauntlet("alternate_stack"))
+    sampled { assert_operator share_under(stacks, "main", "raise", "work_in_handler"), :>, 0.9 }
+  end
+
+  def test_a_stack_that_is_too_deep_to_copy_keeps_its_root
+    need_bpf
+    chiri!("record", "-F", "200", *RECORD.drop(1), gauntlet("deep_recursion"))
+    found = stacks
+    assert_operator value_under(found, "work_at_bottom"), :>, 0
+    assert_equal value_under(found, "work_at_bottom"),
+                 value_under(found, "_start", "main", "descend", "[frames omitted]", "descend", "work_at_bottom")
+  end
+
   def test_ids_are_those_of_chiris_own_pid_namespace
     need_bpf
     need_namespaces

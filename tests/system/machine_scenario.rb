@@ -2,7 +2,9 @@
 require_relative "machine"
 
 class MachineScenario < Scenario
-  KIND = Machine::KINDS.fetch(ENV.fetch("CHIRI_MACHINE", "aarch64"))
+  KIND = Machine::KINDS.fetch(ENV.fetch("CHIRI_MACHINE", "aarch64")) do |name|
+    abort "there is no machine #{name}; choose from: #{Machine::KINDS.keys.join(", ")}"
+  end
   GAUNTLET = File.join(ROOT, "tests/gauntlet")
   NATIVE = Dir["*.{c,cc}", base: GAUNTLET].map { File.basename(_1, ".*") }.sort - ["plugin"]
   RUBY = Dir["*.rb", base: GAUNTLET].map { File.basename(_1, ".rb") }.sort - ["gauntlet"]
@@ -16,6 +18,7 @@ class MachineScenario < Scenario
   def target_flags = KIND.flags
   def work = program("programs/kernel_work.c")
   def static_work = program("programs/kernel_work.c", "-static")
+  def locks = program("programs/held_locks.c")
   def without_bpf = program("programs/forbid_bpf.c")
 
   # The words that run a program of the gauntlet.
@@ -23,7 +26,7 @@ class MachineScenario < Scenario
 
   def machine
     MachineScenario.machine ||= begin
-      programs = [*NATIVE.map { gauntlet(_1) }, work, static_work, without_bpf]
+      programs = [*NATIVE.map { gauntlet(_1) }, work, static_work, locks, without_bpf]
       folders = [GAUNTLET, File.join(ROOT, "tests/workloads"), *programs.map { File.dirname(_1) }]
       Machine.new(KIND, folders).tap { |booted| Minitest.after_run { booted.close } }
     end

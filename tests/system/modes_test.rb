@@ -36,7 +36,13 @@ class MachineModesTest < MachineScenario
     found = assert_whole
     assert_operator value_under(found, /heavy_work|light_work/, "[waiting for GVL]"), :>, 400 * MS
     assert_operator value_under(found, "Object#wait_for_stop", /\A\[/), :>, 800 * MS
-    assert_operator rows("--by", "label:state").dig("io", "self").to_i, :<, 50 * MS
+    assert_operator value_under(found, /epoll|poll/, "[idle]"), :>, 800 * MS, "Ruby's timer thread"
+  end
+
+  def test_a_wait_for_a_mutex_has_its_holder
+    launched("#{locks} sleeping", "-m wall")
+    assert_operator value_under(assert_whole, /pthread_mutex_lock/, "[waiting for lock]"), :>, 0
+    assert_equal %w[hold_long hold_short], rows("--by", "holder").keys.first(2)
   end
 
   def test_a_static_program_is_sampled_from_outside

@@ -12,9 +12,10 @@ typedef uint64_t context_reader(void *memory, uint64_t address);
 /* `registers` are x0 to x30. If the thread is switching contexts, makes them say where swapcontext
  * returns to, and returns true. Once it has gone on to setcontext the old context is not known any
  * more, and the new one stands for it. */
-__attribute__((always_inline)) static inline bool
-context_switch_resolve(uint64_t *registers, uint64_t *sp, uint64_t *pc, context_reader *read,
-                       void *memory)
+__attribute__((always_inline)) static inline bool context_switch_resolve(uint64_t *registers,
+                                                                         uint64_t *sp, uint64_t *pc,
+                                                                         context_reader *read,
+                                                                         void *memory)
 {
     /* Offsets in a ucontext_t. The return address is saved as x1. */
     enum { MASK = 40, X0 = 184, RETURN = 192, SP = 432, PC = 440 };

@@ -1,6 +1,7 @@
 /* The order in which the ways of leaving a frame are tried, and those that need no tables. */
 #include <elf.h>
 
+#include "common/unwind/link.h"
 #include "common/unwind/lookup.h"
 #include "common/unwind/restore.h"
 #include "common/unwind/scan.h"
@@ -184,57 +185,17 @@ static enum unwind_result step_without_fp(const struct unwinder *unwinder,
     return result;
 }
 
-/* Where a direct call at `address` leads, or 0. All instructions are of one size. */
-static uintptr_t callee_at(struct stack_window *memory, uintptr_t address)
-{
-    uint8_t code[MACHINE_SHORTEST_BRANCH];
-    struct machine_instruction call;
-    if (!window_read(memory, address, code, sizeof code))
-        return 0;
-    machine_decode(cursor_over(code, sizeof code), &call);
-    return call.flow == FLOW_CALL && call.target ? address + (uintptr_t)call.target : 0;
-}
-
-/* The function that made the first frame record above `sp`, by the call that leads to it; or 0. */
-static uintptr_t find_owner_of_record(const struct unwinder *unwinder, struct stack_window *stack,
-                                      uintptr_t sp)
-{
-    enum { MOST_WORDS = 32 };
-    uintptr_t pc;
-    for (size_t i = 1; i < MOST_WORDS && window_read_word(stack, sp + i * WORD_BYTES, &pc);
-         i += 2) {
-        pc = machine_strip_signature(pc);
-        if (step_can_return_to(unwinder, stack, pc))
-            return callee_at(stack, pc - MACHINE_SHORTEST_BRANCH);
-    }
-    return 0;
-}
-
-/* A thread that is blocked in a leaf function has its return address only in the link register,
- * which the kernel does not tell. The leaf's caller is known by its frame record, and is believed
- * if it has a call of the leaf. */
 static enum unwind_result step_without_link(const struct unwinder *unwinder,
                                             struct stack_window *stack,
                                             const struct unwind_module *module, unwind_rule rule,
                                             const unwind_saves *saves, struct unwind_frame *frame)
 {
-    enum { MOST_CODE_BYTES = 16 * 1024 };
-    struct cfi_entry entry;
-    if (!cfi_find_entry(module, frame->pc - module->bias, &entry))
+    uintptr_t link =
+        link_find(unwinder, stack, frame->pc, frame->sp + (uintptr_t)rule_cfa_offset(rule));
+    if (!link)
         return UNWIND_FAILED;
-    uintptr_t leaf = entry.start + module->bias;
-    uintptr_t caller = find_owner_of_record(unwinder, stack, frame->sp);
-    if (caller < module->start || caller >= module->end ||
-        !cfi_find_entry(module, caller - module->bias, &entry))
-        return UNWIND_FAILED;
-    uintptr_t end = LESSER(entry.end + module->bias, caller + MOST_CODE_BYTES);
-    for (uintptr_t pc = caller; pc < end; pc += MACHINE_SHORTEST_BRANCH) {
-        if (callee_at(stack, pc) == leaf) {
-            unwind_frame_set(frame, UNWIND_RETURN, pc + MACHINE_SHORTEST_BRANCH);
-            return step_by_rule(unwinder, stack, module, rule, saves, frame);
-        }
-    }
-    return UNWIND_FAILED;
+    unwind_frame_set(frame, UNWIND_RETURN, link);
+    return step_by_rule(unwinder, stack, module, rule, saves, frame);
 }
 
 static enum unwind_result step_in_generated(const struct unwinder *unwinder,

@@ -283,7 +283,8 @@ static uint64_t word_at(void *memory, uint64_t address)
 }
 
 /* Begins again, if the walk has failed because the thread is switching contexts. */
-__attribute__((noinline)) static bool begin_in_context_switch(struct walker *walker, const struct unwind_frame *start)
+__attribute__((noinline)) static bool begin_in_context_switch(struct walker *walker,
+                                                              const struct unwind_frame *start)
 {
     const uint32_t needed = REGISTER_BIT(0) | REGISTER_BIT(UNWIND_RETURN);
     if (!MACHINE_HAS_LINK_REGISTER || !start->is_interrupted || (start->known & needed) != needed)

@@ -284,24 +284,29 @@ static void append_start(struct sample_unwinder *unwinder, const struct thread_s
         walk->frames[walk->count++] = start->frames[i];
 }
 
-/* Walks to the thread's root from the first return address in the copy of the root that leads there.
- * Where a return address has a register, the frame may end some way above it. */
-static bool find_root_frames(struct sample_unwinder *unwinder, struct beyond *beyond, struct walk *walk)
+/* Walks to the thread's root from the first return address in the copy of the root that leads
+ * there. Where a return address has a register, the frame may end some way above it. */
+static bool find_root_frames(struct sample_unwinder *unwinder, struct beyond *beyond,
+                             struct walk *walk)
 {
     enum { MOST_SLOTS = 128, MOST_ENDS = MACHINE_HAS_LINK_REGISTER ? 32 : 1 };
     struct stack_window memory = window_of(beyond);
     uintptr_t root = copy_parts_root(beyond->sample->parts);
-    for (uintptr_t slot = root + WORD; root && slot < root + (uintptr_t)MOST_SLOTS * WORD; slot += WORD) {
+    for (uintptr_t slot = root + WORD; root && slot < root + (uintptr_t)MOST_SLOTS * WORD;
+         slot += WORD) {
         uintptr_t words[2] = { 0 };
         window_read(&memory, slot - WORD, words, sizeof words);
         struct unwind_frame frame = { machine_strip_signature(words[1]), slot };
         unwind_frame_set(&frame, UNWIND_FP, words[0]);
-        if (!find_module(beyond, frame.pc - 1) || machine_call_before(&memory, frame.pc) != CALL_SITE_FOUND)
+        if (!find_module(beyond, frame.pc - 1) ||
+            machine_call_before(&memory, frame.pc) != CALL_SITE_FOUND)
             continue;
         for (size_t i = 0; i < MOST_ENDS; i++) {
             frame.sp += WORD;
             walk_from(unwinder, beyond, &frame, walk);
-            if (walk->count > 1 && walk->frames[walk->count - 1].sp + WORD * MAX_START_FRAMES >= root + COPY_ROOT_BYTES &&
+            if (walk->count > 1 &&
+                walk->frames[walk->count - 1].sp + WORD * MAX_START_FRAMES >=
+                    root + COPY_ROOT_BYTES &&
                 is_thread_root(&unwinder->tables, walk->frames[walk->count - 1].word))
                 return true;
         }
@@ -310,7 +315,8 @@ static bool find_root_frames(struct sample_unwinder *unwinder, struct beyond *be
 }
 
 /* Ends a stack that is deeper than its copy with the outermost frames. The search for them may have
- * begun at what a finished call left behind, so those in the inner half of their copy are left out. */
+ * begun at what a finished call left behind, so those in the inner half of their copy are left out.
+ */
 static bool append_root_frames(struct sample_unwinder *unwinder, struct beyond *beyond)
 {
     struct walk *walk = &unwinder->walk;
@@ -319,7 +325,8 @@ static bool append_root_frames(struct sample_unwinder *unwinder, struct beyond *
         return false;
     uintptr_t middle = outer.frames[outer.count - 1].sp - COPY_ROOT_BYTES / 2;
     walk->count = LESSER(walk->count - 1, walk->capacity / 2);
-    walk->frames[walk->count] = (struct walked_frame){ frame_pseudo(PSEUDO_OMITTED), walk->frames[walk->count].sp };
+    walk->frames[walk->count] =
+        (struct walked_frame){ frame_pseudo(PSEUDO_OMITTED), walk->frames[walk->count].sp };
     walk->count++;
     for (size_t i = 0; i < outer.count; i++) {
         if (outer.frames[i].sp >= middle)
