@@ -68,6 +68,14 @@ class CApiTest < Scenario
     end
   end
 
+  def test_a_stack_that_is_used_again_keeps_its_labels
+    record(program("programs/deep_labels.c", *LINKED))
+    with_label = stacks("--label", "work=labelled")
+    assert_operator value_under(with_label, "labelled"), :>, 0
+    assert_equal value_under(stacks, "labelled"), value_under(with_label, "labelled")
+    assert_equal 0, value_under(with_label, "plain")
+  end
+
   def test_labels_resolve_work_far_shorter_than_a_period
     run_alone("quick_labels")
     times = charged("cpu", "--by", "label:op")

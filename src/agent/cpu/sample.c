@@ -94,6 +94,7 @@ static spool_ref walk(struct thread *thread, const struct unwind_frame *start,
                                ? start->sp + (thread->stack_high - start->sp) / 2
                                : UINTPTR_MAX;
     back_off->stack = stack;
+    back_off->labels = labels_of(thread, thread);
     return stack;
 }
 
@@ -101,7 +102,9 @@ void cpu_sample_flush(struct thread *thread)
 {
     struct cpu_state *state = state_of(thread);
     if (state->carried_ns > 0 && session_is_measuring())
-        write_sample(thread, state->user_back_off.stack, state->carried_ns, false);
+        writer_sample(&thread->writer,
+                      record_of(state->user_back_off.stack, state->user_back_off.labels,
+                                state->carried_ns, false));
     state->carried_ns = 0;
 }
 
@@ -128,7 +131,7 @@ static void sample_kernel(struct thread *thread, const struct unwind_frame *star
     spool_ref stack =
         is_walked ? walk(thread, start, &state->kernel_back_off) : state->kernel_back_off.stack;
     state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
-    state->kernel_labels = labels_of(thread, thread);
+    state->kernel_labels = is_walked ? labels_of(thread, thread) : state->kernel_back_off.labels;
     writer_sample(&thread->writer,
                   record_of(state->kernel_stack, state->kernel_labels, ns, is_walked));
 }

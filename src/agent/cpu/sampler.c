@@ -294,13 +294,19 @@ static bool start(const struct recording_settings *settings, bool is_forked)
     return true;
 }
 
+static void move_back_off(struct back_off *back_off, struct spool_move *move)
+{
+    back_off->stack = spool_move_node(move, back_off->stack);
+    back_off->labels = spool_move_node(move, back_off->labels);
+}
+
 static void move_thread(struct thread *thread, struct spool_move *move)
 {
     struct cpu_state *state = state_of(thread);
     state->kernel_stack = spool_move_node(move, state->kernel_stack);
     state->kernel_labels = spool_move_node(move, state->kernel_labels);
-    state->user_back_off.stack = spool_move_node(move, state->user_back_off.stack);
-    state->kernel_back_off.stack = spool_move_node(move, state->kernel_back_off.stack);
+    move_back_off(&state->user_back_off, move);
+    move_back_off(&state->kernel_back_off, move);
 }
 
 static const struct feature cpu_feature = {

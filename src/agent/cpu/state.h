@@ -12,6 +12,7 @@ struct back_off {
     int64_t until_ns;
     uintptr_t shallow_sp;
     spool_ref stack;
+    spool_ref labels; /* that the thread had in that stack */
 };
 
 struct cpu_state {
