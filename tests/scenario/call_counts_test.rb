@@ -36,6 +36,13 @@ class CallCountsTest < Scenario
     assert_equal({ "counted" => 420 * times }, counts)
   end
 
+  def test_a_setuid_program_runs_under_another_root
+    jailed = program("programs/jailed.c", "-static")
+    FileUtils.install(jailed, path("jailed"), mode: 0o4755)
+    skip "this user may not change its root" unless execute(jailed, folder).success?
+    assert_equal "ok\n", record(jailed, folder, flags: %w[-e call:main]).out
+  end
+
   def test_each_call_is_charged_to_its_caller_in_every_thread
     as_each_user do |command|
       [counted, counted("-static")].each do |built|

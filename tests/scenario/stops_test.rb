@@ -74,6 +74,29 @@ class StopsTest < OutsideScenario
     end
   end
 
+  # The pause is a lower bound: it takes the second wait past the first one's timeout.
+  def test_a_handled_signal_ends_each_wait_in_eintr
+    skip "the numbers of the calls are x86-64's" unless X86_64
+    source = <<~RUBY
+      #{EPOLL}trap("USR1") {}
+      def outcome(milliseconds) = (wait(milliseconds) rescue $!.class)
+      $stdout.sync = true
+      outcome(300)
+      puts "second"
+      puts outcome(600_000)
+    RUBY
+    traced(source) do |process|
+      process.puts
+      await("the first wait") { process.wait_readable(0) || File.read("/proc/#{process.pid}/syscall").to_i == 232 }
+      Process.kill("USR1", process.pid)
+      assert_equal "second\n", process.gets
+      sleep 0.3
+      await_epoll(process.pid)
+      Process.kill("USR1", process.pid)
+      assert_equal "Errno::EINTR\n", process.read
+    end
+  end
+
   def test_the_programs_own_signals_arrive_and_no_others
     source = <<~RUBY
       seen = []

@@ -62,6 +62,12 @@ class StructureTest < Scenario
     headings.any? { _1.downcase.gsub(/[^\w -]/, "").tr(" ", "-") == anchor }
   end
 
+  # On a software clock it freezes Linux 6.16 and 6.17.
+  def test_no_perf_event_is_refreshed
+    files = Dir[File.join(ROOT, "src/**/*.[ch]")]
+    assert_empty(files.select { File.read(_1).gsub(%r{/\*.*?\*/}m, "").include?("PERF_EVENT_IOC_REFRESH") })
+  end
+
   def test_the_agent_needs_only_libc
     agents.each do |agent|
       needed = execute!("readelf", "-d", agent).out.scan(/NEEDED.*\[(.*)\]/).flatten

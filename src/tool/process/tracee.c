@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -62,11 +63,11 @@ static int64_t timeout_of(pid_t tid, const struct user_regs_struct *registers)
 
 /* A restart begins the timeout anew, so a stream of signals must not put it off for ever. The call
  * is the same if the thread has only blocked and stopped since. */
-static bool has_timed_out(pid_t tid, int64_t timeout_ns, struct restarted_wait *wait)
+static bool has_timed_out(pid_t tid, struct restarted_wait *wait)
 {
     int64_t switches = proc_status_number(tid, "voluntary_ctxt_switches", false);
     if (!wait->deadline_ns || switches - wait->switches > 2)
-        wait->deadline_ns = clock_now_ns() + timeout_ns;
+        wait->deadline_ns = clock_now_ns() + wait->timeout_ns;
     wait->switches = switches;
     if (clock_now_ns() < wait->deadline_ns)
         return false;
@@ -74,15 +75,20 @@ static bool has_timed_out(pid_t tid, int64_t timeout_ns, struct restarted_wait *
     return true;
 }
 
-void tracee_restart_wait(pid_t tid, struct restarted_wait *wait)
+void tracee_restart_wait(pid_t tid, int signal, struct restarted_wait *wait)
 {
     enum { ERESTARTNOHAND = 514 };
     struct user_regs_struct registers;
     if (!get_registers(tid, &registers) || (int64_t)registers.orig_rax < 0 ||
         (int64_t)registers.rax != -EINTR || registers.orig_rax == SYS_close)
         return;
-    int64_t timeout_ns = timeout_of(tid, &registers);
-    bool is_over = timeout_ns >= 0 && has_timed_out(tid, timeout_ns, wait);
+    /* If a handler runs, the kernel ends the call with EINTR after all, and the next is a new one.
+     */
+    bool is_handled = signal && proc_status_has_bit(tid, "SigCgt", signal - 1);
+    int64_t timeout_ns = is_handled ? -1 : timeout_of(tid, &registers);
+    if (timeout_ns != wait->timeout_ns)
+        *wait = (struct restarted_wait){ .timeout_ns = timeout_ns };
+    bool is_over = timeout_ns >= 0 && has_timed_out(tid, wait);
     registers.rax = is_over ? 0 : (uint64_t)-ERESTARTNOHAND;
     set_registers(tid, &registers);
 }
@@ -117,9 +123,9 @@ bool tracee_read_registers(pid_t tid, struct copy_header *header)
 }
 
 /* Here the kernel has overwritten the call's first argument before the stop. */
-void tracee_restart_wait(pid_t tid, struct restarted_wait *wait)
+void tracee_restart_wait(pid_t tid, int signal, struct restarted_wait *wait)
 {
-    (void)tid, (void)wait;
+    (void)tid, (void)signal, (void)wait;
 }
 
 bool tracee_is_stepping(pid_t tid)
@@ -152,25 +158,39 @@ static bool write_memory(pid_t tid, uintptr_t address, const void *bytes, size_t
     return true;
 }
 
-static bool find_privileged_program(pid_t tid, char path[static PATH_MAX])
+static bool is_privileged(const char *program)
 {
     struct stat status;
-    char *link = memory_format("/proc/%d/exe", tid);
-    bool is_privileged = stat(link, &status) == 0 &&
-                         ((status.st_mode & (S_ISUID | S_ISGID)) ||
-                          getxattr(link, "security.capability", NULL, 0) > 0) &&
-                         readlink(link, path, PATH_MAX - 1) > 0;
+    return stat(program, &status) == 0 && ((status.st_mode & (S_ISUID | S_ISGID)) ||
+                                           getxattr(program, "security.capability", NULL, 0) > 0);
+}
+
+/* The path by which the thread itself reaches its program, under a root that may not be ours. */
+static bool find_own_path(pid_t tid, const char *program, char path[static PATH_MAX])
+{
+    char root[PATH_MAX] = "";
+    char *link = memory_format("/proc/%d/root", tid);
+    bool is_read =
+        readlink(link, root, sizeof root - 1) > 0 && readlink(program, path, PATH_MAX - 1) > 0;
+    size_t root_size = strlen(root);
+    if (strncmp(path, root, root_size) == 0 && path[root_size] == '/')
+        memmove(path, path + root_size, strlen(path + root_size) + 1);
+    char *under_root = memory_format("%s%s", link, path);
+    struct stat wanted, found;
+    bool is_same = is_read && stat(program, &wanted) == 0 && stat(under_root, &found) == 0 &&
+                   wanted.st_dev == found.st_dev && wanted.st_ino == found.st_ino;
+    free(under_root);
     free(link);
-    return is_privileged && !strstr(path, " (deleted)");
+    return is_same;
 }
 
 /* Nothing of the new program has run, and all that is written to is about to be replaced. */
-bool tracee_repeat_privileged_exec(pid_t tid)
+static bool repeat_exec(pid_t tid, const char *program)
 {
     char path[PATH_MAX] = "";
     struct user_regs_struct registers;
     uint64_t count;
-    if (!find_privileged_program(tid, path) || !get_registers(tid, &registers) ||
+    if (!find_own_path(tid, program, path) || !get_registers(tid, &registers) ||
         !proc_read_memory(tid, registers.SP, &count, sizeof count))
         return false;
     registers.EXEC_PATH = registers.SP - sizeof path;
@@ -179,4 +199,14 @@ bool tracee_repeat_privileged_exec(pid_t tid)
     return write_memory(tid, registers.EXEC_PATH, path, strlen(path) + 1) &&
            write_memory(tid, registers.PC, exec_code, sizeof exec_code) &&
            set_registers(tid, &registers);
+}
+
+bool tracee_keep_privileges(pid_t tid)
+{
+    char *program = memory_format("/proc/%d/exe", tid);
+    bool is_kept =
+        is_privileged(program) &&
+        (proc_status_has_bit(getpid(), "CapEff", CAP_SYS_PTRACE) || repeat_exec(tid, program));
+    free(program);
+    return is_kept;
 }

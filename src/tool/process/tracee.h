@@ -12,19 +12,22 @@ bool tracee_read_registers(pid_t tid, struct copy_header *header);
 /* The wait that was last restarted. All zeroes is none. */
 struct restarted_wait {
     int64_t switches; /* the thread's voluntary ones, at that stop */
+    int64_t timeout_ns;
     int64_t deadline_ns;
 };
 
 /* A traced thread is woken even by a signal that it ignores, and a few calls, such as epoll_wait,
- * then fail with EINTR. This has such a call go on, unless a handler is about to run. */
-void tracee_restart_wait(pid_t tid, struct restarted_wait *wait);
+ * then fail with EINTR. This has such a call go on, unless a handler is about to run. `signal` is
+ * the one that the thread is stopped before, or 0. */
+void tracee_restart_wait(pid_t tid, int signal, struct restarted_wait *wait);
 
 /* On AArch64 the kernel turns a thread's breakpoints off while it steps over one, and on again
  * after the step, which it does not report. Continuing such a thread would cancel both. */
 bool tracee_is_stepping(pid_t tid);
 
-/* At the end of an exec. The kernel withholds a setuid program's privileges from a traced process,
- * so for such a program this has the thread repeat the exec, and returns true: detach from it. */
-bool tracee_repeat_privileged_exec(pid_t tid);
+/* At the end of an exec. True for a setuid program: detach from it. The kernel withholds its
+ * privileges unless the tracer has CAP_SYS_PTRACE, so otherwise the thread then repeats the exec.
+ */
+bool tracee_keep_privileges(pid_t tid);
 
 #endif

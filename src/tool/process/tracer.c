@@ -139,7 +139,7 @@ static void follow_exec(struct tracer_loop *loop, pid_t tid)
         *word_map_at(&loop->by_tid, (uint32_t)tid) = (uintptr_t)thread;
         thread->tid = tid;
     }
-    bool is_kept = !tracee_repeat_privileged_exec(tid) && thread && loop->hooks->exec &&
+    bool is_kept = !tracee_keep_privileges(tid) && thread && loop->hooks->exec &&
                    loop->hooks->exec(loop->context, thread);
     if (!is_kept)
         remove_thread(loop, thread);
@@ -158,7 +158,7 @@ static void handle_stop(struct tracer_loop *loop, pid_t tid, int status)
     thread = thread ? thread : add_new_thread(loop, tid, NULL);
     siginfo_t signal;
     if (event == 0 || event == PTRACE_EVENT_STOP) {
-        tracee_restart_wait(tid, &thread->wait);
+        tracee_restart_wait(tid, event ? 0 : (int)number, &thread->wait);
     } else {
         pid_t made = event_message(tid);
         if (made && !find_thread(loop, made) && is_ours(made))
@@ -249,8 +249,11 @@ static _Noreturn void run_tracer(struct tracer_loop *loop, int socket)
         ssize_t size = read(sources[0].fd, signals, sizeof signals);
         handle_reports(loop);
         for (ssize_t i = 0; i < size / (ssize_t)sizeof *signals; i++) {
-            if (signals[i].ssi_signo == SIGCONT)
-                set_wake_timers(loop);
+            if (signals[i].ssi_signo != SIGCONT)
+                continue;
+            set_wake_timers(loop);
+            if (loop->hooks->tick)
+                loop->hooks->tick(loop->context, loop);
         }
     }
     handle_reports(loop);

@@ -37,6 +37,8 @@ struct tracer_hooks {
     bool (*exec)(void *context, struct traced_thread *thread);
     /* It has ended, or is no longer traced. */
     void (*ended)(void *context, struct traced_thread *thread);
+    /* About 20 times a second. May be NULL. */
+    void (*tick)(void *context, struct tracer_loop *loop);
     /* Children of vfork and posix_spawn are traced too. */
     bool follows_spawns;
 };

@@ -387,16 +387,6 @@ static void mark_as_changed(struct breakpoints *breakpoints, pid_t pid)
         process->has_changed = true;
 }
 
-static bool blocks_signal(pid_t tid)
-{
-    struct buffer status = { 0 };
-    proc_read(tid, "status", &status);
-    const char *line = strstr(buffer_string(&status), "\nSigBlk:");
-    uint64_t mask = line ? strtoull(line + strlen("\nSigBlk:"), NULL, 16) : 0;
-    buffer_free(&status);
-    return mask >> (TRACER_SIGNAL - 1) & 1;
-}
-
 /* A thread that maps code is held before that runs: at the end of exec, or by its loader's hook. */
 static enum lateness lateness_of(const struct breakpoints *breakpoints,
                                  const struct watched_process *process, pid_t tid)
@@ -407,7 +397,7 @@ static enum lateness lateness_of(const struct breakpoints *breakpoints,
         return LATE_NEVER;
     if (!can_hook_loader(breakpoints, &process->entries))
         return LATE_WITHOUT_HOOK;
-    return blocks_signal(tid) ? LATE_SIGNAL_BLOCKED : LATE_NEVER;
+    return proc_status_has_bit(tid, "SigBlk", TRACER_SIGNAL - 1) ? LATE_SIGNAL_BLOCKED : LATE_NEVER;
 }
 
 /* A JIT changes its own mappings all the time, and those hold no function of a file. */

@@ -20,6 +20,7 @@ enum {
     /* A signal tells only the descriptor's number, and chiri's agent may send the same one. */
     LOWEST_DESCRIPTOR = 600,
     SHORTEST_PERIOD_NS = 50 * NS_PER_US,
+    CHECK_GAP_NS = 200 * NS_PER_MS,
 };
 
 _Static_assert(WHOLE_STACK_BYTES + STACK_ROOT_BYTES + INTERPRETER_COUNT * INTERPRETER_COPY_BYTES +
@@ -29,7 +30,7 @@ _Static_assert(WHOLE_STACK_BYTES + STACK_ROOT_BYTES + INTERPRETER_COUNT * INTERP
 
 struct stopped_thread {
     int event;
-    bool has_sample;
+    bool has_full_period;
     struct stop_request request;
 };
 
@@ -44,7 +45,8 @@ static bool tell(struct stop_ring *ring, enum stop_kind kind, pid_t id, int caus
 }
 
 /* With a first period of random length, a thread that lives for less than one has its share too.
- * A clock that leaves out the kernel never signals a thread in a system call. */
+ * A clock that leaves out the kernel never signals a thread in a system call. Never use
+ * PERF_EVENT_IOC_REFRESH: on a software clock it freezes Linux 6.16 and 6.17. */
 static int open_clock(pid_t tid, int64_t period_ns)
 {
     struct perf_event_attr attributes = event_attributes(&event_kinds[EVENT_TASK_CLOCK], false);
@@ -57,7 +59,7 @@ static int open_clock(pid_t tid, int64_t period_ns)
     int event = fcntl(opened, F_DUPFD, LOWEST_DESCRIPTOR);
     close(opened);
     if (event >= 0 &&
-        !(tracer_direct_signal(event, tid) && ioctl(event, PERF_EVENT_IOC_REFRESH, 1) == 0)) {
+        !(tracer_direct_signal(event, tid) && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0)) {
         close(event);
         return -1;
     }
@@ -197,7 +199,31 @@ static void take_sample(const struct stop_copier *copier, const struct traced_th
     stop_ring_commit(copier->ring, record);
 }
 
-/* The clock has stood still since its first, short period. */
+static void set_full_period(const struct stop_copier *copier, struct stopped_thread *own)
+{
+    if (!own->has_full_period)
+        ioctl(own->event, PERF_EVENT_IOC_PERIOD, &copier->period_ns);
+    own->has_full_period = true;
+}
+
+/* A thread that blocks the signal never stops, and would be interrupted at its first, short period
+ * for ever. */
+static void end_short_periods(void *context, struct tracer_loop *loop)
+{
+    struct stop_copier *copier = context;
+    if (clock_now_ns() - copier->checked_ns < CHECK_GAP_NS)
+        return;
+    copier->checked_ns = clock_now_ns();
+    size_t index = 0;
+    for (const struct traced_thread *thread; (thread = tracer_next_thread(loop, &index));) {
+        struct stopped_thread *own = thread->data;
+        struct event_count cpu = { 0 };
+        if (own && own->event >= 0 && !own->has_full_period && event_count_read(&cpu, own->event) &&
+            cpu.count > (uint64_t)copier->period_ns)
+            set_full_period(copier, own);
+    }
+}
+
 static bool handle_signal(void *context, struct traced_thread *thread, const siginfo_t *signal)
 {
     const struct stop_copier *copier = context;
@@ -205,11 +231,7 @@ static bool handle_signal(void *context, struct traced_thread *thread, const sig
     if (!own || own->event < 0 || tracer_descriptor_of(signal) != own->event)
         return false;
     take_sample(copier, thread);
-    if (!own->has_sample) {
-        ioctl(own->event, PERF_EVENT_IOC_PERIOD, &copier->period_ns);
-        ioctl(own->event, PERF_EVENT_IOC_ENABLE, 0);
-    }
-    own->has_sample = true;
+    set_full_period(copier, own);
     return true;
 }
 
@@ -218,4 +240,5 @@ const struct tracer_hooks stop_copier_hooks = {
     .began = begin_thread,
     .signal = handle_signal,
     .ended = end_thread,
+    .tick = end_short_periods,
 };
