@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(chiri VERSION 0.1.0 DESCRIPTION "A profiler for native code, Ruby and JIT code" LANGUAGES C)
+project(chiri VERSION 0.1.0 DESCRIPTION "A profiler for Ruby, Python, native and JIT code" LANGUAGES C)
 
 option(CHIRI_TESTS "Build the tests" OFF)
 option(CHIRI_WERROR "Treat warnings as errors" OFF)

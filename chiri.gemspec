@@ -1,9 +1,9 @@
 Gem::Specification.new do |spec|
   spec.name = "chiri"
   spec.version = File.read(File.join(__dir__, "CMakeLists.txt"))[/project\(chiri VERSION (\S+)/, 1]
-  spec.summary = "A Linux profiler for Ruby, native code and JIT code"
-  spec.description = "Profiles CPU time, wall time, objects and exact calls, for a block or a whole " \
-                     "program, with Ruby and native frames in one stack. Includes the chiri command."
+  spec.summary = "A Linux profiler for Ruby, Python, native code and JIT code"
+  spec.description = "Profiles CPU time, waits, memory and exact calls, with Ruby and native frames in one " \
+                     "stack: for a block, a Rails request, a running server, or always on. Includes the chiri command."
   spec.authors = ["The chiri authors"]
   spec.license = "MIT"
   spec.required_ruby_version = ">= 3.1"
