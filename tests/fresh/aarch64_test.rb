@@ -8,6 +8,9 @@ class Aarch64PackagesTest < Scenario
     machine = Machine.new(Machine::KINDS.fetch("aarch64"), [PACKAGES, *Dir["#{ROOT}/tests/{fresh,workloads}"]])
     { "gem" => "gem", "tarball" => "tar.gz" }.each do |kind, ending|
       run = machine.run(<<~SH)
+        mkdir -p /usr/local/bin
+        ln -sf /busybox/env /usr/bin/env
+        echo 'gem: --no-document' >~/.gemrc
         export PATH=/usr/local/bin:/usr/bin:/busybox INSTALL_SECONDS=600
         #{ROOT}/tests/fresh/install #{kind} #{PACKAGES}/chiri-*-aarch64-linux-gnu.#{ending}
       SH
