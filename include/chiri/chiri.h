@@ -104,7 +104,8 @@ chiri_span chiri_span_switch(chiri_span span);
 int chiri_register_thread(void);
 
 /* For a Ruby extension, with the GVL held, before each chiri_start(): lets a library that was
- * loaded after the VM follow it from the first moment. */
+ * loaded after the VM follow it from the first moment. While another thread is in this call it
+ * sleeps as Ruby code does, and so may raise an interrupt. */
 int chiri_attach_ruby(void);
 
 /* The cause and the fix of the calling thread's last failure, or "". */

@@ -49,6 +49,22 @@ class GemThreadsTest < GemScenario
     assert_empty(infos.flat_map { _1["notes"] }.select { _1["text"].match?(/damaged|no sample/) })
   end
 
+  # The first profile checks the VM, and lets go of the GVL in the middle of that.
+  def test_others_may_start_or_fork_while_the_first_checks_the_vm
+    assert_equal [1, 2, 3], ask(<<~RUBY)
+      others = nil
+      trace = TracePoint.new(:c_call) do |event|
+        next if others || event.method_id != :compile
+
+        others = [Thread.new { Chiri.profile(thread: true) { 2 }.value },
+                  Thread.new { Process.wait2(fork { exit!(Chiri.profile { 3 }.value) }).last.exitstatus }]
+        others.last.join
+        Thread.pass until others.first.stop?
+      end
+      answer trace.enable { Chiri.profile(thread: true) { 1 }.value }, *others.map(&:value)
+    RUBY
+  end
+
   def test_many_at_once_count_exactly_and_need_no_file
     counts = ask(<<~RUBY)
       Point = Class.new

@@ -7,6 +7,7 @@
 int chiri_attach_ruby(void)
 {
     int saved_errno = errno;
+    ruby_vm_await_check();
     ruby_vm_outlive_exit_block();
     bool is_attached = ruby_vm_attach();
     errno = saved_errno;

@@ -48,6 +48,7 @@ static const struct {
     NEEDED(ruby_native_thread_p),
     NEEDED(ruby_thread_has_gvl_p),
     NEEDED(rb_thread_check_ints),
+    NEEDED(rb_thread_wait_for),
     NEEDED(rb_set_end_proc),
     NEEDED(ruby_vm_at_exit),
     OPTIONAL(rb_thread_call_without_gvl2),

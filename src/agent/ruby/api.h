@@ -3,6 +3,8 @@
 #ifndef AGENT_RUBY_API_H
 #define AGENT_RUBY_API_H
 
+#include <sys/time.h>
+
 #include "agent/ruby/events.h"
 
 typedef ruby_value ruby_block_function(ruby_value yielded, ruby_value argument, int count,
@@ -44,6 +46,7 @@ struct ruby_api {
     int (*ruby_native_thread_p)(void);
     int (*ruby_thread_has_gvl_p)(void);
     void (*rb_thread_check_ints)(void);
+    void (*rb_thread_wait_for)(struct timeval time);
     void (*rb_set_end_proc)(void (*function)(ruby_value), ruby_value argument);
     void (*ruby_vm_at_exit)(void (*function)(void *vm));
 

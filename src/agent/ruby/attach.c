@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "agent/ruby/allocations/feature.h"
@@ -14,6 +15,20 @@
 enum { FRAMES_LOOKED_AT = 8 };
 
 static const struct ruby_client *const clients[] = { &ruby_calls_client, &ruby_objects_client };
+
+static const void *checker; /* the thread pointer of whoever set RUBY_VM_CHECKING */
+
+/* The check lets go of the GVL, so other threads run in the middle of it. */
+static bool is_checked_by_other(void)
+{
+    return ruby_vm.state == RUBY_VM_CHECKING && checker != __builtin_thread_pointer();
+}
+
+static void forget_check_in_child(void)
+{
+    if (is_checked_by_other())
+        ruby_vm.state = RUBY_VM_STARTING;
+}
 
 static void choose_access(void)
 {
@@ -43,6 +58,7 @@ bool ruby_vm_attach(void)
     enum ruby_vm_state expected = RUBY_VM_STARTING;
     if (!atomic_compare_exchange_strong(&ruby_vm.state, &expected, RUBY_VM_CHECKING))
         return ruby_vm_is_ready();
+    checker = __builtin_thread_pointer();
     struct thread *thread = thread_enter(); /* so the check counts as the profiler's own work */
     choose_access();
     if (thread)
@@ -54,6 +70,12 @@ bool ruby_vm_attach(void)
     for (size_t i = 0; i < COUNT_OF(clients); i++)
         clients[i]->ready();
     return true;
+}
+
+void ruby_vm_await_check(void)
+{
+    while (is_checked_by_other())
+        ruby_api.rb_thread_wait_for((struct timeval){ .tv_usec = 1000 });
 }
 
 static bool is_running_ruby_code(void)
@@ -112,6 +134,7 @@ void ruby_vm_notice(const void *address)
     ruby_vm.first_thread_pointer = (uintptr_t)__builtin_thread_pointer();
     ruby_api.rb_set_end_proc(after_exit_blocks, 0);
     ruby_api.ruby_vm_at_exit(before_vm_is_freed);
+    pthread_atfork(NULL, NULL, forget_check_in_child);
     ruby_vm.attach_job.run = attach_if_initialized;
     ruby_job_prepare(&ruby_vm.attach_job);
     ruby_vm.state = RUBY_VM_STARTING;
