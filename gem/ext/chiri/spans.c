@@ -3,10 +3,18 @@
 #include <string.h>
 
 #include "chiri/chiri.h"
+#include "common/base/hash.h"
 #include "labels.h"
 #include "sql.h"
 
-enum { NAME_BYTES = 1025 };
+enum { NAME_BYTES = 1025, KNOWN_STATEMENTS = 256, KNOWN_NAME_BYTES = 504 };
+
+/* By the hash of a statement and its adapter. Most statements have parameters, and so come again
+ * unchanged. The GVL guards it. */
+static struct known_statement {
+    uint64_t hash;
+    char name[KNOWN_NAME_BYTES];
+} known_statements[KNOWN_STATEMENTS];
 
 /* Whatever bytes a name has, it raises nothing. */
 static const char *copy_name(VALUE object, char name[static NAME_BYTES])
@@ -68,17 +76,35 @@ static VALUE begin_span(VALUE self, VALUE key, VALUE name)
     return ruby_small_integer(begin_named(key, name));
 }
 
+static void name_statement(VALUE statement, VALUE adapter, char name[static SQL_LONGEST_NAME + 1])
+{
+    char adapter_name[NAME_BYTES];
+    copy_name(adapter, adapter_name);
+    volatile VALUE text = rb_obj_as_string(statement);
+    size_t size = ruby_string_size(text);
+    const char *bytes = rb_string_value_ptr(&text);
+    uint64_t hash =
+        hash_combine(hash_bytes(bytes, size), hash_bytes(adapter_name, strlen(adapter_name)));
+    struct known_statement *known = &known_statements[hash % KNOWN_STATEMENTS];
+    if (known->hash == hash && known->name[0]) {
+        memcpy(name, known->name, strlen(known->name) + 1);
+        return;
+    }
+    sql_remove_literals(bytes, size, sql_dialect_of(adapter_name), name);
+    size_t name_size = strlen(name) + 1;
+    if (name_size <= sizeof known->name) {
+        known->hash = hash;
+        memcpy(known->name, name, name_size);
+    }
+}
+
 static VALUE begin_statement(VALUE self, VALUE statement, VALUE adapter, VALUE is_cached)
 {
     (void)self;
     static const char cached[] = "CACHE ";
     char name[sizeof cached + SQL_LONGEST_NAME];
-    char adapter_name[NAME_BYTES];
-    enum sql_dialect dialect = sql_dialect_of(copy_name(adapter, adapter_name));
-    volatile VALUE text = rb_obj_as_string(statement);
     memcpy(name, cached, sizeof cached);
-    sql_remove_literals(rb_string_value_ptr(&text), ruby_string_size(text), dialect,
-                        name + (is_cached == RUBY_TRUE ? strlen(cached) : 0));
+    name_statement(statement, adapter, name + (is_cached == RUBY_TRUE ? strlen(cached) : 0));
     return ruby_small_integer(begin(NULL, name));
 }
 

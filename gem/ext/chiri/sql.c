@@ -1,7 +1,6 @@
 #include "sql.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -293,8 +292,10 @@ static void copy_ends(const struct output *output, char name[static SQL_LONGEST_
         for (tail = output->size - TAIL_BYTES; tail < output->size && (bytes[tail] & 0xc0) == 0x80;)
             tail++;
     }
-    snprintf(name, SQL_LONGEST_NAME + 1, "%.*s%s%.*s", (int)head, bytes, head < tail ? " ... " : "",
-             (int)(output->size - tail), bytes + tail);
+    char *next = mempcpy(name, bytes, head);
+    if (head < tail)
+        next = stpcpy(next, " ... ");
+    *(char *)mempcpy(next, bytes + tail, output->size - tail) = '\0';
 }
 
 void sql_remove_literals(const char *statement, size_t size, enum sql_dialect dialect,

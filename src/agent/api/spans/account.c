@@ -23,7 +23,10 @@ static struct {
     _Atomic uint32_t renamings;
     _Atomic uint32_t warnings;
     _Atomic uint32_t named[(SPAN_BUCKETS >> SPAN_BUCKET_BITS) + 1];
+    _Atomic spool_ref bucket_nodes[SPAN_BUCKETS];
 } spool_account;
+
+static uint32_t spool_serial;
 
 /* Of the spans that were written since the recording's spool_generation last changed. So each
  * window of a recording gets its own slowest. */
@@ -38,6 +41,7 @@ static struct {
 void account_reset(void)
 {
     memset(&spool_account, 0, sizeof spool_account);
+    spool_serial++;
     kept.generation = 0;
 }
 
@@ -126,6 +130,29 @@ static spool_ref path_alone(struct thread *thread, struct span_path *path)
                    : labels;
 }
 
+static bool has_only_span_label(const struct thread *thread, const struct span_path *path)
+{
+    int span_slot = labels_own_slots[OWN_LABEL_SPAN];
+    for (int slot = 0; slot < THREAD_LABEL_SLOTS; slot++) {
+        if (thread->labels[slot] != (slot == span_slot ? path->text : NULL))
+            return false;
+    }
+    return true;
+}
+
+/* A search among the spool's roots misses the cache at each step, so its result is kept. */
+static spool_ref labels_of_span(struct thread *thread, struct span_path *path)
+{
+    if (!has_only_span_label(thread, path))
+        return labels_of(thread, thread);
+    uint64_t known = atomic_load_explicit(&path->label_set, memory_order_acquire);
+    if (LIKELY(known >> 32 == spool_serial && (spool_ref)known))
+        return (spool_ref)known;
+    spool_ref labels = labels_with(thread, 0, account_label_key(), path->text);
+    path->label_set = (uint64_t)spool_serial << 32 | labels;
+    return labels;
+}
+
 /* Gives the tally, to which more may be added, or NULL. */
 static struct spool_tally *add_to_tally(struct thread *thread, struct tally_key key,
                                         uint32_t value_count, const int64_t values[SPAN_VALUES])
@@ -149,6 +176,14 @@ static struct spool_tally *add_to_tally(struct thread *thread, struct tally_key 
 static spool_ref root_node(struct thread *thread, enum frame_kind kind, uint64_t payload)
 {
     return tree_child(thread->writer.spool, 0, frame_make(kind, payload));
+}
+
+static spool_ref bucket_node(struct thread *thread, uint32_t bucket)
+{
+    _Atomic spool_ref *node = &spool_account.bucket_nodes[bucket];
+    if (UNLIKELY(!*node))
+        *node = root_node(thread, FRAME_PSEUDO, bucket);
+    return *node;
 }
 
 /* Returns how many there are. */
@@ -264,19 +299,19 @@ void account_for_span(struct thread *thread, struct open_span *span, int64_t dur
     struct tally_key key = { .meter = METER_SPANS };
     if (LIKELY(spool_account.detailed_tallies < MOST_DETAILED_TALLIES)) {
         key.thread = span->thread_number;
-        key.labels = labels_of(thread, thread);
+        key.labels = labels_of_span(thread, path);
     } else {
         account_warn(thread, WARNING_DETAIL);
         key.labels = path_alone(thread, path);
         bucket &= COARSE_BUCKET_MASK;
     }
-    key.stack = root_node(thread, FRAME_PSEUDO, bucket);
+    key.stack = bucket_node(thread, bucket);
     add_to_tally(thread, key, SPAN_VALUES, (int64_t[]){ 1, duration_ns, duration_ns });
     size_t repeat_count = tally_repeats(thread, span, key);
     if (is_kept)
         write_span(thread, span,
                    (struct span_record){ span->began_ns, duration_ns, span->thread_number,
-                                         labels_of(thread, thread) },
+                                         labels_of_span(thread, path) },
                    repeat_count);
     if (!path->is_lumped && count_in_outer_spans(span, duration_ns))
         sample_site(thread, path);

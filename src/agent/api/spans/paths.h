@@ -29,6 +29,7 @@ struct span_path {
     struct name *text; /* the value of SPAN_LABEL_KEY */
 
     /* The account's. Threads race for these, which at worst keeps a span too many or too few. */
+    _Atomic uint64_t label_set; /* with only this label: the spool's serial, then the node */
     uint32_t generation;
     int64_t slowest_ns[SPAN_MOST_KEPT_BY_NAME];
     uint64_t repeats;
