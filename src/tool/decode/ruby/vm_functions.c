@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/hash.h"
 #include "tool/util/text.h"
 
 /* The first row with a matching pattern counts. Only the ways into the collector and the compilers
@@ -33,7 +34,7 @@ static const struct {
     { CATEGORY_VM, false, "rb_* ruby_* vm_* invoke_block* invoke_iseq_block* jit_exec* ?jit::*" },
 };
 
-struct vm_function vm_function_named(const char *name)
+static struct vm_function match(const char *name)
 {
     /* Without the compiler's .cold, .part.0 and the like. */
     char base[128];
@@ -43,4 +44,20 @@ struct vm_function vm_function_named(const char *name)
             return (struct vm_function){ rows[i].category, rows[i].is_allocator, .is_known = true };
     }
     return (struct vm_function){ CATEGORY_VM };
+}
+
+/* Each window of a recording asks about the same few hundred names. */
+struct vm_function vm_function_named(const char *name)
+{
+    static _Thread_local struct {
+        uint64_t hash; /* with its low bit set */
+        struct vm_function function;
+    } known[2048];
+    uint64_t hash = hash_bytes(name, strlen(name)) | 1;
+    size_t place = (hash >> 1) % COUNT_OF(known);
+    if (known[place].hash != hash) {
+        known[place].hash = hash;
+        known[place].function = match(name);
+    }
+    return known[place].function;
 }
