@@ -28,6 +28,7 @@ class GemSpansTest < GemScenario
       'UPDATE "t" SET "a" = "secret", "b" = ?2' => 'UPDATE "t" SET "a" = ?, "b" = ?',
       'INSERT INTO "t" ("a", "b") VALUES ("secret", 1)' => 'INSERT INTO "t" ("a", "b") VALUES (?)'
     },
+    "Trilogy" => { 'SELECT "secret" # secret' => "SELECT ?" },
     "Other" => { 'SELECT "secret" # secret' => "SELECT ? ? ..." }
   }.transform_values { _1.merge(ANY) }.freeze
 
@@ -37,13 +38,15 @@ class GemSpansTest < GemScenario
       native = Chiri.const_get(:Native)
       Chiri.profile do
         #{cases.map { _1.first(2) }.inspect}.each_with_index do |(adapter, sql), index|
-          Chiri.span(index) { native.end_span(native.begin_statement(sql, adapter, false)) }
+          Chiri.span(index) { 2.times { native.end_span(native.begin_statement(sql, adapter, false)) } }
         end
       end
       answer
     RUBY
     cases.each_with_index do |(adapter, _, name), index|
-      assert_operator name, :===, (counts("--span", index).keys - [index.to_s]).first, adapter
+      found, count = counts("--span", index).except(index.to_s).first
+      assert_operator name, :===, found, adapter
+      assert_equal 2, count, found
     end
   end
 
