@@ -38,6 +38,14 @@ class CpuTotalTest < Scenario
     assert_ms 200, stacks
   end
 
+  def test_ticks_that_a_low_rate_skips_lose_no_time_in_the_kernel
+    need_perf_events
+    record(gauntlet("kernel_time"), flags: %w[-F 99])
+    assert_ms used_ms, stacks, within: 0.1
+    sampled { assert_operator share_under(stacks, "[kernel]"), :>, 0.3 }
+    sampled { assert_operator share_under(stacks, "[signal blocked]"), :<, 0.1 }
+  end
+
   def test_the_wall_watcher_is_no_unsampled_thread
     record("sleep", "0.3", flags: %w[-m wall -F 10000], env: OWN_WATCHER)
     assert_equal 0, value_under(stacks, "[unsampled]")

@@ -5,6 +5,8 @@ enum {
     UNREAD_TICKS = 4,  /* the longest that the exact clock goes unread, if no tick finds it */
     BACKLOG_TICKS = 4, /* more kernel time than this seldom escapes the ticks by chance */
     QUIET_TICKS = 3,
+    LEAST_SKIPPED_TICKS = 2,   /* in a period; with fewer, postponing costs what it saves */
+    MOST_SKIPPED_PERIODS = 16, /* then a tick reads the exact clock */
     UNFAIR_MS = 100,
     UNFAIR_PERCENT_OF_PLACED = 20,
     UNFAIR_PERCENT_OF_THREAD = 5,
@@ -25,6 +27,7 @@ struct step {
 struct ticks {
     int64_t all_ns;
     int64_t user_ns;
+    int64_t skipped_ns; /* how many of the first may have sent no signal */
 };
 
 /* Threads shorter than a period get their fair share because the first period is cut short at
@@ -47,9 +50,15 @@ static int64_t due_ns(const struct cpu_account *account)
     return GREATER(account->estimate_ns - account->charged_ns, 0);
 }
 
+static int64_t unread_ns(const struct cpu_account *account)
+{
+    return account->estimate_ns - account->read.exact_ns;
+}
+
 bool cpu_account_wants_clock(const struct cpu_account *account)
 {
-    return account->estimate_ns - account->read.exact_ns >= UNREAD_TICKS * account->tick_ns;
+    int64_t skipping_ns = account->skipped_ns ? (MOST_SKIPPED_PERIODS + 1) * account->period_ns : 0;
+    return unread_ns(account) >= UNREAD_TICKS * account->tick_ns + skipping_ns;
 }
 
 static int64_t missed_periods_ns(const struct cpu_account *account)
@@ -75,10 +84,32 @@ static void set_clock(struct cpu_account *account, int64_t exact_ns)
 static struct ticks set_clocks(struct cpu_account *account, struct cpu_reading reading)
 {
     struct ticks ticks = { reading.ticks_ns - account->read.ticks_ns,
-                           reading.user_ticks_ns - account->read.user_ticks_ns };
+                           reading.user_ticks_ns - account->read.user_ticks_ns,
+                           account->skipped_ns };
+    account->skipped_ns = 0;
     account->read = reading;
     account->estimate_ns = reading.exact_ns;
     return ticks;
+}
+
+bool cpu_account_may_skip_ticks(const struct cpu_account *account)
+{
+    return account->period_ns >= LEAST_SKIPPED_TICKS * account->tick_ns &&
+           !missed_periods_ns(account) &&
+           unread_ns(account) < MOST_SKIPPED_PERIODS * account->period_ns;
+}
+
+int64_t cpu_account_skip_ticks(struct cpu_account *account, struct cpu_reading reading)
+{
+    int64_t all_ns = reading.ticks_ns - account->read.ticks_ns;
+    /* The timer has expired, and its signal is still to come. */
+    if (all_ns > account->skipped_ns + account->tick_ns / 2)
+        return 0;
+    account->audit.seen_ns += all_ns - (reading.user_ticks_ns - account->read.user_ticks_ns);
+    account->read.ticks_ns = reading.ticks_ns;
+    account->read.user_ticks_ns = reading.user_ticks_ns;
+    account->skipped_ns = (account->period_ns / account->tick_ns + 1) * account->tick_ns;
+    return account->skipped_ns + account->tick_ns / 2;
 }
 
 /* The event's clock runs on while a hypervisor has the processor; the thread's does not. What a
@@ -103,7 +134,8 @@ static void charge_blocked_time(struct step *step, struct ticks ticks)
     struct cpu_account *account = step->account;
     bool has_passed_tick = account->has_passed_tick;
     account->has_passed_tick = false;
-    if (has_passed_tick || ticks.user_ns <= 0 || ticks.user_ns < BLOCKED_TICKS * account->tick_ns)
+    if (has_passed_tick || ticks.user_ns <= 0 ||
+        ticks.user_ns - ticks.skipped_ns < BLOCKED_TICKS * account->tick_ns)
         return;
     int64_t user_percent = 100 * ticks.user_ns / GREATER(ticks.all_ns, ticks.user_ns);
     charge(step, CPU_TO_BLOCKED, missed_periods_ns(account) * user_percent / 100);
@@ -149,10 +181,21 @@ static void sample_at_tick(struct step *step, struct ticks ticks, bool is_kernel
     charge(step, is_kernel ? CPU_TO_KERNEL : CPU_TO_USER, ns);
 }
 
+/* The clocks do not tell which of several ticks were in the kernel. After skipped ones the last is
+ * known to be if all were, or if the signal is late, for it waits for the return to user code. */
+static bool is_in_kernel(const struct cpu_account *account, struct ticks ticks)
+{
+    if (ticks.skipped_ns && ticks.all_ns - ticks.skipped_ns < account->tick_ns * 3 / 2)
+        return ticks.user_ns <= 0 && ticks.all_ns > 0;
+    int64_t all_ns = ticks.all_ns - ticks.skipped_ns;
+    int64_t user_ns = GREATER(ticks.user_ns - ticks.skipped_ns, 0);
+    return user_ns * 2 <= all_ns && user_ns < all_ns;
+}
+
 static void tick(struct step *step, const struct cpu_event *event)
 {
     struct ticks ticks = set_clocks(step->account, event->reading);
-    bool is_kernel = ticks.user_ns * 2 <= ticks.all_ns && ticks.user_ns < ticks.all_ns;
+    bool is_kernel = is_in_kernel(step->account, ticks);
     charge_blocked_time(step, ticks);
     if (event->has_perf_event)
         place_kernel_time(step, ticks, is_kernel);

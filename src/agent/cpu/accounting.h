@@ -5,7 +5,10 @@
  * clock shows the periods that were missed: they ended in the kernel. A CPU timer signals at every
  * tick, and a tick that found the thread in the kernel arrives at the user stack that took it
  * there: that stack is charged with the missed periods. Without a perf event the ticks take all the
- * samples. No time is ever charged twice: `charged_ns` moves along the clock with each charge. */
+ * samples. No time is ever charged twice: `charged_ns` moves along the clock with each charge.
+ *
+ * At a low rate most ticks would find nothing to place, so each sample postpones the timer until
+ * after the next one. It signals only once a period has been missed, and until that is charged. */
 #ifndef AGENT_CPU_ACCOUNTING_H
 #define AGENT_CPU_ACCOUNTING_H
 
@@ -65,6 +68,7 @@ struct cpu_account {
     struct cpu_reading read; /* each clock, as last read */
     int64_t estimate_ns;     /* of the exact clock: its reading, plus the periods since */
     int64_t suspended_ns;    /* the exact clock at CPU_SUSPEND; 0 while signals can come */
+    int64_t skipped_ns;      /* the ticks after the last reading that send no signal */
     bool awaits_first_tick;  /* of a thread without a perf event */
     bool has_passed_tick;    /* one may have found the thread in the agent's own work */
     struct {
@@ -87,6 +91,13 @@ struct cpu_charges cpu_account_step(struct cpu_account *account, const struct cp
  * machine the turns would come to fall between ticks, which drive the program's own CPU timers too.
  * So it is read at ticks, and at the end of a period only when this says so. */
 bool cpu_account_wants_clock(const struct cpu_account *account);
+
+/* After a CPU_PERIOD: whether the ticks have nothing to do until the next one. */
+bool cpu_account_may_skip_ticks(const struct cpu_account *account);
+
+/* If so, this takes the two clocks that count ticks. It returns for how long the timer must be
+ * postponed, or 0 to leave it alone. */
+int64_t cpu_account_skip_ticks(struct cpu_account *account, struct cpu_reading reading);
 
 /* The CPU time of the walk that a CPU_LONG_WALK tells of: the thread may have had to wait. */
 int64_t cpu_account_walk_ns(const struct cpu_account *account, const struct cpu_event *event);

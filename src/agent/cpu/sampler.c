@@ -24,11 +24,17 @@ static struct cpu_event with_exact_clock(enum cpu_event_kind kind, const struct 
                                .reading.exact_ns = read_clock(thread, CPU_CLOCK_EXACT) };
 }
 
-static struct cpu_reading read_clocks(const struct thread *thread)
+static struct cpu_reading read_tick_clocks(const struct thread *thread)
 {
-    struct cpu_reading reading;
+    struct cpu_reading reading = { 0 };
     reading.ticks_ns = read_clock(thread, CPU_CLOCK_TICKS);
     reading.user_ticks_ns = read_clock(thread, CPU_CLOCK_USER_TICKS);
+    return reading;
+}
+
+static struct cpu_reading read_clocks(const struct thread *thread)
+{
+    struct cpu_reading reading = read_tick_clocks(thread);
     reading.exact_ns = read_clock(thread, CPU_CLOCK_EXACT);
     return reading;
 }
@@ -79,6 +85,16 @@ static void start_clocks(struct thread *thread, int64_t first_period_ns)
         spool_count(thread->writer.spool, COUNTER_LOST_THREADS, 1);
 }
 
+static void skip_idle_ticks(struct thread *thread)
+{
+    struct cpu_state *state = state_of(thread);
+    if (state->timer < 0 || !state->perf_clock || !cpu_account_may_skip_ticks(&state->account))
+        return;
+    int64_t ticks_ns = cpu_account_skip_ticks(&state->account, read_tick_clocks(thread));
+    if (ticks_ns)
+        timer_postpone(state->timer, ticks_ns);
+}
+
 static void on_period(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
@@ -89,6 +105,7 @@ static void on_period(struct thread *thread, const ucontext_t *context)
         start_perf_clock(thread, state->account.period_ns);
     state->has_short_period = false;
     cpu_sample_event(thread, event, context);
+    skip_idle_ticks(thread);
 }
 
 static void warn_if_unfair(struct thread *thread)

@@ -20,6 +20,8 @@ static inline clockid_t timer_thread_clock(uint32_t tid, enum cpu_clock which)
 
 /* Signals thread `tid` at its next tick, and with `repeats` at each. Returns an id, or -errno. */
 int timer_start(uint32_t tid, enum signal_cause cause, bool repeats);
+/* One that repeats skips the ticks in the next `ticks_ns`. */
+void timer_postpone(int id, int64_t ticks_ns);
 void timer_stop(int id);
 
 #endif

@@ -199,6 +199,68 @@ TEST(the_clock_is_read_only_when_no_tick_has_come_for_long)
     assert_int_equal(periods, 16);
 }
 
+enum { SLOW_PERIOD_US = 10000 };
+
+static int64_t skip_ticks(struct cpu_account *account, int ticks, int user_ticks)
+{
+    struct cpu_reading reading = { 0, ticks * account->tick_ns, user_ticks * account->tick_ns };
+    return cpu_account_may_skip_ticks(account) ? cpu_account_skip_ticks(account, reading) : 0;
+}
+
+/* At 100 Hz, after a first sample that has postponed the timer to the fourth tick. */
+static struct cpu_account open_skipping_account(void)
+{
+    int64_t period_ns = SLOW_PERIOD_US * NS_PER_US, charged[TARGETS] = { 0 };
+    struct cpu_account account =
+        cpu_account_open(period_ns, TICK_US * NS_PER_US, period_ns, (struct cpu_reading){ 0 });
+    apply(&account, true, (struct row){ CPU_PERIOD, { 0 }, NOTHING }, charged);
+    assert_int_equal(skip_ticks(&account, 0, 0), 14 * NS_PER_MS);
+    return account;
+}
+
+TEST(after_skipped_ticks_only_a_signal_from_the_kernel_places_its_time)
+{
+    const struct row rows[] = {
+        { CPU_TICK, { 24000, 4, 4 }, NOTHING },
+        { CPU_TICK, { 24000, 4, 1 }, NOTHING },
+        { CPU_TICK, { 24000, 4, 0 }, TO(KERNEL, 10000) },
+        { CPU_TICK, { 28000, 5, 3 }, TO(KERNEL, 10000) },
+        { CPU_TICK, { 50000, 10, 10 }, TO(BLOCKED, 40000) },
+        { CPU_END, { 22000, 3, 3 }, TO(LAST_KERNEL, 10000) },
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct cpu_account account = open_skipping_account();
+        int64_t charged[TARGETS] = { 0 };
+        apply(&account, true, rows[i], charged);
+        assert_memory_equal(charged, rows[i].charged, sizeof charged);
+    }
+}
+
+TEST(ticks_are_skipped_only_while_they_have_nothing_to_do)
+{
+    int64_t charged[TARGETS] = { 0 };
+    const struct row period = { CPU_PERIOD, { 0 }, NOTHING };
+    struct cpu_account account = open_account(PERIOD_US);
+    assert_false(cpu_account_may_skip_ticks(&account));
+
+    account = open_skipping_account();
+    assert_int_equal(skip_ticks(&account, 4, 4), 0);
+    apply(&account, true, (struct row){ CPU_TICK, { 24000, 4, 4 }, NOTHING }, charged);
+    apply(&account, true, period, charged);
+    assert_false(cpu_account_may_skip_ticks(&account));
+    apply(&account, true, (struct row){ CPU_TICK, { 32000, 5, 4 }, NOTHING }, charged);
+    assert_int_equal(charged[CPU_TO_KERNEL], SLOW_PERIOD_US);
+    assert_true(cpu_account_may_skip_ticks(&account));
+
+    account = open_skipping_account();
+    int periods = 1;
+    for (; skip_ticks(&account, 2 * periods, 2 * periods); periods++) {
+        assert_false(cpu_account_wants_clock(&account));
+        apply(&account, true, period, charged);
+    }
+    assert_int_equal(periods, 16);
+}
+
 static bool is_unfair_after(int ticks, int64_t us_for_each)
 {
     struct cpu_account account = open_account(PERIOD_US);
@@ -249,6 +311,8 @@ int main(void)
         cmocka_unit_test(
             only_a_large_backlog_that_has_stopped_growing_goes_to_the_last_kernel_stack),
         cmocka_unit_test(the_clock_is_read_only_when_no_tick_has_come_for_long),
+        cmocka_unit_test(after_skipped_ticks_only_a_signal_from_the_kernel_places_its_time),
+        cmocka_unit_test(ticks_are_skipped_only_while_they_have_nothing_to_do),
         cmocka_unit_test(too_few_ticks_for_much_kernel_time_are_unfair),
         cmocka_unit_test(the_period_stays_within_the_kernels_limit),
     };
