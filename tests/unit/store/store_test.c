@@ -4,6 +4,8 @@
 
 #include "support/sketch.h"
 #include "support/unit.h"
+#include "tool/model/facts.h"
+#include "tool/model/language.h"
 #include "tool/model/schema.h"
 #include "tool/model/validate.h"
 #include "tool/store/blocks.h"
@@ -84,6 +86,71 @@ TEST(a_file_of_version_1_0_stays_readable)
     struct buffer file = { 0 };
     assert_true(file_read("tests/samples/version-1.0.chiri", SIZE_MAX, &file, &error));
     struct profile *profile = sketch_random(10, 12);
+    assert_holds(&file, profile);
+    profile_free(profile);
+    buffer_free(&file);
+}
+
+static labels_id add_label(struct profile *profile, labels_id rest, const char *key,
+                           const char *value)
+{
+    string_id name = builder_string(profile, key);
+    return builder_labels(profile, rest, name, builder_string(profile, value));
+}
+
+/* All that 1.1 added. Two requests repeat a query, and wait for a lock that Python code holds. */
+static struct profile *sample_of_version_1_1(void)
+{
+    struct profile *profile = builder_create();
+    builder_metric(profile, "wall", "nanoseconds", 0);
+    builder_metric(profile, "live_bytes", "bytes", METRIC_LEVEL);
+    facts_set_number(profile, FACT_HOLDERS, "count", 1);
+    process_id shop =
+        builder_process(profile, (struct process){ 100, builder_string(profile, "shop") });
+    thread_id server =
+        builder_thread(profile, (struct thread){ shop, 101, builder_string(profile, "server") });
+    thread_id loader =
+        builder_thread(profile, (struct thread){ shop, 102, builder_string(profile, "loader") });
+    labels_id request = add_label(profile, 0, LABEL_SPAN, "Orders#index");
+    labels_id query = add_label(profile, request, LABEL_SPAN, "SELECT ?");
+
+    struct function reload = { .name = builder_string(profile, "reload"),
+                               .kind = FUNCTION_INTERPRETED,
+                               .flags = LANGUAGE_PYTHON << FUNCTION_LANGUAGE_SHIFT };
+    struct frame frame = { .function = builder_function(profile, reload),
+                           .category = CATEGORY_INTERPRETED };
+    struct sample holding = { .stack = builder_stack(profile, 0, builder_frame(profile, frame)),
+                              .thread = loader };
+    struct sample waiting = { .stack =
+                                  sketch_stack(profile, "main;Orders#index:7;[waiting for lock]"),
+                              .thread = server,
+                              .labels = add_label(profile, request, LABEL_STATE, STATE_LOCK),
+                              .holder = holding.stack,
+                              .holder_thread = loader };
+    builder_add_to_sample(profile, builder_sample(profile, waiting), 0, 30 * NS_PER_MS);
+    builder_add_to_sample(profile, builder_sample(profile, holding), 1, 4096);
+
+    string_id name = builder_string(profile, "SELECT ?");
+    VECTOR_PUSH(&profile->spans, (struct span){ -NS_PER_MS, 51 * NS_PER_MS, server, request });
+    VECTOR_PUSH(&profile->span_totals,
+                (struct span_total){ server, request, 2, 100 * NS_PER_MS, 51 * NS_PER_MS });
+    VECTOR_PUSH(&profile->span_totals,
+                (struct span_total){ server, query, 12, 24 * NS_PER_MS, 2 * NS_PER_MS });
+    VECTOR_PUSH(&profile->span_repeats,
+                (struct span_repeat){ 0, server, request, name, 2, 12, 7, 24 * NS_PER_MS });
+    VECTOR_PUSH(&profile->span_repeats,
+                (struct span_repeat){ 1, server, request, name, 1, 7, 7, 14 * NS_PER_MS });
+    VECTOR_PUSH(&profile->span_sites,
+                (struct span_site){ sketch_stack(profile, "main;Orders#index:9"), query, 12 });
+    assert_true(builder_finish(profile, &error));
+    return profile;
+}
+
+TEST(a_file_of_version_1_1_stays_readable)
+{
+    struct buffer file = { 0 };
+    assert_true(file_read("tests/samples/version-1.1.chiri", SIZE_MAX, &file, &error));
+    struct profile *profile = sample_of_version_1_1();
     assert_holds(&file, profile);
     profile_free(profile);
     buffer_free(&file);
@@ -287,6 +354,7 @@ int main(void)
         cmocka_unit_test(random_profiles_come_back_field_for_field),
         cmocka_unit_test(a_timeline_of_many_blocks_comes_back),
         cmocka_unit_test(a_file_of_version_1_0_stays_readable),
+        cmocka_unit_test(a_file_of_version_1_1_stays_readable),
         cmocka_unit_test(a_file_cut_at_any_byte_gives_the_samples_before_the_cut_and_says_so),
         cmocka_unit_test(a_flipped_bit_in_any_block_is_reported_as_corruption),
         cmocka_unit_test(a_newer_minor_version_is_read_without_its_additions),

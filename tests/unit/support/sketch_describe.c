@@ -44,6 +44,12 @@ static void add_thread(const struct profile *profile, struct buffer *text, threa
     buffer_format(text, "%u,%u", thread->tid, process->pid);
 }
 
+static void add_labels(const struct profile *profile, struct buffer *text, labels_id set)
+{
+    for (; set; set = profile->labels.items[set].rest)
+        ADD_TEXTS(profile->labels.items[set].key, profile->labels.items[set].value);
+}
+
 static void add_values(const struct profile *profile, struct buffer *text, const int64_t *values)
 {
     for (size_t i = 0; i < profile->metrics.count; i++)
@@ -56,8 +62,9 @@ void sketch_describe_sample(const struct profile *profile, size_t index, struct 
     const struct sample *sample = &profile->samples.items[index];
     add_stack(profile, text, sample->stack);
     add_thread(profile, text, sample->thread);
-    for (labels_id set = sample->labels; set; set = profile->labels.items[set].rest)
-        ADD_TEXTS(profile->labels.items[set].key, profile->labels.items[set].value);
+    add_labels(profile, text, sample->labels);
+    add_stack(profile, text, sample->holder);
+    add_thread(profile, text, sample->holder_thread);
     add_values(profile, text, profile_sample_values(profile, index));
 }
 
@@ -93,6 +100,33 @@ static void add_timeline(const struct profile *profile, struct buffer *text)
     }
 }
 
+static void add_spans(const struct profile *profile, struct buffer *text)
+{
+    VECTOR_EACH(&profile->spans, span) {
+        buffer_format(text, "%" PRId64 ",%" PRId64, span->time_ns, span->duration_ns);
+        add_thread(profile, text, span->thread);
+        add_labels(profile, text, span->labels);
+    }
+    VECTOR_EACH(&profile->span_totals, total) {
+        buffer_format(text, "%" PRId64 ",%" PRId64 ",%" PRId64, total->count, total->total_ns,
+                      total->max_ns);
+        add_thread(profile, text, total->thread);
+        add_labels(profile, text, total->labels);
+    }
+    VECTOR_EACH(&profile->span_repeats, repeat) {
+        buffer_format(text, "%u,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64, repeat->span,
+                      repeat->outer_count, repeat->count, repeat->most, repeat->total_ns);
+        ADD_TEXTS(repeat->name);
+        add_thread(profile, text, repeat->thread);
+        add_labels(profile, text, repeat->labels);
+    }
+    VECTOR_EACH(&profile->span_sites, site) {
+        buffer_format(text, "%" PRId64, site->count);
+        add_stack(profile, text, site->stack);
+        add_labels(profile, text, site->labels);
+    }
+}
+
 void sketch_describe(const struct profile *profile, struct buffer *text)
 {
     buffer_format(text, "%d,%u,%u,%d", profile->architecture, profile->default_metric,
@@ -124,4 +158,5 @@ void sketch_describe(const struct profile *profile, struct buffer *text)
     VECTOR_EACH(&profile->notes, note)
         buffer_format(text, "%s,%u", profile_string(profile, note->text), note->level);
     add_timeline(profile, text);
+    add_spans(profile, text);
 }
