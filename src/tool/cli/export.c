@@ -122,7 +122,7 @@ const struct command export_command = {
     .summary = "Write a profile in another tool's format",
     .usage = "-f FORMAT [--metric NAME] [--lines] [-o OUT] [FILE | FOLDER]",
     .description = "FILE is any profile that chiri reads, or - for standard input; it defaults "
-                   "to " DEFAULT_PROFILE_PATH ".\nThe filters are those of chiri report.",
+                   "to " DEFAULT_PROFILE_PATH ". The filters are those of chiri report.",
     .options = { export_options, selection_options, input_options, page_options },
     .examples = "chiri export -f svg -o flames.svg\n"
                 "chiri export -f pprof -o profile.pb.gz\n"

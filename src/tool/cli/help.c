@@ -35,8 +35,9 @@ void help_print_overview(FILE *stream)
           "Usage: chiri COMMAND [OPTIONS]\n\nCommands:\n",
           stream);
     for (const struct command *command = NULL; (command = help_next_command(command));)
-        fprintf(stream, "  %-10s %s\n", command->name, command->summary);
-    fputs("\nExamples:\n  chiri record -- ./server --port 8080\n  chiri record -- ruby app.rb\n"
+        fprintf(stream, "  %-11s %s\n", command->name, command->summary);
+    fputs("\nExamples:\n  chiri record -- ruby app.rb\n  chiri record -p 1234 -d 30\n"
+          "  chiri record --every 10 -o profiles -- ./server --port 8080\n"
           "  chiri report --tree\n\n"
           "chiri COMMAND --help describes a command; chiri --version gives the version.\n",
           stream);

@@ -13,7 +13,7 @@ const struct option_spec input_options[] = {
     { "since", 0, "TIME",
       "Keep what happened from then on: 30s or 5m before the end, or at 14:05" },
     { "until", 0, "TIME", "Keep what happened before then" },
-    { "binary", 0, "FILE", "The executable, for a gperftools profile that does not find its own" },
+    { "binary", 0, "FILE", "The executable, for an imported profile that does not find its own" },
     { 0 },
 };
 
@@ -22,7 +22,7 @@ const struct option_spec selection_options[] = {
       "cpu samples wall alloc_bytes alloc_count peak_bytes live_bytes live_count temporary_count "
       "objects retained_objects retained_bytes time calls instructions" },
     { "focus", 0, "REGEX", "Keep only the stacks that have a matching function, gem or path" },
-    { "ignore", 0, "REGEX", "Leave out the stacks that have a matching function" },
+    { "ignore", 0, "REGEX", "Leave out the stacks that have a matching function, gem or path" },
     { "hide", 0, "REGEX", "Leave out matching frames; their cost goes to their callers" },
     { "own", 0, "PATH",
       "Charge every cost to the nearest frame of your own code, or of the code in PATH",

@@ -14,7 +14,8 @@ static const struct option_spec report_options[] = {
     { "sort", 0, "COLUMN", "Order the rows by self (the default) or total", "self total" },
     { "tree", 0, NULL, "Show the call tree, from the roots to their callees" },
     { "callers", 0, NULL, "Show the inverted tree, from the leaves to their callers" },
-    { "peek", 0, "REGEX", "Show the callers, callees and Ruby lines of the matching functions" },
+    { "peek", 0, "REGEX",
+      "Show the callers, callees and Ruby or Python lines of the matching functions" },
     { "spans", 0, NULL,
       "Show the spans, such as requests and queries: how many, how long, and which were repeated" },
     { "json", 0, NULL, "Print JSON, with integers in nanoseconds, bytes and counts" },
@@ -78,7 +79,7 @@ static int run_report(const struct arguments *arguments, struct error *error)
 const struct command report_command = {
     .name = "report",
     .summary = "Show where the time or memory went, as a table or a tree",
-    .usage = "[OPTIONS] [FILE]",
+    .usage = "[OPTIONS] [FILE | FOLDER]",
     .description =
         "Shows the heaviest functions of a profile. Self is what a function spent itself; total "
         "adds what it called, and counts recursion once. With filters, shares are of what is left. "

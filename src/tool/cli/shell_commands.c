@@ -191,7 +191,7 @@ const struct shell_command shell_commands[] = {
     { "text", .run = shell_report, REPORT_FLAT },
     { "tree", "[N] [REGEX]", "The call tree; 0 shows every node", shell_report, REPORT_TREE },
     { "callers", "[N] [REGEX]", "The inverted tree", shell_report, REPORT_CALLERS },
-    { "peek", "REGEX", "Callers, callees and Ruby lines of matching functions", shell_report,
+    { "peek", "REGEX", "Callers, callees and interpreted lines of the matches", shell_report,
       REPORT_PEEK, OPERAND_FUNCTION },
     { "spans", "[N] [REGEX]", "The spans: how many, how long, and which were repeated",
       shell_report, REPORT_SPANS },

@@ -77,7 +77,7 @@ const struct command view_command = {
     .summary = "Open a profile in the browser: flame graph, tables, timeline and source",
     .usage = "[-o OUT] [--no-open] [FILE | FOLDER]",
     .description = "Writes one HTML file that needs no server or network, prints its path, and "
-                   "opens it with\nBROWSER or xdg-open. FILE is any profile that chiri reads; it "
+                   "opens it with BROWSER or xdg-open. FILE is any profile that chiri reads; it "
                    "defaults to " DEFAULT_PROFILE_PATH ".",
     .options = { view_options, page_options, selection_options, input_options },
     .examples = "chiri view\n"

@@ -1,4 +1,4 @@
-/* What the environment says about who is pushing. docs/production.md lists the variables. */
+/* What the environment says about who is pushing. docs/push.md lists the variables. */
 #ifndef TOOL_PUSH_CREDENTIALS_H
 #define TOOL_PUSH_CREDENTIALS_H
 
