@@ -23,6 +23,21 @@ class WallTest < Scenario
     assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"], env: OWN_WATCHER).json, within: 0.2
   end
 
+  def test_a_library_that_is_loaded_through_a_link_is_one_module
+    write "both.c", <<~C
+      #include <time.h>
+      #include <unistd.h>
+      void both(void) { for (volatile long i = 0; i % 100000 || clock() < 50000;) i++; usleep(100000); }
+    C
+    write "main.c", "void both(void);\nint main(void) { both(); }\n"
+    execute! "cc", "-shared", "-fPIC", "-o", "libboth.so.1.2", "both.c"
+    File.symlink("libboth.so.1.2", path("libboth.so"))
+    execute! "cc", "-o", "app", "main.c", "-L.", "-lboth", "-Wl,-rpath,#{folder}"
+    record "./app", flags: WALL
+    assert_equal ["libboth.so"], rows("--by", "module").keys.grep(/both/)
+    assert_equal(1, chiri!("report", "--json", "--limit", "0").json["rows"].count { _1["name"] == "both" })
+  end
+
   def test_idle_threads_are_all_seen
     elapsed = record(known_waits, 1000, flags: WALL).json.values.sum
     assert_ms 1000 * elapsed, stacks, "lie_idle", "[sleep]"

@@ -168,6 +168,8 @@ static bool read_profile(struct decoder *decoder, struct finalize *finalize, str
     word_map_free(&finalize->image_of_number);
     word_map_free(&finalize->last_image_of_pid);
     word_map_free(&finalize->thread_of_tid);
+    for (size_t i = 0; i < COUNT_OF(finalize->binary_of_file); i++)
+        word_map_free(&finalize->binary_of_file[i]);
     VECTOR_FREE(&taken);
     VECTOR_FREE(&images);
     return is_finished;

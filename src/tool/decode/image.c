@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "common/base/hash.h"
 #include "common/spool/events.h"
 #include "common/spool/wall.h"
 #include "tool/decode/held_files.h"
@@ -109,6 +110,23 @@ static char *root_of(const char *folder)
                : NULL;
 }
 
+/* The agent knows a library by the loader's path, and a watcher outside by that of the mapping,
+ * which has no links. Under two paths, each of its functions would be there twice. */
+static struct binary *share_library(struct image *image, const struct module_record *module,
+                                    struct binary *binary)
+{
+    if ((module->flags & MODULE_IS_EXECUTABLE) || !(module->build_id_size || module->modified_ns))
+        return binary;
+    uint64_t file = module->build_id_size ? hash_bytes(module->build_id, module->build_id_size)
+                                          : hash_combine(module->modified_ns, module->file_size);
+    struct word_map *maps = image->finalize->binary_of_file;
+    const uint64_t *other = word_map_find(&maps[!image->has_only_waits], file);
+    if (other)
+        return (struct binary *)(uintptr_t)*other;
+    *word_map_at(&maps[image->has_only_waits], file) = (uintptr_t)binary;
+    return binary;
+}
+
 static void read_module(struct image *image, struct cursor record)
 {
     struct image_module module;
@@ -119,7 +137,8 @@ static void read_module(struct image *image, struct cursor record)
         return;
     }
     char *root = root_of(image->finalize->folder);
-    module.binary = image_find_binary(image, &module.record, path, root, record);
+    module.binary = share_library(image, &module.record,
+                                  image_find_binary(image, &module.record, path, root, record));
     free(root);
     *word_map_at(&image->module_indexes, module.record.number) =
         VECTOR_PUSH(&image->modules, module);

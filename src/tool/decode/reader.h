@@ -67,6 +67,7 @@ struct finalize {
     struct word_map image_of_number;   /* by first_number: its last one's index, plus one */
     struct word_map last_image_of_pid; /* the same */
     struct word_map thread_of_tid;     /* by a pair of the process and the id */
+    struct word_map binary_of_file[2]; /* by has_only_waits, then by a hash of the identity */
     uint32_t metrics[METER_COUNT]
                     [MODE_MAX_METRICS]; /* the profile's index of each mode's metrics */
     uint32_t timeline_meter;
