@@ -25,6 +25,29 @@ class OwnCodeTest < Scenario
     assert_match(/ #{place}, in std::map/, chiri!("report", "--own").out)
   end
 
+  def test_an_inlined_lambda_is_own_code
+    write "lambda.cc", <<~CXX
+      #include <ctime>
+      #include <thread>
+      int main() { std::thread([] { for (volatile long i = 0; i % 100000 || std::clock() < 50000;) i = i + 1; }).join(); }
+    CXX
+    execute! "c++", "-O2", "-g", "-pthread", "lambda.cc", "-o", "app"
+    record "./app"
+    assert_match(/\Amain::.*operator\(\)\z/, first_own["name"])
+    assert_equal ["lambda.cc", 3], [File.basename(first_own["file"]), first_own["first_line"]]
+  end
+
+  def test_projects_may_be_in_folders_that_have_the_names_of_libraries
+    gem = "#{GEM}/churn.rb"
+    %w[gems/shop-2024 lib/shop].each do |project|
+      write "#{project}/#{gem}", "def spin = 500_000.times { |i| i.to_s }\n"
+      write "#{project}/page.soap.rb", "def render = spin\n"
+      write "bin/main.rb", "require './#{project}/#{gem}'\nrequire './#{project}/page.soap'\nrender\n"
+      record "ruby", "--disable-gems", path("bin/main.rb")
+      assert_equal ["Object#render", "<main>"], rows("--own").keys.first(2), project
+    end
+  end
+
   def test_a_heap_has_an_owner_outside_the_templates
     record program("programs/own_code.cc"), flags: %w[-m heap]
     assert_equal "fill_table", first_own("--metric", "peak_bytes")["name"]

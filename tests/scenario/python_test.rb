@@ -21,6 +21,12 @@ class PythonTest < PythonScenario
     assert_equal workload("shares"), rows.fetch("Mill.grind")["file"]
   end
 
+  def test_an_import_of_a_package_shows_its_folder
+    write "shop/__init__.py", WORK
+    record_python(system_python, write("app.py", "import shop\n"), flags: [])
+    assert_match(%r{<module> shop/__init__.py}, chiri!("report", "--own").out)
+  end
+
   test_on(Pythons.all, "each_kind_of_frame_is_in_its_place") do |python|
     record_python(python, workload("kinds"), library, flags: [])
     assert_kinds_of_frames

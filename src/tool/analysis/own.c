@@ -1,5 +1,6 @@
 #include "tool/analysis/own.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "tool/model/language.h"
@@ -19,7 +20,8 @@ static const char library_sources[] =
     "/usr/include/* /usr/local/include/* */include/c++/* */lib*/gcc/* */lib*/clang/* "
     "*/sysroot/usr/* *sysdeps/* */_deps/*-src/* */vcpkg_installed/* */.conan*/* "
     "/rustc/* /rust/deps/* /usr/src/rustc* */rustlib/* library/*/src/*.rs *cargo/registry/* "
-    "*cargo/git/* */share/crystal/* */lib*/crystal/* */crystal-[0-9]*/src/* */lib/*/src/*.cr "
+    "*cargo/git/* vendor/*.rs */vendor/*.rs */share/crystal/* */lib*/crystal/* "
+    "*/crystal-[0-9]*/src/* */lib/*/src/*.cr "
     "/usr/local/go/* */pkg/mod/* *@v[0-9]*/*.go */vendor/*.go */node_modules/* node:* "
     "*gem/ext/chiri/* *gem/lib/chiri[./]* *include/chiri/*";
 
@@ -78,12 +80,12 @@ static void add_prefix(struct judge *judge, const char *path)
 {
     static const char *const folders[] = { "/lib/", "/lib64/", "/gems/", "/share/" };
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        const char *folder = strstr(path, folders[i]);
+        /* An earlier one may be a folder that the user's projects are in. */
+        const char *folder = NULL;
+        for (const char *next = path; (next = strstr(next, folders[i])); next++)
+            folder = next;
         if (!folder)
             continue;
-        /* GEM_HOME may be called gems too. */
-        size_t step = strlen(folders[i]) - 1;
-        folder += strncmp(folder + step, folders[i], step + 1) == 0 ? step : 0;
         char *prefix = memory_format("%.*s/", (int)(folder - path), path);
         bool is_known = false;
         VECTOR_EACH(&judge->prefixes, known)
@@ -101,7 +103,9 @@ static bool is_in_prefix(const struct judge *judge, const char *path)
 {
     VECTOR_EACH(&judge->prefixes, prefix) {
         size_t size = strlen(*prefix);
-        if (strncmp(path, *prefix, size) == 0 && text_matches_any("bin/* lib*/*.so*", path + size))
+        if (strncmp(path, *prefix, size) == 0 &&
+            (fnmatch("bin/*", path + size, 0) == 0 ||
+             fnmatch("lib*/*.so*", path + size, FNM_PATHNAME) == 0))
             return true;
     }
     return false;

@@ -53,8 +53,15 @@ void short_names_add_function(struct buffer *output, const struct profile *profi
     if (!language || !*file || strcmp(name, language->file_body) != 0)
         return;
     buffer_add_byte(output, ' ');
-    if (!short_names_add_package_path(output, profile, file))
+    if (short_names_add_package_path(output, profile, file))
+        return;
+    const char *base = file_base_name(file);
+    if (base > file && language->folder_file && strcmp(base, language->folder_file) == 0) {
+        const char *slash = memrchr(file, '/', (size_t)(base - 1 - file));
+        buffer_add_string(output, slash ? slash + 1 : file);
+    } else {
         short_names_add_file(output, profile, file);
+    }
 }
 
 static bool names_file(const char *word)

@@ -6,7 +6,7 @@ const struct language languages[LANGUAGE_COUNT] = {
     [LANGUAGE_RUBY] = { "Ruby", FACT_RUBY, "Ruby interpreted", "[not in Ruby]", "ruby_lines",
                         "<internal:",
                         .library_paths =
-                            "<internal:* (eval) */gems/*-[0-9]*/* */bundler/gems/* "
+                            "<internal:* (eval) */gems/*-[0-9]*.[0-9]*/* */bundler/gems/* "
                             "*/extensions/*-linux*/* "
                             "*/ruby/[0-9].[0-9].[0-9]*/* */vendor_ruby/* */site_ruby/*",
                         .installed_paths = "*/lib/ruby/* */lib/gems/*",
@@ -18,6 +18,7 @@ const struct language languages[LANGUAGE_COUNT] = {
                               "<frozen?* <string> <attrs?* */site-packages/* */dist-packages/* "
                               "*/lib*/python3.[0-9]*/* */python3[0-9]*.zip/*",
                           .installed_paths = "*/lib*/python3.[0-9]*/*.py", .file_body = "<module>",
+                          .folder_file = "__init__.py",
                           .phases = "Py_BytesMain Py_Main Py_RunMain Py_Initialize* Py_Finalize*" },
 };
 

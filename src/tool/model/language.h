@@ -20,6 +20,7 @@ struct language {
     const char *library_paths;
     const char *installed_paths; /* the same, for those whose source may be shown unasked */
     const char *file_body;       /* the name of the code at the top of a file that another loads */
+    const char *folder_file;     /* the name of the file that stands for its folder, or NULL */
     /* Patterns for the VM's functions that stand for its phases without code, such as start-up. */
     const char *phases;
 };

@@ -23,14 +23,36 @@ static bool step_toward(Dwarf_Die *entry, const Dwarf_Die *target)
     return true;
 }
 
+static bool is_call_operator(const struct debug_function *function)
+{
+    return function->name && strncmp(function->name, "operator()", strlen("operator()")) == 0;
+}
+
+void debug_names_place_lambda(struct debug_info *info, struct debug_function *function)
+{
+    Dwarf_Die scope;
+    if (function->file || !is_call_operator(function) ||
+        !dwarf_diecu(&function->declaration, &scope, NULL, NULL))
+        return;
+    Dwarf_Die type = scope;
+    for (int i = 0; i < MOST_SCOPES && step_toward(&scope, &function->declaration); i++) {
+        if (scope.addr == function->declaration.addr) {
+            struct debug_function place = debug_info_describe(info, type);
+            function->file = place.file;
+            function->line = place.line;
+            return;
+        }
+        type = scope;
+    }
+}
+
 static void add_unnamed_type(Dwarf_Die *type, const struct debug_function *member,
                              struct buffer *output)
 {
     int line = (int)member->line;
     if (dwarf_hasattr(type, DW_AT_decl_line))
         dwarf_decl_line(type, &line);
-    bool is_lambda = member->name && strncmp(member->name, "operator()", 10) == 0;
-    buffer_format(output, is_lambda ? "{lambda:%d}::" : "{unnamed type:%d}::", line);
+    buffer_format(output, is_call_operator(member) ? "{lambda:%d}::" : "{unnamed type:%d}::", line);
 }
 
 static void qualify(struct debug_info *info, const struct debug_function *function,

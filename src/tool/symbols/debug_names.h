@@ -9,6 +9,8 @@
 /* Appends the function's name, after the namespaces, types and functions that it stands in. */
 void debug_names_qualify(struct debug_info *info, const struct debug_function *function,
                          struct buffer *output);
+/* GCC gives a lambda's function no file or line, but its type has them. Others stay as they are. */
+void debug_names_place_lambda(struct debug_info *info, struct debug_function *function);
 /* Appends "(int, char const*)". */
 void debug_names_parameters(struct debug_info *info, const struct debug_function *function,
                             struct buffer *output);

@@ -188,9 +188,10 @@ static void name_crystal_method(struct binary *binary, const struct debug_functi
 
 /* Inlined copies have no symbol, so DWARF's name goes first wherever the two might differ. `symbol`
  * is that of the code, or NULL. Returns 0 when neither has a name. */
-static function_id add_described(struct binary *binary, const struct debug_function *described,
+static function_id add_described(struct binary *binary, struct debug_function *described,
                                  const char *symbol)
 {
+    debug_names_place_lambda(binary->debug, described);
     struct candidate candidate = { .symbol = symbol,
                                    .file = described->file,
                                    .line = described->line };
