@@ -26,6 +26,7 @@ class PythonHeapTest < PythonScenario
     assert_in_delta 2e7, bytes_at("array"), 1e5
     assert_in_delta 2e7, bytes_at("small"), 4e6
     assert_match(/PYTHONMALLOC=malloc/, run.err)
+    assert_includes run.err.split.join(" "), "(exact, but for estimates of blocks of up to 512 bytes)"
     refute exact?
   end
 

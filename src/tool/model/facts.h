@@ -11,6 +11,8 @@
 #define FACT_SOURCE "source" /* perf, timer or kernel */
 #define FACT_FORMAT "format" /* of an imported file */
 #define FACT_RUBY "ruby"     /* the version, when Ruby frames were read */
+/* Under --exact, which blocks of the heap were sampled all the same. */
+#define FACT_SAMPLED_BLOCKS "sampled_blocks"
 
 /* Numbers. */
 #define FACT_STARTED "started_unix_ns"

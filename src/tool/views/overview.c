@@ -189,7 +189,11 @@ static void print_counts(const struct terminal *terminal, const struct profile *
     add_total(&list, profile, "alloc_count", " in %s blocks");
     add_total(&list, profile, "temporary_count", ", %s of them temporary");
     add_total(&list, profile, "live_bytes", ", %s live at the end");
-    add_if_estimated(&list, profile, "alloc_bytes");
+    if (facts_find(profile, FACT_SAMPLED_BLOCKS))
+        buffer_format(&list, " (exact, but for estimates of blocks of %s)",
+                      facts_text(profile, FACT_SAMPLED_BLOCKS));
+    else
+        add_if_estimated(&list, profile, "alloc_bytes");
     print_list(terminal, "heap", &list);
     print_peaks(terminal, profile);
     heap_curve_describe(terminal, profile, &list);

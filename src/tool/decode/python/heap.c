@@ -3,6 +3,7 @@
 #include "common/python/records.h"
 #include "common/spool/heap.h"
 #include "tool/model/builder.h"
+#include "tool/model/facts.h"
 #include "tool/model/language.h"
 #include "tool/util/text.h"
 
@@ -43,6 +44,7 @@ static void mark_heap_as_estimated(struct finalize *finalize)
     for (size_t i = 0; i < MODE_MAX_METRICS && mode->metrics[i].name; i++)
         finalize->profile->metrics.items[finalize->metrics[METER_HEAP][i]].flags ^=
             mode->metrics[i].flags ^ mode->metrics[i].exact_flags;
+    facts_set_text(finalize->profile, FACT_SAMPLED_BLOCKS, "up to 512 bytes");
     builder_note(finalize->profile, NOTE_HINT,
                  "Python's blocks of up to 512 bytes are sampled, and all others are exact; with "
                  "PYTHONMALLOC=malloc, --exact counts every object, and takes longer");
