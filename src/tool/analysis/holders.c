@@ -19,6 +19,9 @@ frame_id *holders_frames(const struct profile *profile)
         const struct stack *stack = &profile->stacks.items[i];
         own[i] = is_own[profile->frames.items[stack->frame].function] ? stack->frame
                                                                       : own[stack->parent];
+        /* What the holder itself waited for does not say which code it is. */
+        if (stack->parent && profile_leaf(profile, i)->category == CATEGORY_WAITING)
+            frames[i] = frames[stack->parent];
         frames[i] = own[i] ? own[i] : frames[i] ? frames[i] : stack->frame;
     }
     free(own);

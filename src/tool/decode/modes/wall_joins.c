@@ -166,6 +166,9 @@ static struct sample join_holder(const struct joining *joining, struct sample sa
         any = find_nearest(joins, wait.holder, kind, time_ns);
     sample.holder_thread = any ? any->thread : 0;
     sample.holder = !found ? 0 : is_unsure ? stack_of_neighbours(joining, found) : found->stack;
+    /* As when the holder's wait has no stack. */
+    if (!parent_of(joining->profile, sample.holder))
+        sample.holder = 0;
     return sample;
 }
 
