@@ -42,8 +42,40 @@ module Chiri
       end
     end
 
+    # A query of `load_async`. The thread that runs it joins the span that asked for it.
+    module AsyncQuery
+      def schedule!(*)
+        Native.switch_span(@chiri_span = Native.switch_span(0)) if Native.recording?
+        super
+      end
+
+      def execute_or_skip
+        outer = Native.switch_span(@chiri_span) if @chiri_span
+        super
+      ensure
+        Native.switch_span(outer) if outer
+      end
+    end
+
+    # Subscribers hear of such a query only when it is over.
+    module AsyncEvents
+      def instrument(name, payload = {})
+        subscriber = RailsEvents::SUBSCRIBERS[name] if Native.recording?
+        subscriber&.start(name, "", payload)
+        super
+      ensure
+        subscriber&.finish(name, "", payload)
+      end
+    end
+
     ::Rails::Application.prepend(Application)
     ActiveSupport.on_load(:active_job) { prepend Job }
+    ActiveSupport.on_load(:active_record) do
+      next unless defined?(ActiveRecord::FutureResult::EventBuffer)
+
+      ActiveRecord::FutureResult.prepend(AsyncQuery)
+      ActiveRecord::FutureResult::EventBuffer.prepend(AsyncEvents)
+    end
     ActiveSupport.on_load(:after_initialize) do
       ActionController::Metal.prepend(Controller) if defined?(ActionController)
       ActionDispatch::Routing::Mapper::Constraints.prepend(Endpoint)
