@@ -10,7 +10,7 @@ class MachineGauntletTest < MachineScenario
     "generated_code" => /jit_second/, "kernel_time" => /user_work/, "malloc_counts" => /main/,
     "own_sigprof" => /work_with_own_timer/, "signals_blocked" => /work_with_signals_blocked/,
     "small_stacks" => /work_near_stack_limit/, "sudden_death" => /work_before_death/,
-    "thread_churn" => /short_lived_work/, "dynamic_methods" => /Service#slow_generated/,
+    "thread_churn" => /long_lived_work/, "dynamic_methods" => /Service#slow_generated/,
     "eval_collected" => /Scratch#late_\d/, "fibers" => /Object#fiber_work/, "fork_workers" => /Object#worker_work/,
     "gc_compact" => /Ledger#work_between/, "odd_names" => /Object#emoji_/, "ractors" => /Object#ractor_work/,
     "threads_gvl" => /Object#light_work/

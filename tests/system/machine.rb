@@ -16,6 +16,7 @@ class Machine
   # `kernel` is the Debian release that has it. `flags` are for compiling its programs.
   Kind = Struct.new(:architecture, :kernel, :processor, :flags) do
     def arm? = architecture == "arm64"
+    def bpf? = kernel != "bullseye"
     def emulator = arm? ? %w[qemu-system-aarch64 -M virt] : %w[qemu-system-x86_64]
     def console = arm? ? "ttyAMA0" : "ttyS0"
     def compiler(name) = "#{arm? ? "aarch64" : "x86_64"}-linux-gnu-#{name}"

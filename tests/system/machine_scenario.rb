@@ -17,7 +17,7 @@ class MachineScenario < Scenario
   def compilers = %w[gcc g++].map { KIND.compiler(_1) }
   def target_flags = KIND.flags
   def work = program("programs/kernel_work.c")
-  def static_work = program("programs/kernel_work.c", "-static")
+  def static_work = program("gauntlet/kernel_time.c", "-static")
   def locks = program("programs/held_locks.c")
   def without_bpf = program("programs/forbid_bpf.c")
 
@@ -57,9 +57,10 @@ class MachineScenario < Scenario
     SH
   end
 
-  # At least 99% of the stacks reach their roots.
+  # At least 99% of the stacks reach their roots. Without BPF the kernel copies no stack while it is
+  # faulting in that stack's last page, or ending the process, and emulation makes much of both.
   def assert_whole(*flags)
-    found = stacks(*flags)
+    found = stacks(*flags, *(%w[--ignore [kernel]] unless KIND.bpf?))
     broken = found.select { |frames, _| frames.first == "[truncated]" }.max_by(3, &:last)
     assert_operator share_under(found, "[truncated]"), :<, 0.01, broken.map { _1.join(" ") }.join("\n")
     found

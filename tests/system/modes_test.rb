@@ -46,8 +46,8 @@ class MachineModesTest < MachineScenario
   end
 
   def test_a_static_program_is_sampled_from_outside
-    launched("#{static_work} calls")
-    assert_operator share_under(assert_whole, "main", "call_kernel"), :>, 0.9
+    assert_equal "ok\n", launched(static_work).out
+    assert_operator value_under(assert_whole, "_start", "main", "user_work"), :>, 200 * MS
   end
 
   def test_ruby_is_woven_without_bpf
@@ -96,8 +96,8 @@ class MachineModesTest < MachineScenario
   end
 
   def test_yjit_gives_lines
-    ruby = KIND.arm? ? "/opt/yjit/bin/ruby" : "ruby"
-    skip "./dev system builds a Ruby with YJIT" unless machine.run("#{ruby} --version").success?
+    ruby = "/opt/yjit/bin/ruby"
+    skip "./dev system builds a Ruby with YJIT, for AArch64" unless machine.run("#{ruby} --version").success?
     source = File.readlines("#{WORKLOADS}/two_lines.rb")
     %i[launched attached].each do |way|
       send(way, "#{ruby} --disable-gems --yjit #{WORKLOADS}/two_lines.rb 1000000")

@@ -10,6 +10,7 @@
 #include "agent/ruby/check.h"
 #include "agent/ruby/deferred.h"
 #include "agent/ruby/vm.h"
+#include "agent/runtime/loaded_elf.h"
 #include "agent/runtime/stack.h"
 
 enum { FRAMES_LOOKED_AT = 8 };
@@ -121,6 +122,7 @@ void ruby_vm_notice(const void *address)
     struct dl_find_object module;
     if (ruby_vm.state != RUBY_VM_ABSENT || _dl_find_object((void *)address, &module) != 0)
         return;
+    loaded_elf_widen(&module);
     ruby_vm.target.module.start = (uintptr_t)module.dlfo_map_start;
     ruby_vm.target.module.size = (uintptr_t)module.dlfo_map_end - ruby_vm.target.module.start;
     if (!ruby_api_open(address) || !ruby_api_bind()) {

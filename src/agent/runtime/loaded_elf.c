@@ -244,3 +244,17 @@ bool loaded_elf_copy_tables(const struct loaded_elf *elf, struct unwind_module *
     copy->tables_address += offset;
     return true;
 }
+
+void loaded_elf_widen(struct dl_find_object *found)
+{
+    struct segments segments = program_segments();
+    Elf64_Phdr segment;
+    for (size_t i = 0;
+         found->dlfo_link_map == _r_debug.r_map && read_segment(&segments, i, &segment); i++) {
+        char *start = (char *)(segments.bias + segment.p_vaddr);
+        if (segment.p_type != PT_LOAD)
+            continue;
+        found->dlfo_map_start = LESSER((char *)found->dlfo_map_start, start);
+        found->dlfo_map_end = GREATER((char *)found->dlfo_map_end, start + segment.p_memsz);
+    }
+}

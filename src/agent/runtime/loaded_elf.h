@@ -27,6 +27,10 @@ bool loaded_elf_is_unchanged(const struct loaded_elf *elf, bool may_be_unmapped)
  * copies together would be too large. */
 bool loaded_elf_copy_tables(const struct loaded_elf *elf, struct unwind_module *copy);
 
+/* Makes `found` span the whole module. Of a program with holes between its segments, as AArch64's
+ * have, the loader gives one segment. */
+void loaded_elf_widen(struct dl_find_object *found);
+
 bool loaded_elf_program_has_note(const char *owner);
 
 #endif

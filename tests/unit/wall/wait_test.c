@@ -4,12 +4,22 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "common/wall/wait.h"
 #include "support/unit.h"
 
-static struct stack_window memory = { .low = 1, .high = UINTPTR_MAX };
+/* A futex is read as if a mutex followed it, which may reach past its object. */
+static bool read_anywhere(struct stack_window *window, uintptr_t address, void *into, size_t size)
+{
+    (void)window;
+    struct iovec ends[] = { { into, size }, { (void *)address, size } };
+    return syscall(SYS_process_vm_readv, getpid(), &ends[0], 1, &ends[1], 1, 0) == (long)size;
+}
+
+static struct stack_window memory = { .read_outside = read_anywhere };
 
 static pthread_mutex_t mutex;
 static pthread_rwlock_t shared = PTHREAD_RWLOCK_INITIALIZER;
