@@ -14,7 +14,7 @@ const struct command *help_next_command(const struct command *previous);
 const struct option_spec *help_next_option(const struct command *command,
                                            const struct option_spec *previous);
 
-#define HELP_TAGLINE "profiles Ruby, Python, native code and JIT code"
+#define HELP_TAGLINE "profiles native, interpreted and JIT-compiled code"
 
 void help_print_overview(FILE *stream);
 void help_print_command(FILE *stream, const struct command *command);

@@ -15,7 +15,7 @@ static const struct option_spec report_options[] = {
     { "tree", 0, NULL, "Show the call tree, from the roots to their callees" },
     { "callers", 0, NULL, "Show the inverted tree, from the leaves to their callers" },
     { "peek", 0, "REGEX",
-      "Show the callers, callees and Ruby or Python lines of the matching functions" },
+      "Show the callers, callees and interpreted lines of the matching functions" },
     { "spans", 0, NULL,
       "Show the spans, such as requests and queries: how many, how long, and which were repeated" },
     { "json", 0, NULL, "Print JSON, with integers in nanoseconds, bytes and counts" },
