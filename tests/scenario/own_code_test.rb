@@ -136,6 +136,17 @@ class OwnCodeTest < Scenario
     assert_empty rows("--hide", "churn").keys.grep(/Churn/)
   end
 
+  def test_an_imported_profile_has_python_frames_and_waits_that_are_not_own
+    frames = [{ name: "serve", file: "/srv/app.py", line: 3 }, { name: "wait", file: "/usr/lib/python3.11/queue.py" },
+              { name: "[parked]" }]
+    profile = { type: "sampled", name: "main", unit: "none", samples: [[0, 1, 2], [0]], weights: [5, 1] }
+    write "input", JSON.generate("$schema": "https://www.speedscope.app/file-format-schema.json",
+                                 shared: { frames: }, profiles: [profile])
+    assert_equal({ "serve" => 6 }, rows("--own", "input").transform_values { _1["self"] })
+    assert_equal %w[wait serve], rows("--frames", "python", "input").keys
+    assert_includes rows("--by", "category", "input").keys, "Python interpreted"
+  end
+
   def test_a_profile_with_no_own_code_says_so
     write "input", "_start;std::sort 5\n"
     assert_match(/--own=PATH/, chiri("report", "--own", "input").err)

@@ -27,7 +27,8 @@ static const char library_sources[] =
 
 /* For functions whose source is not known. */
 static const char library_names[] =
-    "_* *@plt clone clone3 start_thread std::* core::* alloc::* hashbrown::* boost::* absl::* "
+    "_* [[]*] *@plt clone clone3 start_thread std::* core::* alloc::* hashbrown::* boost::* "
+    "absl::* "
     "<std::* <core::* <alloc::* "
     "<hashbrown::* operator?new* operator?delete* */node_modules/* *node:* Builtin* Bytecode*";
 

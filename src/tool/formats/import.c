@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "tool/formats/limits.h"
+#include "tool/model/language.h"
 #include "tool/symbols/demangle.h"
 #include "tool/util/file.h"
 #include "tool/util/units.h"
@@ -87,6 +88,18 @@ static bool classify_pseudo(const char *name, struct function *function, struct 
     return false;
 }
 
+static bool classify_interpreted(const char *file, struct function *function)
+{
+    for (unsigned id = 0; id < LANGUAGE_COUNT; id++) {
+        if (text_matches_any(languages[id].sources, file)) {
+            function->kind = FUNCTION_INTERPRETED;
+            function->flags |= id << FUNCTION_LANGUAGE_SHIFT;
+            return true;
+        }
+    }
+    return false;
+}
+
 frame_id import_frame(struct profile *profile, struct function function, struct frame frame)
 {
     if (!function.name)
@@ -94,8 +107,7 @@ frame_id import_frame(struct profile *profile, struct function function, struct 
     const char *module = profile_string(profile, profile->modules.items[function.module].name);
     if (!classify_pseudo(profile_string(profile, function.name), &function, &frame) &&
         !function.kind && !frame.category) {
-        if (text_ends_with(profile_string(profile, function.file), ".rb")) {
-            function.kind = FUNCTION_INTERPRETED;
+        if (classify_interpreted(profile_string(profile, function.file), &function)) {
             frame.category = CATEGORY_INTERPRETED;
         } else if (strncmp(module, "[kernel", strlen("[kernel")) == 0) {
             function.kind = FUNCTION_KERNEL;

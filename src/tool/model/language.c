@@ -4,7 +4,7 @@
 
 const struct language languages[LANGUAGE_COUNT] = {
     [LANGUAGE_RUBY] = { "Ruby", FACT_RUBY, "Ruby interpreted", "[not in Ruby]", "ruby_lines",
-                        "<internal:",
+                        "<internal:", .sources = "*.rb",
                         .library_paths =
                             "<internal:* (eval) */gems/*-[0-9]*.[0-9]*/* */bundler/gems/* "
                             "*/extensions/*-linux*/* "
@@ -13,7 +13,7 @@ const struct language languages[LANGUAGE_COUNT] = {
                         .file_body = "<top (required)>",
                         .phases = "ruby_setup ruby_options ruby_run_node ruby_cleanup" },
     [LANGUAGE_PYTHON] = { "Python", "python", "Python interpreted", "[not in Python]",
-                          "python_lines", "<frozen ",
+                          "python_lines", "<frozen ", .sources = "*.py <frozen?*",
                           .library_paths =
                               "<frozen?* <string> <attrs?* */site-packages/* */dist-packages/* "
                               "*/lib*/python3.[0-9]*/* */python3[0-9]*.zip/*",
@@ -40,6 +40,8 @@ const struct language *language_recorded(const struct profile *profile)
 const struct language *language_of_profile(const struct profile *profile)
 {
     const struct language *language = language_recorded(profile);
+    for (size_t i = 0; !language && i < profile->functions.count; i++)
+        language = language_of_function(&profile->functions.items[i]);
     return language ? language : &languages[0];
 }
 

@@ -16,6 +16,8 @@ struct language {
     const char *other_frames; /* stands for a stack that has none of its frames */
     const char *lines_key;    /* of its lines in the JSON of --peek */
     const char *built_in;     /* how the paths of the interpreter's own source files start */
+    const char
+        *sources; /* shell patterns for the files that tell its frames in other tools' profiles */
     /* Shell patterns, with spaces between, for the paths of its packages and standard library. */
     const char *library_paths;
     const char *installed_paths; /* the same, for those whose source may be shown unasked */
@@ -33,7 +35,7 @@ const struct language *language_of_function(const struct function *function);
 /* The first whose frames chiri read as it recorded, or NULL. */
 const struct language *language_recorded(const struct profile *profile);
 
-/* The one whose words a report uses: that, or else the first. */
+/* The one whose words a report uses: that, or that of an imported frame, or else the first. */
 const struct language *language_of_profile(const struct profile *profile);
 
 const char *language_category_name(const struct profile *profile, enum category category);
