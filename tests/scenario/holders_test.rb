@@ -55,6 +55,8 @@ class HoldersTest < RubyScenario
     chiri!("merge", "-o", "twice.chiri", "profile.chiri", "profile.chiri")
     assert_equal 2 * rows("--by", "holder").fetch("hold_long")["self"],
                  rows("--by", "holder", "twice.chiri").fetch("hold_long")["self"]
+    compared = chiri!("diff", "--by", "holder", "profile.chiri", "twice.chiri").out
+    assert_equal ["hold_long"], compared.scan(/hold_long|no wait/)
   end
 
   def test_a_profile_without_holders_is_refused
@@ -63,6 +65,7 @@ class HoldersTest < RubyScenario
       run = chiri("report", "--by", "holder", file)
       assert_equal 1, run.status
       assert_match(/record it with chiri record -m wall/, run.err)
+      assert_match(/record it with chiri record -m wall/, chiri("diff", "--by", "holder", file, file).err)
     end
   end
 

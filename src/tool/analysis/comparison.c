@@ -194,7 +194,8 @@ static void add_rows(struct comparison *comparison, const struct side sides[2])
 {
     size_t count = comparison->names->strings.count;
     double deviations = deviations_needed(sides, count);
-    for (size_t i = 0; i < count; i++) {
+    /* What waited for no lock has no holder. */
+    for (size_t i = sides[0].grouping.key.kind == BY_HOLDER; i < count; i++) {
         struct changed_row row = {
             .name =
                 i ? profile_string(comparison->names, i) : sides[0].grouping.groups.items[0].name,

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "tool/analysis/holders.h"
 #include "tool/analysis/labels.h"
 #include "tool/cli/input.h"
 #include "tool/util/file.h"
@@ -119,6 +120,9 @@ static bool compare(const struct arguments *arguments, const struct request *req
         return false;
     if (request->key.kind == BY_LABEL && !labels_exist(profiles[0], request->key.label) &&
         !labels_require(profiles[1], request->key.label, error))
+        return false;
+    if (request->key.kind == BY_HOLDER &&
+        !(holders_require(profiles[0], error) && holders_require(profiles[1], error)))
         return false;
     struct comparison comparison = comparison_create(
         profiles, (const struct profile *[]){ request->sources[0], request->sources[1] },
