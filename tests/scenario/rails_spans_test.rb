@@ -55,13 +55,14 @@ class RailsSpansTest < Scenario
     refute_match(/secret-|987654/, chiri!("export", "-f", "firefox").out + chiri!("report", "--spans", "--json").out)
   end
 
-  def test_queries_in_the_background_are_spans_of_what_asked_for_them
+  def test_queries_in_the_background_are_spans_and_those_of_the_schema_are_not
     ruby!(<<~RUBY)
       ActiveRecord.async_query_executor = :global_thread_pool
       ActiveRecord::Base.establish_connection
       Chiri.profile do
         Rails.application.executor.wrap do
           Chiri.span("outer") do
+            Page.with_connection { _1.columns("pages") }
             counts = Array.new(2) { Page.async_count }
             Thread.pass while counts.any?(&:pending?)
             counts.each(&:value)
@@ -69,7 +70,7 @@ class RailsSpansTest < Scenario
         end
       end
     RUBY
-    assert_equal 2, counts("--span", "outer")['SELECT COUNT(*) FROM "pages"']
+    assert_equal({ "outer" => 1, 'SELECT COUNT(*) FROM "pages"' => 2 }, counts("--span", "outer"))
   end
 
   def test_sidekiq_and_active_job_give_one_span_for_each_job

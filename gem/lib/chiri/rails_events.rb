@@ -13,9 +13,11 @@ module Chiri
       def stack = Thread.current[:chiri_events] ||= []
     end
 
-    # A statement, named without its literals.
+    # A statement, named without its literals. Rails reads each table's schema once, which is no N+1.
     class Statement < Subscriber
       def enter(payload)
+        return 0 if payload[:name] == "SCHEMA"
+
         connection = payload[:connection]
         adapter = connection.adapter_name if connection.respond_to?(:adapter_name)
         Native.begin_statement(payload[:sql], adapter, payload[:cached])
