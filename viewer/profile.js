@@ -79,6 +79,18 @@ function addPlaceholders(columns, strings, language) {
   return { hidden: first, otherFrames: first + 1, noStack: first + 2, notOwn: first + 3 };
 }
 
+/**
+ * The code at the top of every file has the same name, so it gets the file's too.
+ * @param {string} name
+ * @param {string} file
+ * @param {Page["language"]} language
+ */
+function shownName(name, file, language) {
+  if (name !== language.fileBody || !file) return name || "[unknown]";
+  const steps = file.split("/");
+  return `${name} ${steps.slice(steps.at(-1) === language.folderFile ? -2 : -1).join("/")}`;
+}
+
 /** @param {Page} page */
 export function readProfile(page) {
   const [after, before] = page.profiles;
@@ -91,6 +103,7 @@ export function readProfile(page) {
   const values = (/** @type {string} */ table) => metrics.map((_, i) => columns[`${table}.value${i}`]);
   const placeholders = addPlaceholders(columns, strings, page.language);
   const kinds = bytes("function.kind");
+  const files = texts("function.file");
   return {
     version: page.version,
     categories: page.categories,
@@ -109,9 +122,9 @@ export function readProfile(page) {
     listings: page.listings,
     fixedFilters: page.filters,
     functions: {
-      name: texts("function.name").map((name) => name || "[unknown]"),
+      name: texts("function.name").map((name, id) => shownName(name, files[id], page.language)),
       module: texts("function.module"),
-      file: texts("function.file"),
+      file: files,
       line: ids("function.line"),
       kind: kinds,
       flags: bytes("function.flags"),

@@ -39,7 +39,8 @@
  * @typedef {object} Page
  * @property {string} version
  * @property {string[]} categories
- * @property {{name: string, keyword: string, otherFrames: string, builtIn: string}} language Of interpreted frames.
+ * @property {Record<"name" | "keyword" | "otherFrames" | "builtIn" | "fileBody" | "folderFile", string>} language
+ *   Of interpreted frames.
  * @property {Record<string, string>} start The first state, in the words of the URL.
  * @property {string[]} filters Those that were applied before the page was written.
  * @property {Record<number, Listing>} listings By function.

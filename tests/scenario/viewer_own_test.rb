@@ -26,6 +26,13 @@ class ViewerOwnTest < ViewerScenario
                  browser.texts("#tree .rows .name[title]")
   end
 
+  def test_a_required_file_has_its_name
+    make_profile(functions: { "<top (required)>" => { **RUBY, file: "/app/lib/shop.rb" } },
+                 samples: [ran(["<top (required)>"], 0...100)])
+    view
+    assert_equal({ "<top (required)> shop.rb" => "100 ms" }, listed("Most self"))
+  end
+
   def test_weblist_opens_at_the_function
     chiri!("shell", stdin: "weblist ^fi\n", env: { "BROWSER" => "true" })
     browser.open(path("profile.html"), "")

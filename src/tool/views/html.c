@@ -55,6 +55,8 @@ static void add_start(struct buffer *json, const struct profile *profile,
     json_add_text(json, "keyword", language->keyword);
     json_add_text(json, "otherFrames", language->other_frames);
     json_add_text(json, "builtIn", language->built_in);
+    json_add_text(json, "fileBody", language->file_body);
+    json_add_text(json, "folderFile", language->folder_file ? language->folder_file : "");
     json_close_object(json);
     json_open_object(json, "start");
     json_add_text(json, "frames", selection_frames_word(selection.frames));
