@@ -147,6 +147,11 @@ class OwnCodeTest < Scenario
     assert_includes rows("--by", "category", "input").keys, "Python interpreted"
   end
 
+  def test_only_reserved_names_are_a_librarys
+    write "input", "_start;main;_load;__strdup;_int_malloc 5\n"
+    assert_equal "_load", first_own("input")["name"]
+  end
+
   def test_a_profile_with_no_own_code_says_so
     write "input", "_start;std::sort 5\n"
     assert_match(/--own=PATH/, chiri("report", "--own", "input").err)

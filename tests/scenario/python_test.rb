@@ -21,6 +21,11 @@ class PythonTest < PythonScenario
     assert_equal workload("shares"), rows.fetch("Mill.grind")["file"]
   end
 
+  def test_code_from_the_command_line_is_own
+    record_python(system_python, "-c", WORK, flags: [])
+    assert_equal "work", rows("--own").keys.first
+  end
+
   def test_an_import_of_a_package_shows_its_folder
     write "shop/__init__.py", WORK
     record_python(system_python, write("app.py", "import shop\n"), flags: [])

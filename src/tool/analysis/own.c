@@ -27,7 +27,8 @@ static const char library_sources[] =
 
 /* For functions whose source is not known. */
 static const char library_names[] =
-    "_* [[]*] *@plt clone clone3 start_thread std::* core::* alloc::* hashbrown::* boost::* "
+    "__* _[A-Z]* _start _init _fini _exit _dl_* _int_* _itoa* _nl_* [[]*] *@plt clone clone3 "
+    "start_thread std::* core::* alloc::* hashbrown::* boost::* "
     "absl::* "
     "<std::* <core::* <alloc::* "
     "<hashbrown::* operator?new* operator?delete* */node_modules/* *node:* Builtin* Bytecode*";
@@ -61,7 +62,7 @@ static bool is_go_library(const char *name, const char *file)
     return !is_host && text_matches_any(go_packages, package);
 }
 
-enum verdict { UNJUDGED, FOREIGN, INSTALLED_PROGRAM, OWN };
+enum verdict { UNJUDGED, FOREIGN, INSTALLED_PROGRAM, COMMAND_LINE, OWN };
 
 struct judge {
     const struct profile *profile;
@@ -150,12 +151,36 @@ static enum verdict judge_module(const struct judge *judge, module_id id)
     return text_matches_any("*.so *.so.*", name) ? FOREIGN : INSTALLED_PROGRAM;
 }
 
+static bool may_be_from_command_line(const struct profile *profile, const struct function *function)
+{
+    const struct language *language = language_of_function(function);
+    return language && language->command_file &&
+           strcmp(profile_string(profile, function->file), language->command_file) == 0;
+}
+
+/* Whether an interpreter began with such code. */
+static bool runs_command_line(const struct profile *profile)
+{
+    bool *is_interpreted = memory_allocate(profile->stacks.count, sizeof *is_interpreted);
+    bool is_found = false;
+    for (stack_id id = 1; id < profile->stacks.count && !is_found; id++) {
+        const struct function *function = profile_leaf_function(profile, id);
+        bool has_caller = is_interpreted[profile->stacks.items[id].parent];
+        is_interpreted[id] = has_caller || function->kind == FUNCTION_INTERPRETED;
+        is_found = !has_caller && may_be_from_command_line(profile, function);
+    }
+    free(is_interpreted);
+    return is_found;
+}
+
 static enum verdict judge_function(struct judge *judge, const struct function *function,
                                    const uint8_t *of_module)
 {
     const struct profile *profile = judge->profile;
     const char *name = profile_string(profile, function->name);
     const char *file = profile_string(profile, function->file);
+    if (may_be_from_command_line(profile, function))
+        return COMMAND_LINE;
     if (function->kind == FUNCTION_KERNEL || function->kind == FUNCTION_PSEUDO ||
         (function->flags & FUNCTION_PLUMBING) ||
         (function->file && is_foreign_source(judge, function->file)))
@@ -186,13 +211,17 @@ bool *own_functions(const struct profile *profile)
     for (module_id id = 0; id < profile->modules.count; id++)
         of_module[id] = judge_module(&judge, id);
 
-    /* An installed program is what the user means only when there is nothing of theirs. */
+    /* An installed program or a command line is what the user means only when no file is theirs. */
     uint8_t *verdicts = memory_allocate(profile->functions.count, 1);
-    enum verdict wanted = language_recorded(profile) ? OWN : INSTALLED_PROGRAM;
+    bool has_own = false;
     for (function_id id = 1; id < profile->functions.count; id++) {
         verdicts[id] = judge_function(&judge, &profile->functions.items[id], of_module);
-        wanted = verdicts[id] == OWN ? OWN : wanted;
+        has_own |= verdicts[id] == OWN;
     }
+    enum verdict wanted = has_own                      ? OWN
+                          : runs_command_line(profile) ? COMMAND_LINE
+                          : language_recorded(profile) ? OWN
+                                                       : INSTALLED_PROGRAM;
     bool *is_own = memory_allocate(profile->functions.count, sizeof *is_own);
     for (function_id id = 1; id < profile->functions.count; id++)
         is_own[id] = verdicts[id] == wanted;

@@ -18,7 +18,7 @@ const struct language languages[LANGUAGE_COUNT] = {
                               "<frozen?* <string> <attrs?* */site-packages/* */dist-packages/* "
                               "*/lib*/python3.[0-9]*/* */python3[0-9]*.zip/*",
                           .installed_paths = "*/lib*/python3.[0-9]*/*.py", .file_body = "<module>",
-                          .folder_file = "__init__.py",
+                          .folder_file = "__init__.py", .command_file = "<string>",
                           .phases = "Py_BytesMain Py_Main Py_RunMain Py_Initialize* Py_Finalize*" },
 };
 

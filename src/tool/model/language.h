@@ -23,6 +23,8 @@ struct language {
     const char *installed_paths; /* the same, for those whose source may be shown unasked */
     const char *file_body;       /* the name of the code at the top of a file that another loads */
     const char *folder_file;     /* the name of the file that stands for its folder, or NULL */
+    /* The file of code from the command line, if libraries' generated code has it too; or NULL. */
+    const char *command_file;
     /* Patterns for the VM's functions that stand for its phases without code, such as start-up. */
     const char *phases;
 };
