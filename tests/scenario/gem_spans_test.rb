@@ -29,8 +29,20 @@ class GemSpansTest < GemScenario
       'INSERT INTO "t" ("a", "b") VALUES ("secret", 1)' => 'INSERT INTO "t" ("a", "b") VALUES (?)'
     },
     "Trilogy" => { 'SELECT "secret" # secret' => "SELECT ?" },
-    "Other" => { 'SELECT "secret" # secret' => "SELECT ? ? ..." }
+    "Other" => { 'SELECT "secret" # secret' => "SELECT ? ? ...", "SELECT [it's], 'secret'" => "SELECT ? ...",
+                 "SELECT q'[it's]', 'secret'" => "SELECT ? ..." }
   }.transform_values { _1.merge(ANY) }.freeze
+
+  def test_rack_keeps_tokens_and_addresses_out_of_names
+    paths = %w[/reset/xY3_kq9-ZpLm2VbT7wQe /reset/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.dBjftJeZ4CVP
+               /reset/me@example.com]
+    ask(<<~RUBY)
+      app = Chiri::Rack.new(->(_) { [200, {}, []] })
+      Chiri.profile { #{paths}.each { app.call("REQUEST_METHOD" => "GET", "PATH_INFO" => _1) } }
+      answer
+    RUBY
+    assert_equal({ "GET /reset/:id" => 3 }, counts)
+  end
 
   def test_statements_lose_their_literals_in_each_dialect
     cases = STATEMENTS.flat_map { |adapter, names| names.map { [adapter, _1, _2] } }

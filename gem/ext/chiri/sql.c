@@ -159,7 +159,9 @@ static struct token scan(const struct scanner *scanner, const char *start)
          (dialect != SQL_MYSQL || (unsigned char)byte_at(scanner, start + 2) <= ' ')) ||
         (*start == '#' && dialect == SQL_MYSQL))
         return (struct token){ TOKEN_SPACE, start, after_text(scanner, start, "\n", 1) };
-    if (*start == '#' && dialect == SQL_UNKNOWN)
+    /* Some dialects have [it's] as a name, or q'[it's]' as a string. */
+    if (dialect == SQL_UNKNOWN &&
+        (is_one_of(*start, "#[") || (to_upper(*start) == 'Q' && second == '\'')))
         return (struct token){ TOKEN_UNSURE, start, scanner->end };
     if (*start == '/' && second == '*')
         return (struct token){ TOKEN_SPACE, start, after_block_comment(scanner, start) };

@@ -11,7 +11,9 @@ module Chiri
     # Clients choose paths, and the agent keeps every label for good.
     MOST_REQUESTS = 1000
     LONGEST_NAME = 200
-    IDENTIFIER = %r{(?<=/)(?:\d+|\h{8}(?:-\h{4}){3}-\h{12}|\h{16,})(?=[/.]|\z)}
+    # These must not reach a profile: a long word that may be a token, and a mail address.
+    PRIVATE = %r{(?=[^/.]*[\dA-Z])[^/.]{20,}(?:\.[^/.]{6,})*|[^/]*(?:@|%40)[^/]*}
+    IDENTIFIER = %r{(?<=/)(?:(?:\d+|\h{16,})(?=[/.]|\z)|#{PRIVATE})}
 
     def initialize(app, &labeller)
       @app = app

@@ -18,7 +18,8 @@ extern void *__libc_stack_end;
 
 static const char *arguments; /* NULL if unknown */
 static size_t argument_bytes;
-static bool is_child; /* of the program, by way of exec */
+static struct environment_block environment; /* as the process began with it */
+static bool is_child;                        /* of the program, by way of exec */
 
 /* These are written by the thread that holds is_writing. */
 static atomic_flag is_writing;
@@ -32,6 +33,10 @@ void title_note_arguments(int count, char *const *words)
     if (count > 0) {
         arguments = words[0];
         argument_bytes = (size_t)(strchr(words[count - 1], '\0') + 1 - arguments);
+        environment = (struct environment_block){ arguments + argument_bytes };
+        for (char *const *variable = words + count + 1;
+             *variable == environment.bytes + environment.size; variable++)
+            environment.size += strlen(*variable) + 1;
     }
 }
 
@@ -67,7 +72,7 @@ static void write_title(void *unused)
     if (!is_child && change_count == 0 &&
         !command_line_is_title(arguments, argument_bytes, program))
         return;
-    command_line_name_process(line, arguments, argument_bytes, program);
+    command_line_name_process(line, arguments, argument_bytes, program, environment);
     struct title_record record = { .time_ns = written_ns = clock_now_ns() };
     writer_add(&writer, RECORD_TITLE, &record, sizeof record, line, strlen(line));
     change_count++;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "common/base/secrets.h"
-
 #define ELLIPSIS "..."
 
 static struct text start(char bytes[static COMMAND_LINE_BYTES])
@@ -97,7 +95,7 @@ static int words_of_setting(const char *word)
 }
 
 void command_line_name_process(char line[static COMMAND_LINE_BYTES], const char *bytes, size_t size,
-                               const char *program)
+                               const char *program, struct environment_block environment)
 {
     char unmasked[COMMAND_LINE_BYTES];
     struct text text = start(unmasked);
@@ -111,7 +109,9 @@ void command_line_name_process(char line[static COMMAND_LINE_BYTES], const char 
         for (const char *word = without_folder(bytes); word < end && !text.is_cut;
              word += strlen(word) + 1) {
             skipped = skipped > 1 ? skipped - 1 : is_long ? words_of_setting(word) : 0;
-            if (!skipped)
+            if (!skipped && secrets_holds_variable(word, environment))
+                text_add(&text, " " SECRETS_MASK);
+            else if (!skipped)
                 add_word(&text, word);
         }
     }

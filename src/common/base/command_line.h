@@ -3,7 +3,7 @@
 #ifndef COMMON_BASE_COMMAND_LINE_H
 #define COMMON_BASE_COMMAND_LINE_H
 
-#include "common/base/compiler.h"
+#include "common/base/secrets.h"
 
 enum { COMMAND_LINE_BYTES = 2048 };
 
@@ -18,8 +18,8 @@ bool command_line_is_title(const char *bytes, size_t size, const char *program);
 
 /* What a process goes by: its title, or else its command line without the program's folder. One
  * that is too long first loses a compiler's -I, -D, -L and -W, so that it keeps the names of files.
- */
+ * An argument that has one of its environment's secrets is masked. */
 void command_line_name_process(char line[static COMMAND_LINE_BYTES], const char *bytes, size_t size,
-                               const char *program);
+                               const char *program, struct environment_block environment);
 
 #endif

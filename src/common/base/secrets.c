@@ -343,3 +343,22 @@ void secrets_mask(struct text *output, const char *line)
     }
     text_add(output, copied);
 }
+
+bool secrets_holds_variable(const char *word, struct environment_block environment)
+{
+    enum { SHORTEST_VALUE = 5 };
+    size_t size = strlen(word);
+    const char *last = environment.bytes + environment.size;
+    for (const char *next = environment.bytes, *end;
+         size >= SHORTEST_VALUE && next < last && (end = memchr(next, '\0', (size_t)(last - next)));
+         next = end + 1) {
+        const char *equals = memchr(next, '=', (size_t)(end - next));
+        struct span value = { equals ? equals + 1 : end, end };
+        for (size_t at = 0; size_of(value) >= SHORTEST_VALUE && at + size_of(value) <= size; at++) {
+            if (memcmp(word + at, value.start, size_of(value)) == 0 &&
+                is_secret((struct span){ next, equals }, value))
+                return true;
+        }
+    }
+    return false;
+}

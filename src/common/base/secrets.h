@@ -10,4 +10,14 @@
  * Masking twice changes nothing more. */
 void secrets_mask(struct text *output, const char *line);
 
+/* Variables as the kernel lays them out: NAME=VALUE, each with a NUL after it. */
+struct environment_block {
+    const char *bytes;
+    size_t size;
+};
+
+/* Whether `word` holds the value of a variable that is named like a secret, as a word that a shell
+ * has made of "$TOKEN" does. */
+bool secrets_holds_variable(const char *word, struct environment_block environment);
+
 #endif

@@ -21,11 +21,16 @@ static bool runs_same_program(const struct task_process *process)
     return strncmp(path, ran, strlen(ran)) == 0 && (!path[strlen(ran)] || path[strlen(ran)] == ' ');
 }
 
-static void write_title(struct title_watch *watch, const struct buffer *words,
+static void write_title(struct title_watch *watch, pid_t pid, const struct buffer *words,
                         struct spool_writer *writer)
 {
     char line[COMMAND_LINE_BYTES];
-    command_line_name_process(line, words->bytes, words->size, writer->spool->program);
+    struct buffer environment = { 0 };
+    proc_read(pid, "environ", &environment);
+    command_line_name_process(
+        line, words->bytes, words->size, writer->spool->program,
+        (struct environment_block){ buffer_string(&environment), environment.size });
+    buffer_free(&environment);
     struct title_record record = { .time_ns = clock_now_ns() };
     if (writer_add(writer, RECORD_TITLE, &record, sizeof record, line, strlen(line)))
         watch->hash = hash_bytes(words->bytes, words->size);
@@ -46,6 +51,6 @@ void titles_check(struct title_watch *watch, const struct recording *recording,
         (is_child || watch->hash ||
          command_line_is_title(words.bytes, words.size, writer->spool->program)) &&
         runs_same_program(process))
-        write_title(watch, &words, writer);
+        write_title(watch, process->pid, &words, writer);
     buffer_free(&words);
 }
