@@ -108,8 +108,9 @@ static __always_inline bool copy(void *context, struct record *record)
     return submit(record) >= 4 * options.wakeup_bytes;
 }
 
-/* Returns 0, so that the event writes no sample and sends no signal. But when the ring is filling,
- * a breakpoint does send its signal, which holds a traced thread until the tool has caught up. */
+/* Returns 0, so that the event writes no sample and sends no signal. But a breakpoint does send
+ * its signal, which holds a traced thread until the tool has caught up: when the ring is filling,
+ * and in code that the tool has yet to name, since the call may be the process's last act. */
 SEC("perf_event")
 int copy_sample(struct overflow *overflow)
 {
@@ -122,7 +123,10 @@ int copy_sample(struct overflow *overflow)
     header->event = overflow_event(overflow);
     header->is_in_kernel = overflow->interrupted.pc >> 63;
     task_read_ids(bpf_get_current_task_btf(), options.pid_namespace, header);
-    return copy(overflow, record) && overflow_is_of_breakpoint(overflow);
+    record->seeks_new_code = overflow_is_of_breakpoint(overflow);
+    record->has_new_code = false;
+    bool is_filling = copy(overflow, record);
+    return record->seeks_new_code && (is_filling || record->has_new_code);
 }
 
 /* The same for a uprobe, whose number is its cookie. */

@@ -12,6 +12,7 @@ enum {
     /* The verifier cannot add two bounds, so this much lies spare after the room. */
     RECORD_STEP_BYTES = 64 * 1024,
     RECORD_WORK_WORDS = 8192,
+    RECORD_SEEN_WORDS = 4096,
 };
 
 struct address_range {
@@ -25,6 +26,11 @@ struct record {
     /* An interpreter's copier may name memory that is no native stack, though one may end at it or
      * lie on both sides of it. */
     struct address_range not_stack;
+    /* Only while `seeks_new_code`: whether an interpreter's frame had a hash that none had before.
+     */
+    bool seeks_new_code;
+    bool has_new_code;
+    uint64_t seen[RECORD_SEEN_WORDS]; /* a bit for each hash */
     uint64_t work[RECORD_WORK_WORDS]; /* for whichever copier is running */
     struct copy_header header;
     uint8_t parts[RECORD_ROOM_BYTES + RECORD_STEP_BYTES];
@@ -58,6 +64,19 @@ static __always_inline long stop_if(bool is_done)
     long result = is_done;
     barrier_var(result);
     return result & 1;
+}
+
+/* `code` stands for what the tool must read from the live process in order to name a frame. */
+static __always_inline void record_note_code(struct record *record, uint64_t code)
+{
+    if (!record->seeks_new_code)
+        return;
+    uint64_t hash =
+        (code ^ (uint64_t)record->header.pid << 40) * UINT64_C(0x9e3779b97f4a7c15) >> 46;
+    uint64_t *word = &record->seen[hash / 64 % RECORD_SEEN_WORDS];
+    uint64_t bit = UINT64_C(1) << hash % 64;
+    record->has_new_code |= !(*word & bit);
+    *word |= bit;
 }
 
 static __always_inline void *record_at(struct record *record, uint64_t offset)

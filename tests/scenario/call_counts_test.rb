@@ -159,6 +159,15 @@ class CallCountsTest < Scenario
     end
   end
 
+  # exit! leaves chiri no time to read names afterwards.
+  def test_the_last_calls_of_a_ruby_program_have_their_names
+    as_each_user do |command|
+      execute!(*command, "record", "-e", "call:rb_ary_reverse", "--", "ruby", "--disable-gems",
+               "-e", "def turn = 3.times { [1, 2].reverse! }; turn; exit!(0)")
+      assert_equal 3, value_under(stacks, "<main>", "Object#turn", "block in Object#turn", "Array#reverse!")
+    end
+  end
+
   def test_inlined_calls_are_said_to_be_unseen
     run = record(counted, "callers", flags: %w[-e call:sometimes_inlined])
     assert_equal({ "sometimes_inlined" => 7 }, counts)

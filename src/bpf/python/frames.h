@@ -98,6 +98,7 @@ static __always_inline void python_copy_code(struct record *record, uint64_t add
     const struct python_layout *layout = &pass->target.layout;
     struct python_copied_code *code = record_end(record);
     code->address = pass->last_code = address;
+    record_note_code(record, address);
     read_user(code->head, sizeof code->head, address);
     read_user(code->name, sizeof code->name,
               python_field(code->head, sizeof code->head, layout->code_name));

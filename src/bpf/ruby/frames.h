@@ -114,6 +114,7 @@ static long ruby_copy_frame(uint32_t index, struct record **context)
         else if (ruby_is_of_method(&pass->environment))
             frame->method = ruby_find_entry(pass, pass->environment.method);
     }
+    record_note_code(record, frame->pc + 3 * frame->method);
     return stop_if(!record_extend(record, sizeof *frame));
 }
 
