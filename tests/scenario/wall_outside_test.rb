@@ -61,6 +61,26 @@ class WallOutsideTest < GemScenario
     assert_includes rows("--by", "holder").keys, "block in Object#holder"
   end
 
+  def test_an_idle_server_is_not_charged_its_earlier_waits_for_a_processor
+    need_perf_events
+    processor = File.read("/proc/self/status")[/^Cpus_allowed_list:\s+(\d+)/, 1]
+    running("taskset", "-c", processor, "/usr/bin/ruby", "--disable-gems", "-e", <<~RUBY) do |process|
+      def work = 1_000_000.times {}
+      $0 = "master of none"
+      other = Thread.new { system("sh", "-c", "while [ $((i += 1)) != 20000 ]; do :; done") }
+      work
+      other.join
+      puts "ready"
+      $stdout.flush
+      sleep
+    RUBY
+      await_rest(process.pid)
+      chiri!("record", *WALL, "-F", "10000", "-d", "0.2", "-p", process.pid)
+    end
+    assert_equal 0, value_under(stacks, "[waiting for CPU]")
+    assert_equal ["master of none"], rows("--by", "process").keys.map { _1[/.*(?= \()/] }
+  end
+
   def test_waits_have_their_labels_and_one_thread_each
     command = script(SYSTEM_RUBY, <<~RUBY)
       def nap = Chiri.label(job: :late) { sleep 0.3 }

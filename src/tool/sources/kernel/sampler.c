@@ -428,7 +428,13 @@ void sampler_drain(struct sampler *sampler)
 
 struct spool_writer *sampler_first_writer(struct sampler *sampler)
 {
-    return spools_writer(&sampler->spools, tasks_first_thread(&sampler->tasks));
+    struct task_thread *thread = tasks_first_thread(&sampler->tasks);
+    struct spool_writer *writer = spools_writer(&sampler->spools, thread);
+    struct process_spool *process = thread->process->data;
+    /* It may have had no sample, as a server's master. */
+    if (writer)
+        titles_check(&process->title, sampler->spools.recording, thread->process, writer);
+    return writer;
 }
 
 /* In a tally, since it has no place on the timeline. */

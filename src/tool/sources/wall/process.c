@@ -15,16 +15,16 @@ static void open_ledger(struct watched_thread *thread, struct process_start star
 {
     struct ledger *ledger = &thread->ledger;
     *ledger = (struct ledger){ &outside_probe, thread->process->watching->period_ns };
-    ledger_open(ledger, true);
+    ledger_open(ledger, false);
+    /* It has been read with the clocks. */
+    ledger->ready_paid_ns = start.time_ns ? 0 : thread->ready_ns;
     if (!start.time_ns)
         return;
     int64_t used_ns = ledger->clocks.cpu_ns - start.cpu_ns;
     if (used_ns < 0)
         return;
-    if (!start.cpu_ns) {
-        used_ns += ledger->ready_paid_ns;
-        ledger->ready_paid_ns = 0;
-    }
+    if (!start.cpu_ns)
+        used_ns += thread->ready_ns;
     ledger->looked_ns = LESSER(start.time_ns, ledger->looked_ns - used_ns);
     ledger->clocks.cpu_ns = start.cpu_ns;
 }
