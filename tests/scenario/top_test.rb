@@ -117,13 +117,14 @@ class TopTest < Scenario
   end
 
   def test_without_a_terminal_it_prints_plain_tables_until_nobody_reads
-    IO.popen([CHIRI, "top", "--", worker, { chdir: folder, err: File::NULL }]) do |output|
+    IO.popen([CHIRI, "top", "--", worker, { chdir: folder, err: path("errors") }]) do |output|
       pid = Integer(output.each_line.lazy.filter_map { _1[/\Aprogram (\d+)/, 1] }.first)
       text = output.each_line.lazy.slice_before(/^last /).select { _1.join.match?(HOT_ROW) }.first(2).join
       assert_match(/^last [\d.]+ s: .* cpu \(\d+% of a core\).*self% +total% +function.*total% +line/m, text)
       refute_includes text, "\e"
       output.close
       refute_path_exists "/proc/#{pid}"
+      refute_match(/cannot write/, File.read(path("errors")))
     end
   end
 

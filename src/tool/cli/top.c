@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 #include <poll.h>
 #include <string.h>
@@ -127,8 +128,13 @@ static void refresh(struct top *top)
     } else if (top->is_plain) {
         struct terminal terminal = terminal_of(stdout);
         top_print_plain(&terminal, top->view.shown, top->view.order);
-        if (fflush(stdout) != 0)
-            quit(top);
+        if (fflush(stdout) == 0 && !ferror(stdout))
+            return;
+        /* A reader such as head has simply seen enough. */
+        if (errno != EPIPE)
+            error_set(&top->error, "cannot write to standard output: %s", strerror(errno));
+        clearerr(stdout);
+        quit(top);
     } else {
         top_screen_draw(&top->view);
     }
