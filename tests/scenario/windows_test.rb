@@ -48,6 +48,13 @@ class WindowsTest < Scenario
     assert_phases "--source", "kernel", "-F", "1000"
   end
 
+  # Setting the event up takes longer than such a window.
+  def test_all_windows_of_an_event_have_its_metric
+    need_perf_events
+    record("true", flags: %w[--every 0.01 -e page-faults])
+    refute_match(/left\s+out/, chiri!("report", "profiles").err)
+  end
+
   # Yields the ids of chiri and the program, and returns the CPU time that the program has used.
   def while_running(*flags, prefix: [])
     reader, writer = IO.pipe

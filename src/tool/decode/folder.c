@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "common/spool/recording.h"
@@ -11,6 +13,7 @@
 #include "tool/decode/spool_files.h"
 #include "tool/decode/window_cutter.h"
 #include "tool/model/builder.h"
+#include "tool/process/proc.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
 
@@ -59,9 +62,39 @@ bool folder_is_recording(const char *path)
     return descriptor >= 0 && close(descriptor) == 0;
 }
 
+struct mapping_search {
+    char *path_end;
+    bool is_found;
+};
+
+static void match_mapping(void *context, const struct perf_mapping *mapping)
+{
+    struct mapping_search *search = context;
+    search->is_found |= strstr(mapping->path, search->path_end) != NULL;
+}
+
+bool folder_is_mapped_without_lock(const char *folder)
+{
+    struct statfs system;
+    DIR *processes = statfs(folder, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC
+                         ? opendir("/proc")
+                         : NULL;
+    if (!processes)
+        return false;
+    struct mapping_search search = { memory_format("/%s/" RECORDING_FILE, file_base_name(folder)) };
+    for (struct dirent *entry; !search.is_found && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && pid != getpid())
+            proc_each_mapping(pid, match_mapping, &search);
+    }
+    closedir(processes);
+    free(search.path_end);
+    return search.is_found;
+}
+
 struct found {
     struct recording recording; /* the shared file's counters, with the plan */
-    bool has_recorder;
+    bool is_locked;
     bool is_own; /* this user wrote the plan */
 };
 
@@ -80,7 +113,7 @@ static bool read_recording(const char *folder, struct found *found)
         plan.version != RECORDING_VERSION || (descriptor = spool_files_open_recording(folder)) < 0)
         return false;
     struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };
-    found->has_recorder = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    found->is_locked = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     is_whole = read(descriptor, &found->recording, sizeof plan) == sizeof plan;
     close(descriptor);
     plan.output[sizeof plan.output - 1] = plan.command[sizeof plan.command - 1] = '\0';
@@ -226,9 +259,10 @@ static void consider(struct search *search, char *folder)
     struct stat status;
     struct found found;
     if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-        read_recording(folder, &found) && found.is_own && !found.has_recorder &&
+        read_recording(folder, &found) && found.is_own && !found.is_locked &&
         strcmp(found.recording.output, search->output) == 0 &&
-        found.recording.start_unix_ns > search->newest_unix_ns) {
+        found.recording.start_unix_ns > search->newest_unix_ns &&
+        (found.recording.has_recorder || !folder_is_mapped_without_lock(folder))) {
         free(search->newest);
         search->newest = memory_copy_string(folder);
         search->newest_unix_ns = found.recording.start_unix_ns;

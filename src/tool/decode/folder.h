@@ -17,6 +17,10 @@ void folder_remove_counts(const char *folder);
 
 bool folder_is_recording(const char *path);
 
+/* On overlayfs, as in most containers, a mapping does not keep the recording's locks. There, this
+ * tells whether another process has it mapped. */
+bool folder_is_mapped_without_lock(const char *folder);
+
 /* A copy of the shared counters, with the plan. */
 bool folder_read_recording(const char *folder, struct recording *recording, struct error *error);
 

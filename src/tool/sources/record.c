@@ -81,6 +81,16 @@ static bool create_recording(struct run *run, struct error *error)
     return true;
 }
 
+/* Others take a recording without this lock for abandoned, and would finish it. On overlayfs a
+ * mapping does not keep it, and a descriptor must. */
+static int lock_recording(const char *folder)
+{
+    int descriptor = recording_open_file(folder, RECORDING_FILE, O_RDONLY);
+    struct flock lock = { .l_type = F_RDLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };
+    fcntl(descriptor, F_OFD_SETLK, &lock);
+    return descriptor;
+}
+
 /* The first that claims a run gets it. */
 static const struct recorder *const sources[] = { &glance_source, &host_source,   &callgrind_source,
                                                   &calls_source,  &kernel_source, &agent_source };
@@ -127,16 +137,17 @@ bool run_record(struct run *run, struct error *error)
                                "these options cannot be used together; see chiri record --help");
     if (!create_recording(run, error))
         return false;
+    int lock = lock_recording(run->folder);
     environment_inherit(&run->environment);
     run->observer = run->settings.meters & METER_BIT(METER_WALL) ? &wall_watcher : NULL;
     run->profile = builder_create();
 
     struct server *server = server_start(run);
     run->windows.duration_ns = run->duration_ns;
-    struct window_timer *timer =
-        run->settings.window_ns
-            ? window_timer_start(run->folder, run->recording, run->windows, error)
-            : NULL;
+    struct window_timer *timer = run->settings.window_ns
+                                     ? window_timer_start(run->folder, run->recording, run->windows,
+                                                          run->event != NULL, error)
+                                     : NULL;
     bool is_recorded = (timer || !run->settings.window_ns) && source->record(run, error);
     if (run->observer)
         run->observer->end(run);
@@ -150,6 +161,8 @@ bool run_record(struct run *run, struct error *error)
     window_timer_free(timer);
     if (is_saved || !is_recorded)
         folder_remove(run->folder);
+    if (lock >= 0)
+        close(lock);
     return is_saved;
 }
 

@@ -1,12 +1,10 @@
 #include "tool/sources/window_timer.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/base/clock.h"
 #include "tool/decode/folder.h"
@@ -27,8 +25,8 @@ struct window_timer {
     int64_t start_ns;
     int64_t window_ns;
     int64_t lead_ns;
+    bool awaits_spool;
     int64_t failing_since_ns; /* or 0 */
-    int lock;
     sem_t stop;
     pthread_t thread;
 };
@@ -97,6 +95,8 @@ static void *cut_until_stopped(void *state)
         if ((duration_ns && cut_ns - timer->start_ns > duration_ns - lead_ns) ||
             !sleep_until(timer, cut_ns - lead_ns))
             return NULL;
+        if (timer->awaits_spool && !timer->shared->image_count)
+            continue;
         /* No spool is removed before its window is saved, so new ones would pile up. */
         if (!timer->failing_since_ns)
             timer->shared->spool_generation++;
@@ -104,16 +104,6 @@ static void *cut_until_stopped(void *state)
             return NULL;
         cut_or_keep_open(timer);
     }
-}
-
-/* Others take a recording without this lock for abandoned, and would finish it. On overlayfs a
- * mapping does not keep it, and a descriptor must. */
-static int lock_recording(const char *folder)
-{
-    int descriptor = recording_open_file(folder, RECORDING_FILE, O_RDONLY);
-    struct flock lock = { .l_type = F_RDLCK, .l_start = RECORDING_LOCK_RECORDER, .l_len = 1 };
-    fcntl(descriptor, F_OFD_SETLK, &lock);
-    return descriptor;
 }
 
 /* Signals are the main thread's. */
@@ -132,7 +122,8 @@ static int start_thread(struct window_timer *timer)
 }
 
 struct window_timer *window_timer_start(const char *folder, struct recording *shared,
-                                        struct window_options options, struct error *error)
+                                        struct window_options options, bool awaits_spool,
+                                        struct error *error)
 {
     struct recording recording;
     if (!folder_read_recording(folder, &recording, error))
@@ -145,11 +136,11 @@ struct window_timer *window_timer_start(const char *folder, struct recording *sh
     *timer = (struct window_timer){ .folder = folder,
                                     .shared = shared,
                                     .options = options,
+                                    .awaits_spool = awaits_spool,
                                     .cutter = window_cutter_open(folder, &recording),
                                     .start_ns = recording.start_ns,
                                     .window_ns = recording.settings.window_ns,
-                                    .lead_ns = recording_window_lead_ns(&recording.settings),
-                                    .lock = lock_recording(folder) };
+                                    .lead_ns = recording_window_lead_ns(&recording.settings) };
     sem_init(&timer->stop, 0, 0);
     int failure = start_thread(timer);
     if (!failure)
@@ -178,7 +169,5 @@ void window_timer_free(struct window_timer *timer)
         return;
     window_cutter_free(timer->cutter);
     sem_destroy(&timer->stop);
-    if (timer->lock >= 0)
-        close(timer->lock);
     free(timer);
 }

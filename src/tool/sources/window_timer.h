@@ -6,9 +6,11 @@
 
 struct window_timer;
 
-/* `shared` is the recording's mapping. It and `folder` must last until window_timer_stop(). */
+/* `shared` is the recording's mapping. It and `folder` must last until window_timer_stop(). With
+ * `awaits_spool` no window is cut before there is one: only a spool names an event's metric. */
 struct window_timer *window_timer_start(const char *folder, struct recording *shared,
-                                        struct window_options options, struct error *error);
+                                        struct window_options options, bool awaits_spool,
+                                        struct error *error);
 
 /* Cuts no more; waits for a cut that is under way. */
 void window_timer_stop(struct window_timer *timer);

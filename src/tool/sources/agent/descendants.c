@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "tool/decode/folder.h"
 #include "tool/decode/spool_copy.h"
 #include "tool/decode/spool_files.h"
 #include "tool/sources/launch/run.h"
@@ -17,7 +18,7 @@ static bool is_in_use(const char *folder)
     struct flock lock = { .l_type = F_WRLCK, .l_start = RECORDING_LOCK_AGENT, .l_len = 1 };
     bool is_locked = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     close(descriptor);
-    return is_locked;
+    return is_locked || folder_is_mapped_without_lock(folder);
 }
 
 static header_list read_headers(const struct run *run)
