@@ -7,6 +7,12 @@ require_relative "../tests/scenario/support/rails_app"
 PEERS = %w[StackProf Vernier].freeze
 THREAD = 0
 PROCESS = 1
+RACES = Integer(ENV.fetch("RACES", 8))
+
+# In percent.
+Cost = Struct.new(:mean, :error) do
+  def to_s = format("%.2f ± %.2f %%", mean, error)
+end
 
 # One race for each of `seconds`.
 def race(seconds, *names, server: "", first: [])
@@ -15,34 +21,49 @@ def race(seconds, *names, server: "", first: [])
   JSON.parse(Bench.output(ruby, *first, *rest, seconds.join(","), server, "bare", *names, env:))
 end
 
-# The median over the races, as a percentage of the bare run.
-def added(races, name, clock, turns = 0..)
-  Bench.median(races.map do |race|
-    ours, bare = race.values_at(name, "bare").map { |result| result["turns"][turns].sum { _1[clock] } }
-    100 * (ours - bare) / bare
-  end)
+def mean(values) = values.sum / values.size
+
+# Each fork has its own luck with memory, so the standard error is taken over the races.
+def cost_over(races, name, clock, turns)
+  costs = races.map do |race|
+    100 * (yield(*race.values_at(name, "bare").map { |result| result["turns"][turns].map { _1[clock] } }) - 1)
+  end
+  middle = mean(costs)
+  Cost.new(middle, Math.sqrt(mean(costs.map { (_1 - middle)**2 }) / (costs.size - 1)))
 end
 
-def compare_sampling(title, races, turns)
-  cost = ["chiri", "spans", *PEERS].to_h { [_1, added(races, _1, THREAD, turns)] }
-  cheaper, dearer = PEERS.sort_by { cost[_1] }
-  Bench.compare("Added to the requests' thread at 1,000 Hz, #{title}", cost["chiri"], cheaper, cost[cheaper],
+# What is done only once counts in full.
+def early_cost(*choice) = cost_over(*choice) { |ours, bare| ours.sum / bare.sum }
+
+# Without the tenth of the turns at each end, in which only one of the two collected garbage or was disturbed.
+def steady_cost(*choice)
+  cost_over(*choice) do |ours, bare|
+    logarithms = ours.zip(bare).map { Math.log(_1 / _2) }.sort
+    Math.exp(mean(logarithms[(ours.size / 10)..(-1 - (ours.size / 10))]))
+  end
+end
+
+def compare_sampling(title)
+  cost = ["chiri", "chiri without spans", *PEERS].to_h { [_1, yield(_1)] }
+  cheaper = PEERS.min_by { cost[_1].mean }
+  Bench.compare("Added to the requests' thread at 1,000 Hz, #{title}", cost["chiri"].mean, cheaper, cost[cheaper].mean,
                 unit: "%", at_most: 1)
-  puts format("  %s %.3g %%; chiri with the spans of requests, SQL and views %.3g %%",
-              dearer, cost[dearer], cost["spans"])
+  puts "  #{cost.map { "#{_1} #{_2}" }.join(", ")}"
 end
 
 def sampling
-  races, short = race(([2] * 3) + ([0.5] * 4), "chiri", "spans", *PEERS).values_at("races", "short_rounds")
-  compare_sampling("in a process's first half second of profile", races, 0...short)
-  compare_sampling("after that", races.first(3), short..)
-  pauses = %w[chiri Vernier].map { |name| 1000 * Bench.median(races.first(3).map { _1[name]["pause"] }) }
+  long = [RACES / 2, 2].max
+  races, short = race(([2] * long) + ([0.5] * (RACES - long)), "chiri", "chiri without spans", *PEERS)
+                 .values_at("races", "short_rounds")
+  compare_sampling("in a process's first half second of profile") { early_cost(races, _1, THREAD, 0...short) }
+  compare_sampling("after that") { steady_cost(races.first(long), _1, THREAD, short..) }
+  pauses = %w[chiri Vernier].map { |name| 1000 * Bench.median(races.first(long).map { _1[name]["pause"] }) }
   Bench.compare("Other threads' longest wait while a profile of 2 s stops", pauses.first, "Vernier", pauses.last,
                 unit: "ms", at_most: 1)
 end
 
-# With its children that have ended.
-def cpu_ticks(pid) = File.read("/proc/#{pid}/stat").rpartition(")").last.split[11, 4].sum { Integer(_1) }
+# Of the threads that it has now. /proc/PID/stat counts only hundredths of a second.
+def cpu_ns(pid) = Dir["/proc/#{pid}/task/*/schedstat"].sum { Integer(File.read(_1).split.first) }
 
 # Of the application's CPU time, over the third window: the first two have the boot and YJIT's warm-up.
 def tool_percent
@@ -52,7 +73,7 @@ def tool_percent
     pids = [recorder.pid, Integer(recorder.gets)]
     readings = [2, 3].map do |count|
       sleep 0.1 until Dir["recorded/*.chiri"].size >= count
-      pids.map { cpu_ticks(_1) }
+      pids.map { cpu_ns(_1) }
     end
     readings.transpose.map { |first, last| last - first }.then { |tool, application| 100.0 * tool / application }
   end
@@ -60,13 +81,16 @@ end
 
 def windows
   server = Pyroscope.new { 200 }
-  result = race([4] * 3, "windows", "pyroscope", server: server.url, first: %w[-rbundler/setup -rpyroscope])
-  # A profiler that is left on has long since met most methods, so the first second is left out.
-  agent, peer = %w[windows pyroscope].map { added(result["races"], _1, PROCESS, (2 * result["short_rounds"])..) }
+  names = ["windows", "windows without spans", "pyroscope"]
+  result = race([3] * RACES, *names, server: server.url, first: %w[-rbundler/setup -rpyroscope])
+  # A profiler that is left on has long since met most methods, so the first half second is left out.
+  agent, plain, peer = names.map { steady_cost(result["races"], _1, PROCESS, result["short_rounds"]..) }
   tool = tool_percent
-  Bench.compare("CPU time added by --every 10", agent + tool, "the pyroscope gem", peer, unit: "%")
-  puts format("  the agent %.2f %%, the tool %.2f %% (aim: at most 1.5 together, %s)",
-              agent, tool, agent + tool <= 1.5 ? "met" : "MISSED")
+  Bench.compare("CPU time added by --every 10", agent.mean + tool, "the pyroscope gem", peer.mean, unit: "%")
+  { "with" => agent, "without" => plain }.each do |word, cost|
+    puts format("  %s spans: the agent %s, the tool %.2f %% (aim: at most 1.5 together, %s)",
+                word, cost, tool, cost.mean + tool <= 1.5 ? "met" : "MISSED")
+  end
 end
 
 abort RailsApp::MISSING unless RailsApp.installed?

@@ -11,15 +11,14 @@ WARM_UP_ROUNDS = 60
 ROUNDS_AFTER_FORK = 12
 seconds, server, *names = ARGV
 
-# Each starts a profiler, and gives what stops it. The peers' CPU clocks cannot pass the kernel's tick,
-# so they sample wall time.
+# By a contender's first word. Each starts a profiler, and gives what stops it. The peers' CPU clocks
+# cannot pass the kernel's tick, so they sample wall time.
 STARTERS = {
   "bare" => -> { -> {} },
-  "chiri" => -> { Chiri.start("rails.chiri").then { -> { Chiri.stop } } },
-  "spans" => -> { Chiri.start("spans.chiri").then { -> { Chiri.stop } } },
+  "chiri" => -> { Chiri.start("#{Process.pid}.chiri").then { -> { Chiri.stop } } },
   "StackProf" => -> { StackProf.start(mode: :wall, interval: 1000, raw: true).then { -> { StackProf.stop } } },
   "Vernier" => -> { Vernier.start_profile(interval: 1000).then { -> { Vernier.stop_profile } } },
-  "windows" => -> { Chiri.start("windows", every: 10).then { -> { Chiri.stop } } },
+  "windows" => -> { Chiri.start("windows-#{Process.pid}", every: 10).then { -> { Chiri.stop } } },
   "pyroscope" => lambda do
     Pyroscope.configure do |config|
       config.application_name = "blog"
@@ -44,12 +43,11 @@ def longest_pause
 end
 
 def contend(name, rounds)
-  # Like its peers, and like `chiri record` without the gem.
-  Chiri.const_get(:RailsEvents).define_singleton_method(:follow) { false } unless name == "spans"
+  Chiri.const_get(:RailsEvents).define_singleton_method(:follow) { false } if name.end_with?(" without spans")
   GC.start
   ROUNDS_AFTER_FORK.times { Requests.round }
   end_turn
-  stop = STARTERS.fetch(name).call
+  stop = STARTERS.fetch(name.split.first).call
   turns = Array.new(rounds) do
     end_turn
     before = cpu_clocks
