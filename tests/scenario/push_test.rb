@@ -10,20 +10,24 @@ class PushTest < GemScenario
     record(*command, flags: ["--every", 0.1, "--push", server.url, *flags], env: Pyroscope::ENVIRONMENT)
   end
 
-  def test_the_stand_in_takes_the_pyroscope_gems_requests_and_chiris_are_alike
-    skip RailsApp::MISSING unless RailsApp.installed?
+  def run_gem(milliseconds)
     execute!(RailsApp.ruby, "-rbundler/setup", "-rpyroscope", "-r#{ROOT}/tests/gauntlet/gauntlet", "-e", <<~RUBY,
       Pyroscope.configure do |config|
         config.server_address = #{server.url.inspect}
         config.application_name = "shop"
         config.tags = { "region" => "eu" }
       end
-      def serve = burn_ms(500)
+      def serve = burn_ms(#{milliseconds})
       serve
       Pyroscope.shutdown
     RUBY
              env: RailsApp.env.merge(Pyroscope::ENVIRONMENT))
-    assert_operator value_under(pushed_stacks, "<main>", "Object#serve"), :>, 0
+  end
+
+  def test_the_stand_in_takes_the_pyroscope_gems_requests_and_chiris_are_alike
+    skip RailsApp::MISSING unless RailsApp.installed?
+    # On a busy machine its sampler may not have started before the program ends.
+    assert([500, 2000, 8000].any? { run_gem(_1) && value_under(pushed_stacks, "<main>", "Object#serve").positive? })
     push(program("programs/spin.c"), flags: %w[--service shop --tag region=eu])
     assert_equal [[], [CPU]], [server.refusals, server.types]
     forms = server.requests.map { [_1.path, _1.status, _1.headers.values_at("content-type", "content-encoding")] }

@@ -553,7 +553,9 @@ int region_snapshot_with(const char *path, region_runner *runner)
         FEATURES_CALL(before_snapshot);
     errno = saved_errno;
     struct saving saving = { .snapshot_path = path };
-    runner(take_snapshot, &saving);
+    /* What is retained is settled only for as long as the interpreter does not run. */
+    bool counts_objects = session->epoch && (session->settings.meters & METER_BIT(METER_OBJECTS));
+    (counts_objects ? run_here : runner)(take_snapshot, &saving);
     return saving.failure ? failure_set(saving.failure, saving.message) : 0;
 }
 

@@ -49,6 +49,7 @@ static bool is_installed(const char *path)
     return is_found;
 }
 
+/* `name` is a function's, or for assembly, whose functions have no package, a file's. */
 static bool is_go_library(const char *name, const char *file)
 {
     char package[16];
@@ -187,7 +188,7 @@ static enum verdict judge_function(struct judge *judge, const struct function *f
         return FOREIGN;
     if (function->kind == FUNCTION_INTERPRETED)
         return *file && !is_in_prefix(judge, file) ? OWN : FOREIGN;
-    if (is_go_library(name, file) ||
+    if (is_go_library(name, file) || (strchr(file, '/') && is_go_library(file, file)) ||
         (!function->first_line && text_matches_any(library_names, name)))
         return FOREIGN;
     if (function->kind == FUNCTION_GENERATED)
