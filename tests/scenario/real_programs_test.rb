@@ -28,8 +28,9 @@ class RealProgramsTest < Scenario
 
   def test_crystal
     skip "crystal is not installed" unless execute("crystal", "--version").success?
-    execute!("crystal", "build", "-o", "array_push", File.join(ROOT, "tests/workloads/array_push.cr"),
-             env: { "CRYSTAL_CACHE_DIR" => folder })
+    # In several rounds, since no agent sees the time that the kernel takes to free a large heap at exit.
+    write("array_push.cr", "25.times { numbers = Array(Int32).new; 2_000_000.times { |n| numbers << n } }")
+    execute!("crystal", "build", "array_push.cr", env: { "CRYSTAL_CACHE_DIR" => folder })
     record("./array_push")
     assert_whole_and_true
     sampled { assert_operator share_under(stacks, /\AArray\(Int32\).*(push|<<)/), :>, 0.5 }
