@@ -1,7 +1,7 @@
 // The tabs, the pickers and the search box.
 import { bindKeys, button, fill, make, refill, segments } from "./dom.js";
 import { formatCount, formatShare } from "./format.js";
-import { ROLE, threadName } from "./profile.js";
+import { KIND, ROLE, threadName } from "./profile.js";
 import { addTo, breakDown } from "./totals.js";
 
 /** @import { App } from "./app.js" */
@@ -122,7 +122,9 @@ export class Toolbar {
       all: "All frames",
     });
     const hasChoice = profile.hasInterpreted || store.state.frames === profile.language.keyword;
-    const hasOwn = profile.functions.role.some((role) => role & ROLE.own);
+    const { role, kind } = profile.functions;
+    const roles = role.filter((_, id) => id > 0 && kind[id] !== KIND.pseudo);
+    const hasOwn = roles.some((bits) => bits & ROLE.own) && roles.some((bits) => !(bits & ROLE.own));
     const choices = [
       ...(hasChoice ? frames : [["mixed", "All frames"]]),
       ...(hasOwn ? [["own", "Own code"]] : []),

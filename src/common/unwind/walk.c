@@ -224,8 +224,9 @@ static void begin(struct walker *walker, const struct unwind_frame *start)
     walker->walk->has_generated = false;
 }
 
-/* UNWIND_FAILED asks for a full walk, and UNWIND_STEPPED means that the steps ran out. */
-static enum unwind_result walk_quickly(struct walker *walker)
+/* UNWIND_FAILED asks for a full walk, and UNWIND_STEPPED means that the steps ran out. It is apart
+ * so that its room on the stack is free during a full walk. */
+__attribute__((noinline)) static enum unwind_result walk_quickly(struct walker *walker)
 {
     const struct unwinder *unwinder = walker->unwinder;
     struct unwind_frame *frame = &walker->frame;
@@ -315,11 +316,12 @@ void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
     enum unwind_result result = walk_quickly(&walker);
     if (walk->memo)
         memo_close(walk->memo, &walker.memo);
-    if (result == UNWIND_FAILED) {
-        begin(&walker, start);
+    for (int tries = 0; result == UNWIND_FAILED && tries < 1 + MACHINE_HAS_LINK_REGISTER; tries++) {
+        if (tries == 0)
+            begin(&walker, start);
+        else if (!begin_in_context_switch(&walker, start))
+            break;
         result = walk_fully(&walker);
     }
-    if (result == UNWIND_FAILED && begin_in_context_switch(&walker, start))
-        result = walk_fully(&walker);
     finish(&walker, result);
 }

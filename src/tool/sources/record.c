@@ -42,13 +42,25 @@ static void save_abandoned_windows(const struct run *run)
     }
 }
 
+/* With its parents, as mkdir -p does. */
+static bool make_folder(const char *path)
+{
+    char *parent = memory_copy_string(path);
+    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(parent, S_IRWXU);
+    }
+    free(parent);
+    return mkdir(path, S_IRWXU) == 0 || errno == EEXIST;
+}
+
 static bool prepare_output(const struct run *run, struct error *error)
 {
     if (!has_output_folder(run))
         return run->windows.writes_no_files || run->is_glance ||
                file_check_writable(run->output, error);
     struct stat status;
-    if (mkdir(run->output, S_IRWXU) != 0 && errno != EEXIST)
+    if (!make_folder(run->output))
         return error_set(error, "cannot make the folder %s: %s; choose another place with -o",
                          run->output, strerror(errno));
     if (stat(run->output, &status) != 0 || !S_ISDIR(status.st_mode))

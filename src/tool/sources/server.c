@@ -1,9 +1,9 @@
 #include "tool/sources/server.h"
+#include "tool/util/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -239,22 +239,6 @@ static int listen_at(const char *folder, bool is_abstract)
     return -1;
 }
 
-/* Signals are the main thread's to pass on. */
-static bool start_thread(struct server *server)
-{
-    /* Or the thread gets an arena of its own, which takes 64 MiB under ulimit -v. */
-    mallopt(M_ARENA_MAX, 1);
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    int failure = pthread_create(&server->thread, &attributes, serve_until_stopped, server);
-    pthread_attr_destroy(&attributes);
-    return failure == 0;
-}
-
 static void close_sockets(const struct server *server)
 {
     for (size_t i = 0; i < SOCKET_COUNT; i++) {
@@ -290,7 +274,8 @@ struct server *server_start(struct run *run)
     bool has_key = getentropy(random, sizeof random) == 0;
     snprintf(server->key, sizeof server->key, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     if (!has_key || server->recording < 0 || server->sockets[STOP_EVENT].fd < 0 ||
-        !start_thread(server)) {
+        thread_start_without_signals(&server->thread, STACK_BYTES, serve_until_stopped, server) !=
+            0) {
         close_sockets(server);
         free_server(server);
         return NULL;

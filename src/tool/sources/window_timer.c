@@ -1,7 +1,7 @@
 #include "tool/sources/window_timer.h"
+#include "tool/util/thread.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
@@ -106,21 +106,6 @@ static void *cut_until_stopped(void *state)
     }
 }
 
-/* Signals are the main thread's. */
-static int start_thread(struct window_timer *timer)
-{
-    mallopt(M_ARENA_MAX, 1);
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    int failure = pthread_create(&timer->thread, &attributes, cut_until_stopped, timer);
-    pthread_attr_destroy(&attributes);
-    return failure;
-}
-
 struct window_timer *window_timer_start(const char *folder, struct recording *shared,
                                         struct window_options options, bool awaits_spool,
                                         struct error *error)
@@ -142,7 +127,8 @@ struct window_timer *window_timer_start(const char *folder, struct recording *sh
                                     .window_ns = recording.settings.window_ns,
                                     .lead_ns = recording_window_lead_ns(&recording.settings) };
     sem_init(&timer->stop, 0, 0);
-    int failure = start_thread(timer);
+    int failure =
+        thread_start_without_signals(&timer->thread, STACK_BYTES, cut_until_stopped, timer);
     if (!failure)
         return timer;
     error_set(error, "cannot start a thread to cut windows: %s; raise ulimit -u and -v",
