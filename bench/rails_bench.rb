@@ -44,7 +44,7 @@ def steady_cost(*choice)
 end
 
 def compare_sampling(title)
-  cost = ["chiri", "chiri without spans", *PEERS].to_h { [_1, yield(_1)] }
+  cost = ["chiri", "chiri without spans", "perf", *PEERS].to_h { [_1, yield(_1)] }
   cheaper = PEERS.min_by { cost[_1].mean }
   Bench.compare("Added to the requests' thread at 1,000 Hz, #{title}", cost["chiri"].mean, cheaper, cost[cheaper].mean,
                 unit: "%", at_most: 1)
@@ -53,7 +53,7 @@ end
 
 def sampling
   long = [RACES / 2, 2].max
-  races, short = race(([2] * long) + ([0.5] * (RACES - long)), "chiri", "chiri without spans", *PEERS)
+  races, short = race(([2] * long) + ([0.5] * (RACES - long)), "chiri", "chiri without spans", "perf", *PEERS)
                  .values_at("races", "short_rounds")
   compare_sampling("in a process's first half second of profile") { early_cost(races, _1, THREAD, 0...short) }
   compare_sampling("after that") { steady_cost(races.first(long), _1, THREAD, short..) }

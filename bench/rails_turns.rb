@@ -11,6 +11,17 @@ WARM_UP_ROUNDS = 60
 ROUNDS_AFTER_FORK = 12
 seconds, server, *names = ARGV
 
+# The timer's interrupts alone: no signal, and no stack.
+def start_perf
+  commands, answers = Array.new(2) { IO.pipe }
+  pid = spawn(*%w[perf record -q -N -e cpu-clock -F 1000 -D -1 --control fd:3,4 -o /dev/null -p], Process.pid.to_s,
+              3 => commands.first, 4 => answers.last, err: File::NULL)
+  answers.last.close
+  commands.last.puts("enable")
+  answers.first.gets or abort "perf did not start"
+  -> { Process.kill("KILL", pid) && Process.wait(pid) }
+end
+
 # By a contender's first word. Each starts a profiler, and gives what stops it. The peers' CPU clocks
 # cannot pass the kernel's tick, so they sample wall time.
 STARTERS = {
@@ -18,6 +29,7 @@ STARTERS = {
   "chiri" => -> { Chiri.start("#{Process.pid}.chiri").then { -> { Chiri.stop } } },
   "StackProf" => -> { StackProf.start(mode: :wall, interval: 1000, raw: true).then { -> { StackProf.stop } } },
   "Vernier" => -> { Vernier.start_profile(interval: 1000).then { -> { Vernier.stop_profile } } },
+  "perf" => method(:start_perf),
   "windows" => -> { Chiri.start("windows-#{Process.pid}", every: 10).then { -> { Chiri.stop } } },
   "pyroscope" => lambda do
     Pyroscope.configure do |config|

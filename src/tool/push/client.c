@@ -35,7 +35,7 @@ enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 30, MOST_ANSWER_BYTES = 4096 };
 
 /* Loaded on demand: linked, libcurl and what it needs would delay every command by milliseconds. */
 static struct {
-#define DECLARE(name) __typeof__(curl_##name) *(name)
+#define DECLARE(name) __typeof__ (&curl_##name)(name)
     CURL_FUNCTIONS(DECLARE);
 } curl;
 

@@ -131,8 +131,9 @@ static void restore_own_name(struct thread *thread, struct open_span *span)
 static void leave_on_other_thread(const struct open_span *span, uint64_t handle)
 {
     const struct open_span *outer = pool_find(span->outer);
-    if (atomic_compare_exchange_strong(&state_of(span->thread)->innermost, &handle, span->outer))
-        set_label(span->thread, outer);
+    struct thread *other = span->thread;
+    if (other && atomic_compare_exchange_strong(&state_of(other)->innermost, &handle, span->outer))
+        set_label(other, outer);
 }
 
 void spans_end(struct thread *thread, uint64_t handle)
