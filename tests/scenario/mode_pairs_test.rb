@@ -44,9 +44,12 @@ class ModePairsTest < Scenario
     record(*command, flags: ["-m", modes.join(","), *("--exact" if modes.intersect?(COUNTED.keys))])
   end
 
-  # What the collector allocates for itself depends on when it has run.
+  # What the collector allocates for itself depends on when it has run. Ruby 3.1 does some of that in a job.
   def counts(mode)
-    COUNTED[mode].flat_map { |metric| charged(metric).except("[gc]").map { [metric, *_1] } }.reject { _1.last.zero? }
+    rows = COUNTED[mode].flat_map do |metric|
+      charged(metric, "--ignore", "rb_postponed_job_flush").except("[gc]").map { [metric, *_1] }
+    end
+    rows.reject { _1.last.zero? }
   end
 
   def assert_same_rows(alone, paired) = assert_equal(alone - paired, paired - alone)
