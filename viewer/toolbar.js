@@ -122,8 +122,8 @@ export class Toolbar {
       all: "All frames",
     });
     const hasChoice = profile.hasInterpreted || store.state.frames === profile.language.keyword;
-    const { role, kind } = profile.functions;
-    const roles = role.filter((_, id) => id > 0 && kind[id] !== KIND.pseudo);
+    const { name, role, kind } = profile.functions;
+    const roles = role.filter((_, id) => name[id] !== "[unknown]" && kind[id] !== KIND.pseudo);
     const hasOwn = roles.some((bits) => bits & ROLE.own) && roles.some((bits) => !(bits & ROLE.own));
     const choices = [
       ...(hasChoice ? frames : [["mixed", "All frames"]]),

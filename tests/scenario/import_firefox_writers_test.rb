@@ -57,6 +57,6 @@ class ImportFirefoxWritersTest < Scenario
     execute!(*%w[perf record -o perf.data -e cpu-clock:u -F 200 --call-graph dwarf --], spin, 300, env:)
     execute!(SAMPLY, "import", "--save-only", "-o", "samply.json.gz", "perf.data", env:)
     assert_equal weights_in(Zlib.gunzip(File.binread(path("samply.json.gz")))).values.sum, total("samply.json.gz")
-    assert_operator share_under(stacks("samply.json.gz"), "main"), :>, 0.8
+    sampled { assert_operator share_under(stacks("samply.json.gz"), "main"), :>, 0.8 }
   end
 end

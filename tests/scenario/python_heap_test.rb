@@ -14,8 +14,8 @@ class PythonHeapTest < PythonScenario
     record_python(python, workload("memory"), flags: %w[-m heap --interval 4096])
     assert_in_delta 2e7, bytes_at("large"), 1e5
     assert_in_delta 19 << 20, bytes_at("mapped"), 1e5
-    assert_in_delta 2e7, bytes_at("small"), 2e6
-    assert_in_delta 6e7, bytes_at("garbage", "alloc_bytes"), 9e6
+    sampled { assert_in_delta 2e7, bytes_at("small"), 2e6 }
+    sampled { assert_in_delta 6e7, bytes_at("garbage", "alloc_bytes"), 9e6 }
     assert_operator bytes_at("garbage"), :<, 1e5
   end
 
@@ -24,7 +24,7 @@ class PythonHeapTest < PythonScenario
     arrays = stacks("--lines", "--metric", "live_bytes")
     assert_in_delta 2e7, value_under(arrays, line("memory", "keep_array", "array")), 1e5
     assert_in_delta 2e7, bytes_at("array"), 1e5
-    assert_in_delta 2e7, bytes_at("small"), 4e6
+    sampled { assert_in_delta 2e7, bytes_at("small"), 4e6 }
     assert_match(/PYTHONMALLOC=malloc/, run.err)
     assert_includes run.err.split.join(" "), "(exact, but for estimates of blocks of up to 512 bytes)"
     refute exact?

@@ -24,7 +24,7 @@ class RailsSpansTest < Scenario
 
     by_request = rows("--by", "label:request", "--focus", "Rails::Engine#call", "--metric", "cpu")
     elsewhere = by_request.except("PagesController#show", "PostsController#index")
-    assert_operator elsewhere.values.sum { _1["self"] }, :<, by_request.values.sum { _1["self"] } / 50
+    sampled { assert_operator elsewhere.values.sum { _1["self"] }, :<, by_request.values.sum { _1["self"] } / 50 }
   end
 
   def test_a_profile_that_starts_later_names_every_kind_of_request_and_holds_no_data

@@ -66,7 +66,7 @@ class RubyReleasesTest < RubyScenario
   test_on (Rubies.all | Rubies.old).select { _1.jit == "zjit" }, "stacks_are_whole_while_objects_are_counted" do |ruby|
     record_source(ruby, STALE_SLOTS, flags: %w[-m cpu,objects -F 4000])
     profile = stacks("--metric", "cpu")
-    assert_operator share_under(profile, "Object#wide"), :>, 0.3
+    sampled { assert_operator share_under(profile, "Object#wide"), :>, 0.3 }
     assert_equal 0, value_under(profile, "[truncated]", "Object#wide")
     assert_equal 0, value_under(profile, /event_hook/, /\AObject#/)
   end

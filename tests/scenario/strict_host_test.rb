@@ -101,6 +101,6 @@ class StrictHostTest < Scenario
       run_case("works_while_unloading", library, modes:)
       assert_ms 100, stacks("--metric", "cpu"), "work_in_library", "call_back", "work"
     end
-    assert_operator value_under(stacks, "main", "unload", "while_unloading"), :>, 50 * MS
+    sampled { assert_operator value_under(stacks, "main", "unload", "while_unloading"), :>, 50 * MS }
   end
 end

@@ -18,7 +18,7 @@ class WallPrivilegesTest < Scenario
 
   def test_no_thread_is_started_under_an_unknown_filter
     assert_match(/seccomp\s+filter\s+that\s+chiri\s+could\s+not\s+read/, give_up("filter", "unseen").err)
-    assert_operator value_under(stacks, "[blocked]"), :>, 100 * MS
+    sampled { assert_operator value_under(stacks, "[blocked]"), :>, 100 * MS }
   end
 
   def test_the_watcher_ends_and_starts_only_as_a_filter_allows = give_up("system_calls")

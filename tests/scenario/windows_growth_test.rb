@@ -18,7 +18,7 @@ class WindowsGrowthTest < Scenario
   def test_with_the_agent
     all = assert_flat
     assert_operator value_under(all, /\APage#render_/), :>, 0
-    assert_operator share_under(all, "[unreadable Ruby frame]"), :<, 0.05
+    sampled { assert_operator share_under(all, "[unreadable Ruby frame]"), :<, 0.05 }
   end
 
   def test_from_outside

@@ -1,6 +1,7 @@
 /* Reads spans, and gives the samples of a span that was renamed its last name. */
 #include "common/spool/spans.h"
 
+#include "common/base/clock.h"
 #include "tool/decode/span_labels.h"
 #include "tool/decode/thread_profile.h"
 #include "tool/model/builder.h"
@@ -11,6 +12,8 @@ enum {
     NEIGHBOURS = 32,
     /* A wait is written when a later look finds it over. */
     LATEST_LOOK_PERIODS = 16,
+    /* A span's times and its label are not set in the same instant. */
+    LABELLING_NS = 200 * 1000,
     MOST_RENAMINGS_OF_ONE = 4,
 };
 
@@ -206,11 +209,14 @@ static void read_site(struct image *image, const struct measurement *tally)
 static void rename_sample(struct image *image, struct measurement *sample)
 {
     int64_t wait_ns = sample->meter == METER_WALL ? GREATER(sample->values[TALLY_VALUE], 0) : 0;
-    uint64_t looks_ns =
-        (uint64_t)image->finalize->recording->settings.period_ns * LATEST_LOOK_PERIODS;
-    sample->renamed_labels = renamed(image, sample->thread, image_labels(image, sample->labels),
-                                     (int64_t)((uint64_t)sample->time_ns - (uint64_t)wait_ns / 2),
-                                     wait_ns ? (uint64_t)wait_ns + looks_ns : 0);
+    uint64_t period_ns = (uint64_t)image->finalize->recording->settings.period_ns;
+    /* CPU time without a sample of its own is written later, with an earlier sample's labels. */
+    uint64_t slack_ns = wait_ns ? (uint64_t)wait_ns + period_ns * LATEST_LOOK_PERIODS
+                        : sample->values[TALLY_SAMPLES] ? LABELLING_NS
+                                                        : NS_PER_SECOND;
+    sample->renamed_labels =
+        renamed(image, sample->thread, image_labels(image, sample->labels),
+                (int64_t)((uint64_t)sample->time_ns - (uint64_t)wait_ns / 2), slack_ns);
 }
 
 static bool read_measurement(struct image *image, struct measurement *measurement)
