@@ -27,6 +27,12 @@ int failure_join(int code, const char *part, ...)
     return failure_set(code, joined);
 }
 
+int failure_to_store(int code)
+{
+    return failure_join(code, "cannot store samples: ", failure_describe(code),
+                        "; set TMPDIR to a folder with free space", NULL);
+}
+
 const char *failure_describe(int code)
 {
     const char *description = strerrordesc_np(code);

@@ -40,6 +40,5 @@ int region_unlock(int result, int saved_errno);
  * until region_unshare(). `number` is set to one that no other user of it has had. */
 int region_share(const struct recording_settings *settings, const char *output, uint32_t *number);
 void region_unshare(void);
-int region_explain_start_failure(int failure);
 
 #endif

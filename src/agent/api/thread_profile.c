@@ -7,8 +7,8 @@
 #include "agent/api/failure.h"
 #include "agent/api/folders.h"
 #include "agent/api/options.h"
+#include "agent/api/usage.h"
 #include "agent/runtime/labels.h"
-#include "common/base/clock.h"
 #include "common/base/system_call.h"
 #include "common/spool/api.h"
 
@@ -16,7 +16,7 @@ struct thread_profile {
     long owner; /* the process */
     struct name *label;
     uint32_t first_spool;
-    struct recording_outcome at_start;
+    struct usage usage;
     struct recording *recording; /* forks do not get the mapping */
     struct recording plan;
     char folder[PATH_MAX];
@@ -24,17 +24,6 @@ struct thread_profile {
 };
 
 static THREAD_LOCAL struct thread_profile *own;
-
-static struct recording_outcome usage_now(void)
-{
-    struct rusage usage = { 0 };
-    SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
-    return (struct recording_outcome){
-        .wall_ns = clock_now_ns(),
-        .user_ns = usage.ru_utime.tv_sec * NS_PER_SECOND + usage.ru_utime.tv_usec * NS_PER_US,
-        .system_ns = usage.ru_stime.tv_sec * NS_PER_SECOND + usage.ru_stime.tv_usec * NS_PER_US,
-    };
-}
 
 bool thread_profile_is_started(void)
 {
@@ -71,7 +60,7 @@ static int make_recording(struct thread_profile *profile, struct recording_setti
     int failure;
     profile->recording = recording_create(&settings, profile->output, profile->folder, &failure);
     if (!profile->recording)
-        return region_explain_start_failure(failure);
+        return failure_to_store(failure);
     SYSTEM_CALL(SYS_madvise, profile->recording, sizeof *profile->recording, MADV_DONTFORK);
     profile->plan = *profile->recording;
     folders_describe_command(&profile->plan);
@@ -93,7 +82,7 @@ static int start_locked(struct thread_profile *profile, const struct chiri_optio
     }
     profile->owner = SYSTEM_CALL(SYS_getpid);
     profile->first_spool = session->spool->number;
-    profile->at_start = usage_now();
+    profile->usage = usage_start(RUSAGE_THREAD);
     own = profile;
     thread_profile_set_paused(options.flags & CHIRI_PAUSED);
     return 0;
@@ -114,20 +103,6 @@ int thread_profile_start(const struct chiri_options *given)
     return failure;
 }
 
-static void write_usage(const struct thread_profile *profile)
-{
-    struct thread *thread = thread_enter();
-    if (!thread)
-        return;
-    struct recording_outcome now = usage_now();
-    struct region_record record = { .recording_start_ns = profile->plan.start_ns,
-                                    .wall_ns = now.wall_ns - profile->at_start.wall_ns,
-                                    .user_ns = now.user_ns - profile->at_start.user_ns,
-                                    .system_ns = now.system_ns - profile->at_start.system_ns };
-    writer_add(&thread->writer, RECORD_REGION, &record, sizeof record, NULL, 0);
-    thread_leave(thread);
-}
-
 /* The spools of forks lie among them, but have nothing with the label. */
 static int link_spools(struct thread_profile *profile)
 {
@@ -139,7 +114,7 @@ static int link_spools(struct thread_profile *profile)
     }
     if (!failure || failure == EEXIST)
         failure = recording_save_plan(&profile->plan, profile->folder);
-    return failure ? region_explain_start_failure(failure) : 0;
+    return failure ? failure_to_store(failure) : 0;
 }
 
 struct saving {
@@ -192,7 +167,7 @@ static int save(struct thread_profile *profile, const char *path, bool is_last,
 
 int thread_profile_snapshot(const char *path, region_runner *runner)
 {
-    write_usage(own);
+    usage_write(&own->usage, &own->plan);
     return save(own, path, false, runner);
 }
 
@@ -203,7 +178,7 @@ int thread_profile_stop(region_runner *runner, bool *is_saved)
     own = NULL;
     if (!*is_saved)
         return 0;
-    write_usage(profile);
+    usage_write(&profile->usage, &profile->plan);
     current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = NULL;
     return save(profile, profile->output, true, runner);
 }
