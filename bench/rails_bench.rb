@@ -5,6 +5,7 @@ require_relative "../tests/scenario/support/pyroscope"
 require_relative "../tests/scenario/support/rails_app"
 
 PEERS = %w[StackProf Vernier].freeze
+SAMPLERS = ["chiri", *PEERS, "chiri with spans", "Vernier with Rails hooks", "perf"].freeze
 THREAD = 0
 PROCESS = 1
 RACES = Integer(ENV.fetch("RACES", 8))
@@ -35,16 +36,16 @@ end
 # What is done only once counts in full.
 def early_cost(*choice) = cost_over(*choice) { |ours, bare| ours.sum / bare.sum }
 
-# Without the tenth of the turns at each end, in which only one of the two collected garbage or was disturbed.
+# Without the fifth of the turns at each end, in which only one of the two was disturbed.
 def steady_cost(*choice)
   cost_over(*choice) do |ours, bare|
     logarithms = ours.zip(bare).map { Math.log(_1 / _2) }.sort
-    Math.exp(mean(logarithms[(ours.size / 10)..(-1 - (ours.size / 10))]))
+    Math.exp(mean(logarithms[(ours.size / 5)..(-1 - (ours.size / 5))]))
   end
 end
 
 def compare_sampling(title)
-  cost = ["chiri", "chiri without spans", "perf", *PEERS].to_h { [_1, yield(_1)] }
+  cost = SAMPLERS.to_h { [_1, yield(_1)] }
   cheaper = PEERS.min_by { cost[_1].mean }
   Bench.compare("Added to the requests' thread at 1,000 Hz, #{title}", cost["chiri"].mean, cheaper, cost[cheaper].mean,
                 unit: "%", at_most: 1)
@@ -53,8 +54,7 @@ end
 
 def sampling
   long = [RACES / 2, 2].max
-  races, short = race(([2] * long) + ([0.5] * (RACES - long)), "chiri", "chiri without spans", "perf", *PEERS)
-                 .values_at("races", "short_rounds")
+  races, short = race(([2] * long) + ([0.5] * (RACES - long)), *SAMPLERS).values_at("races", "short_rounds")
   compare_sampling("in a process's first half second of profile") { early_cost(races, _1, THREAD, 0...short) }
   compare_sampling("after that") { steady_cost(races.first(long), _1, THREAD, short..) }
   pauses = %w[chiri Vernier].map { |name| 1000 * Bench.median(races.first(long).map { _1[name]["pause"] }) }
@@ -81,13 +81,13 @@ end
 
 def windows
   server = Pyroscope.new { 200 }
-  names = ["windows", "windows without spans", "pyroscope"]
+  names = ["windows", "windows with spans", "pyroscope"]
   result = race([3] * RACES, *names, server: server.url, first: %w[-rbundler/setup -rpyroscope])
   # A profiler that is left on has long since met most methods, so the first half second is left out.
-  agent, plain, peer = names.map { steady_cost(result["races"], _1, PROCESS, result["short_rounds"]..) }
+  agent, spanning, peer = names.map { steady_cost(result["races"], _1, PROCESS, result["short_rounds"]..) }
   tool = tool_percent
   Bench.compare("CPU time added by --every 10", agent.mean + tool, "the pyroscope gem", peer.mean, unit: "%")
-  { "with" => agent, "without" => plain }.each do |word, cost|
+  { "without" => agent, "with" => spanning }.each do |word, cost|
     puts format("  %s spans: the agent %s, the tool %.2f %% (aim: at most 1.5 together, %s)",
                 word, cost, tool, cost.mean + tool <= 1.5 ? "met" : "MISSED")
   end

@@ -22,13 +22,16 @@ def start_perf
   -> { Process.kill("KILL", pid) && Process.wait(pid) }
 end
 
-# By a contender's first word. Each starts a profiler, and gives what stops it. The peers' CPU clocks
+def start_vernier(**options) = Vernier.start_profile(interval: 1000, **options).then { -> { Vernier.stop_profile } }
+
+# Each starts a profiler, and gives what stops it. The peers' CPU clocks
 # cannot pass the kernel's tick, so they sample wall time.
 STARTERS = {
   "bare" => -> { -> {} },
   "chiri" => -> { Chiri.start("#{Process.pid}.chiri").then { -> { Chiri.stop } } },
   "StackProf" => -> { StackProf.start(mode: :wall, interval: 1000, raw: true).then { -> { StackProf.stop } } },
-  "Vernier" => -> { Vernier.start_profile(interval: 1000).then { -> { Vernier.stop_profile } } },
+  "Vernier" => -> { start_vernier },
+  "Vernier with Rails hooks" => -> { start_vernier(hooks: [:rails]) },
   "perf" => method(:start_perf),
   "windows" => -> { Chiri.start("windows-#{Process.pid}", every: 10).then { -> { Chiri.stop } } },
   "pyroscope" => lambda do
@@ -41,8 +44,12 @@ STARTERS = {
 }.freeze
 
 def now(clock = Process::CLOCK_MONOTONIC) = Process.clock_gettime(clock)
-def cpu_clocks = [Process::CLOCK_THREAD_CPUTIME_ID, Process::CLOCK_PROCESS_CPUTIME_ID].map { now(_1) }
 def end_turn = Process.kill("STOP", Process.pid)
+
+# Without the collector's time, which falls in other turns for each fork.
+def cpu_clocks
+  [Process::CLOCK_THREAD_CPUTIME_ID, Process::CLOCK_PROCESS_CPUTIME_ID].map { now(_1) - (GC.total_time / 1e9) }
+end
 
 # The longest that the block keeps another thread from running.
 def longest_pause
@@ -55,11 +62,11 @@ def longest_pause
 end
 
 def contend(name, rounds)
-  Chiri.const_get(:RailsEvents).define_singleton_method(:follow) { false } if name.end_with?(" without spans")
+  Chiri.const_get(:Native).define_singleton_method(:recording?) { false } unless name.end_with?(" with spans")
   GC.start
   ROUNDS_AFTER_FORK.times { Requests.round }
   end_turn
-  stop = STARTERS.fetch(name.split.first).call
+  stop = STARTERS.fetch(name.delete_suffix(" with spans")).call
   turns = Array.new(rounds) do
     end_turn
     before = cpu_clocks

@@ -2,7 +2,8 @@
 add_library(chiri_agent_flags INTERFACE)
 target_link_libraries(chiri_agent_flags INTERFACE chiri_flags)
 target_compile_options(chiri_agent_flags INTERFACE
-  -O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt -U_FORTIFY_SOURCE)
+  -O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-plt -U_FORTIFY_SOURCE
+  -ffunction-sections -fdata-sections)
 # Bound at once, because the lazy resolver takes locks and kilobytes of stack; and never unloaded,
 # because its handler stays.
 set(agent_exports ${PROJECT_SOURCE_DIR}/cmake/agent-exports.map)
@@ -16,6 +17,19 @@ add_library(chiri_agent_objects OBJECT ${agent_sources})
 target_link_libraries(chiri_agent_objects PUBLIC chiri_agent_flags)
 # Started first, so that other constructors are profiled.
 target_link_options(chiri_agent_objects INTERFACE "LINKER:-z,initfirst")
+
+# What a sample touches lies on few pages: its functions together, and small variables apart from tables.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/agent-order.txt)
+file(STRINGS cmake/agent-order.txt order REGEX "^[^#]")
+string(REGEX REPLACE "([a-z0-9_]+)[ ;]?" "  *(.text.\\1 .text.\\1.*)\n" order "${order}")
+file(CONFIGURE OUTPUT agent-order.ld CONTENT "SECTIONS { .text.sample : {\n${order}} } INSERT BEFORE .text;\n")
+set(order_options "LINKER:-T,${PROJECT_BINARY_DIR}/agent-order.ld,--sort-section=alignment")
+include(CheckLinkerFlag)
+check_linker_flag(C "${order_options}" CHIRI_LINKER_ORDERS)
+if(CHIRI_LINKER_ORDERS)
+  target_link_options(chiri_agent_objects INTERFACE "${order_options}")
+  set_property(TARGET chiri_agent_objects PROPERTY INTERFACE_LINK_DEPENDS ${PROJECT_BINARY_DIR}/agent-order.ld)
+endif()
 
 chiri_sources(hook_sources src/agent/heap/hooks)
 add_library(chiri_agent SHARED ${hook_sources})

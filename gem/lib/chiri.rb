@@ -87,7 +87,6 @@ module Chiri
                    bits_of(flags), command)
       @window_owner = command && Process.pid
       stop_windows_at_exit if command
-      RailsEvents.follow if defined?(RailsEvents)
       nil
     end
 

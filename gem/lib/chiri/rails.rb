@@ -9,7 +9,11 @@ module Chiri
     # Outside all middleware, whatever its order.
     module Application
       def call(env)
-        RailsEvents.follow ? Request.serve(env) { super(env) } : super
+        request = Request.new(env) if Native.recording?
+        response = super
+        request ? request.respond(response) : response
+      ensure
+        request&.give_up unless response
       end
     end
 
@@ -36,7 +40,7 @@ module Chiri
     # Whichever adapter runs it.
     module Job
       def perform_now
-        return super unless RailsEvents.follow && !(defined?(SidekiqMiddleware) && SidekiqMiddleware.named?(self))
+        return super unless Native.recording? && !(defined?(SidekiqMiddleware) && SidekiqMiddleware.named?(self))
 
         Native.span(:job, self.class.name) { super() }
       end
@@ -57,14 +61,16 @@ module Chiri
       end
     end
 
-    # Subscribers hear of such a query only when it is over.
-    module AsyncEvents
-      def instrument(name, payload = {})
-        subscriber = RailsEvents::SUBSCRIBERS[name] if Native.recording?
-        subscriber&.start(name, "", payload)
+    # An action that streams runs on a thread of its own, which joins the request's span.
+    module Live
+      private
+
+      def process_action(...)
+        span = request.get_header(Request::KEY)&.span if Native.recording?
+        outer = Native.switch_span(span) if span
         super
       ensure
-        subscriber&.finish(name, "", payload)
+        Native.switch_span(outer) if outer
       end
     end
 
@@ -74,14 +80,17 @@ module Chiri
       next unless defined?(ActiveRecord::FutureResult::EventBuffer)
 
       ActiveRecord::FutureResult.prepend(AsyncQuery)
-      ActiveRecord::FutureResult::EventBuffer.prepend(AsyncEvents)
+      ActiveRecord::FutureResult::EventBuffer.prepend(RailsEvents::Statements)
     end
+    # Late, because a gem that wraps one of these by alias_method afterwards would recurse without end.
     ActiveSupport.on_load(:after_initialize) do
+      ActiveSupport::Notifications::Instrumenter.prepend(RailsEvents::Statements)
+      ActiveSupport::Notifications.singleton_class.prepend(RailsEvents::Views)
       ActionController::Metal.prepend(Controller) if defined?(ActionController)
+      ActionController::Live.prepend(Live) if defined?(ActionController)
       ActionDispatch::Routing::Mapper::Constraints.prepend(Endpoint)
       require_relative "sidekiq" if defined?(::Sidekiq.configure_server)
     end
-    RailsEvents.follow
   end
   private_constant :RailsHooks
 end

@@ -6,18 +6,25 @@ module Chiri
 
     attr_reader :span
 
-    # The block gives the response.
-    def self.serve(env, &) = new.serve(env, &)
-
-    def serve(env)
-      begin_span
+    # After a server has failed to close a body, the next request must not seem a part of that one.
+    def initialize(env)
+      outer = Native.switch_span(0)
+      Native.switch_span(outer) unless outer == Thread.current[UNCLOSED]
+      @span = Native.begin_span(:request, "[before routing]")
       env[KEY] = self
-      status, headers, body = yield
+    end
+
+    def respond(response)
+      status, headers, body = response
       name_unrouted(status)
       Thread.current[UNCLOSED] = span
-      response = [status, headers, ::Rack::BodyProxy.new(body) { Native.end_span(span) }]
-    ensure
-      give_up unless response
+      [status, headers, ::Rack::BodyProxy.new(body) { Native.end_span(span) }]
+    end
+
+    # In place of a response.
+    def give_up
+      name_unrouted(nil)
+      Native.end_span(span)
     end
 
     # The first action counts: a second one only shows the first one's error.
@@ -33,22 +40,8 @@ module Chiri
 
     private
 
-    # After a server has failed to close a body, the next request must not seem a part of that one.
-    def begin_span
-      outer = Native.switch_span(0)
-      Native.switch_span(outer) unless outer == Thread.current[UNCLOSED]
-      @span = Native.begin_span(:request, "[before routing]")
-    end
-
     def name_unrouted(status)
       reach_application(status == 404 ? "[no route]" : "[middleware]") unless @is_routed
-    end
-
-    def give_up
-      return unless span
-
-      name_unrouted(nil)
-      Native.end_span(span)
     end
   end
   private_constant :Request

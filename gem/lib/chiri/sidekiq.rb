@@ -15,7 +15,7 @@ module Chiri
     end
 
     def call(_worker, job, _queue, &)
-      return yield unless defined?(RailsEvents) ? RailsEvents.follow : Native.recording?
+      return yield unless Native.recording?
 
       Thread.current[WRAPPED] = job["wrapped"]&.to_s
       Native.span(:job, job["wrapped"] || job["class"], &)

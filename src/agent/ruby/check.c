@@ -6,6 +6,7 @@
 #include "agent/ruby/vm.h"
 #include "agent/runtime/loaded_elf.h"
 #include "agent/runtime/memory.h"
+#include "agent/runtime/stack.h"
 #include "common/base/system_call.h"
 #include "common/ruby/description.h"
 #include "common/unwind/cfi.h"
@@ -244,5 +245,9 @@ const char *ruby_check_layout(const struct ruby_layout *layout)
         ruby_call_uninterrupted(run_checks, (ruby_value)&check);
     if (!check.stage && !(ruby_vm.cache = system_map_zeroes(RUBY_METHOD_CACHE_BYTES)))
         return "memory";
+    if (!check.stage) {
+        system_populate(ruby_vm.cache, RUBY_METHOD_CACHE_HASHED_BYTES);
+        stack_expect_large_program();
+    }
     return check.stage;
 }

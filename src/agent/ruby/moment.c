@@ -33,13 +33,19 @@ static uint64_t last_major_cycle(uint64_t cycle, bool is_major, bool is_settled)
     return major;
 }
 
+/* A cycle that has been seen to be over. To ask Ruby for its state again costs more than to name a
+ * frame. */
+static _Atomic uint64_t finished_cycle;
+
 /* `is_alone`: no other thread can be running the collector. */
 static struct ruby_moment moment_of_collector(struct stack_window *probed, bool is_running,
                                               bool is_alone)
 {
     uint64_t cycle = ruby_api.rb_gc_count() + 1;
-    ruby_value state = ruby_api.rb_gc_latest_gc_info(ruby_api.state_key);
-    bool is_major = ruby_is_true(ruby_api.rb_gc_latest_gc_info(ruby_api.major_key));
+    bool is_over =
+        !is_running && cycle == atomic_load_explicit(&finished_cycle, memory_order_acquire);
+    ruby_value state = is_over ? 0 : ruby_api.rb_gc_latest_gc_info(ruby_api.state_key);
+    bool is_major = !is_over && ruby_is_true(ruby_api.rb_gc_latest_gc_info(ruby_api.major_key));
     struct ruby_moment moment = { is_running ? probed : &ruby_direct_memory, probed };
     if (state == ruby_api.marking)
         moment.phase = RUBY_GC_MARKING;
@@ -51,6 +57,8 @@ static struct ruby_moment moment_of_collector(struct stack_window *probed, bool 
         uint64_t major = last_major_cycle(cycle, is_major, is_alone && !is_running);
         moment.old_generation = LESSER(major * GENERATIONS_PER_CYCLE + DONE, moment.generation);
     }
+    if (!is_over && is_alone && !is_running && moment.phase == RUBY_GC_OTHER)
+        atomic_store_explicit(&finished_cycle, cycle, memory_order_release);
     if (ruby_vm.target.layout.compacts_in_slices && moment.phase == RUBY_GC_SWEEPING && is_major)
         moment.live = probed;
     return moment;
@@ -65,7 +73,8 @@ struct ruby_moment ruby_moment_now(struct stack_window *memory, const struct rub
                                    enum ruby_whereabouts whereabouts)
 {
     bool is_running = ruby_api.rb_during_gc();
-    bool has_lock = holds_lock(memory, context);
+    bool has_lock =
+        holds_lock(whereabouts == RUBY_ELSEWHERE ? memory : &ruby_direct_memory, context);
     /* A Ractor keeps its lock while it waits, in libc, for another one to collect. */
     bool may_be_waiting = has_several_ractors && (is_running || whereabouts != RUBY_IN_VM_CODE);
     bool is_alone = has_lock && !may_be_waiting && whereabouts != RUBY_ELSEWHERE;

@@ -21,6 +21,12 @@ bool stack_prepare(void)
     return cache != NULL;
 }
 
+void stack_expect_large_program(void)
+{
+    if (cache)
+        system_populate(cache, UNWIND_CACHE_BYTES);
+}
+
 static const struct unwind_module *find_module(void *context, uintptr_t address)
 {
     struct capture *capture = context;

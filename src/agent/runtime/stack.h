@@ -27,6 +27,8 @@ struct capture {
 extern _Atomic uint32_t stack_generation;
 
 bool stack_prepare(void);
+/* Pays at once for the memory that the rules of much code will fill. */
+void stack_expect_large_program(void);
 
 /* Needs a roomy stack, as the work stack is. */
 spool_ref stack_capture(struct thread *thread, const struct thread *subject,

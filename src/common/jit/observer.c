@@ -11,12 +11,14 @@ enum {
     PAGE_BYTES = 4096,
     BLOCKS_PER_PAGE = PAGE_BYTES / JIT_BLOCK_BYTES,
     PAGE_WAYS = 4,
-    PAGE_COUNT = 16384,
+    PAGE_SETS = 4096,
+    PAGE_COUNT = PAGE_WAYS * PAGE_SETS,
     /* Running code is always checked, and so is code that is new. Other callers take turns. */
     CHECKS_PER_STACK = 4,
     CALLER_RECHECK_NS = 8 * 1000 * 1000,
     /* Of compiled methods, only the last version is shown. */
     METHOD_RECHECK_NS = 250 * 1000 * 1000,
+    STACKS_PER_CALLER = 4,
     MAX_STORED_BYTES = 64 << 20,
 };
 
@@ -95,14 +97,16 @@ static bool prepare_pages(struct jit_observer *observer)
     return observer->pages != NULL;
 }
 
-/* Makes room by forgetting the page that was checked longest ago. */
+/* Makes room by forgetting the page that was checked longest ago. Ways fill in order and lie far
+ * apart, so that one body of code takes one dense stretch of the table. */
 static struct jit_page *page_at(struct jit_observer *observer, uintptr_t address)
 {
     address = align_down(address, PAGE_BYTES);
     size_t set = address / PAGE_BYTES + hash_word(address >> 24);
-    struct jit_page *ways = observer->pages + set % (PAGE_COUNT / PAGE_WAYS) * PAGE_WAYS;
-    struct jit_page *oldest = ways;
-    for (struct jit_page *page = ways; page < ways + PAGE_WAYS; page++) {
+    struct jit_page *first = observer->pages + set % PAGE_SETS;
+    struct jit_page *oldest = first;
+    for (size_t way = 0; way < PAGE_WAYS && oldest->address; way++) {
+        struct jit_page *page = first + way * PAGE_SETS;
         if (page->address == address)
             return page;
         if (page->checked_ns < oldest->checked_ns)
@@ -217,15 +221,16 @@ void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer
     }
 }
 
-/* The innermost method, and one of its callers by chance: those that cost much are soon seen. */
+/* The innermost method, and now and then one of its callers: those that cost much are soon seen. */
 void jit_observe_methods(struct jit_observer *observer, struct spool_writer *writer,
                          const struct walk *walk, int64_t time_ns, jit_code_reader *read)
 {
     if (!has_room(observer))
         return;
     struct look look = { observer, writer, read, JIT_BLOCK_BYTES, time_ns };
-    const size_t starts[] = { 0, hash_word((uint64_t)time_ns) % walk->count };
-    for (size_t turn = 0; turn < COUNT_OF(starts); turn++) {
+    uint64_t chance = hash_word((uint64_t)time_ns);
+    const size_t starts[] = { 0, chance / STACKS_PER_CALLER % walk->count };
+    for (size_t turn = 0; turn < (chance % STACKS_PER_CALLER ? 1 : COUNT_OF(starts)); turn++) {
         size_t i = starts[turn];
         while (i < walk->count && frame_kind_of(walk->frames[i].word) != FRAME_GENERATED)
             i++;

@@ -2,7 +2,7 @@
 
 #include "common/base/architecture.h"
 
-enum { MAX_STACK_WORDS = 1 << 30, MAX_BLOCK_NESTING = 256, OUTER_TAG_MASK = 3 };
+enum { MAX_STACK_WORDS = 1 << 30 };
 
 /* glibc lists a thread's storage by module id, in a table that has its size before it. */
 static uintptr_t storage_of_module(struct stack_window *memory, uintptr_t thread_pointer, size_t id)
@@ -26,7 +26,12 @@ bool ruby_context_read(const struct ruby_target *target, struct stack_window *me
                        uintptr_t thread_pointer, struct ruby_context *context)
 {
     uintptr_t slot = ruby_context_slot(target, memory, thread_pointer);
-    uintptr_t address = slot ? ruby_read_word(memory, slot) : 0;
+    return slot && ruby_context_read_at(target, memory, ruby_read_word(memory, slot), context);
+}
+
+bool ruby_context_read_at(const struct ruby_target *target, struct stack_window *memory,
+                          uintptr_t address, struct ruby_context *context)
+{
     if (!ruby_is_pointer(address) || !window_read(memory, address, context, sizeof *context) ||
         !ruby_is_pointer(context->stack) || context->stack_words > MAX_STACK_WORDS)
         return false;
@@ -100,8 +105,9 @@ static inline struct ruby_copied_frame read_frame(const struct ruby_frames *fram
     for (int nesting = 0;
          !(environment.flags & (RUBY_FRAME_IS_OUTERMOST | RUBY_FRAME_IS_DEFINED_METHOD));
          nesting++) {
-        if (nesting == MAX_BLOCK_NESTING ||
-            !read_environment(frames, environment.outer & ~(uintptr_t)OUTER_TAG_MASK, &environment))
+        if (nesting == RUBY_MAX_BLOCK_NESTING ||
+            !read_environment(frames, environment.outer & ~(uintptr_t)RUBY_OUTER_TAG_MASK,
+                              &environment))
             return raw;
     }
     raw.method = environment.method;
@@ -123,36 +129,6 @@ bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby
         .starts_run = !is_c && (raw.flags & RUBY_FRAME_STARTS_RUN),
     };
     return true;
-}
-
-struct ruby_frame_key ruby_frames_key(const struct ruby_frames *frames, size_t index)
-{
-    const struct stack_window *stack = &frames->stack;
-    struct ruby_control_frame control;
-    uintptr_t address = frames->top + index * frames->frame_bytes;
-    if (!window_holds(stack, address, sizeof control))
-        return (struct ruby_frame_key){ 0 };
-    memcpy(&control, (const void *)(address + stack->offset), sizeof control);
-    struct ruby_frame_key key = { control.iseq ? control.pc : 0, control.iseq, 0,
-                                  control.environment };
-    for (int nesting = 0; nesting < MAX_BLOCK_NESTING; nesting++) {
-        struct ruby_environment environment;
-        address = key.link - offsetof(struct ruby_environment, flags);
-        if (!window_holds(stack, address, sizeof environment)) {
-            key.flags |= RUBY_KEY_LEAVES_STACK;
-            return key;
-        }
-        memcpy(&environment, (const void *)(address + stack->offset), sizeof environment);
-        if (!ruby_is_pointer(key.link) || !(environment.flags & 1))
-            break;
-        key.flags = key.flags ? key.flags : (uint32_t)environment.flags;
-        if (environment.flags & (RUBY_FRAME_IS_OUTERMOST | RUBY_FRAME_IS_DEFINED_METHOD)) {
-            key.link = environment.method;
-            return key;
-        }
-        key.link = environment.outer & ~(uintptr_t)OUTER_TAG_MASK;
-    }
-    return (struct ruby_frame_key){ 0 };
 }
 
 bool ruby_frame_find_entry(struct stack_window *memory, ruby_value word, ruby_value *entry)

@@ -13,6 +13,8 @@ uintptr_t ruby_context_slot(const struct ruby_target *target, struct stack_windo
  * thread, so this may be a stale one; it is only known to have the shape of a context. */
 bool ruby_context_read(const struct ruby_target *target, struct stack_window *memory,
                        uintptr_t thread_pointer, struct ruby_context *context);
+bool ruby_context_read_at(const struct ruby_target *target, struct stack_window *memory,
+                          uintptr_t address, struct ruby_context *context);
 
 struct ruby_frames {
     uintptr_t top;
@@ -51,6 +53,8 @@ bool ruby_frame_find_entry(struct stack_window *memory, ruby_value word, ruby_va
 /* `index` counts from the top. False for the VM's own frames, and for one that is half pushed. */
 bool ruby_frames_get(const struct ruby_frames *frames, size_t index, struct ruby_frame *frame);
 
+enum { RUBY_MAX_BLOCK_NESTING = 256, RUBY_OUTER_TAG_MASK = 3 };
+
 /* The words of the VM's stack that decide what ruby_frames_get() gives. */
 struct ruby_frame_key {
     uintptr_t pc;
@@ -64,7 +68,44 @@ struct ruby_frame_key {
 #define RUBY_KEY_LEAVES_STACK (UINT64_C(1) << 63)
 
 /* Reads nothing but the stack that is at hand. */
-struct ruby_frame_key ruby_frames_key(const struct ruby_frames *frames, size_t index);
+static inline struct ruby_frame_key ruby_frames_key(const struct ruby_frames *frames, size_t index)
+{
+    const struct stack_window *stack = &frames->stack;
+    struct ruby_control_frame control;
+    uintptr_t address = frames->top + index * frames->frame_bytes;
+    if (!window_holds(stack, address, sizeof control))
+        return (struct ruby_frame_key){ 0 };
+    memcpy(&control, (const void *)(address + stack->offset), sizeof control);
+    struct ruby_frame_key key = { control.iseq ? control.pc : 0, control.iseq, 0,
+                                  control.environment };
+    for (int nesting = 0; nesting < RUBY_MAX_BLOCK_NESTING; nesting++) {
+        struct ruby_environment environment;
+        address = key.link - offsetof(struct ruby_environment, flags);
+        if (!window_holds(stack, address, sizeof environment)) {
+            key.flags |= RUBY_KEY_LEAVES_STACK;
+            return key;
+        }
+        memcpy(&environment, (const void *)(address + stack->offset), sizeof environment);
+        if (!ruby_is_pointer(key.link) || !(environment.flags & 1))
+            break;
+        key.flags = key.flags ? key.flags : (uint32_t)environment.flags;
+        if (environment.flags & (RUBY_FRAME_IS_OUTERMOST | RUBY_FRAME_IS_DEFINED_METHOD)) {
+            key.link = environment.method;
+            return key;
+        }
+        key.link = environment.outer & ~(uintptr_t)RUBY_OUTER_TAG_MASK;
+    }
+    return (struct ruby_frame_key){ 0 };
+}
+
+__attribute__((always_inline)) static inline void
+ruby_frames_prefetch(const struct ruby_frames *frames, size_t index)
+{
+    uintptr_t address = frames->top + index * frames->frame_bytes +
+                        offsetof(struct ruby_control_frame, environment);
+    if (window_holds(&frames->stack, address, sizeof address))
+        __builtin_prefetch((const char *)window_word(&frames->stack, address) - sizeof address);
+}
 
 /* Enough of a target to find a context and its frames. */
 static inline struct ruby_target ruby_target_of_plan(const struct ruby_plan *plan)

@@ -10,7 +10,12 @@ static bool keys_equal(const struct ruby_frame_key *left, const struct ruby_fram
 void ruby_memo_check(struct ruby_memo *memo, const struct ruby_reader *reader,
                      const struct ruby_frames *frames)
 {
-    for (size_t depth = 0; depth < RUBY_MEMO_FRAMES && depth + 1 < frames->count; depth++) {
+    size_t count = LESSER(frames->count, RUBY_MEMO_FRAMES);
+    for (size_t depth = 0; depth < count; depth++) {
+        __builtin_prefetch(&memo->frames[depth]);
+        ruby_frames_prefetch(frames, frames->count - 1 - depth);
+    }
+    for (size_t depth = 0; depth < count; depth++) {
         struct ruby_memo_frame *kept = &memo->frames[depth];
         struct ruby_frame_key key = ruby_frames_key(frames, frames->count - 1 - depth);
         if (LIKELY(keys_equal(&key, &kept->key) && kept->spool == reader->spool &&
@@ -18,8 +23,6 @@ void ruby_memo_check(struct ruby_memo *memo, const struct ruby_reader *reader,
             continue;
         kept->key = key;
         kept->word = 0;
-        if (key.flags & RUBY_KEY_LEAVES_STACK)
-            __builtin_prefetch((const void *)(key.link - sizeof(ruby_value)));
         if (key.flags)
             ruby_methods_prefetch(reader, &key);
     }

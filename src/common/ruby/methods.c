@@ -1,5 +1,6 @@
-/* Most frames cost two look-ups in caches and no read of Ruby's heap. An entry is believed until
- * the collector may have freed its objects; then they are read again, and compared with it. */
+/* Most frames cost one look-up, of their call site, and no read of Ruby's heap. The others take
+ * their method and their line from two more caches. An entry is believed until the collector may
+ * have freed its objects; then they are read again, and compared with it. */
 #include "common/ruby/methods.h"
 
 #include <stdatomic.h>
@@ -8,7 +9,7 @@
 #include "common/ruby/jit_line.h"
 
 enum { METHOD_SLOTS = 7680, INDEX_SETS = 1 << 12, INDEX_WAYS = 4, LINE_SLOTS = 1 << 14 };
-enum { SLOT_MASK = 0xffff };
+enum { SLOT_MASK = 0xffff, SITE_SETS = 1 << 11, SITE_WAYS = 2 };
 
 struct known_method {
     ruby_value iseq;
@@ -30,17 +31,35 @@ struct method_slot {
     struct known_method known;
 };
 
+/* A frame's whole name. Its words are written without a lock, and `check` mixes them with the hash
+ * of the key, so that parts of different writes match no key. */
+struct site {
+    _Atomic uint64_t check;
+    _Atomic frame_word word;
+    _Atomic frame_word function;
+    _Atomic uint64_t facts; /* the generation, whether it is old, and the function's size */
+};
+
+enum {
+    SITE_SIZE_BITS = 20,
+    SITE_IS_OLD = 1 << SITE_SIZE_BITS,
+    SITE_GENERATION_SHIFT = SITE_SIZE_BITS + 1
+};
+
 /* Slots are taken in turn, and found through an index. A short profile then touches few pages, and
  * the first touch of one costs as much as naming a method. */
 struct ruby_method_cache {
+    struct site sites[SITE_SETS][SITE_WAYS];
     _Atomic uint32_t index[INDEX_SETS][INDEX_WAYS]; /* a tag above a slot's number, or 0 */
-    _Atomic uint64_t slots_taken;
-    struct method_slot methods[METHOD_SLOTS];
     /* The high bits of a key's hash, and its line plus one. */
     _Atomic uint64_t lines[LINE_SLOTS];
+    _Atomic uint64_t slots_taken;
+    struct method_slot methods[METHOD_SLOTS];
 };
 
 _Static_assert(sizeof(struct ruby_method_cache) <= RUBY_METHOD_CACHE_BYTES, "it must fit");
+_Static_assert(offsetof(struct ruby_method_cache, slots_taken) == RUBY_METHOD_CACHE_HASHED_BYTES,
+               "the tables come first");
 
 struct index_place {
     _Atomic uint32_t *ways;
@@ -189,12 +208,6 @@ static bool publish(const struct ruby_reader *reader, struct known_method *known
     return true;
 }
 
-/* By the address alone, so that it can be fetched before the method is known. */
-static _Atomic uint64_t *line_slot(const struct ruby_reader *reader, uintptr_t address)
-{
-    return &reader->cache->lines[(address * HASH_GOLDEN_RATIO >> 32) % LINE_SLOTS];
-}
-
 /* `address` is in the method's bytecode, or with `jit` in its machine code. */
 static uint32_t find_line(const struct ruby_reader *reader, struct stack_window *memory,
                           const struct known_method *known, uintptr_t address,
@@ -202,7 +215,7 @@ static uint32_t find_line(const struct ruby_reader *reader, struct stack_window 
 {
     const uint64_t line_mask = RUBY_MAX_LINE;
     uint64_t hash = hash_combine(known->fingerprint, address * 2 + (jit && jit->is_return));
-    _Atomic uint64_t *slot = line_slot(reader, address);
+    _Atomic uint64_t *slot = &reader->cache->lines[hash % LINE_SLOTS];
     uint64_t cached = atomic_load_explicit(slot, memory_order_relaxed);
     if (LIKELY((cached ^ hash) <= line_mask && (cached & line_mask)))
         return (uint32_t)(cached & line_mask) - 1;
@@ -215,23 +228,85 @@ static uint32_t find_line(const struct ruby_reader *reader, struct stack_window 
     return line;
 }
 
-void ruby_methods_prefetch(const struct ruby_reader *reader, const struct ruby_frame_key *key)
+/* A number is one spool's, so the spool is a part of the key. */
+static inline uint64_t site_key(const struct ruby_reader *reader, ruby_value iseq,
+                                ruby_value method, uintptr_t pc)
 {
-    enum { CACHE_LINE_BYTES = 64 };
-    if (key->pc)
-        __builtin_prefetch(line_slot(reader, key->pc - sizeof key->pc));
-    if (key->flags & RUBY_KEY_LEAVES_STACK)
-        return;
-    const struct method_slot *slot =
-        slot_at(reader->cache, place_of(reader->cache, key->iseq, key->link));
-    for (size_t offset = 0; slot && offset < sizeof *slot + CACHE_LINE_BYTES;
-         offset += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)slot + LESSER(offset, sizeof *slot - 1));
+    return hash_combine(hash_combine(hash_mix(reader->spool, iseq), method), iseq ? pc : 0);
 }
 
-struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
-                                     const struct ruby_frame *frame,
-                                     const struct ruby_jit_place *top)
+static inline struct site *sites_of(const struct ruby_reader *reader, uint64_t key)
+{
+    return reader->cache->sites[key % SITE_SETS];
+}
+
+static inline uint64_t site_check(uint64_t key, frame_word word, frame_word function,
+                                  uint64_t facts)
+{
+    return hash_combine(hash_mix(hash_mix(key, word), function), facts);
+}
+
+/* Gives the way that has the key, or SITE_WAYS. Its name counts only if `is_proven`. */
+static inline size_t recall_site(const struct ruby_reader *reader, uint64_t key,
+                                 struct ruby_naming *naming)
+{
+    const struct site *sites = sites_of(reader, key);
+    size_t way = 0;
+    for (; way < SITE_WAYS; way++) {
+        frame_word word = atomic_load_explicit(&sites[way].word, memory_order_relaxed);
+        frame_word function = atomic_load_explicit(&sites[way].function, memory_order_relaxed);
+        uint64_t facts = atomic_load_explicit(&sites[way].facts, memory_order_relaxed);
+        if (atomic_load_explicit(&sites[way].check, memory_order_relaxed) !=
+            site_check(key, word, function, facts))
+            continue;
+        *naming = (struct ruby_naming){ word,
+                                        { function, facts % SITE_IS_OLD },
+                                        .is_old = facts & SITE_IS_OLD };
+        naming->is_proven =
+            ruby_moment_trusts(&reader->moment, facts >> SITE_GENERATION_SHIFT, naming->is_old);
+        break;
+    }
+    return way;
+}
+
+static void remember_site(struct site *site, uint64_t key, const struct ruby_naming *naming,
+                          uint64_t generation)
+{
+    uint64_t facts = generation << SITE_GENERATION_SHIFT | (naming->is_old ? SITE_IS_OLD : 0) |
+                     LESSER(naming->function.size, SITE_IS_OLD - 1U);
+    atomic_store_explicit(&site->word, naming->word, memory_order_relaxed);
+    atomic_store_explicit(&site->function, naming->function.start, memory_order_relaxed);
+    atomic_store_explicit(&site->facts, facts, memory_order_relaxed);
+    atomic_store_explicit(&site->check,
+                          site_check(key, naming->word, naming->function.start, facts),
+                          memory_order_relaxed);
+}
+
+/* One that is free or out of date, or else one by chance. */
+static size_t choose_way(const struct ruby_reader *reader, const struct site *sites, uint64_t key)
+{
+    for (size_t way = 0; way < SITE_WAYS; way++) {
+        uint64_t facts = atomic_load_explicit(&sites[way].facts, memory_order_relaxed);
+        if (!facts || !ruby_moment_trusts(&reader->moment, facts >> SITE_GENERATION_SHIFT,
+                                          facts & SITE_IS_OLD))
+            return way;
+    }
+    return hash_combine(key, reader->moment.generation) % SITE_WAYS;
+}
+
+void ruby_methods_prefetch(const struct ruby_reader *reader, const struct ruby_frame_key *key)
+{
+    if (key->flags & RUBY_KEY_LEAVES_STACK)
+        __builtin_prefetch((const void *)(key->link - sizeof(ruby_value)));
+    else
+        __builtin_prefetch(sites_of(reader, site_key(reader, key->iseq, key->link, key->pc)));
+}
+
+/* Sets `generation` to one in which the frame's own words were seen alive, if there is one. */
+__attribute__((noinline)) static struct ruby_naming name_anew(const struct ruby_reader *reader,
+                                                              const struct ruby_frame *frame,
+                                                              const struct ruby_jit_place *top,
+                                                              uint64_t *generation)
 {
     const struct ruby_moment *moment = &reader->moment;
     struct known_method known;
@@ -247,6 +322,7 @@ struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
 
     bool is_proven = is_trusted(reader, &known);
     struct stack_window *memory = is_proven && !top ? moment->live : moment->doubtful;
+    *generation = is_proven && known.method == frame->method ? known.generation : 0;
     uint32_t line = 0;
     if (frame->iseq && top && top->address)
         line = find_line(reader, memory, &known, top->address, top);
@@ -255,6 +331,27 @@ struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
                          NULL);
     return (struct ruby_naming){ ruby_word(RUBY_ROLE_METHOD, known.number, line), known.function,
                                  is_proven, known.is_old && known.method == frame->method };
+}
+
+struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
+                                     const struct ruby_frame *frame,
+                                     const struct ruby_jit_place *top)
+{
+    uint64_t generation = 0;
+    /* A late copy is checked against its bytecode, and compiled code has too many places. */
+    if (UNLIKELY(reader->moment.is_late) || (frame->iseq && top && top->address))
+        return name_anew(reader, frame, top, &generation);
+    uint64_t key = site_key(reader, frame->iseq, frame->method, frame->pc);
+    struct ruby_naming naming = { 0 };
+    size_t way = recall_site(reader, key, &naming);
+    if (LIKELY(naming.is_proven))
+        return naming;
+    naming = name_anew(reader, frame, top, &generation);
+    struct site *sites = sites_of(reader, key);
+    if (generation)
+        remember_site(&sites[way < SITE_WAYS ? way : choose_way(reader, sites, key)], key, &naming,
+                      generation);
+    return naming;
 }
 
 frame_word ruby_methods_frame(const struct ruby_reader *reader, const struct ruby_frame *frame,

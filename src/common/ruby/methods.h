@@ -43,7 +43,10 @@ struct ruby_method_sink {
 /* The methods and lines of one target. Threads may share it. RUBY_METHOD_CACHE_BYTES of zeroed
  * memory are an empty one. */
 struct ruby_method_cache;
-enum { RUBY_METHOD_CACHE_BYTES = 1024 * 1024 };
+enum {
+    RUBY_METHOD_CACHE_BYTES = 1152 * 1024,
+    RUBY_METHOD_CACHE_HASHED_BYTES = 320 * 1024, /* at its start, and used evenly from the first */
+};
 
 /* For one stack. */
 struct ruby_reader {

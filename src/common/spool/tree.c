@@ -115,6 +115,16 @@ static bool insert_chain(struct spool_header *spool, const struct search *search
     return atomic_compare_exchange_strong(search->link, &seen, first);
 }
 
+/* Most deep stacks end in new nodes, and the store that links those waits until all are written. */
+__attribute__((always_inline)) static inline void prefetch_free_space(struct spool_header *spool)
+{
+    enum { USUAL_CHAIN_BYTES = 384 };
+    uint64_t used = atomic_load_explicit(&spool->used, memory_order_relaxed);
+    const char *space = spool_at(spool, (spool_ref)(used / SPOOL_UNIT_BYTES));
+    for (size_t offset = 0; offset < USUAL_CHAIN_BYTES; offset += CACHE_LINE_BYTES)
+        __builtin_prefetch(space + offset, 1);
+}
+
 spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const frame_word *frames,
                      ptrdiff_t stride_bytes, size_t count)
 {
@@ -123,6 +133,7 @@ spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const 
     if (UNLIKELY(count > 2 * end_frames + 1))
         return store_ends(spool, next, stride_bytes, count, end_frames);
 
+    prefetch_free_space(spool);
     size_t depth = 0;
     for (size_t shared = LESSER(count, memo->count); depth < shared;
          depth++, next += stride_bytes) {
@@ -142,6 +153,8 @@ spool_ref tree_stack(struct spool_header *spool, struct stack_memo *memo, const 
         node = found ? found : tree_child(spool, node, frame);
         if (!node)
             break;
+        /* Its chain goes on right after it. */
+        __builtin_prefetch((const char *)spool_at(spool, node) + (ptrdiff_t)2 * CACHE_LINE_BYTES);
         memo->steps[depth] = (struct stack_memo_step){ frame, node };
     }
     memo->count = depth;

@@ -82,19 +82,18 @@ struct walked_frame {
     uintptr_t sp; /* the frame's locals lie between this and its caller's */
 };
 
-enum { WALK_MEMO_FRAMES = 512 };
+enum { WALK_MEMO_BITS = 9 };
 
-/* One thread's last walk, with the rule of each frame. Successive stacks share most of their
- * frames, and a return address that is where it was needs no look-up. Each is still read from the
- * stack, so a memo never changes a result. Zeroes are an empty one. */
+/* The rules of one thread's recent return addresses. A deep stack has few different ones, and the
+ * next stack mostly the same, so they fill a few lines here where the cache has a page for each.
+ * Every frame is still read from the stack, so a memo never changes a result. Zeroes are an empty
+ * one. */
 struct walk_memo {
-    uint32_t count;
-    uint32_t side; /* a walk reads this one, and writes the other */
-    struct walk_memo_frame {
-        frame_word word;
-        uintptr_t sp;
+    size_t last_count; /* of frames that the last walk left in the same room */
+    struct walk_memo_slot {
+        _Alignas(16) frame_word word;
         uint64_t rule;
-    } sides[2][WALK_MEMO_FRAMES];
+    } slots[1 << WALK_MEMO_BITS];
 };
 
 struct walk {

@@ -6,14 +6,6 @@
 
 enum { RECENT_MODULES = 4 };
 
-/* Where a walk stands in the two sides of its memo. */
-struct memo_cursor {
-    const struct walk_memo_frame *old;
-    const struct walk_memo_frame *old_end;
-    struct walk_memo_frame *new;
-    struct walk_memo_frame *new_end;
-};
-
 struct walker {
     const struct unwinder *unwinder;
     struct stack_window *stack;
@@ -26,7 +18,6 @@ struct walker {
     /* Where the walk last moved down to another stack. To do that again would be to go in circles.
      */
     uintptr_t last_descent;
-    struct memo_cursor memo;
     struct unwind_frame frame;
 };
 
@@ -89,41 +80,42 @@ static void finish(struct walker *walker, enum unwind_result result)
     walk->count = walk->capacity;
 }
 
-/* The return addresses are asked for all at once, for the walk would wait for each in turn. */
-static struct memo_cursor memo_open(struct walk_memo *memo, const struct stack_window *stack)
+static inline struct walk_memo_slot *memo_slot(struct walk_memo *memo, frame_word word)
 {
-    struct memo_cursor cursor = { .old = memo->sides[memo->side], .new = memo->sides[!memo->side] };
-    cursor.old_end = cursor.old + memo->count;
-    cursor.new_end = cursor.new + WALK_MEMO_FRAMES;
-    for (const struct walk_memo_frame *frame = cursor.old; frame < cursor.old_end; frame++) {
-        if (window_holds(stack, frame->sp - WORD_BYTES, WORD_BYTES))
-            __builtin_prefetch((const void *)(frame->sp - WORD_BYTES + stack->offset));
+    return &memo->slots[word * HASH_GOLDEN_RATIO >> (64 - WALK_MEMO_BITS)];
+}
+
+/* After an interrupt the processor's caches are cold. What the last walk read is asked for all at
+ * once, for this one would wait for each in turn. */
+__attribute__((always_inline)) static inline void
+prefetch_last_walk(const struct walk *walk, const struct stack_window *stack)
+{
+    const struct walked_frame *end = walk->frames + LESSER(walk->memo->last_count, walk->capacity);
+    for (const struct walked_frame *frame = walk->frames; frame < end; frame++) {
+        __builtin_prefetch(memo_slot(walk->memo, frame->word));
+        __builtin_prefetch((const void *)(frame->sp - WORD_BYTES + stack->offset));
     }
-    return cursor;
 }
 
-static void memo_close(struct walk_memo *memo, const struct memo_cursor *cursor)
+static inline bool find_plain_rule(struct unwind_cache *cache, struct walk_memo *memo, uintptr_t pc,
+                                   frame_word word, unwind_rule *rule)
 {
-    memo->side = !memo->side;
-    memo->count = (uint32_t)(cursor->new - memo->sides[memo->side]);
-}
-
-static inline bool memo_get(struct memo_cursor *cursor, frame_word word, uintptr_t sp,
-                            unwind_rule *rule)
-{
-    while (UNLIKELY(cursor->old < cursor->old_end && cursor->old->sp < sp))
-        cursor->old++;
-    if (UNLIKELY(cursor->old == cursor->old_end || cursor->old->word != word ||
-                 cursor->old->sp != sp))
+    struct walk_memo_slot *slot = memo ? memo_slot(memo, word) : NULL;
+    if (slot && LIKELY(slot->word == word)) {
+        *rule = slot->rule;
+        return true;
+    }
+    if (UNLIKELY(!cache_get(cache, pc, word, rule) || rule_kind_of(*rule) != RULE_PLAIN))
         return false;
-    *rule = cursor->old++->rule;
+    if (slot)
+        *slot = (struct walk_memo_slot){ word, *rule };
     return true;
 }
 
 /* The hot loop: leaves frames of `module` for as long as they have plain, cached rules and lie in
  * the window. It changes nothing for the frame at which it stops. Returns how many it left. */
 __attribute__((always_inline)) READS_ANY_FRAME static inline size_t
-run_plain_with(struct walker *walker, const struct unwind_module *module, bool has_memo)
+run_plain_with(struct walker *walker, const struct unwind_module *module, struct walk_memo *memo)
 {
     struct unwind_frame *frame = &walker->frame;
     struct walk *walk = walker->walk;
@@ -142,12 +134,9 @@ run_plain_with(struct walker *walker, const struct unwind_module *module, bool h
     uintptr_t pc = frame->pc;
     uintptr_t sp = frame->sp;
     uintptr_t fp = frame->registers[UNWIND_FP];
-    struct memo_cursor memo = walker->memo;
     for (; next < end && pc - first_pc < module_size; next++) {
         unwind_rule rule;
-        if (!(has_memo && memo_get(&memo, pc + pc_to_word, sp, &rule)) &&
-            UNLIKELY(!cache_get(cache, pc, pc + pc_to_word, &rule) ||
-                     rule_kind_of(rule) != RULE_PLAIN))
+        if (!find_plain_rule(cache, memo, pc, pc + pc_to_word, &rule))
             break;
         uintptr_t base = sp;
         if (rule & RULE_FROM_FP) {
@@ -166,8 +155,6 @@ run_plain_with(struct walker *walker, const struct unwind_module *module, bool h
         if (UNLIKELY(caller_pc == 0))
             break;
         *next = (struct walked_frame){ pc + pc_to_word, sp };
-        if (has_memo && LIKELY(memo.new < memo.new_end))
-            *memo.new ++ = (struct walk_memo_frame){ pc + pc_to_word, sp, rule };
         fp = fp_slot == return_slot ? fp : saved_fp;
         pc = caller_pc;
         sp = caller_sp;
@@ -179,16 +166,14 @@ run_plain_with(struct walker *walker, const struct unwind_module *module, bool h
     frame->sp = sp;
     frame->registers[UNWIND_FP] = fp;
     walker->next = next;
-    if (has_memo)
-        walker->memo = memo;
     walk->steps += count;
     return count;
 }
 
 READS_ANY_FRAME static size_t run_plain(struct walker *walker, const struct unwind_module *module)
 {
-    return walker->walk->memo ? run_plain_with(walker, module, true)
-                              : run_plain_with(walker, module, false);
+    struct walk_memo *memo = walker->walk->memo;
+    return memo ? run_plain_with(walker, module, memo) : run_plain_with(walker, module, NULL);
 }
 
 static void emit_frame(struct walker *walker, frame_word word, uintptr_t sp, unwind_rule rule)
@@ -312,10 +297,9 @@ void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
         finish(&walker, UNWIND_AT_ROOT);
         return;
     }
-    walker.memo = walk->memo ? memo_open(walk->memo, stack) : (struct memo_cursor){ 0 };
+    if (walk->memo && start->is_interrupted)
+        prefetch_last_walk(walk, stack);
     enum unwind_result result = walk_quickly(&walker);
-    if (walk->memo)
-        memo_close(walk->memo, &walker.memo);
     for (int tries = 0; result == UNWIND_FAILED && tries < 1 + MACHINE_HAS_LINK_REGISTER; tries++) {
         if (tries == 0)
             begin(&walker, start);
@@ -324,4 +308,6 @@ void unwind_walk(const struct unwinder *unwinder, struct stack_window *stack,
         result = walk_fully(&walker);
     }
     finish(&walker, result);
+    if (walk->memo)
+        walk->memo->last_count = walk->count;
 }

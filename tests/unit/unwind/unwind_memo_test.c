@@ -8,7 +8,7 @@
 /* Keeps the call from becoming a jump, and the compiler from merging equal functions. */
 #define STAY(number) __asm__ volatile("" : : "r"(number) : "memory")
 
-enum { ROOM = 2048, DEEPEST = WALK_MEMO_FRAMES + 100, STACKS = 3000 };
+enum { ROOM = 2048, DEEPEST = 600, STACKS = 3000 };
 
 static struct walk_memo memo;
 static uint8_t route[DEEPEST];
@@ -75,7 +75,10 @@ TEST(a_memo_never_changes_a_walk)
             route[random_below(&seed, route_size)] = (uint8_t)random_below(&seed, COUNT_OF(levels));
         DESCEND(0);
     }
-    assert_true(memo.count > 0);
+    size_t filled = 0;
+    for (size_t i = 0; i < COUNT_OF(memo.slots); i++)
+        filled += memo.slots[i].word != 0;
+    assert_true(filled >= COUNT_OF(levels) / 2);
 }
 
 int main(void)
