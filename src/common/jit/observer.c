@@ -221,7 +221,8 @@ void jit_observe_code(struct jit_observer *observer, struct spool_writer *writer
     }
 }
 
-/* The innermost method, and now and then one of its callers: those that cost much are soon seen. */
+/* The method that is running, or else now and then the innermost; and now and then one of its
+ * callers. Those that cost much are soon seen. */
 void jit_observe_methods(struct jit_observer *observer, struct spool_writer *writer,
                          const struct walk *walk, int64_t time_ns, jit_code_reader *read)
 {
@@ -230,7 +231,10 @@ void jit_observe_methods(struct jit_observer *observer, struct spool_writer *wri
     struct look look = { observer, writer, read, JIT_BLOCK_BYTES, time_ns };
     uint64_t chance = hash_word((uint64_t)time_ns);
     const size_t starts[] = { 0, chance / STACKS_PER_CALLER % walk->count };
-    for (size_t turn = 0; turn < (chance % STACKS_PER_CALLER ? 1 : COUNT_OF(starts)); turn++) {
+    size_t turns = chance % STACKS_PER_CALLER == 0
+                       ? COUNT_OF(starts)
+                       : frame_kind_of(walk->frames[0].word) == FRAME_GENERATED;
+    for (size_t turn = 0; turn < turns; turn++) {
         size_t i = starts[turn];
         while (i < walk->count && frame_kind_of(walk->frames[i].word) != FRAME_GENERATED)
             i++;

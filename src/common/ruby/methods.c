@@ -338,10 +338,13 @@ struct ruby_naming ruby_methods_name(const struct ruby_reader *reader,
                                      const struct ruby_jit_place *top)
 {
     uint64_t generation = 0;
-    /* A late copy is checked against its bytecode, and compiled code has too many places. */
-    if (UNLIKELY(reader->moment.is_late) || (frame->iseq && top && top->address))
+    uintptr_t compiled = frame->iseq && top ? top->address : 0;
+    /* A late copy is checked against its bytecode. Code is interrupted at too many places to keep.
+     */
+    if (UNLIKELY(reader->moment.is_late) || (compiled && !top->is_return))
         return name_anew(reader, frame, top, &generation);
-    uint64_t key = site_key(reader, frame->iseq, frame->method, frame->pc);
+    uint64_t key =
+        site_key(reader, frame->iseq, frame->method, frame->pc + compiled * HASH_GOLDEN_RATIO);
     struct ruby_naming naming = { 0 };
     size_t way = recall_site(reader, key, &naming);
     if (LIKELY(naming.is_proven))
