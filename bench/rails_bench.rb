@@ -8,6 +8,7 @@ PEERS = %w[StackProf Vernier].freeze
 SAMPLERS = ["chiri", *PEERS, "chiri with spans", "Vernier with Rails hooks", "perf"].freeze
 THREAD = 0
 PROCESS = 1
+LONG_SECONDS = 4
 RACES = Integer(ENV.fetch("RACES", 8))
 
 # In percent.
@@ -16,10 +17,9 @@ Cost = Struct.new(:mean, :error) do
 end
 
 # One race for each of `seconds`.
-def race(seconds, *names, server: "", first: [])
-  ruby, *rest = RailsApp.script_command("-I#{ROOT}/gem/lib", "-I#{BUILD}/gem", File.join(__dir__, "rails_turns.rb"))
-  env = RailsApp.env.merge(Pyroscope::ENVIRONMENT)
-  JSON.parse(Bench.output(ruby, *first, *rest, seconds.join(","), server, "bare", *names, env:))
+def race(seconds, *names)
+  command = RailsApp.script_command("-I#{ROOT}/gem/lib", "-I#{BUILD}/gem", File.join(__dir__, "rails_turns.rb"))
+  JSON.parse(Bench.output(*command, seconds.join(","), "bare", *names, env: RailsApp.env))
 end
 
 def mean(values) = values.sum / values.size
@@ -44,21 +44,22 @@ def steady_cost(*choice)
   end
 end
 
+# The aim is for the requests' thread alone, which leaves out the work of Vernier's own thread.
 def compare_sampling(title)
-  cost = SAMPLERS.to_h { [_1, yield(_1)] }
-  cheaper = PEERS.min_by { cost[_1].mean }
-  Bench.compare("Added to the requests' thread at 1,000 Hz, #{title}", cost["chiri"].mean, cheaper, cost[cheaper].mean,
-                unit: "%", at_most: 1)
-  puts "  #{cost.map { "#{_1} #{_2}" }.join(", ")}"
+  thread, process = [THREAD, PROCESS].map { |clock| SAMPLERS.to_h { [_1, yield(_1, clock)] } }
+  cheaper = PEERS.min_by { thread[_1].mean }
+  Bench.compare("Added to the requests' thread at 1,000 Hz, #{title}", thread["chiri"].mean, cheaper,
+                thread[cheaper].mean, unit: "%", at_most: 1)
+  SAMPLERS.each { puts "  #{_1}: #{thread[_1]}; to the process, #{process[_1]}" }
 end
 
 def sampling
   long = [RACES / 2, 2].max
-  races, short = race(([2] * long) + ([0.5] * (RACES - long)), *SAMPLERS).values_at("races", "short_rounds")
-  compare_sampling("in a process's first half second of profile") { early_cost(races, _1, THREAD, 0...short) }
-  compare_sampling("after that") { steady_cost(races.first(long), _1, THREAD, short..) }
+  races, short = race(([LONG_SECONDS] * long) + ([0.5] * (RACES - long)), *SAMPLERS).values_at("races", "short_rounds")
+  compare_sampling("in a process's first half second of profile") { early_cost(races, _1, _2, 0...short) }
+  compare_sampling("after that") { steady_cost(races.first(long), _1, _2, short..) }
   pauses = %w[chiri Vernier].map { |name| 1000 * Bench.median(races.first(long).map { _1[name]["pause"] }) }
-  Bench.compare("Other threads' longest wait while a profile of 2 s stops", pauses.first, "Vernier", pauses.last,
+  Bench.compare("Other threads' longest wait while a profile of #{LONG_SECONDS} s stops", pauses.first, "Vernier", pauses.last,
                 unit: "ms", at_most: 1)
 end
 
@@ -79,14 +80,28 @@ def tool_percent
   end
 end
 
+# It samples on threads of its own, which make up for the time that they were stopped. So it takes no turns,
+# and only those threads' time counts.
+def pyroscope_percent
+  script = <<~RUBY
+    def clocks = [Process::CLOCK_THREAD_CPUTIME_ID, Process::CLOCK_PROCESS_CPUTIME_ID].map { Process.clock_gettime(_1) }
+    Pyroscope.configure { _1.application_name = "blog"; _1.server_address = #{Pyroscope.new { 200 }.url.inspect} }
+    100.times { Requests.round }
+    before = clocks
+    Requests.round until clocks.first > before.first + 10
+    thread, process = clocks.zip(before).map { _1 - _2 }
+    puts 100 * (process / thread - 1)
+  RUBY
+  ruby, *rest = RailsApp.script_command("-e", script)
+  Float(Bench.output(ruby, "-rbundler/setup", "-rpyroscope", *rest, env: RailsApp.env.merge(Pyroscope::ENVIRONMENT)))
+end
+
 def windows
-  server = Pyroscope.new { 200 }
-  names = ["windows", "windows with spans", "pyroscope"]
-  result = race([3] * RACES, *names, server: server.url, first: %w[-rbundler/setup -rpyroscope])
-  # A profiler that is left on has long since met most methods, so the first half second is left out.
-  agent, spanning, peer = names.map { steady_cost(result["races"], _1, PROCESS, result["short_rounds"]..) }
+  names = ["windows", "windows with spans"]
+  result = race([3] * RACES, *names)
+  agent, spanning = names.map { steady_cost(result["races"], _1, PROCESS, result["short_rounds"]..) }
   tool = tool_percent
-  Bench.compare("CPU time added by --every 10", agent.mean + tool, "the pyroscope gem", peer.mean, unit: "%")
+  Bench.compare("CPU time added by --every 10", agent.mean + tool, "the pyroscope gem", pyroscope_percent, unit: "%")
   { "without" => agent, "with" => spanning }.each do |word, cost|
     puts format("  %s spans: the agent %s, the tool %.2f %% (aim: at most 1.5 together, %s)",
                 word, cost, tool, cost.mean + tool <= 1.5 ? "met" : "MISSED")

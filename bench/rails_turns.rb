@@ -1,6 +1,6 @@
-# Runs inside the booted application, for rails_bench.rb: SECONDS SERVER CONTENDER... Prints JSON.
+# Runs inside the booted application, for rails_bench.rb: SECONDS CONTENDER... Prints JSON.
 #
-# Each contender is a fork, which has never been profiled. They take turns of one round of requests,
+# Each contender is a fork. They take turns of one round of requests,
 # in shuffled order, and are stopped in between. So a noisy stretch falls on all alike.
 require "chiri"
 require "stackprof"
@@ -9,7 +9,7 @@ require "vernier"
 SHORT_SECONDS = 0.5
 WARM_UP_ROUNDS = 60
 ROUNDS_AFTER_FORK = 12
-seconds, server, *names = ARGV
+seconds, *names = ARGV
 
 # The timer's interrupts alone: no signal, and no stack.
 def start_perf
@@ -33,14 +33,7 @@ STARTERS = {
   "Vernier" => -> { start_vernier },
   "Vernier with Rails hooks" => -> { start_vernier(hooks: [:rails]) },
   "perf" => method(:start_perf),
-  "windows" => -> { Chiri.start("windows-#{Process.pid}", every: 10).then { -> { Chiri.stop } } },
-  "pyroscope" => lambda do
-    Pyroscope.configure do |config|
-      config.application_name = "blog"
-      config.server_address = server
-    end
-    -> {}
-  end
+  "windows" => -> { Chiri.start("windows-#{Process.pid}", every: 10).then { -> { Chiri.stop } } }
 }.freeze
 
 def now(clock = Process::CLOCK_MONOTONIC) = Process.clock_gettime(clock)
@@ -99,6 +92,8 @@ ensure
   pids&.each { Process.kill("KILL", _1) }
 end
 
+# A profiler that is left on has long since met the methods that run.
+Chiri.profile("warm.chiri") { 200.times { Requests.round } } if names.include?("windows")
 round_seconds = Array.new(WARM_UP_ROUNDS) do
   before = cpu_clocks.first
   Requests.round

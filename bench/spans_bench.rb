@@ -5,6 +5,7 @@ require_relative "../tests/scenario/support/rails_app"
 
 ROUNDS = Integer(ENV.fetch("ROUNDS", 300))
 REQUESTS_IN_ROUND = 4
+EVENTS_IN_REQUEST = 20
 
 CONTEST = <<~RUBY.freeze
   def cpu_ns = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond)
@@ -42,17 +43,24 @@ CONTEST = <<~RUBY.freeze
   puts JSON.generate(rounds)
 RUBY
 
-# The idle hooks that every request passes, around methods that do nothing: nanoseconds for one request.
+# The idle hooks around methods that do nothing: nanoseconds for a request with as many events as that
+# application's.
 HOOKS = <<~RUBY.freeze
   $LOAD_PATH << "#{ROOT}/gem/lib" << "#{BUILD}/gem"
   require "rails"
   require "chiri"
   hooks = Chiri.const_get(:RailsHooks)
-  server = Class.new { def call(env) = dispatch(env, env, env); def dispatch(_, _, _) = nil }
+  Events = Module.new { def self.instrument(_name, _payload = {}) = nil }
+  Instrumenter = Class.new { def instrument(_name, _payload = {}) = nil }.prepend(Chiri.const_get(:RailsEvents)::Statements).new
+  Events.singleton_class.prepend(Chiri.const_get(:RailsEvents)::Views)
+  server = Class.new do
+    def call(env) = dispatch(env, env, env)
+    def dispatch(env, _, _) = #{EVENTS_IN_REQUEST}.times { Events.instrument(:event, env) || Instrumenter.instrument(:event, env) }
+  end
   server = server.prepend(hooks::Application, hooks::Controller).new
   from = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond)
-  1_000_000.times { server.call(nil) }
-  puts (Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond) - from) / 1e6
+  100_000.times { server.call(nil) }
+  puts (Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID, :nanosecond) - from) / 1e5
 RUBY
 
 Bench.in_scratch_folder do

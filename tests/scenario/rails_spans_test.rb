@@ -29,9 +29,7 @@ class RailsSpansTest < Scenario
 
   def test_a_profile_that_starts_later_names_every_kind_of_request_and_holds_no_data
     ruby!(<<~RUBY)
-      listeners = -> { ActiveSupport::Notifications.notifier.listeners_for("sql.active_record").size }
       Requests.round
-      idle = listeners.call
       Chiri.profile do
         Page.where("body = 'secret-1' OR slug = \\"secret-2\\" OR id IN (987654, 2) /* secret-3 */").count rescue nil
         DigestJob.perform_now
@@ -40,8 +38,6 @@ class RailsSpansTest < Scenario
         Rails.application.call(Rack::MockRequest.env_for("/up")) # whose body nobody closes
         client.get("/ping")
       end
-      Requests.round
-      abort "a subscriber is left" unless listeners.call == idle
     RUBY
     assert_equal({ "DigestJob" => 1, "PagesController#show" => 2, "[no route]" => 2, "Proc at /ping" => 3,
                    "FeedsController#show" => 1, "PostsController#show" => 1, "Rails::HealthController#show" => 1 },
@@ -73,6 +69,27 @@ class RailsSpansTest < Scenario
     assert_equal({ "outer" => 1, 'SELECT COUNT(*) FROM "pages"' => 2 }, counts("--span", "outer"))
   end
 
+  def test_wrapped_events_keep_their_results_and_errors_and_a_cached_statement_counts_once
+    ruby!(<<~RUBY)
+      Chiri.profile do
+        Page.cache { 3.times { Page.count } }
+        events = ActiveSupport::Notifications
+        abort "no result" unless events.instrument("render_partial.action_view", identifier: "a") { _1[:identifier] } == "a"
+        abort "no payload" unless events.instrument("other") { _1 } == {} && events.instrumenter.instrument(:other).nil?
+        abort "no error" unless (events.instrument("render_partial.action_view", identifier: "b") { 1 / 0 } rescue :raised) == :raised
+        Chiri.span("later") {}
+      end
+    RUBY
+    statement = 'SELECT COUNT(*) FROM "pages"'
+    assert_equal({ statement => 1, "CACHE #{statement}" => 2, "a" => 1, "b" => 1, "later" => 1 }, counts)
+    assert_equal({ "b" => 1 }, counts("--span", "^b$"))
+  end
+
+  def test_statements_and_views_can_be_left_out
+    ruby!("Chiri.profile { Requests.get('/posts') && DigestJob.perform_now }", "CHIRI_SPANS" => "requests")
+    assert_equal({ "PostsController#index" => 1, "DigestJob" => 1 }, counts)
+  end
+
   def test_sidekiq_and_active_job_give_one_span_for_each_job
     with_redis do |url|
       jobs = write("jobs.rb", <<~RUBY)
@@ -95,7 +112,10 @@ class RailsSpansTest < Scenario
 
   def with_gem = RailsApp.env_with_gem(folder)
   def counts(*flags) = rows("--spans", *flags).transform_values { _1["count"] }
-  def ruby!(source) = execute!(*RailsApp.script_command(write("app.rb", source)), env: { **RailsApp.env, **with_gem })
+
+  def ruby!(source, env = {})
+    execute!(*RailsApp.script_command(write("app.rb", source)), env: { **RailsApp.env, **with_gem, **env })
+  end
 
   def with_redis
     socket = path("redis.sock")

@@ -75,17 +75,18 @@ module Chiri
     end
 
     ::Rails::Application.prepend(Application)
+    has_inner_spans = ENV["CHIRI_SPANS"] != "requests"
     ActiveSupport.on_load(:active_job) { prepend Job }
     ActiveSupport.on_load(:active_record) do
-      next unless defined?(ActiveRecord::FutureResult::EventBuffer)
+      next unless has_inner_spans && defined?(ActiveRecord::FutureResult::EventBuffer)
 
       ActiveRecord::FutureResult.prepend(AsyncQuery)
       ActiveRecord::FutureResult::EventBuffer.prepend(RailsEvents::Statements)
     end
     # Late, because a gem that wraps one of these by alias_method afterwards would recurse without end.
     ActiveSupport.on_load(:after_initialize) do
-      ActiveSupport::Notifications::Instrumenter.prepend(RailsEvents::Statements)
-      ActiveSupport::Notifications.singleton_class.prepend(RailsEvents::Views)
+      ActiveSupport::Notifications::Instrumenter.prepend(RailsEvents::Statements) if has_inner_spans
+      ActiveSupport::Notifications.singleton_class.prepend(RailsEvents::Views) if has_inner_spans
       ActionController::Metal.prepend(Controller) if defined?(ActionController)
       ActionController::Live.prepend(Live) if defined?(ActionController)
       ActionDispatch::Routing::Mapper::Constraints.prepend(Endpoint)
