@@ -51,8 +51,10 @@ HOOKS = <<~RUBY.freeze
   require "chiri"
   hooks = Chiri.const_get(:RailsHooks)
   Events = Module.new { def self.instrument(_name, _payload = {}) = nil }
-  Instrumenter = Class.new { def instrument(_name, _payload = {}) = nil }.prepend(Chiri.const_get(:RailsEvents)::Statements).new
-  Events.singleton_class.prepend(Chiri.const_get(:RailsEvents)::Views)
+  Instrumenter = Class.new { def instrument(_name, _payload = {}) = nil }.new
+  events = Chiri.const_get(:RailsEvents)
+  events.wrap(Instrumenter.class, events::Statements)
+  events.wrap(Events.singleton_class, events::Views)
   server = Class.new do
     def call(env) = dispatch(env, env, env)
     def dispatch(env, _, _) = #{EVENTS_IN_REQUEST}.times { Events.instrument(:event, env) || Instrumenter.instrument(:event, env) }

@@ -92,6 +92,14 @@ class CApiTest < Scenario
     assert_work({ first: 100 })
   end
 
+  def test_a_stop_after_the_exit_has_saved_the_region_does_no_harm
+    late = program("programs/api_late_stop.c", "-shared", "-fPIC")
+    execute!(program("programs/api_regions.c", *LINKED, "-Wl,--no-as-needed", late), "pauses").then do |run|
+      assert_equal "ok\nsaved, and then stopped with 0\n", run.out
+    end
+    assert_work({ first: 200, second: 100, outside: 0 })
+  end
+
   def test_the_region_of_a_killed_program_is_recovered
     assert_equal 137, execute(regions, "death").status
     assert_work({ first: 200 })

@@ -85,6 +85,25 @@ class RailsSpansTest < Scenario
     assert_equal({ "b" => 1 }, counts("--span", "^b$"))
   end
 
+  def test_other_gems_may_wrap_the_events_before_and_afterwards
+    run = execute!(RailsApp.ruby, "-w", write("app.rb", <<~RUBY), env: { **RailsApp.env, **with_gem })
+      require "bundler/setup"
+      require "rails"
+      owners = [ActiveSupport::Notifications.singleton_class, ActiveSupport::Notifications::Instrumenter]
+      owners.first.prepend(Module.new { def instrument(...) = [:prepended, *super] })
+      require "chiri"
+      owners.last.class_eval do
+        alias_method :unwrapped, :instrument
+        def instrument(...) = [:aliased, *unwrapped(...)]
+      end
+      ActiveSupport::Notifications.subscribe("sql.active_record") { nil }
+      result = Chiri.profile("profile.chiri") { ActiveSupport::Notifications.instrument("sql.active_record", sql: "SELECT 1") { :ran } }
+      abort result.value.inspect unless result.value == %i[prepended aliased ran]
+    RUBY
+    assert_equal({ "SELECT ?" => 1 }, counts)
+    refute_match(/redefined/, run.err.lines.grep(/chiri\/rails/).join)
+  end
+
   def test_statements_and_views_can_be_left_out
     ruby!("Chiri.profile { Requests.get('/posts') && DigestJob.perform_now }", "CHIRI_SPANS" => "requests")
     assert_equal({ "PostsController#index" => 1, "DigestJob" => 1 }, counts)

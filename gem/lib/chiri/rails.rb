@@ -75,22 +75,22 @@ module Chiri
     end
 
     ::Rails::Application.prepend(Application)
-    has_inner_spans = ENV["CHIRI_SPANS"] != "requests"
     ActiveSupport.on_load(:active_job) { prepend Job }
-    ActiveSupport.on_load(:active_record) do
-      next unless has_inner_spans && defined?(ActiveRecord::FutureResult::EventBuffer)
-
-      ActiveRecord::FutureResult.prepend(AsyncQuery)
-      ActiveRecord::FutureResult::EventBuffer.prepend(RailsEvents::Statements)
-    end
-    # Late, because a gem that wraps one of these by alias_method afterwards would recurse without end.
     ActiveSupport.on_load(:after_initialize) do
-      ActiveSupport::Notifications::Instrumenter.prepend(RailsEvents::Statements) if has_inner_spans
-      ActiveSupport::Notifications.singleton_class.prepend(RailsEvents::Views) if has_inner_spans
       ActionController::Metal.prepend(Controller) if defined?(ActionController)
       ActionController::Live.prepend(Live) if defined?(ActionController)
       ActionDispatch::Routing::Mapper::Constraints.prepend(Endpoint)
       require_relative "sidekiq" if defined?(::Sidekiq.configure_server)
+    end
+    unless ENV["CHIRI_SPANS"] == "requests"
+      RailsEvents.wrap(ActiveSupport::Notifications.singleton_class, RailsEvents::Views)
+      RailsEvents.wrap(ActiveSupport::Notifications::Instrumenter, RailsEvents::Statements)
+      ActiveSupport.on_load(:active_record) do
+        next unless defined?(ActiveRecord::FutureResult::EventBuffer)
+
+        ActiveRecord::FutureResult.prepend(AsyncQuery)
+        RailsEvents.wrap(ActiveRecord::FutureResult::EventBuffer, RailsEvents::Statements)
+      end
     end
   end
   private_constant :RailsHooks

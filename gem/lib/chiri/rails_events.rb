@@ -2,6 +2,15 @@ module Chiri
   # Makes spans of Active Support's events. These wrap the methods that raise an event, for a subscriber
   # costs several times as much as the span.
   module RailsEvents
+    # Puts the hook's `instrument` in the place of the owner's own. A prepended one would recurse without end
+    # once another gem wrapped it by alias_method, and so would alias_method here after another's prepend.
+    def self.wrap(owner, hook)
+      original = owner.instance_method(:instrument)
+      original = original.super_method until original.owner == owner
+      owner.define_method(:instrument_without_chiri, original)
+      owner.define_method(:instrument, hook.instance_method(:instrument))
+    end
+
     # A statement, named without its literals. Rails reads each table's schema once, which is no N+1.
     module Statements
       EVENT = "sql.active_record".freeze
@@ -15,9 +24,9 @@ module Chiri
         Native.begin_statement(payload[:sql], adapter, payload[:cached])
       end
 
-      def instrument(name, payload = {})
+      def instrument(name, payload = {}, &)
         span = Statements.begin_span(payload) if EVENT == name && Native.recording?
-        super
+        instrument_without_chiri(name, payload, &)
       ensure
         Native.end_span(span) if span
       end
@@ -35,10 +44,10 @@ module Chiri
         ["render_#{kind}.action_view", names]
       end.freeze
 
-      def instrument(name, payload = {})
+      def instrument(name, payload = {}, &)
         names = NAMES[name] if Native.recording?
         span = Native.begin_span(nil, names[payload[:identifier]]) if names
-        super
+        instrument_without_chiri(name, payload, &)
       ensure
         Native.end_span(span) if span
       end

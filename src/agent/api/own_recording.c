@@ -155,7 +155,7 @@ int own_recording_widen(const struct recording_settings *wanted)
         return 0;
     struct recording_settings *settings = &own.plan.settings;
     if ((settings->meters & ~CLOCKED_METERS) || (wanted->meters & METER_BIT(METER_CALLS)) ||
-        outer_recording() || check_heap(wanted))
+        outer_recording() || !own.recording || check_heap(wanted))
         return failure_set(EBUSY, "other threads are being profiled in a mode that this one cannot "
                                   "join; give them all the same options, or wait for them to end");
     session_stop();

@@ -21,7 +21,8 @@ static struct {
     enum region_ending ending;
     long owner; /* the process that started it; its forks only take part */
     struct usage usage;
-    enum { IN_OUTER_RECORDING, IN_OWN_RECORDING, IN_HOSTED_RECORDING } place;
+    bool has_recording; /* of its own, and not yet finished by the exit */
+    bool is_hosted;
     uint32_t users; /* of a REGION_SHARED: now, and so far */
     uint32_t uses;
     char output[PATH_MAX];
@@ -73,12 +74,12 @@ static bool owns_region(void)
 
 static bool owns_recording(void)
 {
-    return owns_region() && region.place != IN_OUTER_RECORDING;
+    return owns_region() && region.has_recording;
 }
 
 static void write_usage(void)
 {
-    if (owns_region() && region.place != IN_HOSTED_RECORDING)
+    if (owns_region() && !region.is_hosted)
         usage_write(&region.usage, NULL);
 }
 
@@ -120,9 +121,8 @@ static int start_locked(const struct chiri_options *given, enum region_ending en
     }
     chiri_register_thread();
     region.ending = ending;
-    region.place = words          ? IN_HOSTED_RECORDING
-                   : is_for_outer ? IN_OUTER_RECORDING
-                                  : IN_OWN_RECORDING;
+    region.has_recording = !is_for_outer;
+    region.is_hosted = words != NULL;
     bool is_paused = options.flags & CHIRI_PAUSED;
     failure = words          ? own_recording_start_hosted(&settings, words, is_paused)
               : is_for_outer ? outer_start_region(&options, &settings)
@@ -182,7 +182,8 @@ static int start_sharing(struct recording_settings settings, const char *output)
     text_add(&name, output);
     text_add(&name, ".shared");
     region.ending = REGION_SHARED;
-    region.place = IN_OWN_RECORDING;
+    region.has_recording = true;
+    region.is_hosted = false;
     region.users = region.uses = 0;
     region.owner = SYSTEM_CALL(SYS_getpid);
     int failure = own_recording_start(&settings, region.output, false);
@@ -348,5 +349,6 @@ __attribute__((destructor(101))) static void finish_at_exit(void)
     write_usage();
     if (owns_recording())
         finish_own_recording(session->epoch ? session->spool : NULL);
+    region.has_recording = false;
     region_unlock(0, errno);
 }

@@ -74,6 +74,8 @@ static const struct call usage_calls[] = { { SYS_getrusage, { RUSAGE_THREAD } },
                                            { SYS_mincore, { ADDRESS, ADDRESS } } };
 static const struct call flag_calls[] = { { SYS_prctl, { PR_GET_TSC } },
                                           { SYS_prctl, { PR_GET_SECCOMP } } };
+static const struct call populate_calls[] = { { SYS_madvise,
+                                                { ADDRESS, ADDRESS, MEMORY_POPULATE_ADVICE } } };
 
 static const struct call needed_calls[] = {
     { SYS_rt_sigreturn, { 0 } },
@@ -105,6 +107,9 @@ static const struct call needed_calls[] = {
     { SYS_mprotect, { ADDRESS, ADDRESS, READ_WRITE } },
     { SYS_madvise, { ADDRESS, ADDRESS, MADV_WILLNEED } },
     { SYS_madvise, { ADDRESS, ADDRESS, MADV_WIPEONFORK } },
+    { SYS_madvise, { ADDRESS, ADDRESS, MADV_RANDOM } },
+    { SYS_madvise, { ADDRESS, ADDRESS, MADV_DONTNEED } },
+    { SYS_madvise, { ADDRESS, ADDRESS, MADV_DONTFORK } },
     { SYS_mremap, { 0 } },
     { SYS_munmap, { 0 } },
     { SYS_openat, { AT_FDCWD, ADDRESS, O_RDONLY | O_CLOEXEC } },
@@ -139,6 +144,7 @@ static const struct {
     [SANDBOX_WATCHER_END] = { watcher_end_calls, COUNT_OF(watcher_end_calls) },
     [SANDBOX_TASK_LIST] = { task_list_calls, COUNT_OF(task_list_calls) },
     [SANDBOX_SEEK] = { seek_calls, COUNT_OF(seek_calls) },
+    [SANDBOX_POPULATE] = { populate_calls, COUNT_OF(populate_calls) },
 };
 
 /* A call that only fails is no harm. */

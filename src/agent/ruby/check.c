@@ -246,7 +246,7 @@ const char *ruby_check_layout(const struct ruby_layout *layout)
     if (!check.stage && !(ruby_vm.cache = system_map_zeroes(RUBY_METHOD_CACHE_BYTES)))
         return "memory";
     if (!check.stage) {
-        system_populate(ruby_vm.cache, RUBY_METHOD_CACHE_HASHED_BYTES);
+        memory_populate(ruby_vm.cache, RUBY_METHOD_CACHE_HASHED_BYTES);
         stack_expect_large_program();
     }
     return check.stage;

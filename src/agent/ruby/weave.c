@@ -18,23 +18,13 @@ static enum ruby_whereabouts find_whereabouts(const struct capture *capture, boo
     return is_in_vm ? RUBY_IN_VM_CODE : RUBY_IN_OTHER_CODE;
 }
 
-/* The thread's own static storage needs no probe. */
-static bool read_context(const struct capture *capture, struct ruby_context *context)
-{
-    const struct ruby_target *target = &ruby_vm.target;
-    uintptr_t thread_pointer = capture->subject->thread_pointer;
-    if (capture->subject != capture->thread || target->storage_module_id)
-        return ruby_context_read(target, capture->window, thread_pointer, context);
-    const uintptr_t *slot = (const uintptr_t *)ruby_context_slot(target, NULL, thread_pointer);
-    return slot && ruby_context_read_at(target, capture->window, *slot, context);
-}
-
 void ruby_weave(struct capture *capture)
 {
     struct thread *thread = capture->thread;
     const struct ruby_target *target = &ruby_vm.target;
     struct ruby_context context;
-    bool has_context = read_context(capture, &context);
+    bool has_context =
+        ruby_context_read(target, capture->window, capture->subject->thread_pointer, &context);
     enum ruby_ownership ownership =
         has_context ? ruby_stack_ownership(&capture->walk, &context) : RUBY_NOT_OWN;
     if (capture->subject != thread)

@@ -194,3 +194,9 @@ void *memory_take(size_t size)
     present_block = block;
     return block + 1;
 }
+
+void memory_populate(void *address, size_t size)
+{
+    if (sandbox_allows(SANDBOX_POPULATE))
+        SYSTEM_CALL(SYS_madvise, address, size, MEMORY_POPULATE_ADVICE);
+}

@@ -48,4 +48,9 @@ void memory_open_copying_window(struct copying_window *copying, uintptr_t low, u
 void *memory_take(size_t size);
 enum { MEMORY_CAP_BYTES = 256 << 20, MEMORY_ALIGNMENT = 16 };
 
+/* For a table that is about to be used all over. Each page would otherwise fault when it is first
+ * read, and again when it is written. It does nothing before Linux 5.14. */
+void memory_populate(void *address, size_t size);
+enum { MEMORY_POPULATE_ADVICE = 23 }; /* MADV_POPULATE_WRITE */
+
 #endif

@@ -24,7 +24,7 @@ bool stack_prepare(void)
 void stack_expect_large_program(void)
 {
     if (cache)
-        system_populate(cache, UNWIND_CACHE_BYTES);
+        memory_populate(cache, UNWIND_CACHE_BYTES);
 }
 
 static const struct unwind_module *find_module(void *context, uintptr_t address)

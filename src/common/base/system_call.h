@@ -146,14 +146,6 @@ static inline void *system_map_zeroes(size_t size)
                       -1);
 }
 
-/* For a table that is about to be used all over. Each page would otherwise fault when it is first
- * read, and again when it is written. It does nothing before Linux 5.14. */
-static inline void system_populate(void *address, size_t size)
-{
-    enum { POPULATE_WRITE = 23 };
-    SYSTEM_CALL(SYS_madvise, address, size, POPULATE_WRITE);
-}
-
 static inline void system_unmap(void *address, size_t size)
 {
     SYSTEM_CALL(SYS_munmap, address, size);

@@ -26,12 +26,7 @@ bool ruby_context_read(const struct ruby_target *target, struct stack_window *me
                        uintptr_t thread_pointer, struct ruby_context *context)
 {
     uintptr_t slot = ruby_context_slot(target, memory, thread_pointer);
-    return slot && ruby_context_read_at(target, memory, ruby_read_word(memory, slot), context);
-}
-
-bool ruby_context_read_at(const struct ruby_target *target, struct stack_window *memory,
-                          uintptr_t address, struct ruby_context *context)
-{
+    uintptr_t address = slot ? ruby_read_word(memory, slot) : 0;
     if (!ruby_is_pointer(address) || !window_read(memory, address, context, sizeof *context) ||
         !ruby_is_pointer(context->stack) || context->stack_words > MAX_STACK_WORDS)
         return false;

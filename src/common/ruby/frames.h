@@ -13,8 +13,6 @@ uintptr_t ruby_context_slot(const struct ruby_target *target, struct stack_windo
  * thread, so this may be a stale one; it is only known to have the shape of a context. */
 bool ruby_context_read(const struct ruby_target *target, struct stack_window *memory,
                        uintptr_t thread_pointer, struct ruby_context *context);
-bool ruby_context_read_at(const struct ruby_target *target, struct stack_window *memory,
-                          uintptr_t address, struct ruby_context *context);
 
 struct ruby_frames {
     uintptr_t top;

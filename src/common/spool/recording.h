@@ -94,6 +94,7 @@ enum sandbox_part {
     SANDBOX_WATCHER_END,
     SANDBOX_TASK_LIST, /* finding the threads that have not joined */
     SANDBOX_SEEK,
+    SANDBOX_POPULATE,
     SANDBOX_PART_COUNT
 };
 

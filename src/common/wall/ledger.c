@@ -88,7 +88,7 @@ static void pay_for_readiness(struct ledger *ledger, int64_t ns, bool is_last)
     if (ns <= 0)
         return;
     spool_ref last_stack = probe->last_stack ? probe->last_stack(ledger) : 0;
-    bool has_hardly_run = ledger->clocks.cpu_ns - ledger->wait_cpu_ns < ledger->period_ns;
+    bool has_hardly_run = ledger->clocks.cpu_ns - ledger->wait_clocks.cpu_ns < ledger->period_ns;
     if (ledger->wait_stack && !ledger->is_hidden &&
         (has_hardly_run || (probe->last_stack && !last_stack)))
         write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
@@ -110,20 +110,34 @@ static void pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last)
     }
 }
 
+/* Each turn since the wait came after a time of being ready, and the first of those was in the
+ * wait. Returns its share of `counted_ns`, less the `passed_ns` that the wait has had already. */
+static int64_t pay_for_waking(struct ledger *ledger, int64_t counted_ns, int64_t passed_ns)
+{
+    int64_t turns = (int64_t)(ledger->clocks.turns - ledger->wait_clocks.turns);
+    int64_t ns = ledger->is_blocked && ledger->wait_stack && turns > 0
+                     ? GREATER(counted_ns / turns - passed_ns, 0)
+                     : 0;
+    write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
+    deduct_readiness(ledger, ns);
+    return ns;
+}
+
 /* Returns what is left of the kernel's count for later, when that is too little for a sample. */
 static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, bool is_last)
 {
     int64_t counted_ns = ledger->probe->read_ready_ns(ledger);
     /* What a hypervisor took was paid too, but is never counted. */
     ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
-    int64_t ns = GREATER(LESSER(counted_ns - ledger->ready_paid_ns, ledger->owed_ns), 0);
+    int64_t unpaid_ns = counted_ns - ledger->ready_paid_ns;
+    int64_t ns = GREATER(LESSER(unpaid_ns, ledger->owed_ns), 0);
     /* The rest of a long wait for a processor was paid before it was counted. Only after a wake-up
      * has it gone to the wait instead, and is it taken from the next. */
     if (!ledger->is_blocked)
         ledger->ready_paid_ns = GREATER(ledger->ready_paid_ns, counted_ns - ns);
     if (ns < least_ns)
         return ns;
-    pay_for_readiness(ledger, ns, is_last);
+    pay_for_readiness(ledger, ns - pay_for_waking(ledger, unpaid_ns, unpaid_ns - ns), is_last);
     return 0;
 }
 
@@ -177,7 +191,7 @@ static bool capture_wait(struct ledger *ledger, struct blocked_call call)
     ledger->wait = wait;
     ledger->wait_stack = stack;
     ledger->wait_labels = labels;
-    ledger->wait_cpu_ns = clocks.cpu_ns;
+    ledger->wait_clocks = clocks;
     return true;
 }
 

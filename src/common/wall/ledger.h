@@ -65,8 +65,8 @@ struct ledger {
     struct wait_frame wait; /* as it was last explained */
     spool_ref wait_stack;   /* without that frame */
     spool_ref wait_labels;
-    int64_t wait_cpu_ns;  /* the CPU clock during it */
-    int64_t unwritten_ns; /* charged to it */
+    struct thread_clocks wait_clocks; /* during it */
+    int64_t unwritten_ns;             /* charged to it */
 };
 
 /* Starts from now. `has_past`: it may have been ready to run before, which takes a file to ask. */

@@ -13,6 +13,8 @@ static const struct {
     { "BROWSER", "What chiri view opens its page with." },
     { "CHIRI_SIGNAL", "URG makes the agent sample with SIGURG in place of SIGTRAP, as for a "
                       "program that a debugger will attach to." },
+    { "CHIRI_SPANS",
+      "requests makes the gem leave out a Rails application's statements and views." },
 };
 
 static void print_line(const char *text)

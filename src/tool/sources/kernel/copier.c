@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <malloc.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -163,8 +164,11 @@ void copier_drain(struct copier *copier, int64_t until_ns, copier_visitor *visit
     for (uint64_t tail = *copier->tail; tail < __atomic_load_n(copier->head, __ATOMIC_ACQUIRE);) {
         const uint32_t *length = (const void *)ring_slice(copier, tail, sizeof *length).next;
         uint32_t size = __atomic_load_n(length, __ATOMIC_ACQUIRE);
-        if (size & BPF_RINGBUF_BUSY_BIT)
-            return;
+        /* It is being written. Finished ones may lie behind it, which an exit must not overtake. */
+        if (size & BPF_RINGBUF_BUSY_BIT) {
+            sched_yield();
+            continue;
+        }
         struct cursor record = ring_slice(copier, tail + BPF_RINGBUF_HDR_SZ, size);
         int64_t time_ns = (int64_t)((const struct copy_header *)record.next)->time_ns;
         visit(context, record, time_ns);

@@ -1,0 +1,139 @@
+/* Where a ledger puts the time that a scripted thread spends ready to run. */
+#include "common/wall/ledger.h"
+
+#include "common/spool/records.h"
+#include "support/unit.h"
+#include "tool/decode/folder.h"
+
+static struct {
+    struct thread_clocks clocks;
+    int64_t ready_ns;
+    enum sighting sighting;
+    struct spool_writer writer;
+    spool_ref wait_stack;
+    int64_t ready_in_wait_ns;
+    int64_t ready_elsewhere_ns;
+} script;
+
+static bool is_measuring(struct ledger *ledger)
+{
+    return ledger != NULL;
+}
+
+static bool read_clocks(struct ledger *ledger, struct thread_clocks *clocks)
+{
+    (void)ledger;
+    *clocks = script.clocks;
+    return true;
+}
+
+static int64_t read_ready_ns(struct ledger *ledger)
+{
+    (void)ledger;
+    return script.ready_ns;
+}
+
+static enum sighting inspect(struct ledger *ledger, struct blocked_call *call)
+{
+    (void)ledger;
+    *call = (struct blocked_call){ .kind = WAIT_OTHER };
+    return script.sighting;
+}
+
+static spool_ref capture(struct ledger *ledger, struct blocked_call *call)
+{
+    (void)ledger, (void)call;
+    return script.wait_stack;
+}
+
+static struct wait_frame explain(struct ledger *ledger, const struct blocked_call *call)
+{
+    (void)ledger;
+    return (struct wait_frame){ call->kind };
+}
+
+static spool_ref read_labels(struct ledger *ledger)
+{
+    (void)ledger;
+    return 0;
+}
+
+static struct spool_writer *writer(struct ledger *ledger)
+{
+    (void)ledger;
+    return &script.writer;
+}
+
+static void add_readiness(void *spool, const struct record_head *head)
+{
+    const struct sample_record *sample = (const void *)(head + 1);
+    const struct spool_node *leaf =
+        head->type == RECORD_SAMPLE ? spool_at(spool, sample->stack) : NULL;
+    if (leaf && leaf->frame == wait_frame_word((struct wait_frame){ WAIT_CPU }))
+        *(leaf->parent == script.wait_stack ? &script.ready_in_wait_ns
+                                            : &script.ready_elsewhere_ns) += sample->value;
+}
+
+/* The thread is seen blocked. By the next look, 100 ms later, it has run for 20 in `turns` turns,
+ * and has been ready for 60. */
+static void wake_between_looks(uint64_t turns)
+{
+    static const struct ledger_probe probe = { .is_measuring = is_measuring,
+                                               .read_clocks = read_clocks,
+                                               .read_ready_ns = read_ready_ns,
+                                               .inspect = inspect,
+                                               .capture = capture,
+                                               .explain = explain,
+                                               .read_labels = read_labels,
+                                               .writer = writer };
+    char folder[PATH_MAX];
+    int failure;
+    struct recording_settings settings = recording_default_settings();
+    struct recording *recording =
+        recording_create(&settings, "/ledger_test.chiri", folder, &failure);
+    assert_non_null(recording);
+    struct spool_header *spool =
+        spool_create(recording, folder, &(struct spool_origin){ .pid = 1, .program = "test" });
+    assert_non_null(spool);
+    memset(&script, 0, sizeof script);
+    writer_open(&script.writer, spool, &settings);
+    script.wait_stack = tree_child(spool, 0, frame_make(FRAME_NAMED, 1));
+
+    struct ledger ledger = { .probe = &probe, .period_ns = NS_PER_MS, .is_outdated = true };
+    script.sighting = SEEN_BLOCKED;
+    ledger_open(&ledger, false);
+    assert_true(ledger_look(&ledger));
+    ledger.looked_ns -= 100 * NS_PER_MS;
+    script.clocks = (struct thread_clocks){ 20 * NS_PER_MS, turns };
+    script.ready_ns = 60 * NS_PER_MS;
+    script.sighting = SEEN_RUNNING;
+    assert_true(ledger_look(&ledger));
+
+    records_each(spool, add_readiness, spool);
+    spool_close(spool);
+    recording_leave(recording);
+    folder_remove(folder);
+}
+
+TEST(the_wait_for_a_processor_after_a_wake_up_stays_with_the_wait)
+{
+    wake_between_looks(1);
+    assert_int_equal(script.ready_in_wait_ns, 60 * NS_PER_MS);
+    assert_int_equal(script.ready_elsewhere_ns, 0);
+}
+
+TEST(the_waits_for_later_turns_go_to_the_code_that_ran)
+{
+    wake_between_looks(3);
+    assert_int_equal(script.ready_in_wait_ns, 20 * NS_PER_MS);
+    assert_int_equal(script.ready_elsewhere_ns, 40 * NS_PER_MS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_wait_for_a_processor_after_a_wake_up_stays_with_the_wait),
+        cmocka_unit_test(the_waits_for_later_turns_go_to_the_code_that_ran),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
