@@ -59,8 +59,8 @@ def sampling
   compare_sampling("in a process's first half second of profile") { early_cost(races, _1, _2, 0...short) }
   compare_sampling("after that") { steady_cost(races.first(long), _1, _2, short..) }
   pauses = %w[chiri Vernier].map { |name| 1000 * Bench.median(races.first(long).map { _1[name]["pause"] }) }
-  Bench.compare("Other threads' longest wait while a profile of #{LONG_SECONDS} s stops", pauses.first, "Vernier", pauses.last,
-                unit: "ms", at_most: 1)
+  Bench.compare("Other threads' longest wait while a profile of #{LONG_SECONDS} s stops", pauses.first,
+                "Vernier", pauses.last, unit: "ms", at_most: 1)
 end
 
 # Of the threads that it has now. /proc/PID/stat counts only hundredths of a second.

@@ -94,9 +94,9 @@ class CApiTest < Scenario
 
   def test_a_stop_after_the_exit_has_saved_the_region_does_no_harm
     late = program("programs/api_late_stop.c", "-shared", "-fPIC")
-    execute!(program("programs/api_regions.c", *LINKED, "-Wl,--no-as-needed", late), "pauses").then do |run|
-      assert_equal "ok\nsaved, and then stopped with 0\n", run.out
-    end
+    linked = program("programs/api_regions.c", *LINKED, "-Wl,--no-as-needed", late)
+    run = execute!(linked, "pauses", env: { "PROFILE" => path("profile.chiri") })
+    assert_equal "ok\nsaved, and then stopped with 0\n", run.out
     assert_work({ first: 200, second: 100, outside: 0 })
   end
 

@@ -101,7 +101,7 @@ class RailsSpansTest < Scenario
       abort result.value.inspect unless result.value == %i[prepended aliased ran]
     RUBY
     assert_equal({ "SELECT ?" => 1 }, counts)
-    refute_match(/redefined/, run.err.lines.grep(/chiri\/rails/).join)
+    refute_match(/redefined/, run.err.lines.grep(%r{chiri/rails}).join)
   end
 
   def test_statements_and_views_can_be_left_out
