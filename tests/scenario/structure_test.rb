@@ -75,6 +75,12 @@ class StructureTest < Scenario
     end
   end
 
+  def test_the_agents_link_order_names_only_functions_that_it_has
+    source = Dir[File.join(ROOT, "src/{agent,common}/**/*.[ch]")].map { File.read(_1) }.join
+    names = File.readlines(File.join(ROOT, "cmake/agent-order.txt")).grep_v(/\A#/).join.split
+    assert_empty names - source.scan(/\b(\w+)\(/).flatten
+  end
+
   def test_the_agent_imports_only_what_was_reviewed
     agents.each { assert_empty symbols(_1, "--undefined-only") - listed("imports.txt"), _1 }
   end
