@@ -17,6 +17,7 @@ enum {
     DETUNING_PARTS = 128,
     /* Room for ticks that come late. */
     THROTTLE_MARGIN_PARTS = 16,
+    PLAUSIBLE_WALK_NS = 2000000,
 };
 
 struct step {
@@ -247,6 +248,11 @@ int64_t cpu_account_walk_ns(const struct cpu_account *account, const struct cpu_
     int64_t earliest_start_ns =
         GREATER(account->read.exact_ns, account->estimate_ns - account->period_ns);
     return LESSER(event->reading.exact_ns - earliest_start_ns, event->ns);
+}
+
+int64_t cpu_expected_walk_ns(int64_t expected_ns, int64_t ns)
+{
+    return LESSER(ns, GREATER(2 * expected_ns, PLAUSIBLE_WALK_NS));
 }
 
 /* The periods that ended meanwhile would pass for the kernel's. */

@@ -102,6 +102,10 @@ int64_t cpu_account_skip_ticks(struct cpu_account *account, struct cpu_reading r
 /* The CPU time of the walk that a CPU_LONG_WALK tells of: the thread may have had to wait. */
 int64_t cpu_account_walk_ns(const struct cpu_account *account, const struct cpu_event *event);
 
+/* What the next walk is likely to take, after one of `ns` and the last such estimate. The kernel's
+ * own work may fall in any walk, so a long one is believed only as others confirm it. */
+int64_t cpu_expected_walk_ns(int64_t expected_ns, int64_t ns);
+
 /* Whether the ticks were too few for chance to explain, with much of the thread's time at stake. */
 bool cpu_account_is_unfair(const struct cpu_account *account);
 

@@ -85,11 +85,12 @@ static spool_ref walk(struct thread *thread, const struct unwind_frame *start,
     int64_t cost_ns = clock_now_ns() - began_ns;
     if (UNLIKELY(cost_ns > account->period_ns))
         cost_ns = charge_long_walk(thread, cost_ns);
+    back_off->walk_ns = cpu_expected_walk_ns(back_off->walk_ns, cost_ns);
     if (LIKELY(cost_ns < SLOW_WALK_NS))
         return stack;
 
     back_off->until_ns = GREATER(back_off->until_ns, account->estimate_ns - FREE_BACK_OFF_NS) +
-                         cost_ns * BACK_OFF_FACTOR;
+                         back_off->walk_ns * BACK_OFF_FACTOR;
     back_off->shallow_sp = thread_stack_holds(thread, start->sp, 0)
                                ? start->sp + (thread->stack_high - start->sp) / 2
                                : UINTPTR_MAX;

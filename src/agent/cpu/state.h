@@ -10,6 +10,7 @@
 /* After slow walks. A stack that is less than half as deep is walked all the same. */
 struct back_off {
     int64_t until_ns;
+    int64_t walk_ns; /* expected of the next */
     uintptr_t shallow_sp;
     spool_ref stack;
     spool_ref labels; /* that the thread had in that stack */

@@ -294,6 +294,16 @@ TEST(the_period_stays_within_the_kernels_limit)
     assert_int_equal(cpu_period_for(NS_PER_MS, tick_ns, 250), 0);
 }
 
+TEST(one_long_walk_is_not_believed_but_a_series_is)
+{
+    assert_int_equal(cpu_expected_walk_ns(30 * NS_PER_US, 80 * NS_PER_MS), 2 * NS_PER_MS);
+    assert_int_equal(cpu_expected_walk_ns(2 * NS_PER_MS, 30 * NS_PER_US), 30 * NS_PER_US);
+    int64_t expected_ns = 0;
+    for (int walks = 0; walks < 4; walks++)
+        expected_ns = cpu_expected_walk_ns(expected_ns, 10 * NS_PER_MS);
+    assert_int_equal(expected_ns, 10 * NS_PER_MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -315,6 +325,7 @@ int main(void)
         cmocka_unit_test(ticks_are_skipped_only_while_they_have_nothing_to_do),
         cmocka_unit_test(too_few_ticks_for_much_kernel_time_are_unfair),
         cmocka_unit_test(the_period_stays_within_the_kernels_limit),
+        cmocka_unit_test(one_long_walk_is_not_believed_but_a_series_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
