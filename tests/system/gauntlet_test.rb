@@ -16,11 +16,22 @@ class MachineGauntletTest < MachineScenario
     "threads_gvl" => /Object#light_work/
   }.freeze
 
+  # perf's own copy has one stack, and at most 64 KiB of it.
+  BEYOND_A_COPY = %w[alternate_stack deep_recursion].freeze
+
   (NATIVE + RUBY).product(%w[cpu wall], %w[launched attached]).each do |name, mode, way|
     define_method("test_#{name}_#{mode}_#{way}") do
       assert_equal "ok\n", send(way, gauntlet_command(name), "-m #{mode}").out
+      next assert_marked_as_cut(name) if way == "attached" && !KIND.bpf? && BEYOND_A_COPY.include?(name)
+
       assert_whole if mode == "wall"
       assert_operator share_under(assert_whole("--metric", "cpu"), WORK.fetch(name)), :>, 0.02
     end
+  end
+
+  private
+
+  def assert_marked_as_cut(name)
+    assert_operator share_under(stacks("--metric", "cpu"), "[truncated]", WORK.fetch(name)), :>, 0.9
   end
 end

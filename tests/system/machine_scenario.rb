@@ -58,11 +58,13 @@ class MachineScenario < Scenario
   end
 
   # At least 99% of the stacks reach their roots. Without BPF the kernel copies no stack while it is
-  # faulting in that stack's last page, or ending the process, and emulation makes much of both.
+  # faulting in that stack's last page, or ending the process, and emulation makes much of both. Stops
+  # then sample Ruby at 99 Hz, where one such sample is already 1%.
   def assert_whole(*flags)
     found = stacks(*flags, *(%w[--ignore [kernel]] unless KIND.bpf?))
     broken = found.select { |frames, _| frames.first == "[truncated]" }.max_by(3, &:last)
-    assert_operator share_under(found, "[truncated]"), :<, 0.01, broken.map { _1.join(" ") }.join("\n")
+    assert_operator share_under(found, "[truncated]"), :<, KIND.bpf? ? 0.01 : 0.025,
+                    broken.map { _1.join(" ") }.join("\n")
     found
   end
 end
