@@ -40,6 +40,13 @@ class WallOutsideTest < GemScenario
     assert_empty %w[running sleep lock io] - rows("--by", "label:state").keys
   end
 
+  def test_a_thread_that_takes_the_place_of_an_unwatched_one_is_found
+    need_perf_events
+    printed = record(program("programs/swapped_thread.c", "-static"), flags: WALL).out
+    skip "this kernel offers no io_uring" if printed == "no io_uring\n"
+    assert_ms 300, stacks, "sleep_in_newcomer", "[sleep]", within: 0.4
+  end
+
   def test_no_wait_of_a_static_program_is_interrupted
     need_perf_events
     assert_equal "ok\n", record(program("gauntlet/eintr_waits.c", "-static"), flags: WALL).out

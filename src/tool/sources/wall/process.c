@@ -1,6 +1,7 @@
 #include "tool/sources/wall/process.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,7 +60,8 @@ static void free_thread(struct watched_thread *thread)
 static void list_threads(struct watched_process *process, struct process_start start)
 {
     thread_list threads = proc_threads(process->pid);
-    process->ignored_threads = 0;
+    process->ignored_threads.count = 0;
+    process->was_listed = true;
     VECTOR_EACH(&threads, tid) {
         const struct watched_thread *known = watching_find(process->watching, *tid);
         struct task_facts facts;
@@ -70,7 +72,7 @@ static void list_threads(struct watched_process *process, struct process_start s
                 process, *tid,
                 (struct process_start){ start.time_ns, *tid == process->pid ? start.cpu_ns : 0 });
         else
-            process->ignored_threads++;
+            VECTOR_PUSH(&process->ignored_threads, *tid);
     }
     VECTOR_FREE(&threads);
 }
@@ -102,10 +104,23 @@ void process_close(struct watched_process *process)
         free_thread(*thread);
     tasks_remove_thread(&process->watching->tasks, process->pid);
     VECTOR_FREE(&process->threads);
+    VECTOR_FREE(&process->ignored_threads);
     agent_labels_free(&process->labels);
     word_map_free(&process->odd_walks);
     close(process->thread_folder);
     free(process);
+}
+
+/* Then a new thread may stand in its place in the count. */
+static bool has_lost_ignored_thread(const struct watched_process *process)
+{
+    VECTOR_EACH(&process->ignored_threads, tid) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", *tid);
+        if (faccessat(process->thread_folder, name, F_OK, 0) != 0)
+            return true;
+    }
+    return false;
 }
 
 /* The folder has a link for each thread. A new one began halfway since they were last counted, for
@@ -114,8 +129,10 @@ static void find_new_threads(struct watched_process *process, int64_t now_ns)
 {
     enum { OTHER_LINKS = 2 };
     struct stat status;
+    process->was_listed = false;
     if (fstat(process->thread_folder, &status) == 0 &&
-        status.st_nlink != OTHER_LINKS + process->threads.count + process->ignored_threads)
+        (status.st_nlink != OTHER_LINKS + process->threads.count + process->ignored_threads.count ||
+         has_lost_ignored_thread(process)))
         list_threads(process, (struct process_start){ (process->listed_ns + now_ns) / 2 });
 }
 
@@ -160,7 +177,8 @@ enum activity process_look(struct watched_process *process, bool is_thorough)
     process->listed_ns = GREATER(process->listed_ns, woken_ns);
     if (is_active)
         probe_find_interpreters(process);
-    bool may_have_new_threads = is_active;
+    /* A listing can miss a thread while another ends. */
+    bool may_have_new_threads = is_active || process->was_listed;
     size_t kept = 0;
     for (size_t i = 0; i < process->threads.count; i++) {
         struct watched_thread *thread = process->threads.items[i];

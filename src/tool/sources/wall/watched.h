@@ -6,6 +6,7 @@
 #include "common/wall/ledger.h"
 #include "tool/process/live_memory.h"
 #include "tool/process/live_stack.h"
+#include "tool/process/proc.h"
 #include "tool/sources/kernel/spools.h"
 #include "tool/sources/wall/labels.h"
 #include "tool/sources/wall/wakeups.h"
@@ -45,7 +46,8 @@ struct watched_process {
     int64_t cpu_ns;
     int thread_folder;
     VECTOR(struct watched_thread *) threads;
-    size_t ignored_threads;
+    thread_list ignored_threads;
+    bool was_listed;     /* in the last round */
     int64_t listed_ns;   /* no other thread was there then */
     int64_t children_ns; /* nor any other child */
     int64_t next_child_search_ns;
