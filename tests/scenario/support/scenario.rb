@@ -68,8 +68,12 @@ class Scenario < Minitest::Test
   # Records into profile.chiri.
   def record(*command, flags: [], **options) = chiri!("record", *flags, "--", *command, **options)
 
-  # The rows of a report, by name.
-  def rows(*flags) = chiri!("report", "--json", "--limit", "0", *flags).json["rows"].to_h { [_1["name"], _1] }
+  # The rows of a report, by name. Functions may share one: then it is the first row, with the `self` of all.
+  def rows(*flags)
+    chiri!("report", "--json", "--limit", "0", *flags).json["rows"].group_by { _1["name"] }.transform_values do |same|
+      same.one? || !same.first["self"] ? same.first : same.first.merge("self" => same.sum { _1["self"] })
+    end
+  end
 
   # Pairs of a stack, as names from the root, and its value.
   def stacks(*flags)
