@@ -50,18 +50,22 @@ enum sighting inspect_thread(uint32_t tid, struct blocked_call *call)
     return has_ended ? SEEN_ENDED : reading.sighting;
 }
 
-static bool parse_second_number(const char *line, void *number)
+/* "CPU_NS READY_NS TURNS" */
+static bool parse_readiness(const char *line, void *readiness)
 {
-    const char *space = strchr(line, ' ');
-    if (space)
-        lines_parse_number(space + 1, 10, number);
+    uint64_t numbers[3] = { 0 };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        line = lines_parse_number(line, 10, &numbers[i]);
+        line += *line == ' ';
+    }
+    *(struct readiness *)readiness = (struct readiness){ (int64_t)numbers[1], numbers[2] };
     return false;
 }
 
-int64_t inspect_ready_ns(uint32_t tid)
+struct readiness inspect_readiness(uint32_t tid)
 {
     char line[LINE_BYTES];
-    uint64_t ns = 0;
-    task_files_read(tid, TASK_SCHEDSTAT, line, sizeof line, parse_second_number, &ns);
-    return (int64_t)ns;
+    struct readiness readiness = { 0 };
+    task_files_read(tid, TASK_SCHEDSTAT, line, sizeof line, parse_readiness, &readiness);
+    return readiness;
 }

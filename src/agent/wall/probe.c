@@ -35,9 +35,9 @@ static bool read_clocks(struct ledger *ledger, struct thread_clocks *clocks)
     return true;
 }
 
-static int64_t read_ready_ns(struct ledger *ledger)
+static struct readiness read_readiness(struct ledger *ledger)
 {
-    return inspect_ready_ns(watch_of(ledger)->subject->tid);
+    return inspect_readiness(watch_of(ledger)->subject->tid);
 }
 
 static enum sighting inspect(struct ledger *ledger, struct blocked_call *call)
@@ -102,7 +102,7 @@ static struct spool_writer *writer(struct ledger *ledger)
 static const struct ledger_probe probe = {
     .is_measuring = is_measuring,
     .read_clocks = read_clocks,
-    .read_ready_ns = read_ready_ns,
+    .read_readiness = read_readiness,
     .inspect = inspect,
     .capture = capture,
     .explain = explain,

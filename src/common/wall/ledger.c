@@ -20,7 +20,7 @@ enum {
 void ledger_open(struct ledger *ledger, bool has_past)
 {
     if (has_past)
-        ledger->ready_paid_ns = ledger->probe->read_ready_ns(ledger);
+        ledger->ready_paid_ns = ledger->probe->read_readiness(ledger).ns;
     ledger->probe->read_clocks(ledger, &ledger->clocks);
     ledger->looked_ns = clock_now_ns();
 }
@@ -88,7 +88,7 @@ static void pay_for_readiness(struct ledger *ledger, int64_t ns, bool is_last)
     if (ns <= 0)
         return;
     spool_ref last_stack = probe->last_stack ? probe->last_stack(ledger) : 0;
-    bool has_hardly_run = ledger->clocks.cpu_ns - ledger->wait_clocks.cpu_ns < ledger->period_ns;
+    bool has_hardly_run = ledger->clocks.cpu_ns - ledger->wait_cpu_ns < ledger->period_ns;
     if (ledger->wait_stack && !ledger->is_hidden &&
         (has_hardly_run || (probe->last_stack && !last_stack)))
         write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
@@ -114,7 +114,7 @@ static void pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last)
  * wait. Returns its share of `counted_ns`, less the `passed_ns` that the wait has had already. */
 static int64_t pay_for_waking(struct ledger *ledger, int64_t counted_ns, int64_t passed_ns)
 {
-    int64_t turns = (int64_t)(ledger->clocks.turns - ledger->wait_clocks.turns);
+    int64_t turns = (int64_t)(ledger->turns - ledger->wait_turns);
     int64_t ns = ledger->is_blocked && ledger->wait_stack && turns > 0
                      ? GREATER(counted_ns / turns - passed_ns, 0)
                      : 0;
@@ -126,7 +126,9 @@ static int64_t pay_for_waking(struct ledger *ledger, int64_t counted_ns, int64_t
 /* Returns what is left of the kernel's count for later, when that is too little for a sample. */
 static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, bool is_last)
 {
-    int64_t counted_ns = ledger->probe->read_ready_ns(ledger);
+    struct readiness readiness = ledger->probe->read_readiness(ledger);
+    int64_t counted_ns = readiness.ns;
+    ledger->turns = readiness.turns;
     /* What a hypervisor took was paid too, but is never counted. */
     ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
     int64_t unpaid_ns = counted_ns - ledger->ready_paid_ns;
@@ -191,7 +193,8 @@ static bool capture_wait(struct ledger *ledger, struct blocked_call call)
     ledger->wait = wait;
     ledger->wait_stack = stack;
     ledger->wait_labels = labels;
-    ledger->wait_clocks = clocks;
+    ledger->wait_cpu_ns = clocks.cpu_ns;
+    ledger->wait_turns = ledger->turns;
     return true;
 }
 

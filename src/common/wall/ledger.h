@@ -20,6 +20,12 @@ struct thread_clocks {
     uint64_t turns; /* on a processor; not needed where `cpu_ns` is exact */
 };
 
+/* The kernel's count for a thread, up to its last turn on a processor. */
+struct readiness {
+    int64_t ns; /* spent ready to run */
+    uint64_t turns;
+};
+
 struct ledger;
 
 /* The way to the thread. */
@@ -28,8 +34,8 @@ struct ledger_probe {
     bool (*is_measuring)(struct ledger *ledger);
     /* False when the thread is gone. */
     bool (*read_clocks)(struct ledger *ledger, struct thread_clocks *clocks);
-    /* The time that it has spent ready to run, up to its last turn; 0 if that is not counted. */
-    int64_t (*read_ready_ns)(struct ledger *ledger);
+    /* Zeroes if that is not counted. */
+    struct readiness (*read_readiness)(struct ledger *ledger);
     enum sighting (*inspect)(struct ledger *ledger, struct blocked_call *call);
     /* Classifies the call too. The thread may wake meanwhile. */
     spool_ref (*capture)(struct ledger *ledger, struct blocked_call *call);
@@ -56,6 +62,7 @@ struct ledger {
     bool was_woken_then;
     int64_t owed_ns;      /* off the processor, and not yet charged */
     int64_t readiness_ns; /* all that has been charged as such */
+    uint64_t turns;       /* when the kernel's count was last read */
     bool is_blocked;      /* at the last look */
     bool is_hidden;       /* the kernel would not say */
     int64_t blocked_since_ns;
@@ -65,8 +72,9 @@ struct ledger {
     struct wait_frame wait; /* as it was last explained */
     spool_ref wait_stack;   /* without that frame */
     spool_ref wait_labels;
-    struct thread_clocks wait_clocks; /* during it */
-    int64_t unwritten_ns;             /* charged to it */
+    int64_t wait_cpu_ns; /* its clock during the wait */
+    uint64_t wait_turns;
+    int64_t unwritten_ns; /* charged to it */
 };
 
 /* Starts from now. `has_past`: it may have been ready to run before, which takes a file to ask. */

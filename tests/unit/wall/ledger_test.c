@@ -5,9 +5,11 @@
 #include "support/unit.h"
 #include "tool/decode/folder.h"
 
+enum { EARLIER_TURNS = 7 };
+
 static struct {
     struct thread_clocks clocks;
-    int64_t ready_ns;
+    struct readiness readiness;
     enum sighting sighting;
     struct spool_writer writer;
     spool_ref wait_stack;
@@ -27,10 +29,10 @@ static bool read_clocks(struct ledger *ledger, struct thread_clocks *clocks)
     return true;
 }
 
-static int64_t read_ready_ns(struct ledger *ledger)
+static struct readiness read_readiness(struct ledger *ledger)
 {
     (void)ledger;
-    return script.ready_ns;
+    return script.readiness;
 }
 
 static enum sighting inspect(struct ledger *ledger, struct blocked_call *call)
@@ -80,7 +82,7 @@ static void wake_between_looks(uint64_t turns)
 {
     static const struct ledger_probe probe = { .is_measuring = is_measuring,
                                                .read_clocks = read_clocks,
-                                               .read_ready_ns = read_ready_ns,
+                                               .read_readiness = read_readiness,
                                                .inspect = inspect,
                                                .capture = capture,
                                                .explain = explain,
@@ -101,11 +103,12 @@ static void wake_between_looks(uint64_t turns)
 
     struct ledger ledger = { .probe = &probe, .period_ns = NS_PER_MS, .is_outdated = true };
     script.sighting = SEEN_BLOCKED;
+    script.readiness.turns = EARLIER_TURNS;
     ledger_open(&ledger, false);
     assert_true(ledger_look(&ledger));
     ledger.looked_ns -= 100 * NS_PER_MS;
-    script.clocks = (struct thread_clocks){ 20 * NS_PER_MS, turns };
-    script.ready_ns = 60 * NS_PER_MS;
+    script.clocks = (struct thread_clocks){ 20 * NS_PER_MS };
+    script.readiness = (struct readiness){ 60 * NS_PER_MS, EARLIER_TURNS + turns };
     script.sighting = SEEN_RUNNING;
     assert_true(ledger_look(&ledger));
 

@@ -55,9 +55,9 @@ static bool read_clocks(struct ledger *ledger, struct thread_clocks *clocks)
            task_read_clocks(thread, clocks);
 }
 
-static int64_t read_ready_ns(struct ledger *ledger)
+static struct readiness read_readiness(struct ledger *ledger)
 {
-    return thread_of(ledger)->ready_ns;
+    return (struct readiness){ thread_of(ledger)->ready_ns, ledger->clocks.turns };
 }
 
 static void leave_to_agent(const struct watched_process *process)
@@ -258,7 +258,7 @@ const struct ledger_probe outside_probe = {
     .clock_lag_ns = LONGEST_TICK_NS,
     .is_measuring = is_measuring,
     .read_clocks = read_clocks,
-    .read_ready_ns = read_ready_ns,
+    .read_readiness = read_readiness,
     .inspect = inspect,
     .capture = capture,
     .explain = explain,
