@@ -58,6 +58,11 @@ class PythonOutsideTest < PythonScenario
     assert_kinds_of_frames
   end
 
+  test_on(Pythons.ends.drop(1), "a_stack_too_deep_to_follow_is_marked") do |python|
+    record_from_outside(python, workload("abyss"))
+    assert_cut_stacks
+  end
+
   test_on(Pythons.ends, "code_that_is_freed_before_chiri_looks_has_its_name") do |python|
     record_from_outside(python, workload("reuse"), 60)
     assert_names_of_freed_code 60

@@ -37,6 +37,12 @@ class PythonTest < PythonScenario
     assert_kinds_of_frames
   end
 
+  # Python 3.10 would overflow its native stack.
+  test_on(Pythons.each_layout.reject { _1.minor == "3.10" }, "a_stack_too_deep_to_follow_is_marked") do |python|
+    record_python(python, workload("abyss"), flags: [])
+    assert_cut_stacks
+  end
+
   test_on(Pythons.each_layout, "code_at_a_reused_address_has_its_own_name") do |python|
     record_python(python, workload("reuse"), 60)
     assert_names_of_freed_code 60

@@ -179,6 +179,8 @@ static __always_inline void python_copy_frames(struct record *record,
     if (!record_extend(record, sizeof *copy))
         return;
     bpf_loop(PYTHON_MOST_STEPS, python_copy_step, &record, 0);
+    if (pass->next || pass->cframe)
+        python_add_step(pass, PYTHON_COPY_CUT, 0);
     *copy = pass->copy;
     uint64_t size = at_most(pass->copy.step_count, PYTHON_COPY_MAX_STEPS) * sizeof *pass->steps;
     bpf_probe_read_kernel(record_end(record), size, pass->steps);

@@ -51,13 +51,14 @@ size_t python_copy_make(const struct python_target *target, struct stack_window 
     struct python_frames frames;
     python_frames_open(&frames, target, memory, state);
     struct python_frame frame;
-    uintptr_t anchor;
+    uintptr_t anchor = 0;
     for (enum python_step step;
          (step = python_frames_next(&frames, &frame, &anchor)) != PYTHON_STEP_END;) {
         bool is_frame = step == PYTHON_STEP_FRAME;
+        uint64_t mark = step == PYTHON_STEP_CUT ? PYTHON_COPY_CUT : PYTHON_COPY_ANCHOR;
         steps[python_copy_slot(copy->step_count++)] =
             is_frame ? (struct python_copied_step){ frame.code, frame.instruction }
-                     : (struct python_copied_step){ PYTHON_COPY_ANCHOR, anchor };
+                     : (struct python_copied_step){ mark, anchor };
         size_t count = copy->code_count;
         if (is_frame && count < PYTHON_COPY_MAX_CODES &&
             (count == 0 || codes[count - 1].address != frame.code))

@@ -25,7 +25,7 @@ struct python_copied_code {
     uint8_t lines[160];
 };
 
-/* A struct python_frame, or PYTHON_COPY_ANCHOR and an anchor. */
+/* A struct python_frame; or PYTHON_COPY_ANCHOR and an anchor; or, last of all, PYTHON_COPY_CUT. */
 struct python_copied_step {
     uint64_t code;
     uint64_t instruction;
@@ -33,6 +33,7 @@ struct python_copied_step {
 
 enum {
     PYTHON_COPY_ANCHOR = 1,
+    PYTHON_COPY_CUT = 2,
     PYTHON_COPY_MAX_CODES = 56,
     PYTHON_COPY_END_STEPS = 1000,
     PYTHON_COPY_MAX_STEPS = 2 * PYTHON_COPY_END_STEPS,

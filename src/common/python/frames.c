@@ -47,6 +47,8 @@ static enum python_step next_in_copy(struct python_frames *frames, struct python
     struct python_copied_step step = frames->copied[python_copy_slot(frames->position++)];
     *frame = (struct python_frame){ step.code, step.instruction };
     *anchor = step.instruction;
+    if (step.code == PYTHON_COPY_CUT)
+        return PYTHON_STEP_CUT;
     return step.code == PYTHON_COPY_ANCHOR ? PYTHON_STEP_ANCHOR : PYTHON_STEP_FRAME;
 }
 
@@ -65,18 +67,19 @@ enum python_step python_frames_next(struct python_frames *frames, struct python_
     struct stack_window *memory = frames->memory;
     if (frames->copied)
         return next_in_copy(frames, frame, anchor);
-    if (frames->steps_left == 0)
-        return PYTHON_STEP_END;
-    frames->steps_left--;
     uintptr_t address = frames->next;
+    if (!address && !frames->cframe)
+        return PYTHON_STEP_END;
+    if (frames->steps_left-- == 0) {
+        frames->next = frames->cframe = 0;
+        return PYTHON_STEP_CUT;
+    }
     if (frames->cframe && (address == frames->run_end || !address)) {
         *anchor = frames->cframe;
         frames->next = frames->run_end;
         begin_run(frames, python_read_word(memory, frames->cframe + layout->cframe_previous));
         return PYTHON_STEP_ANCHOR;
     }
-    if (!address)
-        return PYTHON_STEP_END;
     frames->next = python_read_word(memory, address + layout->frame_previous);
     if (is_on_c_stack(frames, address)) {
         *anchor = address;

@@ -18,6 +18,7 @@ enum python_step {
     PYTHON_STEP_FRAME,
     PYTHON_STEP_ANCHOR, /* ends the run of the frames since the last one, if there are any */
     PYTHON_STEP_GAP,    /* a copy has left frames out */
+    PYTHON_STEP_CUT,    /* the stack goes on, too far to follow; the end comes next */
     PYTHON_STEP_END,
 };
 

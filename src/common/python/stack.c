@@ -8,6 +8,7 @@ struct gatherer {
     struct weave *weave;
     size_t native_index; /* of the last run's native frame */
     size_t loose_count;  /* frames since then */
+    bool is_cut;
     size_t run_count;
     struct {
         uint16_t place;
@@ -101,8 +102,10 @@ static uintptr_t gather(struct gatherer *gatherer, const struct python_reader *r
         }
         if (weave_room(gatherer->weave) == 0)
             break;
-        frame_word word = step == PYTHON_STEP_GAP ? frame_pseudo(PSEUDO_OMITTED)
-                                                  : python_codes_word(reader, frame);
+        gatherer->is_cut = step == PYTHON_STEP_CUT;
+        frame_word word = step == PYTHON_STEP_FRAME
+                              ? python_codes_word(reader, frame)
+                              : frame_pseudo(gatherer->is_cut ? PSEUDO_TRUNCATED : PSEUDO_OMITTED);
         /* A top frame that makes no sense is being pushed or popped. */
         if (word == PYTHON_WORD_UNREADABLE && is_top) {
             python_frames_abandon_run(frames);
@@ -140,6 +143,18 @@ static void pair_from_root(struct gatherer *gatherer, struct python_native_stack
     }
 }
 
+/* The run in which a stack was cut has no anchor. Its place is at or outside the VM's next native
+ * frame, so those outside that frame may be its callers or its callees. Gives their number. */
+static uint16_t count_unplaced(const struct gatherer *gatherer, struct python_native_stack native)
+{
+    const struct walk *walk = native.walk;
+    for (size_t i = gatherer->run_count ? gatherer->native_index + 1 : 0; i < walk->count; i++) {
+        if (is_in_vm(native, i))
+            return (uint16_t)(walk->count - 1 - i);
+    }
+    return walk->frames[walk->count - 1].word == frame_pseudo(PSEUDO_TRUNCATED);
+}
+
 /* Under -X perf, a trampoline with the function's name calls the interpreter. */
 static void leave_out_trampoline(const struct walk *walk, size_t place, struct weave *weave)
 {
@@ -171,13 +186,21 @@ void python_stack_weave(const struct python_reader *reader, struct python_frames
     gatherer.walk = native.walk;
     gatherer.weave = weave;
     gatherer.native_index = gatherer.loose_count = gatherer.run_count = 0;
+    gatherer.is_cut = false;
     uintptr_t spare_anchor = gather(&gatherer, reader, frames);
-    if (!python_is_at_least(reader->target, 11))
+    size_t first = weave_room(weave);
+    if (gatherer.is_cut) {
+        weave_add_run(weave, (struct weave_run){ .first = (uint16_t)first,
+                                                 .count = (uint16_t)gatherer.loose_count,
+                                                 .replaced = count_unplaced(&gatherer, native) });
+        first += gatherer.loose_count;
+        gatherer.loose_count = 0;
+    } else if (!python_is_at_least(reader->target, 11)) {
         pair_from_root(&gatherer, native, spare_anchor);
+    }
     if (gatherer.loose_count > 0)
         end_run(&gatherer, place_of(&gatherer, 0));
 
-    size_t first = weave_room(weave);
     for (size_t i = gatherer.run_count; i-- > 0; first += gatherer.runs[i].count) {
         struct weave_run run = { gatherer.runs[i].place, (uint16_t)first, gatherer.runs[i].count };
         if (i + 1 == gatherer.run_count || run.place != gatherer.runs[i + 1].place)

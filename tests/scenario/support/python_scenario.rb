@@ -70,6 +70,14 @@ class PythonScenario < Scenario
     assert_whole(found.reject { |frames, _| frames.include?("descend") || frames.grep(/\A_dl_(start|init)/).any? })
   end
 
+  # The answers of python_abyss.py. Every frame that is left is a true caller of the next.
+  def assert_cut_stacks
+    found = sample_stacks.select { |frames, _| frames.include?("at_bottom") }
+    assert_order found, "[truncated]", "descend", "[frames omitted]", "descend", "at_bottom"
+    assert_equal ["[truncated]"], found.map { |frames, _| frames.first }.uniq
+    assert_empty found.flat_map(&:first) & %w[_start Py_RunMain PyEval_EvalCode]
+  end
+
   # python_reuse.py gives each function a file and lines of its own, and the same work.
   def assert_names_of_freed_code(count)
     made = sample_stacks("--lines").filter_map do |frames, value|
