@@ -15,11 +15,12 @@
 #define COPY_REGISTER_MASK (COPY_IS_X86_64 ? UINT64_C(0xff01ff) : UINT64_C(0x1ffffffff))
 enum { COPY_REGISTERS = COPY_IS_X86_64 ? 17 : 33, COPY_REGISTER_SP = COPY_IS_X86_64 ? 7 : 31 };
 
-/* Names what exec loaded, so it is the same in a process and in its forks. The fields are those of
- * /proc/PID/stat. */
+/* Names what exec loaded, so it is the same in a process and in its forks. The addresses are those
+ * of /proc/PID/stat, and without ASLR they may be another program's too. */
 struct copy_image {
     uint64_t start_code;
     uint64_t start_stack;
+    uint64_t random; /* the first word at AT_RANDOM, or 0 when that cannot be read */
 };
 
 struct copy_header {

@@ -33,6 +33,7 @@ struct pid {
 struct mm_struct {
     unsigned long start_code;
     unsigned long start_stack;
+    unsigned long saved_auxv[1];
 };
 
 struct thread_struct {
@@ -91,6 +92,19 @@ struct overflow {
 
 enum { FIRST_PID_NAMESPACE = 0xeffffffc, MAX_PID_LEVEL = 32 };
 
+/* `vector` is room to work in. */
+static __always_inline uint64_t task_read_random(struct task_struct *task, uint64_t *vector)
+{
+    enum { AT_RANDOM = 25, SEARCHED_WORDS = 44 };
+    struct mm_struct *memory = BPF_CORE_READ(task, mm);
+    bpf_probe_read_kernel(vector, SEARCHED_WORDS * sizeof *vector, &memory->saved_auxv[0]);
+    uint64_t address = 0;
+    for (int i = 0; i < SEARCHED_WORDS && !address; i += 2)
+        address = vector[i] == AT_RANDOM ? vector[i + 1] : 0;
+    bpf_probe_read_user(vector, sizeof *vector, (const void *)address);
+    return *vector;
+}
+
 /* `saved` is room to work in. */
 static __always_inline void task_read_registers(struct task_struct *task,
                                                 struct saved_registers *saved,
@@ -114,7 +128,8 @@ static __always_inline void task_read_registers(struct task_struct *task,
     header->has_registers = !(saved->state & STATE_IS_32_BITS);
     header->thread_pointer = task->thread.uw.tp_value;
 #endif
-    header->image = (struct copy_image){ task->mm->start_code, task->mm->start_stack };
+    header->image = (struct copy_image){ task->mm->start_code, task->mm->start_stack,
+                                         task_read_random(task, (uint64_t *)saved) };
     /* In exec the registers outlive the memory that they were of. */
     header->has_registers &= header->image.start_code != 0;
 }

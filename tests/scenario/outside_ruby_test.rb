@@ -58,6 +58,18 @@ class OutsideRubyTest < OutsideScenario
     sampled { assert_in_delta 0.75, heavy.fdiv(heavy + light), 0.1 }
   end
 
+  # Without ASLR, and by links whose names are as long, they have the same addresses of code and stack.
+  def test_two_rubies_at_the_same_addresses_are_told_apart
+    File.symlink(SYSTEM.path, path("a"))
+    File.symlink(NEWEST.path, path("b"))
+    write("work.rb", "def work = (20_000.times { nil } while Process.times.utime < 0.5)\nwork")
+    record("sh", "-c", "for ruby in a b; do setarch -R ./$ruby --disable-gems work.rb & done; wait",
+           flags: %w[--source kernel])
+    %w[a b].each do |name|
+      sampled { assert_operator share_under(stacks("--process", name), "<main>", "Object#work"), :>, 0.6, name }
+    end
+  end
+
   test_ways [NEWEST], "a_stripped_ruby_is_found", turn: 1 do |ruby|
     execute!("strip", "-o", "libruby.so", library_of(ruby))
     record_gated(*with_library("libruby.so"), *gated_source(ruby, WORK))

@@ -31,18 +31,6 @@ static void close_file(struct loaded_file *file)
     *file = (struct loaded_file){ 0 };
 }
 
-static uint64_t entry_address(pid_t thread)
-{
-    struct buffer bytes = { 0 };
-    proc_read(thread, "auxv", &bytes);
-    struct cursor vector = cursor_over(bytes.bytes, bytes.size);
-    Elf64_auxv_t entry = { 0 };
-    while (cursor_read(&vector, &entry, sizeof entry) && entry.a_type != AT_ENTRY)
-        continue;
-    buffer_free(&bytes);
-    return entry.a_type == AT_ENTRY ? entry.a_un.a_val : 0;
-}
-
 /* It needs no mapping of the file, for all of them may have been moved. */
 static void open_program(pid_t thread, struct loaded_file *program)
 {
@@ -50,7 +38,7 @@ static void open_program(pid_t thread, struct loaded_file *program)
     char path[PATH_MAX] = "";
     struct stat status;
     GElf_Ehdr header;
-    uint64_t entry = entry_address(thread);
+    uint64_t entry = proc_auxiliary_value(thread, AT_ENTRY);
     if (entry && readlink(link, path, sizeof path - 1) > 0 && stat(link, &status) == 0 &&
         (program->elf = elf_file_open(link)) && gelf_getehdr(program->elf->elf, &header)) {
         program->path = memory_copy_string(path);

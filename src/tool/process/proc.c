@@ -1,6 +1,7 @@
 #include "tool/process/proc.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -136,6 +137,18 @@ uint64_t proc_mount_namespace(pid_t thread)
     bool is_known = stat(path, &theirs) == 0 && stat("/proc/self/ns/mnt", &own) == 0;
     free(path);
     return is_known && theirs.st_ino != own.st_ino ? theirs.st_ino : 0;
+}
+
+uint64_t proc_auxiliary_value(pid_t thread, uint64_t type)
+{
+    struct buffer bytes = { 0 };
+    proc_read(thread, "auxv", &bytes);
+    struct cursor vector = cursor_over(bytes.bytes, bytes.size);
+    Elf64_auxv_t entry = { 0 };
+    while (cursor_read(&vector, &entry, sizeof entry) && entry.a_type != type)
+        continue;
+    buffer_free(&bytes);
+    return entry.a_type == type ? entry.a_un.a_val : 0;
 }
 
 bool proc_read_memory(pid_t thread, uintptr_t address, void *into, size_t size)

@@ -32,7 +32,8 @@ void proc_each_mapping(pid_t pid, void (*visit)(void *context, const struct perf
 /* Identifies the thread's mount namespace; 0 when it is chiri's own. */
 uint64_t proc_mount_namespace(pid_t thread);
 
-/* This takes the permission that a debugger needs. */
+/* These take the permission that a debugger needs. `type` is an AT_ constant; 0 stands for none. */
+uint64_t proc_auxiliary_value(pid_t thread, uint64_t type);
 bool proc_read_memory(pid_t thread, uintptr_t address, void *into, size_t size);
 
 #endif

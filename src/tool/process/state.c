@@ -1,10 +1,12 @@
 #include "tool/process/state.h"
 
+#include <elf.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "tool/process/proc.h"
 #include "tool/util/file.h"
 
 /* The fields after the state's letter. */
@@ -44,7 +46,8 @@ static bool parse(char *line, struct process_state *state)
         .system_ns = fields[SYSTEM] * tick_ns,
         .children_system_ns = fields[CHILDREN_SYSTEM] * tick_ns,
         .start_ns = fields[START] * tick_ns,
-        .image = { (uint64_t)fields[START_CODE], (uint64_t)fields[START_STACK] },
+        .start_code = (uint64_t)fields[START_CODE],
+        .start_stack = (uint64_t)fields[START_STACK],
     };
     text_copy(state->name, sizeof state->name, name + 1);
     /* The first thread may have ended before the others. */
@@ -61,4 +64,15 @@ bool process_state_read(pid_t pid, struct process_state *state)
     free(path);
     buffer_free(&line);
     return is_alive;
+}
+
+bool process_image_read(pid_t pid, struct copy_image *image)
+{
+    struct process_state state;
+    if (!process_state_read(pid, &state))
+        return false;
+    *image = (struct copy_image){ state.start_code, state.start_stack };
+    proc_read_memory(pid, proc_auxiliary_value(pid, AT_RANDOM), &image->random,
+                     sizeof image->random);
+    return true;
 }

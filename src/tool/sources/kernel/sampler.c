@@ -57,10 +57,10 @@ static void give_plans(const struct sampler *sampler, const struct task_process 
 static void use_new_plan(void *context, struct task_process *process)
 {
     struct sampler *sampler = context;
-    struct process_state state;
+    struct copy_image image;
     stops_ask(&sampler->stops, process, true);
-    if (sampler->rings.copier && process_state_read(process->pid, &state))
-        give_plans(sampler, process, state.image);
+    if (sampler->rings.copier && process_image_read(process->pid, &image))
+        give_plans(sampler, process, image);
 }
 
 bool sampler_open(struct sampler *sampler, struct sampling sampling, struct recording *recording,

@@ -101,14 +101,14 @@ static void serve(void *context, struct tracer_loop *loop, const void *bytes, si
 {
     struct stop_copier *copier = context;
     const struct stop_request *request = bytes;
-    struct process_state state;
-    if (size != sizeof *request || !process_state_read(request->pid, &state) ||
-        memcmp(&state.image, &request->image, sizeof state.image) != 0)
+    struct copy_image image;
+    if (size != sizeof *request || !process_image_read(request->pid, &image) ||
+        memcmp(&image, &request->image, sizeof image) != 0)
         return;
     copier->request = request;
     int cause = tracer_seize(loop, request->pid);
     copier->request = NULL;
-    if (cause && cause != ESRCH && process_state_read(request->pid, &state))
+    if (cause && cause != ESRCH && process_image_read(request->pid, &image))
         tell(copier->ring, STOP_REFUSED, request->pid, cause);
     size_t index = 0;
     for (const struct traced_thread *thread; (thread = tracer_next_thread(loop, &index));) {

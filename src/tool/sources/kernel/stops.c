@@ -41,11 +41,11 @@ void stops_ask(struct stops *stops, const struct task_process *process, bool has
     if (!stops->copier.period_ns || !(stops->copier.ring ? stops->tracer.pid : start(stops)))
         return;
     uint64_t *asked_ns = word_map_at(&stops->asked_ns, (uint32_t)process->pid);
-    struct process_state state;
+    struct copy_image image;
     if ((!has_new_plan && clock_now_ns() - (int64_t)*asked_ns < ASKING_GAP_NS) ||
-        !process_state_read(process->pid, &state))
+        !process_image_read(process->pid, &image))
         return;
-    struct stop_request request = { process->pid, state.image, stops_plans_of(process) };
+    struct stop_request request = { process->pid, image, stops_plans_of(process) };
     if (tracer_send(&stops->tracer, &request, sizeof request))
         *asked_ns = (uint64_t)clock_now_ns();
 }

@@ -101,16 +101,9 @@ bool task_may_be_read(pid_t pid)
 
 struct image_mark image_mark_read(pid_t tid)
 {
-    struct image_mark mark = { 0 };
-    struct buffer vector = { 0 };
-    proc_read(tid, "auxv", &vector);
-    struct cursor entries = cursor_over(vector.bytes, vector.size);
-    for (Elf64_auxv_t entry; cursor_read(&entries, &entry, sizeof entry);) {
-        if (entry.a_type == AT_RANDOM &&
-            proc_read_memory(tid, entry.a_un.a_val, mark.bytes, sizeof mark.bytes))
-            mark.address = entry.a_un.a_val;
-    }
-    buffer_free(&vector);
+    struct image_mark mark = { .address = proc_auxiliary_value(tid, AT_RANDOM) };
+    if (!proc_read_memory(tid, mark.address, mark.bytes, sizeof mark.bytes))
+        mark.address = 0;
     return mark;
 }
 
