@@ -15,6 +15,10 @@ enum {
     IDLE_SHARE = 8,
     /* A round of looks is followed by a pause at least this many times as long. */
     LEAST_PAUSE_FACTOR = 4,
+    /* Time spent ready to run is placed this finely, however long the period. */
+    READINESS_STEP_NS = NS_PER_MS,
+    /* The scheduler seldom ends turns this soon, so shorter ones have ended in waits. */
+    SHORT_TURN_NS = 250 * NS_PER_US,
 };
 
 void ledger_open(struct ledger *ledger, bool has_past)
@@ -79,6 +83,17 @@ void ledger_note_readiness(struct ledger *ledger, int64_t ns)
     deduct_readiness(ledger, ns);
 }
 
+static int64_t turns_since_wait(const struct ledger *ledger)
+{
+    return (int64_t)(ledger->turns - ledger->wait_turns);
+}
+
+static bool has_hardly_run(const struct ledger *ledger)
+{
+    int64_t most_ns = GREATER(turns_since_wait(ledger) * SHORT_TURN_NS, READINESS_STEP_NS);
+    return ledger->clocks.cpu_ns - ledger->wait_cpu_ns < LESSER(ledger->period_ns, most_ns);
+}
+
 /* A thread that is ready to run shows no registers. It is charged where it was last seen: at its
  * last sample, or at its last wait if it has hardly run since. With `is_last` it keeps that
  * wait's labels: whoever settles may be unable to write new ones. */
@@ -88,9 +103,8 @@ static void pay_for_readiness(struct ledger *ledger, int64_t ns, bool is_last)
     if (ns <= 0)
         return;
     spool_ref last_stack = probe->last_stack ? probe->last_stack(ledger) : 0;
-    bool has_hardly_run = ledger->clocks.cpu_ns - ledger->wait_cpu_ns < ledger->period_ns;
     if (ledger->wait_stack && !ledger->is_hidden &&
-        (has_hardly_run || (probe->last_stack && !last_stack)))
+        (has_hardly_run(ledger) || (probe->last_stack && !last_stack)))
         write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
     else
         write_plain_wait(ledger, last_stack, WAIT_CPU,
@@ -114,7 +128,7 @@ static void pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last)
  * wait. Returns its share of `counted_ns`, less the `passed_ns` that the wait has had already. */
 static int64_t pay_for_waking(struct ledger *ledger, int64_t counted_ns, int64_t passed_ns)
 {
-    int64_t turns = (int64_t)(ledger->turns - ledger->wait_turns);
+    int64_t turns = turns_since_wait(ledger);
     int64_t ns = ledger->is_blocked && ledger->wait_stack && turns > 0
                      ? GREATER(counted_ns / turns - passed_ns, 0)
                      : 0;
@@ -213,7 +227,8 @@ static void note_whether_hidden(struct ledger *ledger, bool is_hidden)
 /* False when the thread has ended. */
 static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run)
 {
-    int64_t reserved_ns = pay_counted_readiness(ledger, ledger->period_ns / 2, false);
+    int64_t least_ns = LESSER(ledger->period_ns, READINESS_STEP_NS) / 2;
+    int64_t reserved_ns = pay_counted_readiness(ledger, least_ns, false);
     int64_t after_ns = has_run ? ns_since_change(ledger) : 0;
     if (ledger->is_blocked)
         pay_last_wait(ledger, LESSER(elapsed_ns - after_ns, ledger->owed_ns - reserved_ns));

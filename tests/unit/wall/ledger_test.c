@@ -78,7 +78,7 @@ static void add_readiness(void *spool, const struct record_head *head)
 
 /* The thread is seen blocked. By the next look, 100 ms later, it has run for 20 in `turns` turns,
  * and has been ready for 60. */
-static void wake_between_looks(uint64_t turns)
+static void wake_between_looks(uint64_t turns, int64_t period_ns)
 {
     static const struct ledger_probe probe = { .is_measuring = is_measuring,
                                                .read_clocks = read_clocks,
@@ -101,7 +101,7 @@ static void wake_between_looks(uint64_t turns)
     writer_open(&script.writer, spool, &settings);
     script.wait_stack = tree_child(spool, 0, frame_make(FRAME_NAMED, 1));
 
-    struct ledger ledger = { .probe = &probe, .period_ns = NS_PER_MS, .is_outdated = true };
+    struct ledger ledger = { .probe = &probe, .period_ns = period_ns, .is_outdated = true };
     script.sighting = SEEN_BLOCKED;
     script.readiness.turns = EARLIER_TURNS;
     ledger_open(&ledger, false);
@@ -120,16 +120,30 @@ static void wake_between_looks(uint64_t turns)
 
 TEST(the_wait_for_a_processor_after_a_wake_up_stays_with_the_wait)
 {
-    wake_between_looks(1);
+    wake_between_looks(1, NS_PER_MS);
     assert_int_equal(script.ready_in_wait_ns, 60 * NS_PER_MS);
     assert_int_equal(script.ready_elsewhere_ns, 0);
 }
 
 TEST(the_waits_for_later_turns_go_to_the_code_that_ran)
 {
-    wake_between_looks(3);
+    wake_between_looks(3, NS_PER_MS);
     assert_int_equal(script.ready_in_wait_ns, 20 * NS_PER_MS);
     assert_int_equal(script.ready_elsewhere_ns, 40 * NS_PER_MS);
+}
+
+TEST(a_long_period_does_not_give_them_to_the_wait)
+{
+    wake_between_looks(3, 100 * NS_PER_MS);
+    assert_int_equal(script.ready_in_wait_ns, 20 * NS_PER_MS);
+    assert_int_equal(script.ready_elsewhere_ns, 40 * NS_PER_MS);
+}
+
+TEST(many_short_turns_between_two_looks_are_all_wake_ups)
+{
+    wake_between_looks(200, 100 * NS_PER_MS);
+    assert_int_equal(script.ready_in_wait_ns, 60 * NS_PER_MS);
+    assert_int_equal(script.ready_elsewhere_ns, 0);
 }
 
 int main(void)
@@ -137,6 +151,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_wait_for_a_processor_after_a_wake_up_stays_with_the_wait),
         cmocka_unit_test(the_waits_for_later_turns_go_to_the_code_that_ran),
+        cmocka_unit_test(a_long_period_does_not_give_them_to_the_wait),
+        cmocka_unit_test(many_short_turns_between_two_looks_are_all_wake_ups),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
