@@ -97,7 +97,7 @@ static bool has_hardly_run(const struct ledger *ledger)
 /* A thread that is ready to run shows no registers. It is charged where it was last seen: at its
  * last sample, or at its last wait if it has hardly run since. With `is_last` it keeps that
  * wait's labels: whoever settles may be unable to write new ones. */
-static void pay_for_readiness(struct ledger *ledger, int64_t ns, bool is_last)
+static void write_readiness(struct ledger *ledger, int64_t ns, bool is_last)
 {
     const struct ledger_probe *probe = ledger->probe;
     if (ns <= 0)
@@ -109,7 +109,6 @@ static void pay_for_readiness(struct ledger *ledger, int64_t ns, bool is_last)
     else
         write_plain_wait(ledger, last_stack, WAIT_CPU,
                          is_last ? ledger->wait_labels : probe->read_labels(ledger), ns);
-    deduct_readiness(ledger, ns);
 }
 
 /* Time that neither a look nor the kernel's count explains. Where looks fail, it is a wait. */
@@ -120,7 +119,8 @@ static void pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last)
                          is_last ? ledger->wait_labels : ledger->probe->read_labels(ledger), ns);
         ledger->owed_ns -= ns;
     } else {
-        pay_for_readiness(ledger, ns, is_last);
+        write_readiness(ledger, ns, is_last);
+        deduct_readiness(ledger, ns);
     }
 }
 
@@ -137,8 +137,12 @@ static int64_t pay_for_waking(struct ledger *ledger, int64_t counted_ns, int64_t
     return ns;
 }
 
-/* Returns what is left of the kernel's count for later, when that is too little for a sample. */
-static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, bool is_last)
+struct counted_readiness {
+    int64_t unwritten_ns; /* deducted */
+    int64_t reserved_ns;  /* left for later, as too little for a sample */
+};
+
+static struct counted_readiness take_counted_readiness(struct ledger *ledger, int64_t least_ns)
 {
     struct readiness readiness = ledger->probe->read_readiness(ledger);
     int64_t counted_ns = readiness.ns;
@@ -152,9 +156,10 @@ static int64_t pay_counted_readiness(struct ledger *ledger, int64_t least_ns, bo
     if (!ledger->is_blocked)
         ledger->ready_paid_ns = GREATER(ledger->ready_paid_ns, counted_ns - ns);
     if (ns < least_ns)
-        return ns;
-    pay_for_readiness(ledger, ns - pay_for_waking(ledger, unpaid_ns, unpaid_ns - ns), is_last);
-    return 0;
+        return (struct counted_readiness){ .reserved_ns = ns };
+    ns -= pay_for_waking(ledger, unpaid_ns, unpaid_ns - ns);
+    deduct_readiness(ledger, ns);
+    return (struct counted_readiness){ .unwritten_ns = ns };
 }
 
 static bool differ(struct thread_clocks first, struct thread_clocks second)
@@ -225,10 +230,16 @@ static void note_whether_hidden(struct ledger *ledger, bool is_hidden)
 }
 
 /* False when the thread has ended. */
-static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run)
+static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run, int64_t run_ns)
 {
     int64_t least_ns = LESSER(ledger->period_ns, READINESS_STEP_NS) / 2;
-    int64_t reserved_ns = pay_counted_readiness(ledger, least_ns, false);
+    struct counted_readiness counted = take_counted_readiness(ledger, least_ns);
+    int64_t reserved_ns = counted.reserved_ns;
+    /* A thread that wakes another on its way into a wait often loses its processor to that one. It
+     * then needs only a moment more to get there, and the wait shows where it has been. */
+    int64_t entering_ns =
+        run_ns < SHORT_TURN_NS && !has_hardly_run(ledger) ? counted.unwritten_ns : 0;
+    write_readiness(ledger, counted.unwritten_ns - entering_ns, false);
     int64_t after_ns = has_run ? ns_since_change(ledger) : 0;
     if (ledger->is_blocked)
         pay_last_wait(ledger, LESSER(elapsed_ns - after_ns, ledger->owed_ns - reserved_ns));
@@ -237,6 +248,7 @@ static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run
     struct blocked_call call;
     enum sighting sighting = ledger->probe->inspect(ledger, &call);
     if (sighting == SEEN_ENDED) {
+        write_readiness(ledger, entering_ns, true);
         ledger->owed_ns = 0;
         ledger->is_blocked = false;
         return false;
@@ -244,6 +256,7 @@ static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run
     note_whether_hidden(ledger, sighting == SEEN_NOTHING);
     ledger->is_outdated = ledger->was_woken_then = false;
     ledger->is_blocked = sighting == SEEN_BLOCKED && capture_wait(ledger, call);
+    write_readiness(ledger, entering_ns, false);
     int64_t plausible_ns = MOST_OWED_PERIODS * ledger->period_ns + ledger->probe->clock_lag_ns;
     if (ledger->is_blocked) {
         if (has_run || !ledger->blocked_since_ns)
@@ -293,6 +306,7 @@ static void end_last_wait(struct ledger *ledger)
 bool ledger_look(struct ledger *ledger)
 {
     int64_t owed_before_ns = ledger->owed_ns;
+    int64_t cpu_before_ns = ledger->clocks.cpu_ns;
     bool has_run;
     int64_t elapsed_ns = read_clocks(ledger, &has_run);
     if (elapsed_ns < 0) {
@@ -306,7 +320,7 @@ bool ledger_look(struct ledger *ledger)
     } else if (ledger->is_blocked && !has_run && !ledger->is_outdated) {
         go_on_waiting(ledger, elapsed_ns);
     } else if (ledger->is_blocked || ledger->is_outdated || is_notable) {
-        return look_closely(ledger, elapsed_ns, has_run);
+        return look_closely(ledger, elapsed_ns, has_run, ledger->clocks.cpu_ns - cpu_before_ns);
     }
     return true;
 }
@@ -339,7 +353,7 @@ void ledger_settle(struct ledger *ledger, bool was_unwatched)
         return;
     }
     if (has_run && ledger->owed_ns > ledger->period_ns)
-        pay_counted_readiness(ledger, 1, true);
+        write_readiness(ledger, take_counted_readiness(ledger, 1).unwritten_ns, true);
     if (ledger->is_blocked && !(was_unwatched && has_run))
         pay_last_wait(ledger, ledger->owed_ns);
     ledger_flush(ledger);

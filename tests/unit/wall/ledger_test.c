@@ -76,9 +76,16 @@ static void add_readiness(void *spool, const struct record_head *head)
                                             : &script.ready_elsewhere_ns) += sample->value;
 }
 
-/* The thread is seen blocked. By the next look, 100 ms later, it has run for 20 in `turns` turns,
- * and has been ready for 60. */
-static void wake_between_looks(uint64_t turns, int64_t period_ns)
+/* What has happened to the thread since the look before, 100 ms earlier. */
+struct step {
+    int64_t run_ns;
+    int64_t ready_ms;
+    uint64_t turns;
+    enum sighting sighting;
+};
+
+/* The first look finds the thread blocked, and there is one more for each step. */
+static void follow(int64_t period_ns, const struct step *steps, size_t count)
 {
     static const struct ledger_probe probe = { .is_measuring = is_measuring,
                                                .read_clocks = read_clocks,
@@ -106,16 +113,48 @@ static void wake_between_looks(uint64_t turns, int64_t period_ns)
     script.readiness.turns = EARLIER_TURNS;
     ledger_open(&ledger, false);
     assert_true(ledger_look(&ledger));
-    ledger.looked_ns -= 100 * NS_PER_MS;
-    script.clocks = (struct thread_clocks){ 20 * NS_PER_MS };
-    script.readiness = (struct readiness){ 60 * NS_PER_MS, EARLIER_TURNS + turns };
-    script.sighting = SEEN_RUNNING;
-    assert_true(ledger_look(&ledger));
+    for (const struct step *step = steps; step < steps + count; step++) {
+        ledger.looked_ns -= 100 * NS_PER_MS;
+        script.clocks.cpu_ns += step->run_ns;
+        script.readiness.ns += step->ready_ms * NS_PER_MS;
+        script.readiness.turns += step->turns;
+        script.sighting = step->sighting;
+        assert_true(ledger_look(&ledger));
+    }
 
     records_each(spool, add_readiness, spool);
     spool_close(spool);
     recording_leave(recording);
     folder_remove(folder);
+}
+
+static void wake_between_looks(uint64_t turns, int64_t period_ns)
+{
+    follow(period_ns, &(struct step){ 20 * NS_PER_MS, 60, turns, SEEN_RUNNING }, 1);
+}
+
+/* It runs on, is seen without a processor, and then needs `last_run_ns` more to reach a wait. */
+static void lose_processor_before_waiting(int64_t last_run_ns, enum sighting last_sighting)
+{
+    const struct step steps[] = { { 100 * NS_PER_MS, 0, 1, SEEN_RUNNING },
+                                  { 90 * NS_PER_MS, 0, 0, SEEN_RUNNING },
+                                  { last_run_ns, 60, 1, last_sighting } };
+    follow(10 * NS_PER_MS, steps, COUNT_OF(steps));
+}
+
+TEST(a_wait_for_a_processor_on_the_way_into_a_wait_goes_to_that_wait)
+{
+    lose_processor_before_waiting(20 * NS_PER_US, SEEN_BLOCKED);
+    assert_int_equal(script.ready_in_wait_ns, 60 * NS_PER_MS);
+    assert_int_equal(script.ready_elsewhere_ns, 0);
+}
+
+TEST(one_that_is_followed_by_work_or_by_no_wait_goes_to_the_code)
+{
+    lose_processor_before_waiting(2 * NS_PER_MS, SEEN_BLOCKED);
+    assert_int_equal(script.ready_elsewhere_ns, 60 * NS_PER_MS);
+    lose_processor_before_waiting(20 * NS_PER_US, SEEN_RUNNING);
+    assert_int_equal(script.ready_elsewhere_ns, 60 * NS_PER_MS);
 }
 
 TEST(the_wait_for_a_processor_after_a_wake_up_stays_with_the_wait)
@@ -151,6 +190,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_wait_for_a_processor_after_a_wake_up_stays_with_the_wait),
         cmocka_unit_test(the_waits_for_later_turns_go_to_the_code_that_ran),
+        cmocka_unit_test(a_wait_for_a_processor_on_the_way_into_a_wait_goes_to_that_wait),
+        cmocka_unit_test(one_that_is_followed_by_work_or_by_no_wait_goes_to_the_code),
         cmocka_unit_test(a_long_period_does_not_give_them_to_the_wait),
         cmocka_unit_test(many_short_turns_between_two_looks_are_all_wake_ups),
     };
