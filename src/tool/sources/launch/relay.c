@@ -35,14 +35,16 @@ void relay_restore(const struct inherited_signals *inherited)
     set_mask(inherited->mask);
 }
 
-/* An alarm or a hang-up comes from the kernel too, but only to chiri. */
+/* An alarm or a hang-up comes from the kernel too, but only to chiri. A timer does not outlive
+ * exec, so it is one that was made in here, as by a profiler of chiri itself. */
 static bool is_about_chiri(const struct signalfd_siginfo *signal)
 {
     if (signal->ssi_code == SI_KERNEL)
         return signal->ssi_signo == SIGXCPU;
     bool is_from_waker =
         signal->ssi_signo == SIGCONT && signal->ssi_code == SI_QUEUE && signal->ssi_int == getpid();
-    return is_from_waker || signal->ssi_code > 0 || (pid_t)signal->ssi_pid == getpid();
+    return is_from_waker || signal->ssi_code > 0 || signal->ssi_code == SI_TIMER ||
+           (pid_t)signal->ssi_pid == getpid();
 }
 
 bool relay_next(int descriptor, struct signalfd_siginfo *signal)
