@@ -118,7 +118,8 @@ export class Store {
     this.start = parse(profile, defaults(), new URLSearchParams(start));
     const read = () => parse(profile, this.start, new URLSearchParams(location.hash.slice(1)));
     this.state = read();
-    addEventListener("hashchange", () => {
+    // Not hashchange, which comes later: a delayed save could overwrite the address before it.
+    addEventListener("popstate", () => {
       clearTimeout(this.#timer);
       this.#lastStep = "";
       this.#apply(read());

@@ -72,6 +72,16 @@ class ViewerNavigationTest < ViewerScenario
     end
   end
 
+  # The page's delayed save of its address may come at any moment, so Back must have taken effect at once.
+  def test_back_cannot_be_overwritten_by_a_delayed_save
+    press "2", "ArrowDown"
+    before = state
+    press "x"
+    browser.evaluate("((u) => addEventListener('popstate', () => history.replaceState(null, '', u)))(location.href)")
+    browser.back
+    assert_equal before, state
+  end
+
   def test_the_focus_stays_in_the_view_after_enter
     press "2", "ArrowDown", "Enter"
     assert_equal "listing", focused
