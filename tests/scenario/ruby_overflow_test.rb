@@ -21,10 +21,11 @@ class RubyOverflowTest < RubyScenario
     end
   end
 
-  # No exception and no collection follows.
+  # No exception and no collection follows. Clock -4 is the thread's CPU time as the kernel's ticks count it:
+  # on a busy machine, a thread that keeps reading the exact one may run only between ticks.
   TURN_BACK = <<~RUBY.freeze
     class After; end
-    def cpu_seconds = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+    def cpu_seconds = Process.clock_gettime(-4)
     def go_on(start = cpu_seconds) = (nil while cpu_seconds < start + 0.05; 500.times { After.new })
     GC.disable
     done = Queue.new
