@@ -39,24 +39,28 @@ ALWAYS_INLINE int64_t thread_cpu_us(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-/* Work of a millisecond or more reads the clock, which is a system call, this much less often. */
-#ifndef BURN_STRIDE
-#define BURN_STRIDE 1
-#endif
-
-/* Uses this much of the thread's CPU time, however fast or busy the CPU is.
- * Inlined, so the time is the caller's own. */
+/* Uses this much of the thread's CPU time, however fast or busy the CPU is. Inlined, so the time is
+ * the caller's own. Reading the clock can end the thread's turn, and on a busy machine frequent
+ * readings keep all turns between the kernel's ticks. So they grow rarer while the end is far. */
 ALWAYS_INLINE void burn_us(int64_t microseconds)
 {
-    int64_t deadline = thread_cpu_us() + microseconds;
-    int steps = 10000 + (microseconds < 1000 ? 0 : 10000 * (BURN_STRIDE - 1));
+    enum { FEWEST_STEPS = 10000, FAR_STRETCHES = 6, LONGEST_STRETCH_US = 4000 };
+    int64_t now = thread_cpu_us();
+    int64_t deadline = now + microseconds;
+    int steps = FEWEST_STEPS;
     uint64_t state = 1;
     do {
         for (int i = 0; i < steps; i++) {
             state = state * 6364136223846793005u + 1;
             __asm__ volatile("" : "+r"(state));
         }
-    } while (thread_cpu_us() < deadline);
+        int64_t before = now;
+        now = thread_cpu_us();
+        if (deadline - now < FAR_STRETCHES * (now - before))
+            steps = steps > FEWEST_STEPS ? steps / 2 : steps;
+        else if (now - before < LONGEST_STRETCH_US)
+            steps *= 2;
+    } while (now < deadline);
 }
 
 ALWAYS_INLINE void burn_ms(int64_t milliseconds)

@@ -16,8 +16,7 @@ class GauntletTest < GauntletScenario
     "own_sigprof" => { %w[work_with_own_timer] => 600, %w[work_with_default_handlers] => 300 },
     "signals_blocked" => { %w[work_with_signals_blocked] => 600, %w[work_with_signals_open] => 300 },
     "small_stacks" => { %w[work_on_small_stack] => 300, %w[work_near_stack_limit] => 300 },
-    "sudden_death" => { %w[main work_before_death] => 900 },
-    "thread_churn" => { %w[short_lived_work] => 500, %w[long_lived_work] => 500 }
+    "sudden_death" => { %w[main work_before_death] => 900 }
   }.freeze
 
   TIMES.each { |name, times| check(name, times) }

@@ -7,9 +7,6 @@ module Programs
   # No frame pointers, as in most distributions. Eager binding keeps the lazy resolver, which needs
   # kilobytes of stack, out of the programs with small stacks.
   FLAGS = %w[-O2 -g -D_GNU_SOURCE -pthread -fomit-frame-pointer -fno-optimize-sibling-calls -Wl,-z,now].freeze
-  # The gauntlet spends a tenth of its time in the kernel, which only ticks can place. Programs with
-  # shorter stretches would be blurred by that.
-  STEADY_FLAGS = %w[-DBURN_STRIDE=5].freeze
   PLUGIN_FRAME_BYTES = { "alpha" => 512, "beta" => 2048 }.freeze
 
   # For C and for C++. A test of another machine has others.
@@ -21,7 +18,6 @@ module Programs
     source = File.expand_path(source, File.join(ROOT, "tests"))
     compiler ||= compilers[source.end_with?(".c") ? 0 : 1]
     flags += target_flags
-    flags += STEADY_FLAGS unless source.start_with?(File.join(ROOT, "tests/gauntlet"))
     inputs = [source, *Dir[File.join(File.dirname(source), "*.h")], *Dir["#{ROOT}/{include/chiri,tests/gauntlet}/*.h"]]
     digest = Digest::SHA256.hexdigest([compiler, *flags, *inputs.map { File.binread(_1) }].inspect)[0, 12]
     output = File.join(BUILD, "programs", digest, File.basename(source, ".*"))
@@ -31,8 +27,6 @@ module Programs
   # One of tests/gauntlet's native programs, with its plugins beside it.
   def gauntlet(name)
     source = Dir[File.join(ROOT, "tests/gauntlet/#{name}.{c,cc}")].first
-    # Its own timer needs ticks, and on a busy machine each reading of the clock may end its turn before one.
-    return program(source, "-DBURN_STRIDE=500") if name == "own_sigprof"
     return program(source) unless name.start_with?("dlopen")
 
     program(source, "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins").tap do |built|
