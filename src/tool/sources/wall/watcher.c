@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -35,6 +36,7 @@ struct watcher {
     struct recording_settings settings;
     int64_t recording_start_ns;
     pthread_t thread;
+    sem_t has_started;
     int stop_event;
     int64_t start_ns;
     int64_t active_ns; /* when anything last ran */
@@ -130,6 +132,7 @@ static void *keep_watch(void *state)
     struct watching *watching = watcher->roster.watching;
     if (watcher->roster.slots)
         announce(watcher);
+    sem_post(&watcher->has_started);
     prctl(PR_SET_TIMERSLACK, 1);
     /* Or a crowd of busy threads would keep it from looking in time. Only root may. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
@@ -150,7 +153,7 @@ static void *keep_watch(void *state)
     return NULL;
 }
 
-/* Signals are the main thread's. */
+/* Signals are the main thread's. The program must not start before the announcement. */
 static bool start_thread(struct watcher *watcher)
 {
     sigset_t all;
@@ -159,9 +162,10 @@ static bool start_thread(struct watcher *watcher)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setsigmask_np(&attributes, &all);
+    sem_init(&watcher->has_started, 0, 0);
     errno = pthread_create(&watcher->thread, &attributes, keep_watch, watcher);
     pthread_attr_destroy(&attributes);
-    return errno == 0;
+    return errno == 0 && TEMP_FAILURE_RETRY(sem_wait(&watcher->has_started)) == 0;
 }
 
 static void free_watcher(struct watcher *watcher)
@@ -182,7 +186,6 @@ static bool invite_agents(struct run *run, pid_t program)
         stat("/proc/self/ns/pid", &namespace) != 0)
         return false;
     recording_watch_slots(run->recording)->pid_namespace = namespace.st_ino;
-    recording_watch_slots(run->recording)->watcher = (uint32_t)getpid();
     return true;
 }
 
@@ -213,7 +216,6 @@ static void begin(struct run *run, const pid_t *pids, size_t count)
         run->observer_state = watcher;
         return;
     }
-    recording_watch_slots(run->recording)->watcher = 0;
     if (!has_agent)
         builder_note(run->profile, NOTE_WARNING,
                      "chiri could not start the thread that watches for waits (%s), so there are "
