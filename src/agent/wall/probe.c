@@ -2,6 +2,7 @@
 
 #include "agent/runtime/labels.h"
 #include "agent/runtime/memory.h"
+#include "agent/runtime/sandbox.h"
 #include "agent/runtime/stack.h"
 #include "agent/runtime/timer.h"
 #include "agent/wall/inspect.h"
@@ -38,6 +39,12 @@ static bool read_clocks(struct ledger *ledger, struct thread_clocks *clocks)
 static struct readiness read_readiness(struct ledger *ledger)
 {
     return inspect_readiness(watch_of(ledger)->subject->tid);
+}
+
+static void open_switches(struct ledger *ledger)
+{
+    if (sandbox_allows(SANDBOX_PERF))
+        switches_open(&ledger->switches, watch_of(ledger)->subject->tid);
 }
 
 static enum sighting inspect(struct ledger *ledger, struct blocked_call *call)
@@ -103,6 +110,7 @@ static const struct ledger_probe probe = {
     .is_measuring = is_measuring,
     .read_clocks = read_clocks,
     .read_readiness = read_readiness,
+    .open_switches = open_switches,
     .inspect = inspect,
     .capture = capture,
     .explain = explain,

@@ -219,6 +219,8 @@ void watcher_end(void)
 {
     stop_thread();
     watcher_settle_all();
+    for (struct watch *watch = watches_first(); watch; watch = watch->next)
+        switches_close(&watch->ledger.switches);
     ended_cpu_ns = 0;
     presence = WATCHER_LOST;
 }
@@ -226,6 +228,8 @@ void watcher_end(void)
 void watcher_forget_in_child(void)
 {
     unseen_thread_forget(&own_thread);
+    for (struct watch *watch = watches_first(); watch; watch = watch->next)
+        switches_forget(&watch->ledger.switches);
     atomic_flag_clear(&is_changing);
     handover_forget();
     suspension_count = 0;

@@ -90,6 +90,7 @@ void watches_release(struct watch *watch)
 
 void watches_free(struct watch *watch)
 {
+    switches_close(&watch->ledger.switches);
     count--;
     watch->tid = 0;
     watch->state = WATCH_FREE;

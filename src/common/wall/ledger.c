@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "common/wall/readiness.h"
 
 enum {
     /* A long wait is written in growing pieces: sudden death loses this share of it at most. */
@@ -15,10 +16,6 @@ enum {
     IDLE_SHARE = 8,
     /* A round of looks is followed by a pause at least this many times as long. */
     LEAST_PAUSE_FACTOR = 4,
-    /* Time spent ready to run is placed this finely, however long the period. */
-    READINESS_STEP_NS = NS_PER_MS,
-    /* The scheduler seldom ends turns this soon, so shorter ones have ended in waits. */
-    SHORT_TURN_NS = 250 * NS_PER_US,
 };
 
 void ledger_open(struct ledger *ledger, bool has_past)
@@ -29,8 +26,8 @@ void ledger_open(struct ledger *ledger, bool has_past)
     ledger->looked_ns = clock_now_ns();
 }
 
-static void write_wait(struct ledger *ledger, spool_ref stack, struct wait_frame wait,
-                       spool_ref labels, int64_t ns, int64_t end_ns)
+void ledger_write(struct ledger *ledger, spool_ref stack, struct wait_frame wait, spool_ref labels,
+                  int64_t ns, int64_t end_ns)
 {
     struct spool_writer *writer =
         ns > 0 && ledger->probe->is_measuring(ledger) ? ledger->probe->writer(ledger) : NULL;
@@ -44,16 +41,10 @@ static void write_wait(struct ledger *ledger, spool_ref stack, struct wait_frame
                                                                           wait_frame_word(wait)) });
 }
 
-static void write_plain_wait(struct ledger *ledger, spool_ref stack, enum wait_kind kind,
-                             spool_ref labels, int64_t ns)
-{
-    write_wait(ledger, stack, (struct wait_frame){ kind }, labels, ns, ledger->looked_ns);
-}
-
 static void write_last_wait(struct ledger *ledger, int64_t end_ns)
 {
-    write_wait(ledger, ledger->wait_stack, ledger->wait, ledger->wait_labels, ledger->unwritten_ns,
-               end_ns);
+    ledger_write(ledger, ledger->wait_stack, ledger->wait, ledger->wait_labels,
+                 ledger->unwritten_ns, end_ns);
     ledger->unwritten_ns = 0;
 }
 
@@ -67,99 +58,6 @@ static void pay_last_wait(struct ledger *ledger, int64_t most_ns)
     int64_t ns = GREATER(LESSER(ledger->owed_ns, most_ns), 0);
     ledger->owed_ns -= ns;
     ledger->unwritten_ns += ns;
-}
-
-static void deduct_readiness(struct ledger *ledger, int64_t ns)
-{
-    ledger->owed_ns -= ns;
-    ledger->ready_paid_ns += ns;
-    ledger->readiness_ns += ns;
-}
-
-void ledger_note_readiness(struct ledger *ledger, int64_t ns)
-{
-    write_wait(ledger, ledger->probe->last_stack(ledger), (struct wait_frame){ WAIT_CPU },
-               ledger->probe->read_labels(ledger), ns, clock_now_ns());
-    deduct_readiness(ledger, ns);
-}
-
-static int64_t turns_since_wait(const struct ledger *ledger)
-{
-    return (int64_t)(ledger->turns - ledger->wait_turns);
-}
-
-static bool has_hardly_run(const struct ledger *ledger)
-{
-    int64_t most_ns = GREATER(turns_since_wait(ledger) * SHORT_TURN_NS, READINESS_STEP_NS);
-    return ledger->clocks.cpu_ns - ledger->wait_cpu_ns < LESSER(ledger->period_ns, most_ns);
-}
-
-/* A thread that is ready to run shows no registers. It is charged where it was last seen: at its
- * last sample, or at its last wait if it has hardly run since. With `is_last` it keeps that
- * wait's labels: whoever settles may be unable to write new ones. */
-static void write_readiness(struct ledger *ledger, int64_t ns, bool is_last)
-{
-    const struct ledger_probe *probe = ledger->probe;
-    if (ns <= 0)
-        return;
-    spool_ref last_stack = probe->last_stack ? probe->last_stack(ledger) : 0;
-    if (ledger->wait_stack && !ledger->is_hidden &&
-        (has_hardly_run(ledger) || (probe->last_stack && !last_stack)))
-        write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
-    else
-        write_plain_wait(ledger, last_stack, WAIT_CPU,
-                         is_last ? ledger->wait_labels : probe->read_labels(ledger), ns);
-}
-
-/* Time that neither a look nor the kernel's count explains. Where looks fail, it is a wait. */
-static void pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last)
-{
-    if (ledger->is_hidden) {
-        write_plain_wait(ledger, 0, WAIT_OTHER,
-                         is_last ? ledger->wait_labels : ledger->probe->read_labels(ledger), ns);
-        ledger->owed_ns -= ns;
-    } else {
-        write_readiness(ledger, ns, is_last);
-        deduct_readiness(ledger, ns);
-    }
-}
-
-/* Each turn since the wait came after a time of being ready, and the first of those was in the
- * wait. Returns its share of `counted_ns`, less the `passed_ns` that the wait has had already. */
-static int64_t pay_for_waking(struct ledger *ledger, int64_t counted_ns, int64_t passed_ns)
-{
-    int64_t turns = turns_since_wait(ledger);
-    int64_t ns = ledger->is_blocked && ledger->wait_stack && turns > 0
-                     ? GREATER(counted_ns / turns - passed_ns, 0)
-                     : 0;
-    write_plain_wait(ledger, ledger->wait_stack, WAIT_CPU, ledger->wait_labels, ns);
-    deduct_readiness(ledger, ns);
-    return ns;
-}
-
-struct counted_readiness {
-    int64_t unwritten_ns; /* deducted */
-    int64_t reserved_ns;  /* left for later, as too little for a sample */
-};
-
-static struct counted_readiness take_counted_readiness(struct ledger *ledger, int64_t least_ns)
-{
-    struct readiness readiness = ledger->probe->read_readiness(ledger);
-    int64_t counted_ns = readiness.ns;
-    ledger->turns = readiness.turns;
-    /* What a hypervisor took was paid too, but is never counted. */
-    ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
-    int64_t unpaid_ns = counted_ns - ledger->ready_paid_ns;
-    int64_t ns = GREATER(LESSER(unpaid_ns, ledger->owed_ns), 0);
-    /* The rest of a long wait for a processor was paid before it was counted. Only after a wake-up
-     * has it gone to the wait instead, and is it taken from the next. */
-    if (!ledger->is_blocked)
-        ledger->ready_paid_ns = GREATER(ledger->ready_paid_ns, counted_ns - ns);
-    if (ns < least_ns)
-        return (struct counted_readiness){ .reserved_ns = ns };
-    ns -= pay_for_waking(ledger, unpaid_ns, unpaid_ns - ns);
-    deduct_readiness(ledger, ns);
-    return (struct counted_readiness){ .unwritten_ns = ns };
 }
 
 static bool differ(struct thread_clocks first, struct thread_clocks second)
@@ -232,14 +130,8 @@ static void note_whether_hidden(struct ledger *ledger, bool is_hidden)
 /* False when the thread has ended. */
 static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run, int64_t run_ns)
 {
-    int64_t least_ns = LESSER(ledger->period_ns, READINESS_STEP_NS) / 2;
-    struct counted_readiness counted = take_counted_readiness(ledger, least_ns);
+    struct counted_readiness counted = readiness_place(ledger, run_ns);
     int64_t reserved_ns = counted.reserved_ns;
-    /* A thread that wakes another on its way into a wait often loses its processor to that one. It
-     * then needs only a moment more to get there, and the wait shows where it has been. */
-    int64_t entering_ns =
-        run_ns < SHORT_TURN_NS && !has_hardly_run(ledger) ? counted.unwritten_ns : 0;
-    write_readiness(ledger, counted.unwritten_ns - entering_ns, false);
     int64_t after_ns = has_run ? ns_since_change(ledger) : 0;
     if (ledger->is_blocked)
         pay_last_wait(ledger, LESSER(elapsed_ns - after_ns, ledger->owed_ns - reserved_ns));
@@ -248,7 +140,7 @@ static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run
     struct blocked_call call;
     enum sighting sighting = ledger->probe->inspect(ledger, &call);
     if (sighting == SEEN_ENDED) {
-        write_readiness(ledger, entering_ns, true);
+        readiness_write(ledger, counted.unwritten_ns, true);
         ledger->owed_ns = 0;
         ledger->is_blocked = false;
         return false;
@@ -256,14 +148,14 @@ static bool look_closely(struct ledger *ledger, int64_t elapsed_ns, bool has_run
     note_whether_hidden(ledger, sighting == SEEN_NOTHING);
     ledger->is_outdated = ledger->was_woken_then = false;
     ledger->is_blocked = sighting == SEEN_BLOCKED && capture_wait(ledger, call);
-    write_readiness(ledger, entering_ns, false);
+    readiness_place_rest(ledger, counted);
     int64_t plausible_ns = MOST_OWED_PERIODS * ledger->period_ns + ledger->probe->clock_lag_ns;
     if (ledger->is_blocked) {
         if (has_run || !ledger->blocked_since_ns)
             ledger->blocked_since_ns = ledger->looked_ns;
         pay_last_wait(ledger, ledger->owed_ns - reserved_ns);
     } else if (ledger->owed_ns > plausible_ns + elapsed_ns) {
-        pay_unexplained(ledger, ledger->period_ns + elapsed_ns, false);
+        readiness_pay_unexplained(ledger, ledger->period_ns + elapsed_ns, false);
     }
     return true;
 }
@@ -317,10 +209,13 @@ bool ledger_look(struct ledger *ledger)
     if (!ledger->probe->is_measuring(ledger)) {
         ledger->owed_ns = ledger->unwritten_ns = 0;
         ledger->is_blocked = false;
+        switches_close(&ledger->switches);
     } else if (ledger->is_blocked && !has_run && !ledger->is_outdated) {
         go_on_waiting(ledger, elapsed_ns);
     } else if (ledger->is_blocked || ledger->is_outdated || is_notable) {
         return look_closely(ledger, elapsed_ns, has_run, ledger->clocks.cpu_ns - cpu_before_ns);
+    } else {
+        readiness_read_switches(ledger);
     }
     return true;
 }
@@ -353,17 +248,17 @@ void ledger_settle(struct ledger *ledger, bool was_unwatched)
         return;
     }
     if (has_run && ledger->owed_ns > ledger->period_ns)
-        write_readiness(ledger, take_counted_readiness(ledger, 1).unwritten_ns, true);
+        readiness_settle(ledger);
     if (ledger->is_blocked && !(was_unwatched && has_run))
         pay_last_wait(ledger, ledger->owed_ns);
     ledger_flush(ledger);
     ledger->is_blocked &= !has_run;
     int64_t rest_ns = GREATER(ledger->owed_ns, 0);
     if (was_unwatched) {
-        write_plain_wait(ledger, 0, WAIT_OTHER, 0, rest_ns);
+        ledger_write(ledger, 0, (struct wait_frame){ WAIT_OTHER }, 0, rest_ns, ledger->looked_ns);
         ledger->owed_ns -= rest_ns;
     } else {
-        pay_unexplained(ledger, rest_ns, true);
+        readiness_pay_unexplained(ledger, rest_ns, true);
     }
 }
 

@@ -6,6 +6,7 @@
 #define COMMON_WALL_LEDGER_H
 
 #include "common/spool/writer.h"
+#include "common/wall/switches.h"
 #include "common/wall/wait.h"
 
 enum {
@@ -36,6 +37,8 @@ struct ledger_probe {
     bool (*read_clocks)(struct ledger *ledger, struct thread_clocks *clocks);
     /* Zeroes if that is not counted. */
     struct readiness (*read_readiness)(struct ledger *ledger);
+    /* With switches_open(), where that is allowed and would tell the truth. */
+    void (*open_switches)(struct ledger *ledger);
     enum sighting (*inspect)(struct ledger *ledger, struct blocked_call *call);
     /* Classifies the call too. The thread may wake meanwhile. */
     spool_ref (*capture)(struct ledger *ledger, struct blocked_call *call);
@@ -67,6 +70,10 @@ struct ledger {
     bool is_hidden;       /* the kernel would not say */
     int64_t blocked_since_ns;
 
+    /* Open only once the thread both waits and lacks a processor. The owner closes it. */
+    struct switches switches;
+    int64_t switches_due_ns; /* the `readiness_ns` before which it is not tried again */
+
     /* Of the last wait that was seen. */
     struct blocked_call call;
     struct wait_frame wait; /* as it was last explained */
@@ -93,6 +100,10 @@ void ledger_note_woken(struct ledger *ledger, int64_t time_ns);
 
 /* Charges time in which the thread is known to have been ready to run, to its last sample. */
 void ledger_note_readiness(struct ledger *ledger, int64_t ns);
+
+/* Writes a sample of `ns` that ends at `end_ns`, and leaves the account as it is. */
+void ledger_write(struct ledger *ledger, spool_ref stack, struct wait_frame wait, spool_ref labels,
+                  int64_t ns, int64_t end_ns);
 
 /* Writes what has been charged to the wait in progress. */
 void ledger_flush(struct ledger *ledger);

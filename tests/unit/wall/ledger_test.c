@@ -1,11 +1,23 @@
 /* Where a ledger puts the time that a scripted thread spends ready to run. */
 #include "common/wall/ledger.h"
 
+#include <unistd.h>
+
+#include "common/base/clock.h"
 #include "common/spool/records.h"
 #include "support/unit.h"
 #include "tool/decode/folder.h"
 
 enum { EARLIER_TURNS = 7 };
+
+struct switch_log {
+    struct perf_event_mmap_page head;
+    struct logged_switch {
+        struct perf_event_header header;
+        int64_t time_ns;
+    } records[16];
+    int64_t now_ns;
+};
 
 static struct {
     struct thread_clocks clocks;
@@ -13,6 +25,7 @@ static struct {
     enum sighting sighting;
     struct spool_writer writer;
     spool_ref wait_stack;
+    struct switch_log log;
     int64_t ready_in_wait_ns;
     int64_t ready_elsewhere_ns;
 } script;
@@ -33,6 +46,11 @@ static struct readiness read_readiness(struct ledger *ledger)
 {
     (void)ledger;
     return script.readiness;
+}
+
+static void open_switches(struct ledger *ledger)
+{
+    (void)ledger;
 }
 
 static enum sighting inspect(struct ledger *ledger, struct blocked_call *call)
@@ -76,13 +94,45 @@ static void add_readiness(void *spool, const struct record_head *head)
                                             : &script.ready_elsewhere_ns) += sample->value;
 }
 
+struct turn {
+    int64_t away_ms; /* before it */
+    int64_t run_us;
+    bool is_preempted;
+};
+
 /* What has happened to the thread since the look before, 100 ms earlier. */
 struct step {
     int64_t run_ns;
     int64_t ready_ms;
     uint64_t turns;
     enum sighting sighting;
+    const struct turn *logged; /* its turns, if the kernel logs them */
 };
+
+static void log_switch(int64_t after_ns, uint16_t kind)
+{
+    struct switch_log *log = &script.log;
+    log->now_ns += after_ns;
+    log->records[log->head.data_head / sizeof *log->records] =
+        (struct logged_switch){ { PERF_RECORD_SWITCH, kind, sizeof *log->records }, log->now_ns };
+    log->head.data_head += sizeof *log->records;
+}
+
+static void log_turns(struct ledger *ledger, const struct step *step)
+{
+    if (!ledger->switches.ring) {
+        script.log.head.data_offset = offsetof(struct switch_log, records);
+        script.log.head.data_size = sizeof script.log.records;
+        script.log.now_ns = ledger->looked_ns - NS_PER_SECOND;
+        ledger->switches.ring = &script.log.head;
+    }
+    for (const struct turn *turn = step->logged; turn < step->logged + step->turns; turn++) {
+        log_switch(turn->away_ms * NS_PER_MS, 0);
+        log_switch(turn->run_us * NS_PER_US,
+                   PERF_RECORD_MISC_SWITCH_OUT |
+                       (turn->is_preempted ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0));
+    }
+}
 
 /* The first look finds the thread blocked, and there is one more for each step. */
 static void follow(int64_t period_ns, const struct step *steps, size_t count)
@@ -90,6 +140,7 @@ static void follow(int64_t period_ns, const struct step *steps, size_t count)
     static const struct ledger_probe probe = { .is_measuring = is_measuring,
                                                .read_clocks = read_clocks,
                                                .read_readiness = read_readiness,
+                                               .open_switches = open_switches,
                                                .inspect = inspect,
                                                .capture = capture,
                                                .explain = explain,
@@ -119,6 +170,8 @@ static void follow(int64_t period_ns, const struct step *steps, size_t count)
         script.readiness.ns += step->ready_ms * NS_PER_MS;
         script.readiness.turns += step->turns;
         script.sighting = step->sighting;
+        if (step->logged)
+            log_turns(&ledger, step);
         assert_true(ledger_look(&ledger));
     }
 
@@ -185,6 +238,55 @@ TEST(many_short_turns_between_two_looks_are_all_wake_ups)
     assert_int_equal(script.ready_elsewhere_ns, 0);
 }
 
+/* The kernel's sums are the same in each case: 60 ms of readiness, in three turns of 20 ms in all.
+ */
+static void expect_by_log(const struct turn turns[static 3], int64_t in_wait_ms)
+{
+    follow(10 * NS_PER_MS, &(struct step){ 20 * NS_PER_MS, 60, 3, SEEN_BLOCKED, turns }, 1);
+    assert_int_equal(script.ready_in_wait_ns, in_wait_ms * NS_PER_MS);
+    assert_int_equal(script.ready_elsewhere_ns, (60 - in_wait_ms) * NS_PER_MS);
+}
+
+TEST(the_log_tells_preemption_amid_code_from_that_beside_a_wait)
+{
+    expect_by_log((struct turn[]){ { 5, 9000, true }, { 25, 9000, true }, { 30, 2000 } }, 5);
+    expect_by_log((struct turn[]){ { 5, 9000, true }, { 25, 10980, true }, { 30, 20 } }, 35);
+    expect_by_log((struct turn[]){ { 5, 19960, true }, { 25, 20, true }, { 30, 20 } }, 60);
+    expect_by_log((struct turn[]){ { 5, 20, true }, { 25, 9980, true }, { 30, 10000 } }, 30);
+    expect_by_log((struct turn[]){ { 5, 9000 }, { 25, 9000 }, { 30, 2000 } }, 60);
+}
+
+TEST(a_preemption_is_placed_only_once_the_log_shows_what_followed)
+{
+    const struct step steps[] = {
+        { 2020 * NS_PER_US, 30, 2, SEEN_RUNNING,
+          (struct turn[]){ { 5, 2000, true }, { 25, 20, true } } },
+        { 2 * NS_PER_MS, 10, 1, SEEN_BLOCKED, (struct turn[]){ { 10, 2000 } } },
+    };
+    follow(10 * NS_PER_MS, steps, COUNT_OF(steps));
+    assert_int_equal(script.ready_in_wait_ns + script.ready_elsewhere_ns, 40 * NS_PER_MS);
+    assert_in_range(script.ready_elsewhere_ns, 35 * NS_PER_MS, 40 * NS_PER_MS);
+}
+
+TEST(the_kernels_own_log_is_read_until_it_overruns)
+{
+    struct switches switches;
+    if (!switches_open(&switches, (uint32_t)gettid()))
+        skip();
+    int64_t start_ns = clock_now_ns();
+    while (!switches.tail) {
+        usleep(50);
+        assert_true(switches_read(&switches));
+    }
+    assert_true(switches.is_running);
+    assert_in_range(switches.last_ns, start_ns, clock_now_ns());
+    while (__atomic_load_n(&switches.ring->data_head, __ATOMIC_RELAXED) - switches.tail <
+           switches.ring->data_size)
+        usleep(50);
+    assert_false(switches_read(&switches));
+    switches_close(&switches);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +296,9 @@ int main(void)
         cmocka_unit_test(one_that_is_followed_by_work_or_by_no_wait_goes_to_the_code),
         cmocka_unit_test(a_long_period_does_not_give_them_to_the_wait),
         cmocka_unit_test(many_short_turns_between_two_looks_are_all_wake_ups),
+        cmocka_unit_test(the_log_tells_preemption_amid_code_from_that_beside_a_wait),
+        cmocka_unit_test(a_preemption_is_placed_only_once_the_log_shows_what_followed),
+        cmocka_unit_test(the_kernels_own_log_is_read_until_it_overruns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

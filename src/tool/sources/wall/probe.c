@@ -60,6 +60,14 @@ static struct readiness read_readiness(struct ledger *ledger)
     return (struct readiness){ thread_of(ledger)->ready_ns, ledger->clocks.turns };
 }
 
+/* In the log, each stop for a tracer's sample would pass for a wait. */
+static void open_switches(struct ledger *ledger)
+{
+    pid_t tid = thread_of(ledger)->tid;
+    if (proc_status_number(tid, "TracerPid", false) == 0)
+        switches_open(&ledger->switches, (uint32_t)tid);
+}
+
 static void leave_to_agent(const struct watched_process *process)
 {
     if (process->slot)
@@ -259,6 +267,7 @@ const struct ledger_probe outside_probe = {
     .is_measuring = is_measuring,
     .read_clocks = read_clocks,
     .read_readiness = read_readiness,
+    .open_switches = open_switches,
     .inspect = inspect,
     .capture = capture,
     .explain = explain,

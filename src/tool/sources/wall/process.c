@@ -54,6 +54,7 @@ static void free_thread(struct watched_thread *thread)
         tasks_remove_thread(&watching->tasks, thread->tid);
     task_close_files(thread);
     wakeup_close(&thread->wakeup);
+    switches_close(&thread->ledger.switches);
     free(thread);
 }
 
