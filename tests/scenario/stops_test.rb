@@ -18,6 +18,21 @@ class StopsTest < OutsideScenario
     def wait(milliseconds) = syscall(232, EPOLL, ADDRESS, 1, milliseconds)
   RUBY
 
+  MASKS = <<~RUBY.freeze
+    def address(bytes) = [(@kept = [*@kept, bytes]).last].pack("P").unpack1("Q")
+    URGENT = address([1 << (Signal.list["URG"] - 1)].pack("Q"))
+    def block = syscall(#{X86_64 ? 14 : 135}, 0, URGENT, 0, 8)
+    def unblock = syscall(#{X86_64 ? 14 : 135}, 1, URGENT, 0, 8)
+    def take(ms)
+      syscall(#{X86_64 ? 128 : 137}, URGENT, 0, address([0, ms * 1_000_000].pack("q2")), 8)
+    rescue Errno::EAGAIN
+      nil
+    end
+    def gate = require("#{ROOT}/tests/programs/ruby_gate")
+    def blocked = burn_ms(200) || true
+    def free = burn_ms(400)
+  RUBY
+
   def setup = use(:stops)
 
   # Yields the program's pipe, chiri's id and the tracer's.
@@ -27,6 +42,7 @@ class StopsTest < OutsideScenario
     end
   end
 
+  def gated_late(source) = gated_source(SYSTEM, source).grep_v(/ruby_gate/)
   def await_epoll(pid) = await("epoll_wait") { File.read("/proc/#{pid}/syscall").start_with?("232 ") }
   def await_delivery(pid) = await("the signal") { status_of(pid, "ShdPnd").to_i(16).zero? }
 
@@ -107,6 +123,28 @@ class StopsTest < OutsideScenario
       puts seen == %w[URG USR1] ? "ok" : seen.inspect
     RUBY
     record_gated(*gated_source(SYSTEM, source))
+  end
+
+  def test_a_thread_that_waits_for_the_signal_gets_none_and_is_sampled
+    source = "#{MASKS}block\ngate\nputs Array.new(2) { blocked && take(60) }.none? ? 'ok' : 'signalled'"
+    record_gated(*gated_late(source))
+    assert_ms 400, stacks, within: 0.3
+  end
+
+  def test_stops_follow_a_change_of_the_mask
+    source = <<~RUBY
+      #{MASKS}gate
+      block
+      3.times { blocked && sleep(0.1) }
+      take(0)
+      seen = blocked && take(0)
+      unblock
+      sleep 0.3
+      free
+      puts seen ? "signalled" : "ok"
+    RUBY
+    record_gated(*gated_late(source))
+    assert_ms 400, stacks, "Object#free", within: 0.4
   end
 
   def test_job_control_and_the_exit_status_are_undisturbed

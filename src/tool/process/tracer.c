@@ -311,6 +311,33 @@ bool tracer_direct_signal(int descriptor, pid_t tid)
            fcntl(descriptor, F_SETFL, O_ASYNC) == 0;
 }
 
+void tracer_mute_signal(int descriptor, bool is_muted)
+{
+    fcntl(descriptor, F_SETFL, is_muted ? 0 : O_ASYNC);
+}
+
+/* While it sleeps in sigwait(), the signals that it waits for show as not blocked. */
+static bool is_awaiting_signal(pid_t tid)
+{
+    struct buffer call = { 0 };
+    char *argument = NULL;
+    uint64_t signals = 0;
+    if (proc_read(tid, "syscall", &call) &&
+        strtol(buffer_string(&call), &argument, 10) == SYS_rt_sigtimedwait)
+        proc_read_memory(tid, strtoull(argument, NULL, 16), &signals, sizeof signals);
+    buffer_free(&call);
+    return signals >> (TRACER_SIGNAL - 1) & 1;
+}
+
+enum signal_fate tracer_signal_fate(pid_t tid)
+{
+    if (is_awaiting_signal(tid))
+        return SIGNAL_IS_AWAITED;
+    if (proc_status_has_bit(tid, "SigBlk", TRACER_SIGNAL - 1))
+        return SIGNAL_IS_BLOCKED;
+    return is_awaiting_signal(tid) ? SIGNAL_IS_AWAITED : SIGNAL_STOPS_THREAD;
+}
+
 /* A socket's urgent data is SI_KERNEL. */
 int tracer_descriptor_of(const siginfo_t *signal)
 {

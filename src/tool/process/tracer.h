@@ -68,6 +68,13 @@ int tracer_socket(const struct tracer_loop *loop);
  * gets one after the tracer has been killed ignores it, unless it has asked for it. */
 enum { TRACER_SIGNAL = SIGURG };
 bool tracer_direct_signal(int descriptor, pid_t tid);
+/* Turns that off, or on again. */
+void tracer_mute_signal(int descriptor, bool is_muted);
+
+/* A signal that a thread takes with sigwait() or from a signalfd passes by the tracer. */
+enum signal_fate { SIGNAL_STOPS_THREAD, SIGNAL_IS_BLOCKED, SIGNAL_IS_AWAITED };
+enum signal_fate tracer_signal_fate(pid_t tid);
+
 /* The descriptor that sent a signal in that way, or -1. */
 int tracer_descriptor_of(const siginfo_t *signal);
 

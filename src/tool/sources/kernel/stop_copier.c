@@ -20,7 +20,7 @@ enum {
     /* A signal tells only the descriptor's number, and chiri's agent may send the same one. */
     LOWEST_DESCRIPTOR = 600,
     SHORTEST_PERIOD_NS = 50 * NS_PER_US,
-    CHECK_GAP_NS = 200 * NS_PER_MS,
+    CHECK_GAP_NS = 200 * NS_PER_US, /* for each thread */
 };
 
 _Static_assert(WHOLE_STACK_BYTES + STACK_ROOT_BYTES + INTERPRETER_COUNT * INTERPRETER_COPY_BYTES +
@@ -31,6 +31,9 @@ _Static_assert(WHOLE_STACK_BYTES + STACK_ROOT_BYTES + INTERPRETER_COUNT * INTERP
 struct stopped_thread {
     int event;
     bool has_full_period;
+    bool has_stopped;      /* since the last check */
+    uint64_t checked_ns;   /* its clock then */
+    enum signal_fate fate; /* it is signalled only if that would stop it */
     struct stop_request request;
 };
 
@@ -47,7 +50,7 @@ static bool tell(struct stop_ring *ring, enum stop_kind kind, pid_t id, int caus
 /* With a first period of random length, a thread that lives for less than one has its share too.
  * A clock that leaves out the kernel never signals a thread in a system call. Never use
  * PERF_EVENT_IOC_REFRESH: on a software clock it freezes Linux 6.16 and 6.17. */
-static int open_clock(pid_t tid, int64_t period_ns)
+static int open_clock(pid_t tid, int64_t period_ns, bool is_muted)
 {
     struct perf_event_attr attributes = event_attributes(&event_kinds[EVENT_TASK_CLOCK], false);
     attributes.inherit = 0;
@@ -58,12 +61,24 @@ static int open_clock(pid_t tid, int64_t period_ns)
         return -1;
     int event = fcntl(opened, F_DUPFD, LOWEST_DESCRIPTOR);
     close(opened);
-    if (event >= 0 &&
-        !(tracer_direct_signal(event, tid) && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0)) {
-        close(event);
+    if (event < 0)
         return -1;
-    }
-    return event;
+    bool is_directed = tracer_direct_signal(event, tid);
+    if (is_directed && is_muted)
+        tracer_mute_signal(event, true);
+    if (is_directed && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0)
+        return event;
+    close(event);
+    return -1;
+}
+
+/* The C library blocks all signals in a thread that is being made, and then gives it its maker's.
+ */
+static enum signal_fate first_fate(pid_t tid, const struct stopped_thread *maker)
+{
+    if (!maker)
+        return tracer_signal_fate(tid);
+    return maker->fate == SIGNAL_STOPS_THREAD ? SIGNAL_STOPS_THREAD : SIGNAL_IS_BLOCKED;
 }
 
 static void begin_thread(void *context, struct traced_thread *thread,
@@ -76,11 +91,13 @@ static void begin_thread(void *context, struct traced_thread *thread,
         return;
     struct stopped_thread *own = thread->data = memory_allocate(1, sizeof *own);
     own->request = *request;
-    own->event = open_clock(thread->tid, copier->period_ns);
+    own->fate = first_fate(thread->tid, maker);
+    bool is_muted = own->fate != SIGNAL_STOPS_THREAD;
+    own->event = open_clock(thread->tid, copier->period_ns, is_muted);
     if (own->event < 0) {
         if (errno != ESRCH)
             tell(copier->ring, STOP_REFUSED, thread->pid, errno);
-    } else if (!tell(copier->ring, STOP_BEGAN, thread->tid, 0)) {
+    } else if (!is_muted && !tell(copier->ring, STOP_BEGAN, thread->tid, 0)) {
         close(own->event);
         own->event = -1;
     }
@@ -206,22 +223,45 @@ static void set_full_period(const struct stop_copier *copier, struct stopped_thr
     own->has_full_period = true;
 }
 
-/* A thread that blocks the signal never stops, and would be interrupted at its first, short period
- * for ever. */
-static void end_short_periods(void *context, struct tracer_loop *loop)
+/* A thread that blocks the signal would never stop, and may take it for one of the program's. It is
+ * left to the sampler of native frames, and for good once it has been seen to wait for the signal.
+ */
+static void check_fate(const struct stop_copier *copier, const struct traced_thread *thread)
+{
+    struct stopped_thread *own = thread->data;
+    struct event_count cpu = { 0 };
+    if (!event_count_read(&cpu, own->event) || cpu.count == own->checked_ns)
+        return;
+    own->checked_ns = cpu.count;
+    bool was_muted = own->fate != SIGNAL_STOPS_THREAD;
+    enum signal_fate fate =
+        own->fate == SIGNAL_IS_AWAITED ? own->fate : tracer_signal_fate(thread->tid);
+    bool is_muted = fate != SIGNAL_STOPS_THREAD;
+    if (is_muted)
+        set_full_period(copier, own);
+    if (is_muted != was_muted) {
+        if (!tell(copier->ring, is_muted ? STOP_ENDED : STOP_BEGAN, thread->tid, 0))
+            return;
+        tracer_mute_signal(own->event, is_muted);
+    }
+    own->fate = fate;
+}
+
+static void check_threads(void *context, struct tracer_loop *loop)
 {
     struct stop_copier *copier = context;
-    if (clock_now_ns() - copier->checked_ns < CHECK_GAP_NS)
+    if (clock_now_ns() < copier->next_check_ns)
         return;
-    copier->checked_ns = clock_now_ns();
     size_t index = 0;
     for (const struct traced_thread *thread; (thread = tracer_next_thread(loop, &index));) {
         struct stopped_thread *own = thread->data;
-        struct event_count cpu = { 0 };
-        if (own && own->event >= 0 && !own->has_full_period && event_count_read(&cpu, own->event) &&
-            cpu.count > (uint64_t)copier->period_ns)
-            set_full_period(copier, own);
+        if (!own || own->event < 0)
+            continue;
+        if (!own->has_stopped)
+            check_fate(copier, thread);
+        own->has_stopped = false;
     }
+    copier->next_check_ns = clock_now_ns() + (int64_t)index * CHECK_GAP_NS;
 }
 
 static bool handle_signal(void *context, struct traced_thread *thread, const siginfo_t *signal)
@@ -230,7 +270,9 @@ static bool handle_signal(void *context, struct traced_thread *thread, const sig
     struct stopped_thread *own = thread->data;
     if (!own || own->event < 0 || tracer_descriptor_of(signal) != own->event)
         return false;
-    take_sample(copier, thread);
+    if (own->fate == SIGNAL_STOPS_THREAD)
+        take_sample(copier, thread);
+    own->has_stopped = true;
     set_full_period(copier, own);
     return true;
 }
@@ -240,5 +282,5 @@ const struct tracer_hooks stop_copier_hooks = {
     .began = begin_thread,
     .signal = handle_signal,
     .ended = end_thread,
-    .tick = end_short_periods,
+    .tick = check_threads,
 };

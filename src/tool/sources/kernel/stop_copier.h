@@ -18,7 +18,7 @@ struct stop_copier {
     struct stop_ring *ring;
     int64_t period_ns;
     const struct stop_request *request; /* the one that is being served */
-    int64_t checked_ns;                 /* when it last looked for threads that block the signal */
+    int64_t next_check_ns;              /* for threads that block the signal */
 };
 
 extern const struct tracer_hooks stop_copier_hooks;
