@@ -64,8 +64,9 @@ module Chiri
     def profile_thread(path, **options)
       raise ArgumentError, "every: is for the whole process; leave thread: out" if options[:every]
 
-      ticket = Object.new
+      ticket = []
       scratch = Scratch.new unless path
+      guard = guard_against_abandonment(ticket, scratch)
       file = File.expand_path(path || scratch.path)
       start_with(ticket, file, **options, thread: true)
       value = yield
@@ -73,6 +74,21 @@ module Chiri
     ensure
       Native.release_thread(ticket, false)
       scratch&.remove
+      ObjectSpace.undefine_finalizer(guard) if guard && ticket.empty?
+    end
+
+    # A fiber that is never resumed runs no `ensure`, and only the collector can tell that it is lost.
+    # Under a scheduler, the profile in the way is rather that of a fiber that waits.
+    def guard_against_abandonment(ticket, scratch)
+      GC.start if Native.thread_running? && !Fiber.scheduler
+      Object.new.tap { ObjectSpace.define_finalizer(_1, discarder(ticket, scratch)) }
+    end
+
+    def discarder(ticket, scratch)
+      proc do
+        Native.discard_thread(ticket)
+        scratch&.remove
+      end
     end
 
     def start_with(ticket, path, mode: nil, source: nil, clock: nil, frequency: nil, interval: nil, **others)

@@ -32,6 +32,25 @@ class GemThreadsTest < GemScenario
 
   def setup = FileUtils.mkdir(path("tmp"))
 
+  test_on(Rubies.fastest, "an_abandoned_fiber_leaves_no_profile_open") do |ruby|
+    answers = ask(<<~RUBY, ruby, env: { "TMPDIR" => path("tmp") })
+      def suspended = Fiber.new { Chiri.profile(thread: true, mode: :wall) { Fiber.yield || 7 } }.tap(&:resume)
+      def abandon = Fiber.new { suspended && nil }.resume
+      abandon
+      later = Chiri.profile(thread: true) { 1 }.value
+      kept = suspended
+      refusal = (Chiri.profile(thread: true) {} rescue $!.message)
+      resumed = kept.resume.value
+      Thread.new { abandon }.join
+      GC.start
+      whole = Chiri.profile("whole.chiri") { 2 }.value
+      kept = suspended
+      answer later, refusal, resumed, whole
+    RUBY
+    assert_equal [1, "this thread is being profiled already; end that profile first", 7, 2], answers
+    assert_empty Dir.children(path("tmp"))
+  end
+
   test_on(Rubies.fastest.last(2), "overlapping_profiles_each_have_their_own_thread_and_mode") do |ruby|
     answers = ask(OVERLAPPING, ruby, env: { "TMPDIR" => path("tmp") })
     assert_equal [true, false, []], answers

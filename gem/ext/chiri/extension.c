@@ -10,6 +10,7 @@ VALUE ruby_nil;
 
 /* Stands for the call that started the present profile. It is only compared. */
 static VALUE starter;
+/* The same for a thread's own profile. It is an Array, which holds the profile while that runs. */
 static __thread VALUE thread_starter;
 
 /* Among the flags of Native.start, beside those of enum chiri_flag. */
@@ -111,7 +112,9 @@ static VALUE start(VALUE self, VALUE ticket, VALUE output, VALUE modes, VALUE so
     watch_for_other_threads();
     rb_thread_check_ints(); /* those that came while chiri attached to the VM */
     if (rb_num2long(flags) & FLAG_THREAD) {
-        check(chiri_private_start_thread(&options));
+        struct thread_profile *profile = NULL;
+        check(chiri_private_start_thread(&options, &profile));
+        rb_ary_push(ticket, rb_int2inum((intptr_t)profile));
         thread_starter = ticket;
         return ruby_nil;
     }
@@ -137,12 +140,28 @@ static VALUE release_thread(VALUE self, VALUE ticket, VALUE is_strict)
 {
     (void)self;
     bool is_saved = false;
-    if (ticket != ruby_nil && ticket == thread_starter) {
+    if (ticket != ruby_nil && ticket == thread_starter && rb_ary_pop(ticket) != ruby_nil) {
         thread_starter = ruby_nil;
         int failure = chiri_private_stop_thread(without_gvl, &is_saved);
         check(is_strict == RUBY_TRUE ? failure : 0);
     }
     return ruby_boolean(is_saved);
+}
+
+/* From any thread, for a profile whose block will never end. */
+static VALUE discard_thread(VALUE self, VALUE ticket)
+{
+    (void)self;
+    VALUE profile = rb_ary_pop(ticket);
+    if (profile != ruby_nil)
+        chiri_private_discard_thread((struct thread_profile *)rb_num2long(profile));
+    return ruby_nil;
+}
+
+static VALUE is_thread_running(VALUE self)
+{
+    (void)self;
+    return ruby_boolean(chiri_private_is_thread_started());
 }
 
 static VALUE stop(VALUE self)
@@ -213,6 +232,8 @@ void Init_extension(void)
     rb_define_singleton_method(native, "start", start, 9);
     rb_define_singleton_method(native, "release", release, 1);
     rb_define_singleton_method(native, "release_thread", release_thread, 2);
+    rb_define_singleton_method(native, "discard_thread", discard_thread, 1);
+    rb_define_singleton_method(native, "thread_running?", is_thread_running, 0);
     rb_define_singleton_method(native, "stop", stop, 0);
     rb_define_singleton_method(native, "snapshot", snapshot, 1);
     rb_define_singleton_method(native, "finish", finish, 0);

@@ -58,7 +58,9 @@ VALUE rb_obj_freeze(VALUE object);
 VALUE rb_attr_get(VALUE object, ID name);
 VALUE rb_ivar_set(VALUE object, ID name, VALUE value);
 long rb_num2long(VALUE number);
+VALUE rb_int2inum(intptr_t number);
 VALUE rb_ary_new(void);
+VALUE rb_ary_push(VALUE array, VALUE item);
 VALUE rb_ary_pop(VALUE array);
 void rb_hash_foreach(VALUE hash, int (*visit)(VALUE key, VALUE value, VALUE state), VALUE state);
 

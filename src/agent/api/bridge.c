@@ -1,6 +1,5 @@
 #include "agent/api/bridge.h"
 
-#include "agent/api/thread_profile.h"
 #include "agent/runtime/stack.h"
 #include "common/base/private_files.h"
 
@@ -38,9 +37,9 @@ void chiri_private_await_saving(region_runner *runner)
     region_await_saving(runner);
 }
 
-int chiri_private_start_thread(const struct chiri_options *options)
+int chiri_private_start_thread(const struct chiri_options *options, struct thread_profile **started)
 {
-    return thread_profile_start(options);
+    return thread_profile_start(options, started);
 }
 
 bool chiri_private_is_thread_started(void)
@@ -51,6 +50,11 @@ bool chiri_private_is_thread_started(void)
 int chiri_private_stop_thread(region_runner *runner, bool *is_saved)
 {
     return thread_profile_stop(runner, is_saved);
+}
+
+void chiri_private_discard_thread(struct thread_profile *profile)
+{
+    thread_profile_discard(profile);
 }
 
 bool chiri_private_read_spool(void (*read)(struct spool_header *spool, void *context),

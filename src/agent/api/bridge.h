@@ -4,6 +4,7 @@
 #define AGENT_API_BRIDGE_H
 
 #include "agent/api/region.h"
+#include "agent/api/thread_profile.h"
 #include "agent/heap/balance.h"
 #include "chiri/chiri.h"
 
@@ -19,9 +20,11 @@ EXPORTED int chiri_private_snapshot_with(const char *path, region_runner *runner
 EXPORTED void chiri_private_await_saving(region_runner *runner);
 
 /* As in thread_profile.h. */
-EXPORTED int chiri_private_start_thread(const struct chiri_options *options);
+EXPORTED int chiri_private_start_thread(const struct chiri_options *options,
+                                        struct thread_profile **started);
 EXPORTED bool chiri_private_is_thread_started(void);
 EXPORTED int chiri_private_stop_thread(region_runner *runner, bool *is_saved);
+EXPORTED void chiri_private_discard_thread(struct thread_profile *profile);
 
 /* Calls `read` with the spool, which other threads go on writing. False without a session.
  * Async-signal-safe. */

@@ -14,6 +14,7 @@
 
 struct thread_profile {
     long owner; /* the process */
+    struct thread *thread;
     struct name *label;
     uint32_t first_spool;
     struct usage usage;
@@ -23,15 +24,20 @@ struct thread_profile {
     char output[PATH_MAX];
 };
 
-static THREAD_LOCAL struct thread_profile *own;
+static struct thread_profile *own_profile(void)
+{
+    return current_thread ? current_thread->profile : NULL;
+}
 
 bool thread_profile_is_started(void)
 {
+    const struct thread_profile *own = own_profile();
     return own && own->owner == SYSTEM_CALL(SYS_getpid);
 }
 
 void thread_profile_set_paused(bool is_paused)
 {
+    struct thread_profile *own = own_profile();
     own->recording->was_paused |= is_paused;
     current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = is_paused ? NULL : own->label;
 }
@@ -83,12 +89,13 @@ static int start_locked(struct thread_profile *profile, const struct chiri_optio
     profile->owner = SYSTEM_CALL(SYS_getpid);
     profile->first_spool = session->spool->number;
     profile->usage = usage_start(RUSAGE_THREAD);
-    own = profile;
+    profile->thread = current_thread;
+    current_thread->profile = profile;
     thread_profile_set_paused(options.flags & CHIRI_PAUSED);
     return 0;
 }
 
-int thread_profile_start(const struct chiri_options *given)
+int thread_profile_start(const struct chiri_options *given, struct thread_profile **started)
 {
     if (thread_profile_is_started())
         return failure_set(EBUSY, "this thread is being profiled already; end that profile first");
@@ -100,6 +107,8 @@ int thread_profile_start(const struct chiri_options *given)
     failure = failure ? failure : region_unlock(start_locked(profile, given), saved_errno);
     if (failure)
         system_unmap(profile, sizeof *profile);
+    else
+        *started = profile;
     return failure;
 }
 
@@ -138,6 +147,12 @@ static int prepare_locked(struct saving *saving, const char *path)
     return 0;
 }
 
+static void release(struct thread_profile *profile)
+{
+    recording_leave(profile->recording);
+    system_unmap(profile, sizeof *profile);
+}
+
 /* Without the lock, so that other threads may start and save meanwhile. */
 static void write_file(void *state)
 {
@@ -147,10 +162,8 @@ static void write_file(void *state)
         saving->failure =
             command_run(saving->is_last ? "finish" : "snapshot", saving->output, profile->folder);
     saving->message = chiri_error();
-    if (saving->is_last) {
-        recording_leave(profile->recording);
-        system_unmap(profile, sizeof *profile);
-    }
+    if (saving->is_last)
+        release(profile);
 }
 
 static int save(struct thread_profile *profile, const char *path, bool is_last,
@@ -167,29 +180,51 @@ static int save(struct thread_profile *profile, const char *path, bool is_last,
 
 int thread_profile_snapshot(const char *path, region_runner *runner)
 {
+    struct thread_profile *own = own_profile();
     usage_write(&own->usage, &own->plan);
     return save(own, path, false, runner);
 }
 
+/* The state of a thread that has ended may serve another by now. */
+static void take_from_thread(struct thread_profile *profile)
+{
+    struct thread *thread = profile->thread;
+    struct name *label = profile->label;
+    if (atomic_compare_exchange_strong(&thread->profile, &profile, NULL))
+        __atomic_compare_exchange_n(&thread->labels[labels_own_slots[OWN_LABEL_PROFILE]], &label,
+                                    NULL, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
 int thread_profile_stop(region_runner *runner, bool *is_saved)
 {
+    struct thread_profile *profile = own_profile();
     *is_saved = thread_profile_is_started();
-    struct thread_profile *profile = own;
-    own = NULL;
     if (!*is_saved)
         return 0;
     usage_write(&profile->usage, &profile->plan);
-    current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = NULL;
+    take_from_thread(profile);
     return save(profile, profile->output, true, runner);
 }
 
-/* In the child of a fork, the thread is no longer the one that was asked for. */
-static void forget_label(void)
+void thread_profile_discard(struct thread_profile *profile)
 {
-    if (current_thread && labels_own_slots[OWN_LABEL_PROFILE] >= 0)
-        current_thread->labels[labels_own_slots[OWN_LABEL_PROFILE]] = NULL;
+    int saved_errno = errno;
+    if (profile->owner != SYSTEM_CALL(SYS_getpid) || region_lock() != 0)
+        return;
+    take_from_thread(profile);
+    region_unshare();
+    folders_remove(profile->folder, profile->recording);
+    release(profile);
+    region_unlock(0, saved_errno);
+}
+
+/* In the child of a fork, the thread is no longer the one that was asked for. */
+static void forget_profile(void)
+{
+    if (own_profile())
+        take_from_thread(own_profile());
 }
 
 static const struct feature thread_profile_feature = { .id = FEATURE_API,
-                                                       .forget_other_threads = forget_label };
+                                                       .forget_other_threads = forget_profile };
 REGISTRY_ADD(chiri_features, thread_profile_feature);

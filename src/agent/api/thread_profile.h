@@ -6,7 +6,9 @@
 
 #include "agent/api/region.h"
 
-int thread_profile_start(const struct chiri_options *given);
+struct thread_profile;
+
+int thread_profile_start(const struct chiri_options *given, struct thread_profile **started);
 bool thread_profile_is_started(void);
 
 /* These three need one that has started. The file is written inside `runner`. The child of a fork
@@ -14,5 +16,8 @@ bool thread_profile_is_started(void);
 int thread_profile_stop(region_runner *runner, bool *is_saved);
 int thread_profile_snapshot(const char *path, region_runner *runner);
 void thread_profile_set_paused(bool is_paused);
+
+/* In place of stopping it, from any thread. Its own may have ended, but must not be using it. */
+void thread_profile_discard(struct thread_profile *profile);
 
 #endif

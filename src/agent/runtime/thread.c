@@ -151,6 +151,7 @@ void thread_release(struct thread *thread)
     thread->program_signal_stack.ss_size = 0;
     for (size_t slot = 0; slot < THREAD_LABEL_SLOTS; slot++)
         thread->labels[slot] = NULL;
+    thread->profile = NULL;
     unclaimed_count++;
     thread->is_claimed = false;
 }

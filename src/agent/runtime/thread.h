@@ -20,6 +20,7 @@ enum {
 };
 
 struct name;
+struct thread_profile;
 
 /* Never unmapped: that of a thread that has ended serves a later one. */
 struct thread {
@@ -42,8 +43,9 @@ struct thread {
     char name[16];
     stack_t program_signal_stack; /* as it gave it to sigaltstack(); no size for none */
 
-    /* By the slots of labels.h. Only the thread itself writes them. */
+    /* By the slots of labels.h. Only the thread itself sets them. */
     struct name *volatile labels[THREAD_LABEL_SLOTS];
+    _Atomic(struct thread_profile *) profile; /* that it has to itself; another may discard it */
 
     /* From pthread_create to the new thread. */
     struct {
