@@ -21,7 +21,9 @@ static long used_ms(void)
 /* Returns when the child has done its work. */
 static void start_child(long work_ms, int stays)
 {
-    static char bytes[1 << 18];
+    /* A busy machine switches threads when they read their clocks, so with short reads a child may
+     * meet no tick, and the kernel then counts all its time as user time. */
+    static char bytes[1 << 22];
     int done[2];
     if (pipe(done) != 0)
         _exit(1);

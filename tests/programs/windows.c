@@ -4,9 +4,10 @@
  *     windows FOLDER phases    in first_phase() for 3 windows, then 12 workers one after another,
  *                              then in last_phase() for 3 windows
  *     windows FOLDER leak      100 blocks of 1,000 bytes leak in each of 5 windows, beside a cache
- * of 50,000 bytes. A worker with 7,777 bytes lives for the first 2, and 5,000,000 bytes are live
- * for a moment in the first windows FOLDER wait      sleeps for 5 windows windows FOLDER run prints
- * its id, and works until there is a file "end" */
+ *                              of 50,000 bytes. A worker with 7,777 bytes lives for the first 2,
+ *                              and 5,000,000 bytes are live for a moment in the first
+ *     windows FOLDER wait      sleeps for 5 windows
+ *     windows FOLDER run       prints its id, and works until there is a file "end" */
 #include <glob.h>
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -105,8 +106,8 @@ PROFILED static void work_until_told(void)
 {
     printf("%d\n", getpid());
     fflush(stdout);
-    /* Long enough for its exit to be no share to speak of. */
-    while (access("end", F_OK) != 0 || thread_cpu_us() < 400000)
+    /* Long enough for its exit, and one period at 99 Hz, to be under 2%. */
+    while (access("end", F_OK) != 0 || thread_cpu_us() < 650000)
         burn_ms(5);
 }
 

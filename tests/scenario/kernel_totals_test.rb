@@ -23,6 +23,7 @@ class KernelTotalsTest < Scenario
       Process.kill("INT", recorder)
       assert_predicate Process.wait2(recorder).last, :success?
     end
+    refute_match(/idle/, chiri!("info").err)
     [facts["system_ns"].fdiv(facts["system_ns"] + facts["user_ns"]), share_under(stacks, "[kernel]")]
   end
 

@@ -90,14 +90,17 @@ static void record_times(struct run *run, const struct sampler *sampler, int64_t
     facts_set_number(run->profile, FACT_SYSTEM, UNIT_NANOSECONDS, system_ns);
 }
 
-static void add_notes(const struct run *run, struct sampler *sampler, const struct targets *targets)
+static void add_notes(const struct run *run, struct sampler *sampler, const struct targets *targets,
+                      int64_t cpu_ns)
 {
+    enum { IDLE_PERIODS = 10 }; /* more than that without a sample was spent in the kernel */
     if (targets->refused_count > 0)
         sampler_note(sampler, true,
                      "%zu of the descendants could not be sampled, such as process %d (%s); %s",
                      targets->refused_count, targets->refused_pid, strerror(targets->refused_cause),
                      targets->refused_cause == EMFILE ? "raise ulimit -n" : "run chiri as root");
-    if (sampler->samples == 0 && sampler->meter == METER_CPU && !run->observer)
+    if (sampler->samples == 0 && sampler->meter == METER_CPU && !run->observer &&
+        cpu_ns < IDLE_PERIODS * run->settings.period_ns)
         sampler_note(sampler, true,
                      "process %d%s all but idle, so there are no samples; attach while it works, "
                      "or see where it waits with -m wall, or chiri stacks",
@@ -130,7 +133,7 @@ static void record_targets(struct run *run, struct sampler *sampler, const struc
         kernel_without_stolen_time(sampler, totals.events, times.first_cpu_ns - cpu_before_ns);
     record_times(run, sampler, wall_ns, totals.events, system_ns);
     kernel_account(sampler, totals, system_ns);
-    add_notes(run, sampler, targets);
+    add_notes(run, sampler, targets, totals.events);
 }
 
 static bool record_processes(struct run *run, struct sampler *sampler, int signals,
