@@ -68,6 +68,13 @@ ALWAYS_INLINE void burn_ms(int64_t milliseconds)
     burn_us(milliseconds * 1000);
 }
 
+static inline double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 /* Stops the compiler from removing an allocation or a buffer. */
 ALWAYS_INLINE void *keep(void *pointer)
 {

@@ -1,5 +1,5 @@
 /* Runs a command as a container would: perf_event_open fails with EPERM, or the call that
- * -DFORBIDDEN names. */
+ * -DFORBIDDEN names. -DACTION gives another result. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,13 +12,16 @@
 #ifndef FORBIDDEN
 #define FORBIDDEN SYS_perf_event_open
 #endif
+#ifndef ACTION
+#define ACTION (SECCOMP_RET_ERRNO | EPERM)
+#endif
 
 int main(int argc, char **argv)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FORBIDDEN, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, ACTION),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = { .len = sizeof rules / sizeof *rules, .filter = rules };

@@ -1,8 +1,10 @@
 # -m wall, beside what the programs measure of themselves.
 require_relative "support/scenario"
+require_relative "support/perf_events"
 require_relative "support/users"
 
 class WallTest < Scenario
+  include PerfEvents
   include Users
 
   WALL = %w[-m wall].freeze
@@ -21,6 +23,22 @@ class WallTest < Scenario
     unoptimised = program("programs/known_waits.c", "-O0", "-fno-omit-frame-pointer")
     # A slice lasts only four ticks, and the first and the last of them are blurred.
     assert_known_times record(unoptimised, flags: [*WALL, "--source", "timer"], env: OWN_WATCHER).json, within: 0.2
+  end
+
+  def test_a_preemption_on_the_way_into_a_wait_goes_to_the_wait_at_a_low_rate
+    need_perf_events
+    [{}, OWN_WATCHER].each do |env|
+      measured = record(program("programs/hand_over.c"), flags: [*WALL, "-F", "99"], env:).json
+      assert_ms measured["work"], stacks, "main", "work", within: 0.3
+    end
+  end
+
+  def test_timers_ask_for_no_perf_event
+    killer = program("programs/forbid_perf.c", "-DACTION=SECCOMP_RET_KILL_PROCESS")
+    [{}, OWN_WATCHER].product([program("programs/hand_over.c"), %w[sleep 1]].map { Array(_1) }).each do |env, words|
+      execute!(killer, CHIRI, "record", *WALL, "--source", "timer", "--", *words, env:)
+      assert_operator value_under(stacks, "[sleep]"), :>, 0
+    end
   end
 
   def test_a_library_that_is_loaded_through_a_link_is_one_module

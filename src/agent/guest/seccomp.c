@@ -19,6 +19,7 @@
 #include "agent/runtime/lifecycle.h"
 #include "agent/runtime/memory.h"
 #include "agent/runtime/sandbox.h"
+#include "agent/runtime/signals.h"
 #include "agent/runtime/thread.h"
 #include "common/base/private_files.h"
 #include "common/base/system_call.h"
@@ -178,6 +179,16 @@ static uint32_t judge(uintptr_t address)
     return parts;
 }
 
+/* The watcher is none of the session's threads, but holds the spool for each round of looks. */
+static void wait_for_agent(void)
+{
+    session_wait_for_threads();
+    uint64_t mask = signals_block_all();
+    gate_close(&session_spool_gate);
+    gate_open(&session_spool_gate);
+    signals_restore(mask);
+}
+
 static void give_up(uint32_t parts)
 {
     bool is_fatal = parts & 1U << SANDBOX_AGENT;
@@ -197,7 +208,7 @@ static void give_up(uint32_t parts)
     if (is_fatal)
         signal_handler_remove();
     else if (has_threads)
-        session_wait_for_threads();
+        wait_for_agent();
 }
 
 void seccomp_before_call(long number, long first, long second, long third)

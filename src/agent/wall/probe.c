@@ -43,7 +43,7 @@ static struct readiness read_readiness(struct ledger *ledger)
 
 static void open_switches(struct ledger *ledger)
 {
-    if (sandbox_allows(SANDBOX_PERF))
+    if (session->settings.source != SOURCE_TIMER && sandbox_allows(SANDBOX_PERF))
         switches_open(&ledger->switches, watch_of(ledger)->subject->tid);
 }
 

@@ -7,8 +7,7 @@ enum {
     READINESS_STEP_NS = NS_PER_MS,
     /* The scheduler seldom ends turns this soon, so shorter ones have ended in waits. */
     SHORT_TURN_NS = 250 * NS_PER_US,
-    /* Of running. Within this, or a period, a wait that was seen stands for those that were not. */
-    NEAR_WAIT_NS = 10 * NS_PER_MS,
+    UNSEEN_SHARE = 8, /* of running time */
     /* Spent ready to run, before a log of switches that was refused or overran is tried again. */
     SWITCHES_RETRY_NS = 100 * NS_PER_MS,
 };
@@ -39,9 +38,14 @@ static int64_t turns_since_wait(const struct ledger *ledger)
     return (int64_t)(ledger->turns - ledger->wait_turns);
 }
 
+/* Whether the last wait that was seen may stand for those since. What is owed went into them, and
+ * if that is a fair share, the looks have missed them only by chance. */
 static bool is_near_wait(const struct ledger *ledger)
 {
-    return ledger->clocks.cpu_ns - ledger->wait_cpu_ns < GREATER(ledger->period_ns, NEAR_WAIT_NS);
+    int64_t unseen_ns =
+        ledger->owed_ns - switches_undecided_ns(&ledger->switches, ledger->looked_ns);
+    return ledger->clocks.cpu_ns - ledger->wait_cpu_ns <
+           GREATER(ledger->period_ns, READINESS_STEP_NS) + UNSEEN_SHARE * GREATER(unseen_ns, 0);
 }
 
 static bool has_hardly_run(const struct ledger *ledger)
@@ -91,12 +95,11 @@ void readiness_read_switches(struct ledger *ledger)
     }
 }
 
-static struct counted_readiness take_counted(struct ledger *ledger, int64_t least_ns)
+static struct counted_readiness take_counted(struct ledger *ledger, struct readiness readiness,
+                                             int64_t least_ns)
 {
-    struct readiness readiness = ledger->probe->read_readiness(ledger);
     int64_t counted_ns = readiness.ns;
     ledger->turns = readiness.turns;
-    readiness_read_switches(ledger);
     /* What a hypervisor took was paid too, but is never counted. */
     ledger->ready_paid_ns = LESSER(ledger->ready_paid_ns, counted_ns);
     int64_t ns = GREATER(LESSER(counted_ns - ledger->ready_paid_ns, ledger->owed_ns), 0);
@@ -163,8 +166,11 @@ static void open_switches_if_needed(struct ledger *ledger)
 
 struct counted_readiness readiness_place(struct ledger *ledger, int64_t run_ns)
 {
+    /* In this order, the log has all that is counted. */
+    struct readiness readiness = ledger->probe->read_readiness(ledger);
+    readiness_read_switches(ledger);
     struct counted_readiness counted =
-        take_counted(ledger, LESSER(ledger->period_ns, READINESS_STEP_NS) / 2);
+        take_counted(ledger, readiness, LESSER(ledger->period_ns, READINESS_STEP_NS) / 2);
     counted.unwritten_ns = ledger->switches.ring ? place_by_switches(ledger, counted)
                                                  : place_by_estimate(ledger, counted, run_ns);
     return counted;
@@ -183,7 +189,11 @@ void readiness_place_rest(struct ledger *ledger, struct counted_readiness counte
         ledger->ready_paid_ns += counted.passed_ns;
 }
 
+/* It leaves the log unread: on a thread of the program's, a handler might fork meanwhile, and the
+ * child has no such mapping. */
 void readiness_settle(struct ledger *ledger)
 {
-    readiness_write(ledger, pay_for_waking(ledger, take_counted(ledger, 1)), true);
+    struct counted_readiness counted =
+        take_counted(ledger, ledger->probe->read_readiness(ledger), 1);
+    readiness_write(ledger, pay_for_waking(ledger, counted), true);
 }

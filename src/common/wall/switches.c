@@ -24,12 +24,11 @@ static size_t mapping_bytes(void)
     return 2 * getauxval(AT_PAGESZ);
 }
 
-/* In a mapping that is read-only, the kernel writes over the oldest records. */
-static long map_log(uint32_t tid)
+struct perf_event_attr switches_event(uint32_t wakeup_bytes)
 {
-    struct perf_event_attr attributes = {
+    return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
+        .size = sizeof(struct perf_event_attr),
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TIME,
         .exclude_kernel = 1,
@@ -38,9 +37,15 @@ static long map_log(uint32_t tid)
         .sample_id_all = 1,
         .use_clockid = 1,
         .context_switch = 1,
-        .wakeup_watermark = UINT32_MAX,
+        .wakeup_watermark = wakeup_bytes,
         .clockid = CLOCK_MONOTONIC,
     };
+}
+
+/* In a mapping that is read-only, the kernel writes over the oldest records. */
+static long map_log(uint32_t tid)
+{
+    struct perf_event_attr attributes = switches_event(UINT32_MAX);
     long descriptor =
         SYSTEM_CALL(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (descriptor < 0)

@@ -30,6 +30,9 @@ struct switches {
     int64_t later_run_ns; /* that much */
 };
 
+/* The event behind a log. Its descriptor becomes readable after each `wakeup_bytes` of records. */
+struct perf_event_attr switches_event(uint32_t wakeup_bytes);
+
 /* It uses a descriptor for the length of the call. A process has only so many logs at a time. */
 bool switches_open(struct switches *switches, uint32_t tid);
 void switches_close(struct switches *switches);

@@ -61,11 +61,25 @@ static struct readiness read_readiness(struct ledger *ledger)
 }
 
 /* In the log, each stop for a tracer's sample would pass for a wait. */
+static bool is_traced(struct watched_thread *thread)
+{
+    thread->tracer_checked_ns = thread->ledger.looked_ns;
+    return proc_status_number(thread->tid, "TracerPid", false) != 0;
+}
+
 static void open_switches(struct ledger *ledger)
 {
-    pid_t tid = thread_of(ledger)->tid;
-    if (proc_status_number(tid, "TracerPid", false) == 0)
-        switches_open(&ledger->switches, (uint32_t)tid);
+    if (watching_of(ledger)->may_use_perf && !is_traced(thread_of(ledger)))
+        switches_open(&ledger->switches, (uint32_t)thread_of(ledger)->tid);
+}
+
+static void close_switches_if_traced(struct watched_thread *thread)
+{
+    enum { CHECK_GAP_NS = 500 * NS_PER_MS };
+    struct ledger *ledger = &thread->ledger;
+    if (ledger->switches.ring && ledger->looked_ns - thread->tracer_checked_ns > CHECK_GAP_NS &&
+        is_traced(thread))
+        switches_close(&ledger->switches);
 }
 
 static void leave_to_agent(const struct watched_process *process)
@@ -79,6 +93,7 @@ static enum sighting inspect(struct ledger *ledger, struct blocked_call *call)
 {
     struct watched_thread *thread = thread_of(ledger);
     struct watched_process *process = thread->process;
+    close_switches_if_traced(thread);
     enum sighting sighting = task_inspect(thread, call);
     if (process->is_hidden && sighting == SEEN_BLOCKED)
         sighting = SEEN_NOTHING;

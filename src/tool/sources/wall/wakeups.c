@@ -1,9 +1,9 @@
 #include "tool/sources/wall/wakeups.h"
 
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "common/wall/switches.h"
 #include "tool/sources/kernel/events.h"
 
 /* For a switch, after a record of those that were lost. Each ends with its time. */
@@ -16,20 +16,7 @@ static size_t mapping_bytes(void)
 
 bool wakeup_open(struct wakeup *wakeup, pid_t tid)
 {
-    struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof attributes,
-        .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_TIME,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
-        .watermark = 1,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .context_switch = 1,
-        .wakeup_watermark = 1,
-        .clockid = CLOCK_MONOTONIC,
-    };
+    struct perf_event_attr attributes = switches_event(1);
     int descriptor = event_open(&attributes, tid, -1);
     if (descriptor < 0)
         return false;

@@ -19,6 +19,7 @@ struct watching {
     struct spools spools;
     struct live_stacks *stacks;
     int64_t period_ns;
+    bool may_use_perf; /* timers are the way around a filter that kills for it */
     uint64_t round;
     struct word_map threads; /* by id, to a pointer */
     size_t thread_count;
@@ -78,7 +79,8 @@ struct watched_thread {
     int64_t due_ns;
     int64_t process_cpu_ns; /* at its last look */
     uint64_t capture_count;
-    uint32_t plan_count; /* its process's, at the last capture */
+    int64_t tracer_checked_ns; /* while it has a log of switches */
+    uint32_t plan_count;       /* its process's, at the last capture */
     struct wakeup wakeup;
     int64_t sampled_from_ns; /* for a glance: its CPU time when sampling began, plus 1 */
     bool was_traced;         /* at its last inspection */

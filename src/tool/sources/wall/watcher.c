@@ -208,6 +208,8 @@ static void begin(struct run *run, const pid_t *pids, size_t count)
     VECTOR_PUSH(&watcher->waits, (struct pollfd){ watcher->stop_event, POLLIN });
     struct watching *watching =
         watching_create(run->recording, run->folder, watcher->settings.period_ns);
+    watching->may_use_perf = watcher->settings.source != SOURCE_TIMER;
+    watcher->are_wakeups_refused = !watching->may_use_perf;
     if (has_agent)
         roster_open_for_agents(&watcher->roster, watching);
     else
