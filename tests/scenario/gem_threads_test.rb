@@ -51,6 +51,20 @@ class GemThreadsTest < GemScenario
     assert_empty Dir.children(path("tmp"))
   end
 
+  test_on(Rubies.fastest.last(1), "a_snapshot_outlives_the_collection_of_its_abandoned_fiber") do |ruby|
+    answers = ask(<<~RUBY, ruby, env: { "TMPDIR" => path("tmp") })
+      Fiber.new { Fiber.new { Chiri.profile(thread: true) { Fiber.yield } }.resume }.resume
+      GC.disable
+      collector = Thread.new { Thread.pass until $is_saving; GC.enable; GC.start }
+      TracePoint.new(:c_call) { $is_saving ||= _1.method_id == :snapshot }.enable { Chiri.snapshot("part.chiri") }
+      collector.join
+      answer Chiri.running?
+    RUBY
+    assert_equal [false], answers
+    assert_empty Dir.children(path("tmp"))
+    chiri!("info", "part.chiri")
+  end
+
   test_on(Rubies.fastest.last(2), "overlapping_profiles_each_have_their_own_thread_and_mode") do |ruby|
     answers = ask(OVERLAPPING, ruby, env: { "TMPDIR" => path("tmp") })
     assert_equal [true, false, []], answers

@@ -15,6 +15,8 @@
 struct thread_profile {
     long owner; /* the process */
     struct thread *thread;
+    _Atomic int holders; /* its block, and a snapshot: a finalizer may discard it meanwhile */
+    bool is_discarded;
     struct name *label;
     uint32_t first_spool;
     struct usage usage;
@@ -89,6 +91,7 @@ static int start_locked(struct thread_profile *profile, const struct chiri_optio
     profile->owner = SYSTEM_CALL(SYS_getpid);
     profile->first_spool = session->spool->number;
     profile->usage = usage_start(RUSAGE_THREAD);
+    profile->holders = 1;
     profile->thread = current_thread;
     current_thread->profile = profile;
     thread_profile_set_paused(options.flags & CHIRI_PAUSED);
@@ -149,6 +152,10 @@ static int prepare_locked(struct saving *saving, const char *path)
 
 static void release(struct thread_profile *profile)
 {
+    if (--profile->holders > 0)
+        return;
+    if (profile->is_discarded)
+        folders_remove(profile->folder, profile->recording);
     recording_leave(profile->recording);
     system_unmap(profile, sizeof *profile);
 }
@@ -162,8 +169,7 @@ static void write_file(void *state)
         saving->failure =
             command_run(saving->is_last ? "finish" : "snapshot", saving->output, profile->folder);
     saving->message = chiri_error();
-    if (saving->is_last)
-        release(profile);
+    release(profile);
 }
 
 static int save(struct thread_profile *profile, const char *path, bool is_last,
@@ -181,6 +187,7 @@ static int save(struct thread_profile *profile, const char *path, bool is_last,
 int thread_profile_snapshot(const char *path, region_runner *runner)
 {
     struct thread_profile *own = own_profile();
+    own->holders++;
     usage_write(&own->usage, &own->plan);
     return save(own, path, false, runner);
 }
@@ -213,7 +220,7 @@ void thread_profile_discard(struct thread_profile *profile)
         return;
     take_from_thread(profile);
     region_unshare();
-    folders_remove(profile->folder, profile->recording);
+    profile->is_discarded = true;
     release(profile);
     region_unlock(0, saved_errno);
 }

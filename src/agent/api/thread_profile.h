@@ -17,7 +17,7 @@ int thread_profile_stop(region_runner *runner, bool *is_saved);
 int thread_profile_snapshot(const char *path, region_runner *runner);
 void thread_profile_set_paused(bool is_paused);
 
-/* In place of stopping it, from any thread. Its own may have ended, but must not be using it. */
+/* In place of stopping it, from any thread. Its own may have ended. */
 void thread_profile_discard(struct thread_profile *profile);
 
 #endif
