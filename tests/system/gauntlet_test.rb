@@ -29,6 +29,23 @@ class MachineGauntletTest < MachineScenario
     end
   end
 
+  def test_generated_code_is_whole_when_chiri_reads_its_samples_after_its_end
+    recorded(<<~SH)
+      mkfifo gate
+      (read -r _ <gate; exec #{gauntlet("generated_code")}) &
+      program=$!
+      chiri record -q -p $program &
+      until grep -qE '^#{POLL_CALL} ' /proc/$!/syscall; do kill -0 $!; sleep 0.02; done
+      echo >gate
+      until grep -qs jit_second /tmp/perf-$program.map; do sleep 0.01; done
+      kill -STOP $!
+      wait $program
+      kill -CONT $!
+      wait
+    SH
+    assert_operator share_under(assert_whole, "main", "jit_second"), :>, 0.02
+  end
+
   private
 
   def assert_marked_as_cut(name)

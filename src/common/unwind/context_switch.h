@@ -25,6 +25,8 @@ __attribute__((always_inline)) static inline bool context_switch_resolve(uint64_
     if (read(memory, stub) != stub_code)
         return false;
     uint64_t context = registers[9];
+    uint64_t next_pc = read(memory, context + PC);
+    uint64_t link_offset = RETURN;
     if (*pc - stub <= STUB_RETURN_OFFSET) {
         registers[LINK] = registers[1];
         return true;
@@ -33,16 +35,18 @@ __attribute__((always_inline)) static inline bool context_switch_resolve(uint64_
         context = registers[0] ? registers[0] : registers[2] - MASK;
         if (read(memory, context + SP) != *sp)
             return false;
-    } else if (read(memory, context + PC) == stub) {
+    } else if (next_pc == stub || (next_pc && registers[1] == context + MASK)) {
         *sp = read(memory, context + SP);
-        *pc = stub + STUB_RETURN_OFFSET;
+        *pc = next_pc == stub ? stub + STUB_RETURN_OFFSET : next_pc;
 #pragma GCC unroll 11
         for (unsigned i = 19; i < LINK; i++)
             registers[i] = read(memory, context + X0 + i * sizeof *registers);
+        /* One that makecontext or getcontext has made. */
+        link_offset = next_pc == stub ? RETURN : X0 + LINK * sizeof *registers;
     } else {
         return false;
     }
-    registers[LINK] = read(memory, context + RETURN);
+    registers[LINK] = read(memory, context + link_offset);
     return true;
 }
 

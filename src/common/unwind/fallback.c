@@ -143,8 +143,30 @@ static bool step_by_far_scan(const struct unwinder *unwinder, struct stack_windo
     return step_by_rule(unwinder, stack, NULL, rule, &saves, frame) == UNWIND_STEPPED;
 }
 
-/* Generated code may be replaced at any time, so its rules are not kept. What is kept is that an
- * address is best left by its frame pointer, for that step checks itself. */
+/* From outside, the last samples are walked when the process has ended and its generated code is
+ * gone. A rule that was found at the address earlier is then all there is. */
+static void keep_rule(const struct unwinder *unwinder, uintptr_t pc, uint64_t key, unwind_rule rule)
+{
+    unwind_rule kept;
+    if (unwinder->is_code && rule != RULE_UNKNOWN && !(rule & RULE_HAS_SAVES) &&
+        !cache_get(unwinder->cache, pc, key | KEY_KEPT_RULE, &kept))
+        cache_put(unwinder->cache, pc, key | KEY_KEPT_RULE, rule);
+}
+
+static enum unwind_result step_by_kept_rule(const struct unwinder *unwinder,
+                                            struct stack_window *stack, uint64_t key,
+                                            struct unwind_frame *frame)
+{
+    unwind_rule rule;
+    uint8_t code;
+    if (!unwinder->is_code || window_read(stack, frame->pc, &code, sizeof code) ||
+        !cache_get(unwinder->cache, frame->pc, key | KEY_KEPT_RULE, &rule))
+        return UNWIND_FAILED;
+    return step_by_rule(unwinder, stack, NULL, rule, &(unwind_saves){ 0 }, frame);
+}
+
+/* Generated code may be replaced at any time, so its rules are not trusted later. What is kept is
+ * that an address is best left by its frame pointer, for that step checks itself. */
 static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct stack_window *stack,
                                        struct unwind_frame *frame)
 {
@@ -160,9 +182,11 @@ static enum unwind_result step_by_scan(const struct unwinder *unwinder, struct s
     bool is_framed = (rule & RULE_FROM_FP) && !(rule & RULE_HAS_SAVES);
     if (!is_marked && (is_framed || rule == RULE_UNKNOWN))
         cache_put(unwinder->cache, frame->pc, key, RULE_UNKNOWN);
-    if (step_by_rule(unwinder, stack, NULL, rule, &saves, frame) == UNWIND_STEPPED)
+    keep_rule(unwinder, frame->pc, key, rule);
+    if (step_by_rule(unwinder, stack, NULL, rule, &saves, frame) == UNWIND_STEPPED ||
+        (!is_marked && step_by_frame_pointer(unwinder, stack, frame) == UNWIND_STEPPED))
         return UNWIND_STEPPED;
-    return is_marked ? UNWIND_FAILED : step_by_frame_pointer(unwinder, stack, frame);
+    return step_by_kept_rule(unwinder, stack, key, frame);
 }
 
 /* For a blocked thread the kernel tells only pc and sp. The function's code then tells how far

@@ -81,6 +81,7 @@ struct unwind_cache {
 /* A key is a native or generated frame_word, with these in the bits that its kind leaves free. */
 #define KEY_INTERRUPTED (UINT64_C(1) << 63)
 #define KEY_SAVES (UINT64_C(1) << 62)
+#define KEY_KEPT_RULE KEY_SAVES /* of generated code, whose saves are never kept */
 /* The address is known to follow a call. No frame has this kind, so it is no other key. */
 #define KEY_CALL_SITE (KEY_INTERRUPTED | KEY_SAVES | frame_make(FRAME_NATIVE | FRAME_GENERATED, 0))
 
