@@ -100,7 +100,7 @@ class MachineModesTest < MachineScenario
     skip "./dev system builds a Ruby with YJIT, for AArch64" unless machine.run("#{ruby} --version").success?
     source = File.readlines("#{WORKLOADS}/two_lines.rb")
     %i[launched attached].each do |way|
-      send(way, "#{ruby} --disable-gems --yjit #{WORKLOADS}/two_lines.rb 1000000")
+      send(way, "#{ruby} --disable-gems --yjit #{WORKLOADS}/two_lines.rb 3000000")
       assert_whole
       assert_operator rows("--by", "category")["JIT code"]["self"], :>, value_under(stacks) / 2
       lines = rows("--by", "line", "--frames", "ruby")
