@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "gauntlet.h"
+
 static int ends[2];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
