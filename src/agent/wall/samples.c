@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/system_call.h"
 #include "common/wall/contended.h"
+#include "common/wall/readiness.h"
 
 void samples_note_readiness(struct ledger *ledger, struct sampled_clocks *sampled)
 {
@@ -17,7 +18,7 @@ void samples_note_readiness(struct ledger *ledger, struct sampled_clocks *sample
     if (ns >= ledger->period_ns / NOTABLE_SHARE && sandbox_allows(SANDBOX_USAGE) &&
         SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage) == 0) {
         if (usage.ru_nvcsw + 1 == sampled->wait_count)
-            ledger_note_readiness(ledger, ns);
+            readiness_note(ledger, ns);
         sampled->wait_count = usage.ru_nvcsw + 1;
     }
     sampled->off_ns = off_ns - ledger->readiness_ns;

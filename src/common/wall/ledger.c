@@ -26,21 +26,6 @@ void ledger_open(struct ledger *ledger, bool has_past)
     ledger->looked_ns = clock_now_ns();
 }
 
-void ledger_write(struct ledger *ledger, spool_ref stack, struct wait_frame wait, spool_ref labels,
-                  int64_t ns, int64_t end_ns)
-{
-    struct spool_writer *writer =
-        ns > 0 && ledger->probe->is_measuring(ledger) ? ledger->probe->writer(ledger) : NULL;
-    if (writer)
-        writer_sample(writer, (struct sample_record){ .time_ns = end_ns,
-                                                      .value = ns,
-                                                      .meter = METER_WALL,
-                                                      .count = 1,
-                                                      .labels = labels,
-                                                      .stack = tree_child(writer->spool, stack,
-                                                                          wait_frame_word(wait)) });
-}
-
 static void write_last_wait(struct ledger *ledger, int64_t end_ns)
 {
     ledger_write(ledger, ledger->wait_stack, ledger->wait, ledger->wait_labels,

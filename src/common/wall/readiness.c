@@ -25,7 +25,7 @@ static void deduct(struct ledger *ledger, int64_t ns)
     ledger->readiness_ns += ns;
 }
 
-void ledger_note_readiness(struct ledger *ledger, int64_t ns)
+void readiness_note(struct ledger *ledger, int64_t ns)
 {
     ledger_write(ledger, ledger->probe->last_stack(ledger), (struct wait_frame){ WAIT_CPU },
                  ledger->probe->read_labels(ledger), ns, clock_now_ns());

@@ -2,7 +2,7 @@
 #ifndef COMMON_WALL_READINESS_H
 #define COMMON_WALL_READINESS_H
 
-#include "common/wall/ledger.h"
+#include "common/wall/ledger_state.h"
 
 /* Of what the kernel has counted since the last close look. */
 struct counted_readiness {
@@ -24,6 +24,9 @@ void readiness_write(struct ledger *ledger, int64_t ns, bool is_last);
 /* Time that neither a look nor the kernel's count explains. Where looks fail, it is a wait. */
 void readiness_pay_unexplained(struct ledger *ledger, int64_t ns, bool is_last);
 void readiness_settle(struct ledger *ledger);
+
+/* Charges time in which the thread is known to have been ready to run, to its last sample. */
+void readiness_note(struct ledger *ledger, int64_t ns);
 
 /* At a look that needs none of the above, so that the log does not overrun. */
 void readiness_read_switches(struct ledger *ledger);
