@@ -49,9 +49,10 @@ PROFILED static double hold_short(void)
     SPEND(unit_ms);
 }
 
-PROFILED static double work_outside(void)
+/* Uneven, or on a machine of the right speed a round would last just one period of sampling. */
+PROFILED static double work_outside(int round)
 {
-    SPEND(2 * unit_ms);
+    SPEND((1 + round * round % 23 / 11.0) * unit_ms);
 }
 
 PROFILED static void *wait_for_turn(void *unused)
@@ -86,7 +87,7 @@ static void take_turns(int rounds, bool works_outside)
         long_ms += take_turn(hold_long);
         short_ms += take_turn(hold_short);
         if (works_outside)
-            work_outside();
+            work_outside(round);
     }
     printf("{\"hold_long\": %f, \"hold_short\": %f}\n", long_ms, short_ms);
 }

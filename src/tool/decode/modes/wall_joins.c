@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/base/hash.h"
 #include "tool/model/builder.h"
 
 enum {
@@ -10,6 +11,9 @@ enum {
     /* Without it, a sample may have missed a wait this short, and the lock with it. */
     SHORT_WAIT_PERIODS = 3,
     NEIGHBOURS = 8,
+    /* The holder's nearest sample is seldom of the same hold as a wait that is shorter. */
+    BRIEF_WAIT_PERIODS = 2,
+    DRAWN_NEIGHBOURS = 32,
 };
 
 /* A part of a sample, by what it was joined to. */
@@ -140,6 +144,26 @@ static stack_id stack_of_neighbours(const struct joining *joining, const struct 
     return stack;
 }
 
+static bool is_brief(const struct joining *joining, int64_t length_ns)
+{
+    return length_ns / BRIEF_WAIT_PERIODS < joining->period_ns;
+}
+
+/* Brief holds have their shares in the number of samples. The nearest would favour those that lie
+ * beside a gap, and a program with a steady rhythm has its gaps always at the same place. */
+static const struct stretch *draw_neighbour(const struct wall_joins *joins,
+                                            const struct stretch *nearest, int64_t time_ns)
+{
+    size_t index = (size_t)(nearest - joins->stretches.items) +
+                   hash_word((uint64_t)time_ns) % (2 * DRAWN_NEIGHBOURS + 1) - DRAWN_NEIGHBOURS;
+    const struct stretch *drawn =
+        index < joins->stretches.count ? &joins->stretches.items[index] : nearest;
+    return are_alike(drawn, nearest) && !drawn->is_in_long_wait &&
+                   distance_ns(drawn, time_ns) < HOLDING_REACH_NS
+               ? drawn
+               : nearest;
+}
+
 static struct sample join_holder(const struct joining *joining, struct sample sample,
                                  struct wait_frame wait, int64_t time_ns, int64_t length_ns)
 {
@@ -160,6 +184,9 @@ static struct sample join_holder(const struct joining *joining, struct sample sa
         found = blocked;
         is_unsure = false;
     }
+    if (found && found->kind == HOLDER_IN_MUTEX && !found->is_in_long_wait &&
+        is_brief(joining, length_ns))
+        found = draw_neighbour(joins, found, time_ns);
     /* A thread that has run too little for a sample is still known by its waits. */
     const struct stretch *any = found;
     for (enum holder_state kind = HOLDER_RUNNING; !any && kind <= HOLDER_BLOCKED; kind++)
@@ -238,6 +265,31 @@ static size_t end_of_wait(const struct joining *joining, struct event *const *ev
     return end;
 }
 
+static int64_t length_of_wait(struct event *const *events, size_t count)
+{
+    return GREATER(events[count - 1]->time_ns - events[0]->time_ns, events[0]->value);
+}
+
+static void mark_long_waits(const struct joining *joining, struct event *const *events,
+                            size_t count)
+{
+    struct wall_joins *joins = joining->joins;
+    struct wait_frame wait =
+        joins->requests.items[joining->profile->samples.items[events[0]->sample].holder - 1];
+    for (size_t i = 0, end; wait.holder_state == HOLDER_IN_MUTEX && i < count; i = end) {
+        end = i + end_of_wait(joining, events + i, count - i);
+        int64_t start_ns = events[i]->time_ns - events[i]->value;
+        const struct stretch *first = find_nearest(joins, wait.holder, HOLDER_IN_MUTEX, start_ns);
+        if (!first || is_brief(joining, length_of_wait(events + i, end - i)))
+            continue;
+        for (struct stretch *each = &joins->stretches.items[first - joins->stretches.items];
+             each < joins->stretches.items + joins->stretches.count && are_alike(each, first) &&
+             each->end_ns <= events[end - 1]->time_ns;
+             each++)
+            each->is_in_long_wait |= each->end_ns >= start_ns;
+    }
+}
+
 /* The first part takes the sample's own place. */
 static void split_sample(const struct joining *joining, struct event *const *events, size_t count)
 {
@@ -252,7 +304,7 @@ static void split_sample(const struct joining *joining, struct event *const *eve
         struct event *event = events[i];
         if (i == end) {
             end = i + end_of_wait(joining, events + i, count - i);
-            length_ns = GREATER(events[end - 1]->time_ns - event->time_ns, event->value);
+            length_ns = length_of_wait(events + i, end - i);
         }
         struct sample sample =
             join(joining, original, event->time_ns - event->value / 2, length_ns);
@@ -270,6 +322,17 @@ static void split_sample(const struct joining *joining, struct event *const *eve
     word_map_free(&places);
 }
 
+/* `events` are in the order of their samples. */
+static void each_sample(const struct joining *joining, struct event *const *events, size_t count,
+                        void (*visit)(const struct joining *, struct event *const *, size_t))
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && events[end]->sample == events[first]->sample)
+            end++;
+        visit(joining, events + first, end - first);
+    }
+}
+
 static void split_samples(const struct joining *joining)
 {
     struct profile *profile = joining->profile;
@@ -282,11 +345,8 @@ static void split_samples(const struct joining *joining)
             VECTOR_PUSH(&events, event);
     }
     VECTOR_SORT(&events, by_sample_and_time);
-    for (size_t first = 0, end = 0; first < events.count; first = end) {
-        while (end < events.count && events.items[end]->sample == events.items[first]->sample)
-            end++;
-        split_sample(joining, events.items + first, end - first);
-    }
+    each_sample(joining, events.items, events.count, mark_long_waits);
+    each_sample(joining, events.items, events.count, split_sample);
     /* Without a time, there is nothing to join. */
     for (size_t i = 0; i < sample_count; i++)
         profile->samples.items[i].holder = has_events[i] ? profile->samples.items[i].holder : 0;

@@ -16,6 +16,7 @@ struct stretch {
     int64_t end_ns;
     stack_id stack;
     thread_id thread;
+    bool is_in_long_wait; /* of another thread, for the mutex that it holds */
 };
 
 /* All zeroes has none. Until the joins are made, a sample's `holder` is the number of a request. */
