@@ -3,6 +3,9 @@
 #include "tool/process/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -110,12 +113,33 @@ static bool runs_command(pid_t pid, char *const *words)
     return is_same;
 }
 
+/* A fork that has yet to run has no log, but holds its parent's. The kernel refuses a lease on a
+ * file that is open. One that is broken sends a signal, so that is one which is ignored. */
+static bool is_any_log_open(DIR *directory)
+{
+    bool is_open = false;
+    for (struct dirent *entry; !is_open && (entry = readdir(directory));) {
+        int log = has_prefix(entry->d_name, LOG_PREFIX)
+                      ? openat(dirfd(directory), entry->d_name,
+                               O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+                      : -1;
+        if (log < 0)
+            continue;
+        is_open = fcntl(log, F_SETSIG, SIGURG) == 0 && fcntl(log, F_SETLEASE, F_WRLCK) != 0 &&
+                  errno == EAGAIN;
+        close(log);
+    }
+    rewinddir(directory);
+    return is_open;
+}
+
 static bool find_descendants(void *context, pid_t program, descendant_list *found)
 {
     const struct run *run = context;
     DIR *directory = opendir(workspace.folder);
     if (!directory)
         return false;
+    bool has_others = is_any_log_open(directory);
     for (struct dirent *entry; (entry = readdir(directory));) {
         if (!has_prefix(entry->d_name, LOG_PREFIX) || has_ended(workspace.folder, entry->d_name))
             continue;
@@ -125,7 +149,7 @@ static bool find_descendants(void *context, pid_t program, descendant_list *foun
                         (struct descendant){ pid, runs_command(pid, run->words), clock_now_ns() });
     }
     closedir(directory);
-    return found->count > 0;
+    return has_others || found->count > 0;
 }
 
 static bool run_valgrind(struct run *run, const char *valgrind, pid_t *pid, struct error *error)
