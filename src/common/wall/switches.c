@@ -9,7 +9,7 @@ enum {
     /* Each locks two pages, of an allowance that the agent's clocks need too. */
     MOST_LOGS = 128,
     /* The most that a thread runs inside a wait's function, before or after it is blocked. */
-    MOMENT_NS = 100 * NS_PER_US,
+    MOMENT_NS = 50 * NS_PER_US,
 };
 
 struct switch_record {
