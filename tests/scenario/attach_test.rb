@@ -46,6 +46,11 @@ class AttachTest < Scenario
     assert_in_delta 2000, facts["wall_ns"] / MS, 300
   end
 
+  def test_a_loop_as_long_as_the_period_has_its_true_shares
+    running(program("programs/rhythm.c"), MS.to_s, "60000") { chiri!("record", "-p", _1.pid, "-d", "1") }
+    sampled { assert_in_delta 0.75, share_under(stacks, "long_part"), 0.09 }
+  end
+
   def test_old_and_new_threads_are_sampled_and_the_process_runs_on
     running(work, "threads") do |process|
       attached(process.pid) do |recorder|

@@ -53,6 +53,11 @@ class RecordTest < Scenario
     assert_ms 500, stacks, "spin", within: 0.05
   end
 
+  def test_a_loop_as_long_as_the_period_has_its_true_shares
+    record(program("programs/rhythm.c"), MS, 1000)
+    sampled { assert_in_delta 0.75, share_under(stacks, "long_part"), 0.09 }
+  end
+
   def test_timers_take_over_where_perf_events_are_forbidden
     forbid = program("programs/forbid_perf.c")
     assert_match(/perf events are not allowed/, execute!(forbid, CHIRI, "record", "--", spin, 500).err)

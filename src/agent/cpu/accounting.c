@@ -1,5 +1,7 @@
 #include "agent/cpu/accounting.h"
 
+#include "common/base/period.h"
+
 enum {
     BLOCKED_TICKS = 2, /* this many at once mean that the signal was blocked */
     UNREAD_TICKS = 4,  /* the longest that the exact clock goes unread, if no tick finds it */
@@ -11,10 +13,6 @@ enum {
     UNFAIR_PERCENT_OF_PLACED = 20,
     UNFAIR_PERCENT_OF_THREAD = 5,
     UNFAIR_DEVIATIONS = 3,
-    /* A round period keeps step with the tick, whose handler would then hide every fourth sample,
-     * and with a program that has a round rhythm. It is shortened by one part in this many:
-     * stolen time shortens it too, and could undo a lengthening. */
-    DETUNING_PARTS = 128,
     /* Room for ticks that come late. */
     THROTTLE_MARGIN_PARTS = 16,
     PLAUSIBLE_WALK_NS = 2000000,
@@ -323,7 +321,7 @@ bool cpu_account_is_unfair(const struct cpu_account *account)
 /* The kernel turns the rate into a count for each tick, and stops an event that reaches it. */
 int64_t cpu_period_for(int64_t asked_ns, int64_t tick_ns, int64_t max_rate)
 {
-    int64_t period_ns = asked_ns - asked_ns / DETUNING_PARTS;
+    int64_t period_ns = period_detuned(asked_ns);
     if (max_rate <= 0)
         return period_ns;
     int64_t allowed = (max_rate * tick_ns + NS_PER_SECOND - 1) / NS_PER_SECOND - 1;

@@ -284,7 +284,7 @@ TEST(the_period_stays_within_the_kernels_limit)
 {
     const struct {
         int64_t asked_hz, max_rate, interrupts_in_a_tick;
-    } cases[] = { { 1000, 0, 5 },     { 1000, 100000, 5 }, { 10000, 100000, 41 },
+    } cases[] = { { 1000, 0, 5 },     { 1000, 100000, 5 }, { 10000, 100000, 42 },
                   { 10000, 2500, 9 }, { 1000, 1000, 3 },   { 1000, 500, 1 } };
     const int64_t tick_ns = TICK_US * NS_PER_US;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

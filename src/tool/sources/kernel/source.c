@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "common/base/period.h"
 #include "tool/process/system_time.h"
 #include "tool/sources/kernel/account.h"
 #include "tool/sources/kernel/attach.h"
@@ -59,7 +60,8 @@ static bool choose_sampling(struct run *run, const struct event_kind *kind,
     int64_t allowed_hz = kernel_setting("/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX);
     *sampling = (struct sampling){
         .kind = kind,
-        .period = (uint64_t)(kind == clock ? settings->period_ns : settings->interval),
+        .period =
+            (uint64_t)(kind == clock ? period_detuned(settings->period_ns) : settings->interval),
         .rate_hz = (uint64_t)LESSER(NS_PER_SECOND / settings->period_ns, allowed_hz),
         .starts_at_exec = !run->pids.count,
         .wants_kernel_frames = run->settings.source == SOURCE_KERNEL,
@@ -151,7 +153,8 @@ static void allow_stops(struct run *run, struct sampler *sampler)
 {
     int64_t highest_hz = run->has_rate ? STOPS_HIGHEST_RATE_HZ : STOPS_USUAL_RATE_HZ;
     int64_t period_ns = GREATER(run->settings.period_ns, NS_PER_SECOND / highest_hz);
-    if (!sampler_allow_stops(sampler, period_ns, run->pids.count ? run->pids.items[0] : 0))
+    if (!sampler_allow_stops(sampler, period_detuned(period_ns),
+                             run->pids.count ? run->pids.items[0] : 0))
         return;
     run->plan.settings.period_ns = period_ns;
     run_save_plan(run);
