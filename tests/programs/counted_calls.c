@@ -7,6 +7,8 @@
  *                instructions it starts with
  *   load PATH    twice: loads the library, calls in_plugin 20 times and unloads it
  *   obey         for each byte of input: 'c' does as `callers`, and 'x' does so in a new program
+ *   sigwait, signalfd  takes all signals in that way, and between its waits does as `often`; prints
+ *                how many came
  *   no-ptrace    runs the rest of its arguments with ptrace forbidden
  *   has-breakpoints succeeds if an execution breakpoint counts here */
 #include <dlfcn.h>
@@ -15,6 +17,7 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
@@ -22,6 +25,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -155,6 +159,30 @@ static int obey(char *self)
     return 0;
 }
 
+static int take_signal(const sigset_t *signals, int descriptor, int milliseconds)
+{
+    struct signalfd_siginfo taken;
+    struct timespec timeout = { milliseconds / 1000, milliseconds % 1000 * 1000000L };
+    if (descriptor < 0)
+        return sigtimedwait(signals, NULL, &timeout) > 0;
+    return poll(&(struct pollfd){ descriptor, POLLIN, 0 }, 1, milliseconds) > 0 &&
+           read(descriptor, &taken, sizeof taken) > 0;
+}
+
+static int take_signals(int uses_descriptor)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    int descriptor = uses_descriptor ? signalfd(-1, &all, 0) : -1;
+    int count = take_signal(&all, descriptor, 1000);
+    for (int round = 0; round < 10; round++) {
+        often();
+        count += take_signal(&all, descriptor, 0);
+    }
+    return printf("%d\n", count) < 0;
+}
+
 static int try_breakpoint(void)
 {
     struct perf_event_attr event = { .type = PERF_TYPE_BREAKPOINT,
@@ -192,6 +220,8 @@ int main(int count, char **words)
         return hot();
     if (strcmp(work, "obey") == 0)
         return obey(words[0]);
+    if (strcmp(work, "sigwait") == 0 || strcmp(work, "signalfd") == 0)
+        return take_signals(strcmp(work, "signalfd") == 0);
     if (strcmp(work, "has-breakpoints") == 0)
         return try_breakpoint();
     if (strcmp(work, "no-ptrace") == 0)

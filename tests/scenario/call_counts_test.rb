@@ -98,6 +98,15 @@ class CallCountsTest < Scenario
     end
   end
 
+  def test_a_thread_that_takes_all_signals_gets_none_of_chiris
+    as_each_user do |command|
+      %w[sigwait signalfd].each do |way|
+        assert_equal "0\n", execute!(*command, "record", "-e", "call:counted", "--", reachable(counted), way).out, way
+        assert_equal({ "counted" => 3000 }, counts)
+      end
+    end
+  end
+
   # chiri tells of a function that is absent once it is counting the others.
   def while_attached(command, *flags)
     Open3.popen2(*command[..-2].grep_v(/counted_calls|no-ptrace/), reachable(counted), "obey") do |orders, done, target|

@@ -41,14 +41,14 @@ int64_t proc_status_number(pid_t pid, const char *key, bool is_last)
     return number;
 }
 
-bool proc_status_has_bit(pid_t pid, const char *key, int bit)
+bool proc_has_bit(pid_t pid, const char *name, const char *key, int bit)
 {
-    struct buffer status = { 0 };
+    struct buffer text = { 0 };
     char *heading = memory_format("\n%s:", key);
-    const char *line = proc_read(pid, "status", &status) ? strstr(status.bytes, heading) : NULL;
+    const char *line = proc_read(pid, name, &text) ? strstr(text.bytes, heading) : NULL;
     uint64_t mask = line ? strtoull(line + strlen(heading), NULL, 16) : 0;
     free(heading);
-    buffer_free(&status);
+    buffer_free(&text);
     return mask >> bit & 1;
 }
 

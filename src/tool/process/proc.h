@@ -13,8 +13,8 @@ bool proc_read(pid_t pid, const char *name, struct buffer *contents);
 
 /* The first number in a line of /proc/PID/status, or with `is_last` the last; or -1. */
 int64_t proc_status_number(pid_t pid, const char *key, bool is_last);
-/* For a line that is a set of signals or capabilities. */
-bool proc_status_has_bit(pid_t pid, const char *key, int bit);
+/* For a line of the file `name` that is a set of signals or capabilities. */
+bool proc_has_bit(pid_t pid, const char *name, const char *key, int bit);
 
 /* The exact CPU time of the process's own threads, or 0. */
 int64_t proc_cpu_ns(pid_t pid);

@@ -84,7 +84,7 @@ void tracee_restart_wait(pid_t tid, int signal, struct restarted_wait *wait)
         return;
     /* If a handler runs, the kernel ends the call with EINTR after all, and the next is a new one.
      */
-    bool is_handled = signal && proc_status_has_bit(tid, "SigCgt", signal - 1);
+    bool is_handled = signal && proc_has_bit(tid, "status", "SigCgt", signal - 1);
     int64_t timeout_ns = is_handled ? -1 : timeout_of(tid, &registers);
     if (timeout_ns != wait->timeout_ns)
         *wait = (struct restarted_wait){ .timeout_ns = timeout_ns };
@@ -206,7 +206,7 @@ bool tracee_keep_privileges(pid_t tid)
     char *program = memory_format("/proc/%d/exe", tid);
     bool is_kept =
         is_privileged(program) &&
-        (proc_status_has_bit(getpid(), "CapEff", CAP_SYS_PTRACE) || repeat_exec(tid, program));
+        (proc_has_bit(getpid(), "status", "CapEff", CAP_SYS_PTRACE) || repeat_exec(tid, program));
     free(program);
     return is_kept;
 }

@@ -333,7 +333,7 @@ enum signal_fate tracer_signal_fate(pid_t tid)
 {
     if (is_awaiting_signal(tid))
         return SIGNAL_IS_AWAITED;
-    if (proc_status_has_bit(tid, "SigBlk", TRACER_SIGNAL - 1))
+    if (proc_has_bit(tid, "status", "SigBlk", TRACER_SIGNAL - 1))
         return SIGNAL_IS_BLOCKED;
     return is_awaiting_signal(tid) ? SIGNAL_IS_AWAITED : SIGNAL_STOPS_THREAD;
 }

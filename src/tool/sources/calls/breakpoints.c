@@ -10,6 +10,7 @@
 #include "common/spool/kernel.h"
 #include "tool/process/proc.h"
 #include "tool/process/tracer.h"
+#include "tool/sources/calls/listeners.h"
 
 /* Where the signal may find a thread: AArch64 first steps over the instruction. */
 enum { SKID_BYTES = RUNS_ON_X86_64 ? 1 : 32, HOLDS_IN_RING = 8 };
@@ -37,6 +38,7 @@ struct watched_process {
     bool is_in_exec;
     bool has_changed;
     enum lateness lateness; /* of the functions in those changes */
+    struct listener listener;
 };
 
 struct watched_thread {
@@ -45,6 +47,7 @@ struct watched_thread {
     VECTOR(struct breakpoint *) breakpoints;
     struct breakpoint *awaited; /* its sample is to be taken when the thread stops */
     bool has_described_entries;
+    struct listener listener;
 };
 
 static void *find(const struct word_map *map, uint64_t key)
@@ -261,18 +264,21 @@ static size_t plan(struct breakpoints *breakpoints, const struct watched_thread 
 {
     struct sampler *sampler = breakpoints->sampler;
     const struct call_entries *entries = &process_with_id(breakpoints, thread->pid)->entries;
+    bool can_hold = breakpoints->is_traced && !thread->listener.is_found;
     size_t count = 0;
     for (; count < entries->count; count++)
-        wanted[count] = (struct breakpoint){ entries->items[count], breakpoints->interval,
-                                             breakpoints->is_traced };
+        wanted[count] =
+            (struct breakpoint){ entries->items[count], breakpoints->interval, can_hold };
+    if (!can_hold)
+        return count;
     if (can_hook_loader(breakpoints, entries))
         wanted[count++] = (struct breakpoint){ { entries->loader_hook }, 1, true };
-    for (size_t i = 0; breakpoints->is_traced && i < entries->count; i++) {
+    for (size_t i = 0; i < entries->count; i++) {
         if (count < MOST_BREAKPOINTS && awaits_uprobe(breakpoints, thread, entries->items[i]))
             wanted[count++] =
                 (struct breakpoint){ { entries->items[i].address }, CALLS_BEFORE_UPROBE, true };
     }
-    if (!breakpoints->is_traced || sampler->rings.copier ||
+    if (sampler->rings.copier ||
         needs_stop_for_frames(breakpoints, tasks_thread(&sampler->tasks, thread->pid, thread->tid)))
         return count;
     int64_t samples = (int64_t)(sampler->rings.bytes_each /
@@ -368,11 +374,29 @@ static void update_process(struct breakpoints *breakpoints, struct watched_proce
         place(breakpoints, *thread, false);
 }
 
+static void follow_listening(struct breakpoints *breakpoints, struct watched_thread *thread,
+                             int64_t now_ns)
+{
+    struct watched_process *process = process_with_id(breakpoints, thread->pid);
+    if (!breakpoints->is_traced ||
+        !listeners_notice(&process->listener, &thread->listener, thread->tid, now_ns))
+        return;
+    VECTOR_EACH(&thread->breakpoints, item) {
+        struct breakpoint *breakpoint = *item;
+        if (breakpoint->is_uprobe)
+            uprobes_mute(&breakpoints->uprobes, breakpoint->uprobe, thread->listener.is_found);
+        VECTOR_EACH(&breakpoint->descriptors, descriptor)
+            tracer_mute_signal(*descriptor, true);
+        breakpoint->sends_signals = false;
+    }
+    place(breakpoints, thread, false);
+}
+
 void breakpoints_adopt(struct breakpoints *breakpoints, pid_t pid)
 {
     thread_list threads = proc_threads(pid);
     VECTOR_EACH(&threads, tid)
-        thread_with_id(breakpoints, pid, *tid);
+        follow_listening(breakpoints, thread_with_id(breakpoints, pid, *tid), clock_now_ns());
     if (threads.count > 0)
         update_process(breakpoints, process_with_id(breakpoints, pid));
     VECTOR_FREE(&threads);
@@ -397,7 +421,11 @@ static enum lateness lateness_of(const struct breakpoints *breakpoints,
         return LATE_NEVER;
     if (!can_hook_loader(breakpoints, &process->entries))
         return LATE_WITHOUT_HOOK;
-    return proc_status_has_bit(tid, "SigBlk", TRACER_SIGNAL - 1) ? LATE_SIGNAL_BLOCKED : LATE_NEVER;
+    const struct watched_thread *thread = find(&breakpoints->threads, (uint32_t)tid);
+    bool is_muted = thread && thread->listener.is_found;
+    return is_muted || proc_has_bit(tid, "status", "SigBlk", TRACER_SIGNAL - 1)
+               ? LATE_SIGNAL_BLOCKED
+               : LATE_NEVER;
 }
 
 /* A JIT changes its own mappings all the time, and those hold no function of a file. */
@@ -465,6 +493,9 @@ void breakpoints_update(struct breakpoints *breakpoints)
             update_process(breakpoints, process);
     }
     breakpoints->changed.count = 0;
+    int64_t now_ns = clock_now_ns();
+    VECTOR_EACH(&breakpoints->threads.entries, entry)
+        follow_listening(breakpoints, (struct watched_thread *)(uintptr_t)entry->value, now_ns);
 }
 
 static void count_sample(struct breakpoints *breakpoints, struct task_thread *thread,

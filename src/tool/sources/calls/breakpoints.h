@@ -36,7 +36,7 @@ void breakpoints_adopt(struct breakpoints *breakpoints, pid_t pid);
 /* Takes in any of the rings' records, before the sampler's tasks do. */
 void breakpoints_follow(struct breakpoints *breakpoints, const struct ring_record *record);
 
-/* Acts on the mappings that have been followed. */
+/* Acts on the mappings that have been followed, and stops signalling threads that listen. */
 void breakpoints_update(struct breakpoints *breakpoints);
 
 /* Gives a sample its weight. False for one that is to be dropped. */

@@ -84,6 +84,11 @@ int uprobes_add(struct uprobes *uprobes, pid_t tid, struct call_entry entry, int
     return (int)uprobes->count++;
 }
 
+void uprobes_mute(const struct uprobes *uprobes, int number, bool is_muted)
+{
+    tracer_mute_signal(uprobes->descriptors[number][1], is_muted);
+}
+
 int64_t uprobes_stop(const struct uprobes *uprobes, int number)
 {
     return copier_stop_probe(uprobes->copier, (uint32_t)number);

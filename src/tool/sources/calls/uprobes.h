@@ -24,6 +24,8 @@ bool uprobes_suit(const struct uprobes *uprobes, struct call_entry entry);
 int uprobes_add(struct uprobes *uprobes, pid_t tid, struct call_entry entry, int64_t interval,
                 uint64_t *event);
 
+void uprobes_mute(const struct uprobes *uprobes, int number, bool is_muted);
+
 /* Returns its calls. */
 int64_t uprobes_stop(const struct uprobes *uprobes, int number);
 
