@@ -23,6 +23,9 @@ class StopsTest < OutsideScenario
     URGENT = address([1 << (Signal.list["URG"] - 1)].pack("Q"))
     def block = syscall(#{X86_64 ? 14 : 135}, 0, URGENT, 0, 8)
     def unblock = syscall(#{X86_64 ? 14 : 135}, 1, URGENT, 0, 8)
+    def poll(ms)
+      syscall(#{X86_64 ? 271 : 73}, 0, 0, address([0, ms * 1_000_000].pack("q2")), address("\\0" * 8), 8)
+    end
     def take(ms)
       syscall(#{X86_64 ? 128 : 137}, URGENT, 0, address([0, ms * 1_000_000].pack("q2")), 8)
     rescue Errno::EAGAIN
@@ -129,6 +132,12 @@ class StopsTest < OutsideScenario
     source = "#{MASKS}block\ngate\nputs Array.new(2) { blocked && take(60) }.none? ? 'ok' : 'signalled'"
     record_gated(*gated_late(source))
     assert_ms 400, stacks, within: 0.3
+  end
+
+  def test_a_thread_that_opens_the_signal_only_in_its_waits_has_its_time_where_it_ran
+    record_gated(*gated_late("#{MASKS}gate\nblock\n20.times { burn_ms(25); poll(30) }\nputs 'ok'"))
+    assert_operator share_under(stacks, "Object#poll"), :<, 0.1
+    sampled { assert_operator share_under(stacks, "[unsampled]"), :<, 0.25 }
   end
 
   def test_stops_follow_a_change_of_the_mask

@@ -210,3 +210,10 @@ bool tracee_keep_privileges(pid_t tid)
     free(program);
     return is_kept;
 }
+
+bool tracee_blocks_signal(pid_t tid, int signal)
+{
+    uint64_t mask = 0;
+    ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask);
+    return mask >> (signal - 1) & 1;
+}

@@ -9,6 +9,9 @@
 /* Fills in the registers and the thread pointer. False for a thread that is gone, or is 32-bit. */
 bool tracee_read_registers(pid_t tid, struct copy_header *header);
 
+/* Stopped before a signal: whether it has that open only for the length of a call such as ppoll. */
+bool tracee_blocks_signal(pid_t tid, int signal);
+
 /* The wait that was last restarted. All zeroes is none. */
 struct restarted_wait {
     int64_t switches; /* the thread's voluntary ones, at that stop */

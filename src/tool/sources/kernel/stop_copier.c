@@ -226,16 +226,11 @@ static void set_full_period(const struct stop_copier *copier, struct stopped_thr
 /* A thread that blocks the signal would never stop, and may take it for one of the program's. It is
  * left to the sampler of native frames, and for good once it has been seen to wait for the signal.
  */
-static void check_fate(const struct stop_copier *copier, const struct traced_thread *thread)
+static void change_fate(const struct stop_copier *copier, const struct traced_thread *thread,
+                        enum signal_fate fate)
 {
     struct stopped_thread *own = thread->data;
-    struct event_count cpu = { 0 };
-    if (!event_count_read(&cpu, own->event) || cpu.count == own->checked_ns)
-        return;
-    own->checked_ns = cpu.count;
     bool was_muted = own->fate != SIGNAL_STOPS_THREAD;
-    enum signal_fate fate =
-        own->fate == SIGNAL_IS_AWAITED ? own->fate : tracer_signal_fate(thread->tid);
     bool is_muted = fate != SIGNAL_STOPS_THREAD;
     if (is_muted)
         set_full_period(copier, own);
@@ -245,6 +240,17 @@ static void check_fate(const struct stop_copier *copier, const struct traced_thr
         tracer_mute_signal(own->event, is_muted);
     }
     own->fate = fate;
+}
+
+static void check_fate(const struct stop_copier *copier, const struct traced_thread *thread)
+{
+    struct stopped_thread *own = thread->data;
+    struct event_count cpu = { 0 };
+    if (own->fate == SIGNAL_IS_AWAITED || !event_count_read(&cpu, own->event) ||
+        cpu.count == own->checked_ns)
+        return;
+    own->checked_ns = cpu.count;
+    change_fate(copier, thread, tracer_signal_fate(thread->tid));
 }
 
 static void check_threads(void *context, struct tracer_loop *loop)
@@ -270,7 +276,9 @@ static bool handle_signal(void *context, struct traced_thread *thread, const sig
     struct stopped_thread *own = thread->data;
     if (!own || own->event < 0 || tracer_descriptor_of(signal) != own->event)
         return false;
-    if (own->fate == SIGNAL_STOPS_THREAD)
+    if (tracee_blocks_signal(thread->tid, TRACER_SIGNAL))
+        change_fate(copier, thread, SIGNAL_IS_AWAITED);
+    else if (own->fate == SIGNAL_STOPS_THREAD)
         take_sample(copier, thread);
     own->has_stopped = true;
     set_full_period(copier, own);
