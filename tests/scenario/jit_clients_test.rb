@@ -46,6 +46,11 @@ class JitClientsTest < JitScenario
     assert_whole stacks, at_least: 0.95
   end
 
+  def test_the_map_of_an_earlier_process_does_not_hide_the_flag
+    run = record("sh", "-c", 'touch -d 2020-01-01 /tmp/perf-$$.map; exec node "$0"', SCRIPT)
+    assert_match(/Node .*--perf-basic-prof/, notes(run, "hint"))
+  end
+
   def test_nodes_interpreter_has_whole_stacks
     record "node", "--jitless", "-e", "const o = { get a() { return 1 } }; for (let i = 0; i < 1e7; i++) o.a"
     found = stacks

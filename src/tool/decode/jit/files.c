@@ -40,17 +40,19 @@ static bool began_with_recording(const struct jit_process *process)
 }
 
 /* Why the file must not be read, or NULL. Anybody may write to /tmp, and pids are reused. */
-static const char *find_reason_to_skip(const struct jit_process *process,
-                                       const struct jit_file *file, const struct stat *status)
+static const char *find_reason_to_skip(const struct jit_process *process, struct jit_file *file,
+                                       const struct stat *status)
 {
+    file->is_left_behind =
+        began_with_recording(process) &&
+        status->st_mtim.tv_sec <
+            (process->image->finalize->recording->start_unix_ns - CLOCK_SLACK_NS) / NS_PER_SECOND;
     if (!S_ISREG(status->st_mode))
         return "it is not a regular file; remove it and record again";
     if (status->st_uid != file->record.user && status->st_uid != geteuid())
         return "it is owned by another user, and so is not trusted; have it removed and record "
                "again";
-    if (began_with_recording(process) &&
-        status->st_mtim.tv_sec <
-            (process->image->finalize->recording->start_unix_ns - CLOCK_SLACK_NS) / NS_PER_SECOND)
+    if (file->is_left_behind)
         return "an earlier process with the same id left it behind; remove it";
     if ((size_t)status->st_size > LIMIT_FILE_BYTES)
         return "it is larger than 4 GiB; profile a shorter run";

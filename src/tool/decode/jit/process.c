@@ -188,7 +188,8 @@ bool jit_process_has_names(const struct jit_process *process)
 {
     bool has = false;
     for (; process; process = process->parent) {
-        has |= process->files.count > 0;
+        VECTOR_EACH(&process->files, file)
+            has |= !file->is_left_behind;
         for (enum jit_source source = 0; source < JIT_SOURCE_COUNT; source++)
             has |= process->symbols[source].rows.count > 0;
     }

@@ -16,6 +16,7 @@ struct jit_file {
     struct jit_file_record record;
     char *path;
     struct buffer contents;
+    bool is_left_behind; /* by an earlier process with the same id */
 };
 
 struct jit_process {
