@@ -38,8 +38,13 @@ class WindowsTest < Scenario
     assert_operator [first.size, last.size].min, :>=, 2
   end
 
+  # At 99 Hz, chance alone gives so many short workers an error of 2%.
   def test_windows_follow_each_other_and_add_up
-    assert_phases
+    assert_phases "-F", "1000"
+  end
+
+  def test_windows_have_a_low_rate
+    record(*paced("wait"), flags: %w[--every 0.05])
     assert_equal 99, facts_of(windows.first)["asked_hz"]
   end
 
