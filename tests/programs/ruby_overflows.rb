@@ -27,6 +27,9 @@ overflow = {
   "safe_points" => -> { nest(1).method(:inspect) },
   "blocks" => -> { method(:count_down) }
 }.fetch(ARGV.first).call
+# Ruby crashes or hangs if the overflow comes while it adds a page to its heap. These keep enough half-empty ones.
+@kept = Array.new(60_000) { [] }.each_slice(100).map(&:first)
+GC.start
 GC.disable
 Thread.report_on_exception = false
 rescued(&overflow)
