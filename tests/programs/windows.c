@@ -6,8 +6,11 @@
  *     windows FOLDER leak      100 blocks of 1,000 bytes leak in each of 5 windows, beside a cache
  *                              of 50,000 bytes. A worker with 7,777 bytes lives for the first 2,
  *                              and 5,000,000 bytes are live for a moment in the first
+ *     windows FOLDER linger    8 threads work in the kernel in early_reads(), sleep for 3 windows,
+ *                              and then end with less than a tick of the same in late_reads()
  *     windows FOLDER wait      sleeps for 5 windows
  *     windows FOLDER run       prints its id, and works until there is a file "end" */
+#include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -64,6 +67,49 @@ PROFILED static void sleep_for_windows(size_t count)
 {
     for (size_t end = window_count() + count; window_count() < end;)
         usleep(20000);
+}
+
+ALWAYS_INLINE void read_zeros_us(int64_t microseconds)
+{
+    char zeros[1 << 16];
+    int file = open("/dev/zero", O_RDONLY);
+    for (int64_t end = thread_cpu_us() + microseconds; thread_cpu_us() < end;)
+        CHECK(read(file, zeros, sizeof zeros) > 0, "cannot read /dev/zero");
+    close(file);
+}
+
+PROFILED static void early_reads(void)
+{
+    read_zeros_us(30000);
+}
+
+PROFILED static void late_reads(void)
+{
+    read_zeros_us(700);
+}
+
+static void *linger(void *barrier)
+{
+    early_reads();
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    late_reads();
+    return NULL;
+}
+
+static void run_lingering_threads(void)
+{
+    enum { THREADS = 8 };
+    pthread_t threads[THREADS];
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = start_thread(linger, &barrier);
+    pthread_barrier_wait(&barrier);
+    sleep_for_windows(3);
+    pthread_barrier_wait(&barrier);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
 }
 
 PROFILED static void fill_cache(void)
@@ -127,6 +173,8 @@ int main(int argc, char **argv)
         run_phases();
     else if (strcmp(argv[2], "leak") == 0)
         run_leak();
+    else if (strcmp(argv[2], "linger") == 0)
+        run_lingering_threads();
     else if (strcmp(argv[2], "wait") == 0)
         sleep_for_windows(5);
     else

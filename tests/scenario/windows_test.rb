@@ -43,6 +43,14 @@ class WindowsTest < Scenario
     assert_phases "-F", "1000"
   end
 
+  def test_kernel_time_that_no_tick_found_goes_to_no_stack_of_an_earlier_window
+    need_perf_events
+    record(*paced("linger"), flags: %w[--every 0.1 -F 4000])
+    early = values.map { value_under(_1, "early_reads") }
+    assert_predicate early.sum, :positive?
+    assert_equal 0, early.last
+  end
+
   def test_windows_have_a_low_rate
     record(*paced("wait"), flags: %w[--every 0.05])
     assert_equal 99, facts_of(windows.first)["asked_hz"]

@@ -133,6 +133,7 @@ static void sample_kernel(struct thread *thread, const struct unwind_frame *star
         is_walked ? walk(thread, start, &state->kernel_back_off) : state->kernel_back_off.stack;
     state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
     state->kernel_labels = is_walked ? labels_of(thread, thread) : state->kernel_back_off.labels;
+    state->kernel_generation = session->recording->spool_generation;
     writer_sample(&thread->writer,
                   record_of(state->kernel_stack, state->kernel_labels, ns, is_walked));
 }
@@ -164,16 +165,14 @@ static void sample_hook(struct thread *thread, int64_t ns)
                  true);
 }
 
-static spool_ref last_kernel_stack(struct thread *thread)
-{
-    spool_ref stack = state_of(thread)->kernel_stack;
-    return stack ? stack : alone(thread, PSEUDO_KERNEL);
-}
-
-static spool_ref last_kernel_labels(struct thread *thread, struct thread *subject)
+/* A stack from an earlier window would show code that did not run in this one. */
+static struct sample_record last_kernel_record(struct thread *thread, struct thread *subject,
+                                               int64_t ns)
 {
     const struct cpu_state *state = state_of(subject);
-    return state->kernel_stack ? state->kernel_labels : labels_of(thread, subject);
+    if (state->kernel_stack && state->kernel_generation == session->recording->spool_generation)
+        return record_of(state->kernel_stack, state->kernel_labels, ns, false);
+    return record_of(alone(thread, PSEUDO_KERNEL), labels_of(thread, subject), ns, false);
 }
 
 static void write_charge(struct thread *thread, struct cpu_charge charge,
@@ -182,9 +181,7 @@ static void write_charge(struct thread *thread, struct cpu_charge charge,
     if (charge.target == CPU_TO_BLOCKED) {
         sample_blocked(thread, start, charge.ns);
     } else if (charge.target == CPU_TO_LAST_KERNEL) {
-        writer_sample(&thread->writer,
-                      record_of(last_kernel_stack(thread), last_kernel_labels(thread, thread),
-                                charge.ns, false));
+        writer_sample(&thread->writer, last_kernel_record(thread, thread, charge.ns));
     } else if (thread->is_doing_own_work) {
         write_sample(thread, alone(thread, PSEUDO_PROFILER), charge.ns, true);
     } else if (charge.target == CPU_TO_HOOK || !start) {
@@ -219,13 +216,13 @@ void cpu_sample_settle_other(struct thread *thread, struct thread *other, struct
                                    .timeline_bytes = other->writer.timeline_bytes };
     for (size_t i = 0; i < charges.count; i++) {
         struct cpu_charge charge = charges.items[i];
-        bool is_blocked = charge.target == CPU_TO_BLOCKED;
-        spool_ref stack = is_blocked ? alone(thread, PSEUDO_BLOCKED) : last_kernel_stack(other);
         state->settled_ns += charge.ns;
-        spool_ref labels =
-            is_blocked ? labels_of(thread, other) : last_kernel_labels(thread, other);
-        writer_sample(&writer, record_of(stack, labels, charge.ns, false));
-        if (is_blocked)
+        if (charge.target == CPU_TO_BLOCKED) {
+            writer_sample(&writer, record_of(alone(thread, PSEUDO_BLOCKED),
+                                             labels_of(thread, other), charge.ns, false));
             spool_count(writer.spool, COUNTER_BLOCKED_NS, charge.ns);
+        } else {
+            writer_sample(&writer, last_kernel_record(thread, other, charge.ns));
+        }
     }
 }

@@ -32,7 +32,8 @@ struct cpu_state {
 
     spool_ref kernel_stack; /* the last one seen */
     spool_ref kernel_labels;
-    int64_t carried_ns; /* of samples that were passed over, for the next one */
+    uint32_t kernel_generation; /* the recording's spool_generation at that time */
+    int64_t carried_ns;         /* of samples that were passed over, for the next one */
     struct back_off user_back_off;
     struct back_off kernel_back_off;
 };
