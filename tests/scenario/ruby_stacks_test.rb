@@ -173,9 +173,10 @@ class RubyStacksTest < RubyScenario
   end
 
   test_on Rubies.fastest, "the_collector_is_beneath_the_method_that_allocates" do |ruby|
-    record_source(ruby, <<~RUBY)
+    # Ruby 3.1 and 3.2 take shorter arrays from a bump allocator, too fast for a sample to be sure to find.
+    record_source(ruby, <<~RUBY, flags: %w[-F 4000])
       KEPT = Array.new(100_000) { [] }
-      def litter = 500_000.times { Array.new(40) }
+      def litter = 500_000.times { Array.new(300) }
       def collect = 10.times { GC.start }
       litter
       collect
