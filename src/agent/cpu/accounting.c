@@ -7,6 +7,9 @@ enum {
     UNREAD_TICKS = 4,  /* the longest that the exact clock goes unread, if no tick finds it */
     BACKLOG_TICKS = 4, /* more kernel time than this seldom escapes the ticks by chance */
     QUIET_TICKS = 3,
+    /* The shortest system calls take a few times as long as their return, where samples find them.
+     * More would give those the time of the long ones. */
+    PERIODS_PER_RETURN = 4,
     LEAST_SKIPPED_TICKS = 2,   /* in a period; with fewer, postponing costs what it saves */
     MOST_SKIPPED_PERIODS = 16, /* then a tick reads the exact clock */
     UNFAIR_MS = 100,
@@ -66,6 +69,11 @@ static int64_t missed_periods_ns(const struct cpu_account *account)
     return ns - ns % account->period_ns;
 }
 
+bool cpu_account_lacks_ticks(const struct cpu_account *account)
+{
+    return account->is_between_ticks && missed_periods_ns(account);
+}
+
 static void charge(struct step *step, enum cpu_target target, int64_t ns)
 {
     if (ns <= 0)
@@ -86,6 +94,7 @@ static struct ticks set_clocks(struct cpu_account *account, struct cpu_reading r
                            reading.user_ticks_ns - account->read.user_ticks_ns,
                            account->skipped_ns };
     account->skipped_ns = 0;
+    account->is_between_ticks = false;
     account->read = reading;
     account->estimate_ns = reading.exact_ns;
     return ticks;
@@ -113,17 +122,21 @@ int64_t cpu_account_skip_ticks(struct cpu_account *account, struct cpu_reading r
 
 /* The event's clock runs on while a hypervisor has the processor; the thread's does not. What a
  * reading shows to have been too much is so taken off the samples after it. */
-static void end_period(struct step *step, int64_t exact_ns)
+static void end_period(struct step *step, const struct cpu_event *event)
 {
     struct cpu_account *account = step->account;
-    if (exact_ns)
-        set_clock(account, exact_ns);
+    account->is_between_ticks |= cpu_account_wants_clock(account);
+    if (event->reading.exact_ns)
+        set_clock(account, event->reading.exact_ns);
     else
         account->estimate_ns += account->period_ns;
     int64_t ns = LESSER(due_ns(account), account->period_ns);
     /* A sample is counted even if it is worth nothing. */
     account->charged_ns += ns;
     step->charges = (struct cpu_charges){ .items = { { CPU_TO_USER, ns } }, .count = 1 };
+    if (event->ends_system_call)
+        charge(step, CPU_TO_SYSTEM_CALL,
+               LESSER(missed_periods_ns(account), PERIODS_PER_RETURN * account->period_ns));
 }
 
 /* Several ticks in user code without a signal: it was blocked, and their share of the missed
@@ -270,7 +283,7 @@ struct cpu_charges cpu_account_step(struct cpu_account *account, const struct cp
     struct step step = { .account = account };
     switch (event->kind) {
     case CPU_PERIOD:
-        end_period(&step, event->reading.exact_ns);
+        end_period(&step, event);
         break;
     case CPU_TICK:
         tick(&step, event);

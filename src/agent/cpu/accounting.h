@@ -7,6 +7,9 @@
  * there: that stack is charged with the missed periods. Without a perf event the ticks take all the
  * samples. No time is ever charged twice: `charged_ns` moves along the clock with each charge.
  *
+ * On a busy machine a thread's turns may all fall between ticks. A sample that comes just as a
+ * system call returns then stands in for them, and claims a few of the missed periods.
+ *
  * At a low rate most ticks would find nothing to place, so each sample postpones the timer until
  * after the next one. It signals only once a period has been missed, and until that is charged. */
 #ifndef AGENT_CPU_ACCOUNTING_H
@@ -38,6 +41,7 @@ enum cpu_event_kind {
 struct cpu_event {
     enum cpu_event_kind kind;
     bool has_perf_event;
+    bool ends_system_call; /* for a CPU_PERIOD, if cpu_account_lacks_ticks() */
     struct cpu_reading reading;
     int64_t ns;
 };
@@ -45,7 +49,8 @@ struct cpu_event {
 enum cpu_target {
     CPU_TO_USER,        /* the present stack */
     CPU_TO_KERNEL,      /* [kernel] beneath it */
-    CPU_TO_LAST_KERNEL, /* the last stack that was charged with kernel time */
+    CPU_TO_SYSTEM_CALL, /* the same, but found by a sample, which favours short calls */
+    CPU_TO_LAST_KERNEL, /* the last stack of a CPU_TO_KERNEL */
     CPU_TO_BLOCKED,     /* [signal blocked] */
     CPU_TO_HOOK,        /* [profiler], beneath the hook's caller */
     CPU_TO_WALK,        /* [profiler] alone */
@@ -70,6 +75,7 @@ struct cpu_account {
     int64_t suspended_ns;    /* the exact clock at CPU_SUSPEND; 0 while signals can come */
     int64_t skipped_ns;      /* the ticks after the last reading that send no signal */
     bool awaits_first_tick;  /* of a thread without a perf event */
+    bool is_between_ticks;   /* the last one is so long ago that samples read the clock */
     bool has_passed_tick;    /* one may have found the thread in the agent's own work */
     struct {
         int64_t ns;      /* kernel time that no tick has claimed, as it stood when it last grew */
@@ -91,6 +97,9 @@ struct cpu_charges cpu_account_step(struct cpu_account *account, const struct cp
  * machine the turns would come to fall between ticks, which drive the program's own CPU timers too.
  * So it is read at ticks, and at the end of a period only when this says so. */
 bool cpu_account_wants_clock(const struct cpu_account *account);
+
+/* Whether kernel time is waiting for a tick that may never come. */
+bool cpu_account_lacks_ticks(const struct cpu_account *account);
 
 /* After a CPU_PERIOD: whether the ticks have nothing to do until the next one. */
 bool cpu_account_may_skip_ticks(const struct cpu_account *account);

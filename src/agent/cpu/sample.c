@@ -125,17 +125,21 @@ static void sample_user_code(struct thread *thread, const struct unwind_frame *s
     state->carried_ns = 0;
 }
 
-static void sample_kernel(struct thread *thread, const struct unwind_frame *start, int64_t ns)
+static void sample_kernel(struct thread *thread, const struct unwind_frame *start,
+                          struct cpu_charge charge)
 {
     struct cpu_state *state = state_of(thread);
     bool is_walked = !is_backing_off(state, &state->kernel_back_off, start);
     spool_ref stack =
         is_walked ? walk(thread, start, &state->kernel_back_off) : state->kernel_back_off.stack;
-    state->kernel_stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
-    state->kernel_labels = is_walked ? labels_of(thread, thread) : state->kernel_back_off.labels;
-    state->kernel_generation = session->recording->spool_generation;
-    writer_sample(&thread->writer,
-                  record_of(state->kernel_stack, state->kernel_labels, ns, is_walked));
+    stack = stack_push(thread, stack, frame_pseudo(PSEUDO_KERNEL));
+    spool_ref labels = is_walked ? labels_of(thread, thread) : state->kernel_back_off.labels;
+    if (charge.target == CPU_TO_KERNEL) {
+        state->kernel_stack = stack;
+        state->kernel_labels = labels;
+        state->kernel_generation = session->recording->spool_generation;
+    }
+    writer_sample(&thread->writer, record_of(stack, labels, charge.ns, is_walked));
 }
 
 /* Beneath the stack that opened the signal again, if that is known. */
@@ -186,8 +190,8 @@ static void write_charge(struct thread *thread, struct cpu_charge charge,
         write_sample(thread, alone(thread, PSEUDO_PROFILER), charge.ns, true);
     } else if (charge.target == CPU_TO_HOOK || !start) {
         sample_hook(thread, charge.ns);
-    } else if (charge.target == CPU_TO_KERNEL) {
-        sample_kernel(thread, start, charge.ns);
+    } else if (charge.target == CPU_TO_KERNEL || charge.target == CPU_TO_SYSTEM_CALL) {
+        sample_kernel(thread, start, charge);
     } else {
         sample_user_code(thread, start, charge.ns);
     }

@@ -5,7 +5,9 @@
 #include "agent/cpu/rate.h"
 #include "agent/cpu/sample.h"
 #include "agent/runtime/adopt.h"
+#include "agent/runtime/memory.h"
 #include "agent/runtime/signals.h"
+#include "common/base/architecture.h"
 #include "common/base/hash.h"
 
 enum {
@@ -95,6 +97,16 @@ static void skip_idle_ticks(struct thread *thread)
         timer_postpone(state->timer, ticks_ns);
 }
 
+static bool ends_system_call(const ucontext_t *context)
+{
+    const size_t bytes = RUNS_ON_X86_64 ? 2 : 4;
+    const uint32_t syscall_or_svc = RUNS_ON_X86_64 ? 0x050f : 0xd4000001;
+    struct unwind_frame frame;
+    unwind_frame_from_context(&frame, context);
+    uint32_t code = 0;
+    return memory_read(frame.pc - bytes, &code, bytes) && code == syscall_or_svc;
+}
+
 static void on_period(struct thread *thread, const ucontext_t *context)
 {
     struct cpu_state *state = state_of(thread);
@@ -104,6 +116,8 @@ static void on_period(struct thread *thread, const ucontext_t *context)
     if (state->has_short_period)
         start_perf_clock(thread, state->account.period_ns);
     state->has_short_period = false;
+    event.ends_system_call =
+        context && cpu_account_lacks_ticks(&state->account) && ends_system_call(context);
     cpu_sample_event(thread, event, context);
     skip_idle_ticks(thread);
 }

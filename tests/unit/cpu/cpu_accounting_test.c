@@ -10,6 +10,7 @@ struct row {
     int64_t clocks[3];
     int64_t charged[TARGETS];
     int64_t us;
+    bool ends_system_call;
 };
 
 static struct cpu_account open_account(int64_t first_period_us)
@@ -24,6 +25,7 @@ static void apply(struct cpu_account *account, bool has_perf_event, struct row r
     struct cpu_event event = {
         .kind = row.kind,
         .has_perf_event = has_perf_event,
+        .ends_system_call = row.ends_system_call && cpu_account_lacks_ticks(account),
         .reading = { row.clocks[0] * NS_PER_US, row.clocks[1] * TICK_US * NS_PER_US,
                      row.clocks[2] * TICK_US * NS_PER_US },
         .ns = row.us * NS_PER_US,
@@ -294,6 +296,30 @@ TEST(the_period_stays_within_the_kernels_limit)
     assert_int_equal(cpu_period_for(NS_PER_MS, tick_ns, 250), 0);
 }
 
+TEST(between_ticks_the_return_of_a_system_call_claims_a_few_periods)
+{
+    struct cpu_account account = open_account(PERIOD_US);
+    int64_t charged[TARGETS] = { 0 };
+    const struct row returning = { CPU_PERIOD, .ends_system_call = true };
+    apply(&account, true, (struct row){ CPU_TICK, { 3000, 1, 1 }, NOTHING }, charged);
+    while (!cpu_account_wants_clock(&account))
+        apply(&account, true, returning, charged);
+    apply(&account, true, (struct row){ CPU_PERIOD, { 27000 }, NOTHING }, charged);
+    apply(&account, true, (struct row){ CPU_PERIOD, { 0 }, NOTHING }, charged);
+    assert_int_equal(charged[CPU_TO_SYSTEM_CALL], 0);
+
+    apply(&account, true, returning, charged);
+    assert_int_equal(charged[CPU_TO_SYSTEM_CALL], 4000);
+
+    /* A tick takes the work back. */
+    apply(&account, true, (struct row){ CPU_TICK, { 29000, 2, 2 }, NOTHING }, charged);
+    apply(&account, true, returning, charged);
+    apply(&account, true, (struct row){ CPU_TICK, { 30000, 3, 2 }, NOTHING }, charged);
+    assert_int_equal(charged[CPU_TO_SYSTEM_CALL], 4000);
+    assert_int_equal(charged[CPU_TO_KERNEL], 6000);
+    assert_int_equal(charged[CPU_TO_USER], 20000);
+}
+
 TEST(one_long_walk_is_not_believed_but_a_series_is)
 {
     assert_int_equal(cpu_expected_walk_ns(30 * NS_PER_US, 80 * NS_PER_MS), 2 * NS_PER_MS);
@@ -325,6 +351,7 @@ int main(void)
         cmocka_unit_test(ticks_are_skipped_only_while_they_have_nothing_to_do),
         cmocka_unit_test(too_few_ticks_for_much_kernel_time_are_unfair),
         cmocka_unit_test(the_period_stays_within_the_kernels_limit),
+        cmocka_unit_test(between_ticks_the_return_of_a_system_call_claims_a_few_periods),
         cmocka_unit_test(one_long_walk_is_not_believed_but_a_series_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
