@@ -1,8 +1,6 @@
 #include "tool/sources/calls/breakpoints.h"
 
 #include <errno.h>
-#include <linux/hw_breakpoint.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/base/architecture.h"
@@ -10,6 +8,7 @@
 #include "common/spool/kernel.h"
 #include "tool/process/proc.h"
 #include "tool/process/tracer.h"
+#include "tool/sources/calls/breakpoint.h"
 #include "tool/sources/calls/listeners.h"
 
 /* Where the signal may find a thread: AArch64 first steps over the instruction. */
@@ -17,20 +16,6 @@ enum { SKID_BYTES = RUNS_ON_X86_64 ? 1 : 32, HOLDS_IN_RING = 8 };
 
 /* By then a breakpoint has cost what it costs to remove a uprobe. */
 enum { CALLS_BEFORE_UPROBE = 10000 };
-
-struct breakpoint {
-    struct call_entry entry; /* without a file, it counts nothing and only holds the thread */
-    int64_t interval;
-    bool sends_signals;
-    bool is_removed;
-    bool is_uprobe; /* with this number, and no descriptors */
-    int uprobe;
-    int64_t placed_ns;
-    VECTOR(int) descriptors;
-    VECTOR(uint64_t) events;
-    int64_t calls; /* known once it has been removed */
-    int64_t sampled;
-};
 
 struct watched_process {
     struct call_entries entries;
@@ -77,117 +62,35 @@ static struct watched_thread *thread_with_id(struct breakpoints *breakpoints, pi
     return thread;
 }
 
-static struct perf_event_attr attributes_of(const struct breakpoints *breakpoints,
-                                            const struct breakpoint *breakpoint)
-{
-    struct perf_event_attr attributes = breakpoints->sampler->rings.attributes;
-    attributes.type = PERF_TYPE_BREAKPOINT;
-    attributes.config = 0;
-    attributes.bp_type = HW_BREAKPOINT_X;
-    attributes.bp_addr = breakpoint->entry.address;
-    attributes.bp_len = RUNS_ON_X86_64 ? sizeof(long) : HW_BREAKPOINT_LEN_4;
-    attributes.sample_period = (uint64_t)breakpoint->interval;
-    attributes.exclude_kernel = 1;
-    attributes.inherit = attributes.remove_on_exec = !breakpoints->is_traced;
-    attributes.enable_on_exec = 0;
-    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 0;
-    attributes.task = 0;
-    return attributes;
-}
-
-/* `ring` is NULL for an event that writes to none. Returns 0 or an errno. */
-static int open_event(struct breakpoints *breakpoints, pid_t tid, const struct ring *ring,
-                      struct breakpoint *breakpoint)
-{
-    const struct copier *copier = breakpoints->sampler->rings.copier;
-    struct perf_event_attr attributes = attributes_of(breakpoints, breakpoint);
-    int descriptor = event_open(&attributes, tid, ring ? ring->processor : -1);
-    if (descriptor < 0)
-        return errno;
-    VECTOR_PUSH(&breakpoint->descriptors, descriptor);
-    uint64_t event;
-    if (ioctl(descriptor, PERF_EVENT_IOC_ID, &event) != 0 ||
-        (ring && ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) != 0) ||
-        (copier && breakpoint->entry.file && copier_attach(copier, descriptor) != 0) ||
-        (breakpoint->sends_signals && !tracer_direct_signal(descriptor, tid)) ||
-        ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0)
-        return errno;
-    VECTOR_PUSH(&breakpoint->events, event);
-    *word_map_at(&breakpoints->by_event, event) = (uintptr_t)breakpoint;
-    return 0;
-}
-
 static void add_breakpoint(struct breakpoints *breakpoints, struct watched_thread *thread,
                            const struct breakpoint *wanted)
 {
     const struct rings *rings = &breakpoints->sampler->rings;
     struct breakpoint *breakpoint = memory_allocate(1, sizeof *breakpoint);
     *breakpoint = *wanted;
+    bool is_inherited = !breakpoints->is_traced;
     bool needs_rings = wanted->entry.file && !rings->copier;
-    int failure = needs_rings ? 0 : open_event(breakpoints, thread->tid, NULL, breakpoint);
+    int failure =
+        needs_rings ? 0 : breakpoint_open_event(rings, is_inherited, thread->tid, NULL, breakpoint);
     for (size_t i = 0; needs_rings && !failure && i < rings->rings.count; i++)
-        failure = open_event(breakpoints, thread->tid, &rings->rings.items[i], breakpoint);
+        failure = breakpoint_open_event(rings, is_inherited, thread->tid, &rings->rings.items[i],
+                                        breakpoint);
+    VECTOR_EACH(&breakpoint->events, event)
+        *word_map_at(&breakpoints->by_event, *event) = (uintptr_t)breakpoint;
     if (failure != ESRCH && !breakpoints->failure)
         breakpoints->failure = failure;
     breakpoint->placed_ns = clock_now_ns();
     VECTOR_PUSH(&thread->breakpoints, breakpoint);
     thread->has_described_entries = false;
-    if (!breakpoints->is_traced)
+    if (is_inherited)
         VECTOR_PUSH(&breakpoints->inherited, breakpoint);
-}
-
-/* Its samples may still be on their way. */
-static void remove_breakpoint(const struct breakpoints *breakpoints, struct breakpoint *breakpoint)
-{
-    if (breakpoint->is_uprobe && !breakpoint->is_removed)
-        breakpoint->calls += uprobes_stop(&breakpoints->uprobes, breakpoint->uprobe);
-    struct event_count sum = { breakpoint->calls };
-    VECTOR_EACH(&breakpoint->descriptors, descriptor) {
-        ioctl(*descriptor, PERF_EVENT_IOC_DISABLE, 0);
-        event_count_read(&sum, *descriptor);
-        close(*descriptor);
-    }
-    breakpoint->calls = (int64_t)sum.count;
-    breakpoint->is_removed = true;
-    VECTOR_FREE(&breakpoint->descriptors);
-}
-
-static frame_word word_of(struct call_entry entry)
-{
-    return frame_native(entry.file->number, entry.file_address);
-}
-
-/* Tells the decoder that what is inlined at these addresses is not what was called. */
-static void describe_entry(struct breakpoints *breakpoints, struct task_thread *thread,
-                           struct call_entry entry)
-{
-    const struct spools *spools = &breakpoints->sampler->spools;
-    frame_word word = word_of(entry);
-    spools_describe_file(spools, thread, entry.file);
-    writer_add(spools_writer(spools, thread), RECORD_KERNEL_ENTRY, &word, sizeof word, NULL, 0);
-}
-
-static void charge_unsampled(struct breakpoints *breakpoints, struct task_thread *thread,
-                             struct call_entry entry, int64_t calls)
-{
-    struct spool_writer *writer = spools_writer(&breakpoints->sampler->spools, thread);
-    if (!writer)
-        return;
-    describe_entry(breakpoints, thread, entry);
-    /* The library may be gone, or an inherited breakpoint have been in another program. */
-    const struct mapping *mapping = address_space_find(&thread->process->space, entry.address);
-    sampler_charge_callee(breakpoints->sampler, writer,
-                          mapping && mapping->file == entry.file ? word_of(entry) : 0, calls);
-    breakpoints->unsampled += calls;
 }
 
 static void settle(struct breakpoints *breakpoints, struct task_thread *thread,
                    struct breakpoint *breakpoint)
 {
-    remove_breakpoint(breakpoints, breakpoint);
-    if (breakpoint->entry.file && breakpoint->calls > breakpoint->sampled)
-        charge_unsampled(breakpoints, thread, breakpoint->entry,
-                         breakpoint->calls - breakpoint->sampled);
+    breakpoint_remove(&breakpoints->uprobes, breakpoint);
+    breakpoints->unsampled += breakpoint_charge_unsampled(breakpoints->sampler, thread, breakpoint);
     breakpoints->calls += breakpoint->entry.file ? breakpoint->calls : 0;
     VECTOR_EACH(&breakpoint->events, event)
         word_map_remove(&breakpoints->by_event, *event);
@@ -313,7 +216,7 @@ static void place(struct breakpoints *breakpoints, struct watched_thread *thread
             i++;
         if (i == count) {
             if (breakpoints->is_traced)
-                remove_breakpoint(breakpoints, present);
+                breakpoint_remove(&breakpoints->uprobes, present);
             continue;
         }
         is_present[i] = true;
@@ -505,7 +408,7 @@ static void count_sample(struct breakpoints *breakpoints, struct task_thread *th
     if (watched && !watched->has_described_entries) {
         const struct call_entries *entries = &process_with_id(breakpoints, watched->pid)->entries;
         for (size_t i = 0; i < entries->count; i++)
-            describe_entry(breakpoints, thread, entries->items[i]);
+            breakpoint_describe_entry(breakpoints->sampler, thread, entries->items[i]);
         watched->has_described_entries = true;
     }
     sample->period = breakpoint->interval;
@@ -553,7 +456,7 @@ static void change_to_uprobe(struct breakpoints *breakpoints, struct watched_thr
     int number = uprobes_add(&breakpoints->uprobes, thread->tid, old->entry, old->interval, &event);
     if (number < 0)
         return;
-    remove_breakpoint(breakpoints, old);
+    breakpoint_remove(&breakpoints->uprobes, old);
     struct breakpoint *uprobe = memory_allocate(1, sizeof *uprobe);
     *uprobe =
         (struct breakpoint){ old->entry, old->interval, true, .is_uprobe = true, .uprobe = number };
@@ -592,7 +495,7 @@ void breakpoints_prepare(struct breakpoints *breakpoints, pid_t tid, struct thre
 void breakpoints_disable(const struct breakpoints *breakpoints)
 {
     VECTOR_EACH(&breakpoints->by_event.entries, entry)
-        remove_breakpoint(breakpoints, (struct breakpoint *)(uintptr_t)entry->value);
+        breakpoint_remove(&breakpoints->uprobes, (struct breakpoint *)(uintptr_t)entry->value);
 }
 
 void breakpoints_finish(struct breakpoints *breakpoints)
