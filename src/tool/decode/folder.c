@@ -16,6 +16,7 @@
 #include "tool/process/proc.h"
 #include "tool/store/store.h"
 #include "tool/util/file.h"
+#include "tool/util/word_map.h"
 
 /* A process that outlives the program may be making a spool just then. */
 enum { REMOVAL_ATTEMPTS = 3 };
@@ -73,6 +74,22 @@ static void match_mapping(void *context, const struct perf_mapping *mapping)
     search->is_found |= strstr(mapping->path, search->path_end) != NULL;
 }
 
+enum { MOST_LISTINGS = 8 }; /* other programs may never stop forking */
+
+/* Returns whether there were any. */
+static bool search_new_processes(DIR *processes, struct word_map *seen,
+                                 struct mapping_search *search)
+{
+    size_t count = seen->entries.count;
+    rewinddir(processes);
+    for (struct dirent *entry; !search->is_found && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && pid != getpid() && (*word_map_at(seen, (uint32_t)pid))++ == 0)
+            proc_each_mapping(pid, match_mapping, search);
+    }
+    return seen->entries.count > count;
+}
+
 bool folder_is_mapped_without_lock(const char *folder)
 {
     struct statfs system;
@@ -82,11 +99,13 @@ bool folder_is_mapped_without_lock(const char *folder)
     if (!processes)
         return false;
     struct mapping_search search = { memory_format("/%s/" RECORDING_FILE, file_base_name(folder)) };
-    for (struct dirent *entry; !search.is_found && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && pid != getpid())
-            proc_each_mapping(pid, match_mapping, &search);
+    /* A process may fork and end between the listing and its turn. The next one has its child. */
+    struct word_map seen = { 0 };
+    for (int round = 0; round < MOST_LISTINGS && !search.is_found; round++) {
+        if (!search_new_processes(processes, &seen, &search))
+            break;
     }
+    word_map_free(&seen);
     closedir(processes);
     free(search.path_end);
     return search.is_found;
